@@ -1,0 +1,1 @@
+"""Attack recipes and adversarial-text detectors for TextAttack."""

@@ -1,0 +1,45 @@
+"""What reaches the terminal: notices, progress bars and users' text."""
+
+import logging
+import unicodedata
+from collections.abc import Iterable
+from typing import NoReturn, TypeVar
+
+from tqdm import tqdm
+
+_Item = TypeVar("_Item")
+_QUIET_SECONDS = 3.0
+
+logger = logging.getLogger("textattack_detect")
+
+
+def notice(message: str) -> None:
+    """Tell the user something that bears on the results. Shown even with logging not set up."""
+    logger.warning("textattack-detect: %s", printable(message))
+
+
+def progress(items: Iterable[_Item], description: str, total: int | None = None) -> Iterable[_Item]:
+    """Show a bar on standard error, but only once the work has turned out to be long."""
+    return tqdm(items, description, total, leave=False, delay=_QUIET_SECONDS, mininterval=1.0)
+
+
+def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
+    """The same bar, counting texts by `update`."""
+    return tqdm(
+        desc=description,
+        total=total,
+        unit=" texts",
+        leave=False,
+        delay=_QUIET_SECONDS,
+        mininterval=1.0,
+    )
+
+
+def printable(text: str) -> str:
+    """Escape control and invisible characters, so that a text cannot drive the terminal."""
+    return "".join(
+        character.encode("unicode_escape").decode()
+        if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        else character
+        for character in text
+    )

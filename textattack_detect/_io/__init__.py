@@ -1,0 +1,1 @@
+"""Files in and out: data sets, attack logs and saved arrays."""

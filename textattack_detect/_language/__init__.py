@@ -1,0 +1,1 @@
+"""Words, typos, synonyms and likelihoods, shared by attacks and detectors."""

@@ -1,0 +1,55 @@
+"""Words with their places in a text, and edits that leave every other character alone."""
+
+import functools
+import re
+from collections.abc import Mapping
+from importlib import resources
+from typing import NamedTuple
+
+from textattack_detect._text import Text, fields, from_fields
+
+# Invisible characters and combining marks stay inside the word that they disguise.
+_WORD = re.compile(
+    r"[^\W_](?:[^\W_]|[\u0300-\u036f]|['\u2019\u00ad\u200b-\u200d\u2060]+(?=[^\W_]))*"
+)
+
+
+class Word(NamedTuple):
+    text: str
+    field: int
+    start: int
+    end: int
+
+
+def find_words(text: Text) -> list[Word]:
+    return [
+        Word(match.group(), field, *match.span())
+        for field, part in enumerate(fields(text))
+        for match in _WORD.finditer(part)
+    ]
+
+
+def replace(text: Text, replacements: Mapping[Word, str]) -> Text:
+    parts = list(fields(text))
+    for word in sorted(replacements, key=lambda word: word.start, reverse=True):
+        part = parts[word.field]
+        parts[word.field] = part[: word.start] + replacements[word] + part[word.end :]
+    return from_fields(parts)
+
+
+def in_case_of(model: str, word: str) -> str:
+    """Write `word` in capitals, or with a first capital, if `model` is written so."""
+    if len(model) > 1 and model.isupper():
+        return word.upper()
+    return word[:1].upper() + word[1:] if model[:1].isupper() else word
+
+
+@functools.cache
+def stop_words() -> frozenset[str]:
+    """English function words, in lower case. Bundled, so results do not depend on NLTK's data."""
+    listing = resources.files("textattack_detect") / "_resources" / "stop_words.txt"
+    return frozenset(listing.read_text(encoding="utf-8").split())
+
+
+def is_stop_word(word: str) -> bool:
+    return word.lower().replace("\u2019", "'") in stop_words()

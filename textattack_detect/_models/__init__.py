@@ -1,0 +1,1 @@
+"""Hub models behind small interfaces: the victim, other encoders, and batching."""

@@ -1,0 +1,1 @@
+"""Fitting, calibrating, running and saving a set of detectors."""

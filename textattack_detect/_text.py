@@ -1,0 +1,47 @@
+"""A model's input: one string, or a tuple of strings for a sentence pair."""
+
+import hashlib
+from collections.abc import Sequence
+
+from textattack_detect._errors import DetectError
+
+Text = str | tuple[str, ...]
+
+MAX_TEXT_CHARACTERS = 1_000_000
+
+
+def fields(text: Text) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else text
+
+
+def from_fields(parts: Sequence[str]) -> Text:
+    return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def as_text(value: object) -> Text:
+    """Check a value from a caller or a file, and give it the form that tokenizers take."""
+    parts = [value] if isinstance(value, str) else value
+    if not (
+        isinstance(parts, list | tuple)
+        and len(parts) in (1, 2)
+        and all(isinstance(part, str) for part in parts)
+    ):
+        raise DetectError(f"a text must be a string or a pair of strings, not {value!r:.60}.")
+    length = sum(map(len, parts))
+    if length > MAX_TEXT_CHARACTERS:
+        raise DetectError(
+            f"a text has {length:,} characters; the limit is {MAX_TEXT_CHARACTERS:,}."
+        )
+    # JSON can hold half of a surrogate pair, which no tokenizer accepts.
+    return from_fields([part.encode(errors="replace").decode() for part in parts])
+
+
+def match_key(text: Text) -> str:
+    """Equal for texts that differ only in case and spacing."""
+    return "\n".join("".join(part.casefold().split()) for part in fields(text))
+
+
+def digest(*parts: str) -> int:
+    """A 64-bit hash that is the same in every process."""
+    joined = "\0".join(parts).encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(joined, digest_size=8).digest(), "big")

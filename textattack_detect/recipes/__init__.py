@@ -1,0 +1,23 @@
+"""TextAttack recipes. Each has `build(model_wrapper, **settings)`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
+
+__all__ = ["PruthiGreedy", "PruthiRandom"]
+
+# Command-line name -> module and class.
+_RECIPES = {
+    "pruthi-greedy": ("_pruthi", "PruthiGreedy"),
+    "pruthi-random": ("_pruthi", "PruthiRandom"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import late: every `import textattack` registers these names, and few runs use them."""
+    for module, class_name in _RECIPES.values():
+        if name == class_name:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
