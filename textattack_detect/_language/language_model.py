@@ -1,0 +1,124 @@
+"""What every left-to-right language model offers: losses of tokens, and of words in a slot."""
+
+import abc
+import bisect
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from textattack_detect._console import counter
+from textattack_detect._language.branches import Branch
+
+# How a word is cut into tokens depends on what stands before it, but not on more than this.
+_LEAD_CHARACTERS = 24
+
+
+class Tokens(NamedTuple):
+    ids: list[int]
+    spans: list[tuple[int, int]]
+
+
+class TokenLosses(NamedTuple):
+    spans: NDArray[np.int64]
+    """Each token's first character and the one after its last."""
+    losses: NDArray[np.float64]
+    """Each token's negative log-likelihood, in nats."""
+
+
+class Slot(NamedTuple):
+    """A span of a text, and the words that could stand there."""
+
+    start: int
+    end: int
+    words: Sequence[str]
+
+
+class LanguageModel(torch.nn.Module, abc.ABC):
+    """A Module, because that is what TextAttack moves to a worker's GPU."""
+
+    def __init__(self, start_id: int, unknown_id: int | None) -> None:
+        super().__init__()
+        self.start_id = start_id
+        self.unknown_id = unknown_id
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @torch.inference_mode()
+    def token_losses(self, texts: Sequence[str]) -> list[TokenLosses]:
+        """Score every token of each text, however long. The first follows a start token."""
+        tokens = self.tokenize(texts) if texts else []
+        losses = [np.zeros(len(ids)) for ids, _ in tokens]
+        with counter("Scoring fluency", len(texts)) as bar:
+            for row, first, values in self._losses([ids for ids, _ in tokens]):
+                losses[row][first : first + len(values)] = values.cpu().numpy()
+                bar.update(first + len(values) == len(losses[row]))
+        return [
+            TokenLosses(np.array(spans, dtype=np.int64).reshape(-1, 2), values)
+            for (_, spans), values in zip(tokens, losses, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def slot_losses(
+        self, text: str, slots: Sequence[Slot], right_context: int = 0
+    ) -> list[NDArray[np.float64]]:
+        """For each slot, the loss of each of its words after the unchanged text before it.
+
+        The next `right_context` words count too. A word outside the vocabulary gets infinity:
+        the unknown token is common, and would make it look likely.
+        """
+        trunk = self.tokenize([text])[0]
+        token_ends = [end for _, end in trunk.spans]
+        branches = [
+            branch
+            for slot in slots
+            for branch in self._branches(text, token_ends, slot, right_context)
+        ]
+        known = sorted(
+            (i for i, branch in enumerate(branches) if branch.ids),
+            key=lambda i: branches[i].attach,
+        )
+        losses = np.full(len(branches), np.inf)
+        if known:
+            found = self._branch_losses([self.start_id, *trunk.ids], [branches[i] for i in known])
+            losses[known] = torch.cat(list(found)).cpu().numpy()
+        return np.split(losses, np.cumsum([len(slot.words) for slot in slots], dtype=int))[:-1]
+
+    def _branches(
+        self, text: str, token_ends: Sequence[int], slot: Slot, right_context: int
+    ) -> Iterator[Branch]:
+        """One for each word, with no tokens if the model does not know the word."""
+        shared = bisect.bisect_right(token_ends, slot.start)
+        fork = token_ends[shared - 1] if shared else 0
+        origin = max(0, fork - _LEAD_CHARACTERS)
+        lead = text[origin : slot.start]
+        following = re.compile(rf"(?:\W*\w+|\W+){{0,{right_context}}}").match(text, slot.end)
+        assert following is not None
+        snippets = [lead + word + following.group() for word in slot.words]
+        tokens = self.tokenize(snippets) if snippets else []
+        for word, (ids, spans) in zip(slot.words, tokens, strict=True):
+            first = sum(end <= fork - origin for _, end in spans) if shared else 0
+            unknown = any(
+                token == self.unknown_id and start < len(lead + word) and end > len(lead)
+                for token, (start, end) in zip(ids, spans, strict=True)
+            )
+            yield Branch(1 + shared, [] if unknown else ids[first:])
+
+    @abc.abstractmethod
+    def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        """With no start or end token."""
+
+    @abc.abstractmethod
+    def _losses(self, rows: Sequence[list[int]]) -> Iterator[tuple[int, int, torch.Tensor]]:
+        """Cover all tokens by runs: a row's number, the run's first token and its losses."""
+
+    @abc.abstractmethod
+    def _branch_losses(
+        self, trunk: list[int], branches: Sequence[Branch]
+    ) -> Iterator[torch.Tensor]:
+        """Each branch's summed loss, in batches. The branches are sorted by `attach`."""
