@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.tables import Row, Table, key
+from textattack_detect._io.headers import key
+from textattack_detect._io.tables import Row, Table
 
 PAIRS = (
     ("premise", "hypothesis"),
@@ -22,51 +23,18 @@ PAIRS = (
 )
 # In each list, a name of the first group wins over any of the second.
 _TEXTS = (
-    ["text", "texts", "sentence", "sentences", "review", "reviews"],
-    [
-        "reviewtext",
-        "reviewbody",
-        "commenttext",
-        "tweettext",
-        "content",
-        "tweet",
-        "comment",
-        "document",
-        "message",
-        "body",
-        "phrase",
-        "description",
-        "headline",
-        "utterance",
-        "question",
-        "input",
-    ],
+    "text texts sentence sentences review reviews",
+    "reviewtext reviewbody commenttext tweettext content tweet comment document message body "
+    "phrase description headline utterance question input",
 )
 _LABELS = (
-    ["label", "labels", "goldlabel"],
-    [
-        "sentiment",
-        "class",
-        "classindex",
-        "target",
-        "polarity",
-        "category",
-        "y",
-        "labelid",
-        "labelname",
-        "labeltext",
-        "groundtruth",
-        "quality",
-        "isduplicate",
-        "intent",
-        "topic",
-    ],
+    "label labels goldlabel",
+    "sentiment class classindex target polarity category y labelid labelname labeltext "
+    "groundtruth quality isduplicate intent topic",
 )
 _INDEX = re.compile(r"|id|idx|index|row|no|unnamed\d+|level0")
 
-KNOWN = frozenset(
-    name for group in (*PAIRS, *_TEXTS, *_LABELS, ("id", "idx", "index")) for name in group
-)
+KNOWN = frozenset(" ".join((*_TEXTS, *_LABELS, "id idx index")).split()).union(*PAIRS)
 
 
 def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | None) -> list[int]:
@@ -118,8 +86,8 @@ def label_position(
     )
 
 
-def _named(table: Table, groups: Sequence[Sequence[str]]) -> list[int]:
-    for group in groups:
+def _named(table: Table, groups: Sequence[str]) -> list[int]:
+    for group in map(str.split, groups):
         if found := [index for index, column in enumerate(table.columns) if key(column) in group]:
             return found
     return []

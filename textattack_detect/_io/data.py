@@ -1,7 +1,6 @@
 """Texts and labels from users' data files, data sets and lists."""
 
 import itertools
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.columns import KNOWN, label_position, text_positions
+from textattack_detect._io.headers import key, known_names
 from textattack_detect._io.lines import (
     STANDARD_INPUT,
     FilePath,
@@ -21,10 +21,9 @@ from textattack_detect._io.lines import (
 from textattack_detect._io.tables import (
     Row,
     Table,
+    cell_text,
     delimited_table,
     json_table,
-    key,
-    known_names,
     parse_json,
 )
 from textattack_detect._text import Text, as_text, fields, from_fields
@@ -63,7 +62,7 @@ def read_examples(
     for text, cells in _texts(table.name, rows, positions):
         texts.append(text)
         if label is not None:
-            labels.append(_cell_text(cells[label]).strip())
+            labels.append(cell_text(cells[label]).strip())
     if not texts:
         raise DetectError(f"{table.name} holds no texts.")
     columns = tuple(table.columns[p] if table.has_header else f"text{p + 1}" for p in positions)
@@ -149,7 +148,18 @@ def _choose_texts(
         raise DetectError(f"{table.name} is empty.")
     sample = list(itertools.islice(table.rows, sample_size))
     positions = text_positions(table, sample, _names(text_columns))
-    return positions, itertools.chain(sample, table.rows)
+    rows = itertools.chain(sample, table.rows)
+    if len(table.columns) > 1:
+        # Files that were joined keep their headers, byte-order mark and all.
+        rows = (row for row in rows if not _repeats(row[1], table.columns))
+    return positions, rows
+
+
+def _repeats(cells: Sequence[Any], columns: Sequence[str]) -> bool:
+    return all(
+        isinstance(cell, str) and cell.strip('\ufeff" ') == column
+        for cell, column in zip(cells, columns, strict=True)
+    )
 
 
 def _texts(
@@ -180,8 +190,4 @@ def _row_text(parts: Sequence[Any]) -> Text:
     for part in parts:
         if isinstance(part, list | tuple | dict):
             raise DetectError(f"a text must be a string, not {part!r:.60}.")
-    return as_text(from_fields([_cell_text(part) for part in parts]))
-
-
-def _cell_text(cell: object) -> str:
-    return "" if cell is None or (isinstance(cell, float) and math.isnan(cell)) else str(cell)
+    return as_text(from_fields([cell_text(part) for part in parts]))

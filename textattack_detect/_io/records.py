@@ -4,9 +4,10 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from textattack_detect._text import Text
+from textattack_detect._errors import DetectError
+from textattack_detect._text import Text, as_text
 
 FORMAT = "textattack-detect/attack-record"
 VERSION = 1
@@ -36,6 +37,23 @@ class AttackRecord:
     """The model, data, recipe, seed, detectors and versions."""
 
 
+_OPTIONAL: dict[str, type] = {
+    **dict.fromkeys(("index", "label", "original_prediction", "perturbed_prediction"), int),
+    **dict.fromkeys(("details", "detections", "run"), dict),
+    "queries": int,
+    "error": str,
+}
+
+
+class Log(list[AttackRecord]):
+    """A log's records, and what else the file held."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.other_lines: list[int] = []
+        """The line numbers of the rows that are not results."""
+
+
 def to_line(record: AttackRecord) -> str:
     content = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(record)}
     return json.dumps(content) + "\n"
@@ -57,4 +75,31 @@ def record_of(result: Any, **extras: Any) -> AttackRecord:
         queries=int(result.num_queries),
         details=after.attacked_text.attack_attrs.get("details", {}),
         **extras,
+    )
+
+
+def from_object(item: Mapping[str, Any]) -> AttackRecord:
+    """Read one parsed line of our log. Keys that this version does not know are ignored."""
+    version = item.get("version", VERSION)
+    if item.get("format", FORMAT) != FORMAT or not isinstance(version, int | float):
+        raise DetectError("not an attack record of textattack-detect.")
+    if version > VERSION:
+        raise DetectError(
+            f"the record has version {version}, and this textattack-detect reads up to "
+            f"{VERSION}. Upgrade it: pip install --upgrade textattack-detect."
+        )
+    if item.get("outcome") not in get_args(Outcome):
+        raise DetectError(f"the outcome must be one of {', '.join(get_args(Outcome))}.")
+    values = {name: item[name] for name in _OPTIONAL if item.get(name) is not None}
+    for name, value in values.items():
+        # pandas writes whole numbers as floats once a column has a gap.
+        if isinstance(value, float) and value.is_integer():
+            values[name] = int(value)
+        if not isinstance(values[name], _OPTIONAL[name]):
+            raise DetectError(f"{name!r} cannot be {value!r:.60}.")
+    return AttackRecord(
+        original=as_text(item.get("original")),
+        perturbed=as_text(item.get("perturbed")),
+        outcome=item["outcome"],
+        **values,
     )

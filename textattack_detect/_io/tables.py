@@ -3,22 +3,22 @@
 import csv
 import itertools
 import json
+import math
 import re
-from collections import Counter, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.lines import MAX_LINE_CHARACTERS, Line
+from textattack_detect._io.headers import ONE_COLUMN, find_layout
+from textattack_detect._io.lines import Line
 
 Row = tuple[int, Sequence[Any]]
 """The number of a row's first line, and one cell for each column."""
+_Reject = Callable[[int, str], None]
 
-_SEPARATORS = ("\t", ",", ";", "|")
-_ONE_COLUMN = "\x1f"
-_HEADER_LINES = 30
 _SAMPLE_LINES = 200
 # A quote inside a field that does not start with one: no CSV writer leaves that.
 _BARE_QUOTE = re.compile(r'(?:^|\t)[^"\t]+"[^"\t\n]')
@@ -33,33 +33,29 @@ class Table:
     """If not, the columns are named "1", "2" and so on."""
 
 
-def key(column: str) -> str:
-    """Equal for column names that differ only in case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", column.casefold())
+def cell_text(cell: object) -> str:
+    return "" if cell is None or (isinstance(cell, float) and math.isnan(cell)) else str(cell)
 
 
-def known_names(line: str, known: Collection[str]) -> tuple[int, str]:
-    """The most `known` column keys that the line holds under any separator, and that separator."""
-    counts = {s: len({key(cell) for cell in _split(line, s)} & {*known}) for s in _SEPARATORS}
-    separator = max(counts, key=counts.__getitem__)
-    return counts[separator], separator
+def delimited_table(
+    lines: Iterator[Line], name: str, known: Collection[str], broken: list[int] | None = None
+) -> Table:
+    """Read CSV or TSV whose header may hold the `known` column keys.
 
+    A malformed row is an error, unless there is a list `broken` to take its line number.
+    """
 
-def delimited_table(lines: Iterator[Line], name: str, known: Collection[str]) -> Table:
-    """Read CSV or TSV. The header is found by the `known` column keys, or else by shape."""
-    # The module's own limit, 131,072 characters, is below the length of a long document.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    def reject(number: int, problem: str) -> None:
+        if broken is None:
+            raise DetectError(f"{name}, line {number}: {problem}")
+        broken.append(number)
+
     lines = itertools.dropwhile(lambda line: _is_preamble(line[1]), lines)
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
     if not sample:
         raise DetectError(f"{name} is empty.")
     texts = [text for _, text in sample]
-    named = _header_by_names(texts, known)
-    start, separator = named or _first_row_by_shape(texts)
-    first = _split(texts[start], separator)
-    if len(first) == 1:
-        separator = _ONE_COLUMN
-    has_header = named is not None or _looks_like_header(first)
+    start, separator, first, has_header = find_layout(texts, known)
     if start:
         notice(f"{name}: the table starts at line {sample[start][0]}; ignoring what is above it.")
 
@@ -68,9 +64,9 @@ def delimited_table(lines: Iterator[Line], name: str, known: Collection[str]) ->
         rows: Iterator[Row] = ((number, text.rstrip("\n").split("\t")) for number, text in body)
     else:
         padded = has_header and f"{separator} " in texts[start]
-        rows = _quoted_rows(body, name, separator, len(first), padded)
+        rows = _quoted_rows(body, separator, len(first), padded, reject)
     columns = [cell.strip() if has_header else str(n) for n, cell in enumerate(first, 1)]
-    return Table(name, columns, _fitted(rows, name, columns), has_header)
+    return Table(name, columns, _fitted(rows, len(columns), reject), has_header)
 
 
 def json_table(lines: Iterator[Line], name: str, sample_size: int = _SAMPLE_LINES) -> Table:
@@ -123,54 +119,6 @@ def _is_preamble(line: str) -> bool:
     return re.fullmatch(r'[\s,;|"]*|"?sep=.[\s,;"]*', line, re.IGNORECASE) is not None
 
 
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.rstrip("\n")], delimiter=separator, skipinitialspace=True), [])
-
-
-def _filled(line: str, separator: str) -> int:
-    return sum(bool(cell.strip()) for cell in _split(line, separator))
-
-
-def _header_by_names(lines: Sequence[str], known: Collection[str]) -> tuple[int, str] | None:
-    found = [known_names(line, known) for line in lines[:_HEADER_LINES]]
-    start = max(range(len(found)), key=lambda index: found[index][0])
-    count, separator = found[start]
-    if count == 1:
-        # One known name may be a title ("Review") or a value (the class "question").
-        if len(_split(lines[start], separator)) == 1:
-            separator = _separator_by_shape(lines[start:])[0]
-        width = _filled(lines[start], separator)
-        if any(_filled(line, separator) >= max(width, 2) for line in lines[:start]):
-            return None
-        if width == 1 and any(line.strip() for line in lines[: max(start - 1, 0)][2:]):
-            return None
-    return (start, separator) if count else None
-
-
-def _separator_by_shape(lines: Sequence[str]) -> tuple[str, int]:
-    """The separator that cuts nearly all rows into the same number of cells, and that number."""
-    best, best_share = (_ONE_COLUMN, 1), 0.6
-    for separator in _SEPARATORS:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if row)
-        width, count = widths.most_common(1)[0]
-        if width > 1 and count / widths.total() > best_share:
-            best, best_share = (separator, width), count / widths.total()
-    return best
-
-
-def _first_row_by_shape(lines: Sequence[str]) -> tuple[int, str]:
-    separator, width = _separator_by_shape(lines)
-    full = (i for i, line in enumerate(lines) if _filled(line, separator) >= min(width, 2))
-    start = next(full, 0)
-    # Without a header below them, short lines are rows and not a title.
-    return (start if _looks_like_header(_split(lines[start], separator)) else 0), separator
-
-
-def _looks_like_header(cells: Sequence[str]) -> bool:
-    names = [cell.strip() for cell in cells if cell.strip()]
-    return all(re.fullmatch(r"[^\W\d][\w.:()/-]*( [\w()]+)?", n) and len(n) < 30 for n in names)
-
-
 class _Rewindable:
     """Lines for `csv.reader` that remember the row being read, so that it can be read again."""
 
@@ -191,7 +139,7 @@ class _Rewindable:
 
 
 def _quoted_rows(
-    lines: Iterator[Line], name: str, separator: str, width: int, padded: bool
+    lines: Iterator[Line], separator: str, width: int, padded: bool, reject: _Reject
 ) -> Iterator[Row]:
     feed = _Rewindable(lines)
     reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=padded)
@@ -202,11 +150,6 @@ def _quoted_rows(
         except StopIteration:
             return
         except csv.Error:
-            if separator not in ("\t", _ONE_COLUMN):
-                raise DetectError(
-                    f"{name}, line {feed.taken[0][0]}: a quote is not closed, or the file is cut "
-                    'short. Inside a quoted text, write a quote twice ("").'
-                ) from None
             cells = None
         number, text = feed.taken[0]
         # GLUE's TSV files quote nothing, so two stray quotes can seem to enclose whole rows.
@@ -216,22 +159,25 @@ def _quoted_rows(
             and all(line.count("\t") >= width - 1 for _, line in feed.taken if line.strip())
         ):
             feed.keep_first_only()
+            if separator not in ("\t", ONE_COLUMN):
+                reject(
+                    number,
+                    "a quote is misplaced or not closed. Put the text in double quotes, and write "
+                    'each quote inside it twice ("").',
+                )
+                continue
             cells = text.rstrip("\n").split(separator)
         yield number, [cell.strip() for cell in cells] if padded else cells
 
 
-def _fitted(rows: Iterator[Row], name: str, columns: list[str]) -> Iterator[Row]:
-    """Give each row the header's width. Empty rows and repeats of the header hold no data."""
-    width = len(columns)
-    named = max(index for index, column in enumerate(columns, 1) if column or index == 1)
+def _fitted(rows: Iterator[Row], width: int, reject: _Reject) -> Iterator[Row]:
+    """Give each row the header's width, and pass over the empty ones."""
     for number, cells in rows:
-        if len(cells) != width:
-            if any(cell.strip() for cell in cells[width:]):
-                raise DetectError(
-                    f"{name}, line {number}: {len(cells)} cells in a table of {named} columns. "
-                    "Put a text that holds the separator in double quotes."
-                )
-            cells = [*cells, *[""] * width][:width]
-        stripped = [cell.strip().lstrip("\ufeff") for cell in cells]
-        if any(stripped) and (width == 1 or stripped != columns):
-            yield number, cells
+        if any(map(str.strip, cells[width:])):
+            reject(
+                number,
+                f"{len(cells)} cells in a table of {width} columns. Put a text that holds the "
+                "separator in double quotes.",
+            )
+        elif any(map(str.strip, cells)):
+            yield number, cells if len(cells) == width else [*cells, *[""] * width][:width]

@@ -1,0 +1,116 @@
+"""TextAttack's txt logs, and its console output saved to a file."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+from rapidfuzz import fuzz
+
+from textattack_detect._io.lines import Line
+from textattack_detect._io.marks import unmark, without_colours
+from textattack_detect._io.records import AttackRecord, Log, Outcome
+
+_HEADING = re.compile(r"---- Result \d+ -{5,}\s*$")
+_VERDICT = re.compile(r"(.+?)-->(.+)")
+_CLASS_NUMBER = re.compile(r"[\s\[]*(\d{1,9})(?: \(\d+%\))?[\s\]]*")
+# Progress bars and log messages, which may fall anywhere.
+_INTERRUPTION = re.compile(
+    r"\s*(?:\[Succeeded / Failed / Skipped / Total\]|\d+%\|.*\||textattack(?:-detect)?: )"
+)
+# What follows the last result of a run, or a checkpoint.
+_ENDING = re.compile(
+    r"\+-+\+-+\+|={100}|Attack\($|Traceback \(most recent call last\):|Attack time: \d"
+    r"|(?:Number of successful attacks|Original accuracy):\s+[\d.]+%?\s*$"
+)
+_MOST_CUTS_TRIED = 200
+
+
+def read_text_log(lines: Iterator[Line], name: str, log: Log) -> None:
+    """Add each numbered result to `log`."""
+    for number, block in _blocks(lines):
+        record = _record(block)
+        if record is None:
+            log.other_lines.append(number)
+        else:
+            log.append(record)
+    unmark(log, name)
+
+
+def _blocks(lines: Iterator[Line]) -> Iterator[tuple[int, list[str]]]:
+    """Each heading's line number, and the result's own lines below it."""
+    start, ended = 0, True
+    block: list[str] = []
+    for number, line in lines:
+        bare = without_colours(line[:300]).strip()
+        if "- Result " in line and _HEADING.search(without_colours(line)):
+            if start:
+                yield start, block
+            start, ended, block = number, False, []
+        elif _ENDING.match(bare):
+            ended = True
+        elif not ended and not _INTERRUPTION.match(bare):
+            block.append(line.rstrip("\n"))
+    if start:
+        yield start, block
+
+
+def _record(block: Sequence[str]) -> AttackRecord | None:
+    at = next((index for index, line in enumerate(block) if "-->" in line), None)
+    verdict = None if at is None else _VERDICT.match(without_colours(block[at]))
+    if at is None or verdict is None:
+        return None
+    body = _body(block[at + 1 :])
+    before = _class_number(verdict[1])
+    outcome: Outcome
+    if "[FAILED]" in verdict[2] or "[SKIPPED]" in verdict[2]:
+        outcome = "failed" if "[FAILED]" in verdict[2] else "skipped"
+        original = perturbed = "\n".join(body)
+        after = before
+    elif len(body) > 1:
+        outcome = "successful"
+        original, perturbed = _two_texts(body)
+        after = _class_number(verdict[2])
+    else:
+        return None
+    return AttackRecord(
+        original=original,
+        perturbed=perturbed,
+        outcome=outcome,
+        original_prediction=before,
+        perturbed_prediction=after,
+    )
+
+
+def _class_number(side: str) -> int | None:
+    match = _CLASS_NUMBER.fullmatch(side)
+    return int(match[1]) if match else None
+
+
+def _body(lines: Sequence[str]) -> list[str]:
+    """The lines of the texts, without the blank ones around them."""
+    body = list(itertools.dropwhile(_is_blank, lines))
+    if body and _is_blank(body[-1]):
+        # On the console two blank lines end a result, and other programs' messages may follow.
+        gaps = (i for i in range(len(body) - 1) if _is_blank(body[i]) and _is_blank(body[i + 1]))
+        del body[next(gaps, len(body)) :]
+    while body and _is_blank(body[-1]):
+        body.pop()
+    return body
+
+
+def _two_texts(body: Sequence[str]) -> tuple[str, str]:
+    """Cut where the perturbed text starts. A text may hold blank lines of its own."""
+    middle = len(body) // 2
+    cuts = [index for index in range(1, len(body) - 1) if _is_blank(body[index])]
+    if not cuts:
+        # The 2019 layout has no blank line between the two.
+        return "\n".join(body[:middle]), "\n".join(body[middle:])
+    cuts = sorted(cuts, key=lambda index: abs(index - middle))[:_MOST_CUTS_TRIED]
+    cut = max(cuts, key=lambda index: fuzz.ratio(body[0][:300], body[index + 1][:300]))
+    # An attack keeps the paragraphs, so any beyond the original's were printed by something else.
+    end = next((i for i in range(2 * cut + 1, len(body)) if _is_blank(body[i])), len(body))
+    return "\n".join(body[:cut]), "\n".join(body[cut + 1 : end])
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip()
