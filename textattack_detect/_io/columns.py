@@ -29,21 +29,22 @@ _TEXTS = (
 )
 _LABELS = (
     "label labels goldlabel",
-    "sentiment class classindex target polarity category y labelid labelname labeltext "
+    "sentiment class classindex target polarity category labelid labelname labeltext "
     "groundtruth quality isduplicate intent topic",
 )
 _INDEX = re.compile(r"|id|idx|index|row|no|unnamed\d+|level0")
+# Two words, or a run of a script that is written without spaces.
+_PROSE = re.compile(r"[^\W\d]\W*\s\W*[^\W\d]|[\u0e00-\u0e7f\u3040-\u9fff]{5}")
 
 KNOWN = frozenset(" ".join((*_TEXTS, *_LABELS, "id idx index")).split()).union(*PAIRS)
 
 
 def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | None) -> list[int]:
     if wanted:
-        if len(wanted) > 2:
-            raise DetectError(
-                f"--text-columns takes one name, or two for pairs: {len(wanted)} given."
-            )
-        return [_position(table, column, "--text-columns") for column in wanted]
+        positions = [_position(table, column, "--text-columns") for column in wanted]
+        if len(positions) > 2 or len(set(positions)) < len(positions):
+            raise DetectError("--text-columns takes one column, or two different ones for pairs.")
+        return positions
     keys = [key(column) for column in table.columns]
     pairs = [pair for pair in PAIRS if all(keys.count(name) == 1 for name in pair)]
     if len(pairs) == 1:
@@ -51,7 +52,7 @@ def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | 
     found = _named(table, _TEXTS)
     if not found and not pairs:
         found = [0] if len(keys) == 1 else _prose_positions(table, sample)
-        if len(found) == 1 and len(keys) > 1:
+        if len(found) == 1 and (len(keys) > 1 or table.has_header):
             notice(f"{table.name}: taking column {table.columns[found[0]]!r} as the text.")
     if pairs or len(found) != 1:
         raise DetectError(
@@ -97,8 +98,8 @@ def _prose_positions(table: Table, sample: Sequence[Row]) -> list[int]:
     """The columns whose cells are mostly several words long, and mostly differ."""
     positions = []
     for position in range(len(table.columns)):
-        cells = {row[position] for _, row in sample if isinstance(row[position], str)}
-        prose = [cell for cell in cells if re.search(r"[^\W\d]\W*\s\W*[^\W\d]|\w{12}。", cell)]
+        cells = {row[position][:200] for _, row in sample if isinstance(row[position], str)}
+        prose = [cell for cell in cells if _PROSE.search(cell)]
         if 2 * len(prose) > len(sample):
             positions.append(position)
     return positions

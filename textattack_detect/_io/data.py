@@ -2,7 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,7 @@ from textattack_detect._io.tables import (
 from textattack_detect._text import Text, as_text, fields, from_fields
 
 _SAMPLE_ROWS = 50
+_NUMBER_COLUMN = re.compile(r"^-?\d+\t\S|\S\s?\t-?\d+$")
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".zip", ".pkl")
 
 
@@ -91,16 +93,16 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
         )
     if hasattr(source, "columns") and hasattr(source, "isna"):
         source = source.astype(object).mask(source.isna(), "").to_dict("records")
-    elif hasattr(source, "input_columns") and hasattr(source, "label_names"):
-        # A TextAttack Dataset has already chosen its text columns.
-        items = [source[index][0] for index in range(len(source))]
-        source = items if text_columns else [tuple(item.values()) for item in items]
     elif hasattr(source, "tolist"):
         source = source.tolist()
-    if isinstance(source, bytes) or not isinstance(source, Iterable):
+    # A TextAttack Dataset is a sequence with no __iter__.
+    if isinstance(source, bytes) or not any(hasattr(source, a) for a in ("__iter__", "__len__")):
         raise DetectError(f"expected a file, a data set or texts, not {source!r:.60}.")
 
     items = list(source)
+    if all(isinstance(item, tuple) and item and isinstance(item[0], Mapping) for item in items):
+        # Its items are (columns, label), and it has already chosen the text columns.
+        items = [item[0] if text_columns else tuple(item[0].values()) for item in items]
     if items and all(isinstance(item, Mapping) for item in items):
         cells = ((n, [item.get(column) for column in items[0]]) for n, item in enumerate(items, 1))
         table = Table("the data set", [str(column) for column in items[0]], cells)
@@ -126,13 +128,15 @@ def _open_table(
     if not first:
         return Table(name, [], iter(()))
     given = [column for column in (*_names(text_columns), label_column) if column]
-    known = KNOWN | {key(column) for column in given if not column.strip().isdigit()}
+    known = KNOWN | {key(column) for column in given if re.search(r"[^\W\d_]", column)}
     if suffix in (".json", ".jsonl", ".ndjson") or isinstance(parse_json(first), dict):
         return json_table(lines, name, 1) if path == STANDARD_INPUT else json_table(lines, name)
     count, separator = known_names(first, known)
-    # Spreadsheets save tables as .txt, and a pipe has no suffix.
+    # Spreadsheets and some corpora save tables as .txt, and a pipe has no suffix.
     has_header = count > 1 or (count == 1 and separator == "\t" and "\t" in first)
-    if suffix in (".csv", ".tsv", ".tab") or has_header or given not in ([], ["text"]):
+    is_labelled = suffix == ".txt" and _NUMBER_COLUMN.search(first)
+    names_columns = given not in ([], ["text"])
+    if suffix in (".csv", ".tsv", ".tab") or has_header or is_labelled or names_columns:
         return delimited_table(lines, name, known)
     return Table(name, ["text"], ((n, [text.rstrip("\n")]) for n, text in lines if text.strip()))
 
@@ -148,7 +152,7 @@ def _choose_texts(
         raise DetectError(f"{table.name} is empty.")
     sample = list(itertools.islice(table.rows, sample_size))
     positions = text_positions(table, sample, _names(text_columns))
-    rows = itertools.chain(sample, table.rows)
+    rows: Iterator[Row] = itertools.chain(sample, table.rows)
     if len(table.columns) > 1:
         # Files that were joined keep their headers, byte-order mark and all.
         rows = (row for row in rows if not _repeats(row[1], table.columns))

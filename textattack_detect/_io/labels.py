@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 
-_UNLABELLED = ("", "-", "-1")
+# Spelled as by `_canonical`. SNLI writes "-" or -1, R "NA", NumPy "nan" and databases "NULL".
+_UNLABELLED = ("", "-", "-1", "na", "nan", "null")
 _NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
-_SHORTEST_ABBREVIATION = 3
 
 
 def parse_label_map(text: str) -> dict[str, str]:
@@ -43,21 +44,13 @@ def class_numbers(
     mapped = {_canonical(s): classes.target(t) for s, t in (label_map or {}).items()}
     if mapped and not present & mapped.keys() and present - {""}:
         raise DetectError(f"--label-map names none of the file's labels: {_listing(spellings)}.")
-    if "-1" not in mapped and present - {"", "-"} == {"-1", "1"}:
-        raise DetectError(
-            "the labels are -1 and 1, but classes count from 0 and -1 means no label. "
-            "Map them, as in --label-map=-1:0,1:1."
-        )
+    if "-1" in present and "-1" not in mapped and classes.find("-1") is None:
+        _check_minus_one(present.difference(_UNLABELLED), class_count)
     numbers: dict[str, int | None] = {}
     for label, canonical in spellings.items():
-        if canonical in mapped:
-            numbers[label] = mapped[canonical]
-        elif canonical in _UNLABELLED:
-            numbers[label] = None
-        else:
-            numbers[label] = classes.find(canonical)
-            if numbers[label] is None:
-                raise classes.mismatch(label, spellings)
+        numbers[label] = mapped[canonical] if canonical in mapped else classes.find(canonical)
+        if numbers[label] is None and canonical not in _UNLABELLED:
+            raise classes.mismatch(label, spellings)
     _check_no_accidental_merge(spellings, mapped, numbers)
     return [numbers[label] for label in labels]
 
@@ -75,12 +68,12 @@ class _Classes:
         self._count = count
 
     def find(self, label: str) -> int | None:
+        if self._keys.count(label) == 1:
+            return self._keys.index(label)
         if (number := _number(label)) is not None:
             return int(number) if number.is_integer() and 0 <= number < self._count else None
-        found = [index for index, name in enumerate(self._keys) if name == label] or [
-            index for index, name in enumerate(self._keys) if _abbreviates(label, name)
-        ]
-        if len(found) == 1:
+        found = [index for index, name in enumerate(self._keys) if _abbreviates(label, name)]
+        if len(found) == 1 and label not in _UNLABELLED:
             return found[0]
         # The name that transformers gives a class that has none.
         placeholder = re.fullmatch(r"label(\d{1,9})", label)
@@ -124,10 +117,25 @@ def _canonical(label: str) -> str:
     return re.sub(r"[\s_/-]+", "", label) or label
 
 
-def _abbreviates(first: str, second: str) -> bool:
-    short, long = sorted((first, second), key=len)
-    # "not" is OLID's class, and no abbreviation of "not_entailment"; nor "1" of "1 star".
-    return len(short) >= _SHORTEST_ABBREVIATION and short.isalpha() and long.startswith(short)
+def _abbreviates(label: str, name: str) -> bool:
+    """`pos` for `positive`, or the reverse; but `toxic_severe` is not the class `toxic`."""
+    return (len(label) >= 3 and name.startswith(label)) or (
+        len(name) == 3 and name.isalpha() and label.startswith(name)
+    )
+
+
+def _check_minus_one(others: set[str], class_count: int) -> None:
+    """-1 usually means no label, but some files use it for the negative class."""
+    if others == {"1"}:
+        raise DetectError(
+            "the labels are -1 and 1, but classes count from 0 and -1 means no label. "
+            "Map them, as in --label-map=-1:0,1:1."
+        )
+    if others == {"0", "1"} and class_count == 3:
+        notice(
+            "taking the label -1 to mean no label. If it is a class, map the labels, as in "
+            "--label-map=-1:0,0:1,1:2."
+        )
 
 
 def _check_no_accidental_merge(

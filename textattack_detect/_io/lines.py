@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from textattack_detect._console import printable
 from textattack_detect._errors import DetectError, first_line
 
 FilePath = str | os.PathLike[str]
@@ -27,7 +28,7 @@ _RATIO_CHECKED_FROM = 4_000_000
 
 def name_of(path: FilePath) -> str:
     """What messages call the file."""
-    return "standard input" if path == STANDARD_INPUT else os.fspath(path)
+    return "standard input" if path == STANDARD_INPUT else printable(os.fspath(path))
 
 
 def suffix_of(path: FilePath) -> str:
@@ -44,7 +45,8 @@ def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
                 stack.callback(stream.detach)
                 yield from _limited(stream, name, None, limit_size)
                 return
-            file = stack.enter_context(Path(path).expanduser().open("rb"))
+            # Path.expanduser raises for a name such as "~notes.csv".
+            file = stack.enter_context(Path(os.path.expanduser(path)).open("rb"))  # noqa: PTH111
             if limit_size and os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise _too_large(name)
             zipped = file.peek(2).startswith(b"\x1f\x8b")

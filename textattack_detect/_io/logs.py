@@ -27,7 +27,8 @@ def read_log(path: FilePath) -> Log:
     head = list(itertools.islice(lines, HEADER_LINES))
     lines = itertools.chain(head, lines)
     item = parse_json(first)
-    if FORMAT in first or (isinstance(item, dict) and {"original", "outcome"} <= item.keys()):
+    is_ours = isinstance(item, dict) and {"original", "outcome"} <= item.keys()
+    if is_ours or any(f'"{FORMAT}"' in line and line.startswith("{") for _, line in head):
         _read_our_log(lines, name, log)
     elif isinstance(item, dict) or suffix_of(path) in (".json", ".jsonl"):
         read_table_log(json_table(lines, name), log)

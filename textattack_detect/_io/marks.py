@@ -22,16 +22,18 @@ _BRACKETS = re.compile(r"\[\[([^\[\]\n]+)\]\]")
 
 _NAME = r"[^\W\d][\w .-]{0,40}"
 _BREAK = r"(?:<SPLIT>|>>>>|\n)"
-_MARKED_COLUMN = re.compile(
-    rf"(?:^|{_BREAK})(?:\[\[\[\[|(?:{_ANSI}){{2}}|<font color = bold>(?:<font color = underline>)?)"
-    rf"{_NAME}(?:\]\]\]\]|(?:{_ANSI}){{2}}|(?:</font>){{1,2}}):(?: |$)"
-)
+_OPEN = rf"(?:\[\[\[\[|(?:{_ANSI}){{2}}|<font color = bold>(?:<font color = underline>)?)"
+_CLOSE = rf"(?:\]\]\]\]|(?:{_ANSI}){{2}}|(?:</font>){{1,2}})"
+_MARKED_COLUMN = re.compile(rf"(?:^|{_BREAK}){_OPEN}[^\n\[\]<]{{1,80}}?{_CLOSE}:(?: |$)")
 _PLAIN_COLUMN = re.compile(rf"(?:^|{_BREAK})(?:\[\[|{_ANSI})?({_NAME})(?:\]\]|{_ANSI})?:(?: |$)")
 
 
 def without_colours(text: str) -> str:
     """Remove ANSI codes and TextAttack's font tags."""
-    return _FONT.sub(r"\1", _FONT.sub(r"\1", _ANSI_CODE.sub("", text)))
+    if "\x1b" in text or "_x001" in text:
+        text = _ANSI_CODE.sub("", text)
+    # Column names have two tags, one inside the other.
+    return _FONT.sub(r"\1", _FONT.sub(r"\1", text))
 
 
 def unmark(records: list[AttackRecord], name: str, *, early_layout: bool = False) -> None:
@@ -71,6 +73,9 @@ class _Unmarker:
             [without_colours(part).replace("<SPLIT>", "\n") for part in self._columns(text)]
             for text in row
         )
+        if len(perturbed) == 1 and perturbed[0].count("\n") == len(original) - 1:
+            # Stock sentence-level transformations merge a pair's columns.
+            perturbed = perturbed[0].split("\n")
         if len(original) != len(perturbed):
             return _unbracketed(original), _unbracketed(perturbed)
         columns = [self._unbracket(*column) for column in zip(original, perturbed, strict=True)]
@@ -107,6 +112,9 @@ def _unbracketed(parts: Sequence[str]) -> Text:
 def _common_column_names(rows: Sequence[Printed]) -> set[tuple[str, str]]:
     """Unmarked names that head every row. One row alone may just be a text with colons in it."""
     common: set[tuple[str, str]] = set()
+    # A log that marks words marks its column names as well.
+    if any(mark in text for _, text in rows for mark in ("[[", "\x1b[", "<font color = ")):
+        return common
     for index, (text, _) in enumerate(rows if len(rows) > 1 else ()):
         names = [key(name) for name in _PLAIN_COLUMN.findall(text)]
         found = {(names[0], name) for name in names[1:]} if _PLAIN_COLUMN.match(text) else set()

@@ -52,7 +52,9 @@ def read_table_log(table: Table, log: Log) -> None:
             log.other_lines.append(number)
             continue
         stated = _OUTCOMES.get(key(cells.get("outcome", "")).removesuffix("attackresult"))
-        if stated is None and not (cells["original"].strip() and cells["perturbed"].strip()):
+        original, perturbed = (bool(cells[side].strip()) for side in ("original", "perturbed"))
+        # An attack may be given an empty text, but it never makes something of one.
+        if (perturbed and not original) or (stated is None and not perturbed):
             log.other_lines.append(number)
             continue
         outcome = stated or _derive_outcome(cells)
@@ -79,10 +81,7 @@ def _derive_outcome(cells: Mapping[str, str]) -> Outcome:
         return "unknown"
     if type(label) is type(before) and label != before:
         return "skipped"
-    if before != after:
-        return "successful"
-    # With no label, an untouched text may have been skipped or may have resisted.
-    return "unknown" if label is None and cells["original"] == cells["perturbed"] else "failed"
+    return "successful" if before != after else "failed"
 
 
 def _class(cell: str) -> int | str | None:

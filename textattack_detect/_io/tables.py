@@ -4,6 +4,7 @@ import csv
 import itertools
 import json
 import math
+import operator
 import re
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -66,7 +67,7 @@ def delimited_table(
         padded = has_header and f"{separator} " in texts[start]
         rows = _quoted_rows(body, separator, len(first), padded, reject)
     columns = [cell.strip() if has_header else str(n) for n, cell in enumerate(first, 1)]
-    return Table(name, columns, _fitted(rows, len(columns), reject), has_header)
+    return Table(name, columns, _fitted(rows, name, columns, reject), has_header)
 
 
 def json_table(lines: Iterator[Line], name: str, sample_size: int = _SAMPLE_LINES) -> Table:
@@ -81,7 +82,7 @@ def json_table(lines: Iterator[Line], name: str, sample_size: int = _SAMPLE_LINE
 def parse_json(text: str) -> Any:
     """The text's value, or None if it is not JSON."""
     try:
-        return json.loads(text, strict=False)
+        return json.loads(text.lstrip("\ufeff"), strict=False)
     except (ValueError, RecursionError):
         return None
 
@@ -170,8 +171,11 @@ def _quoted_rows(
         yield number, [cell.strip() for cell in cells] if padded else cells
 
 
-def _fitted(rows: Iterator[Row], width: int, reject: _Reject) -> Iterator[Row]:
+def _fitted(rows: Iterator[Row], name: str, columns: list[str], reject: _Reject) -> Iterator[Row]:
     """Give each row the header's width, and pass over the empty ones."""
+    width = len(columns)
+    named = len(list(itertools.dropwhile(operator.not_, reversed(columns))))
+    short = first_short = 0
     for number, cells in rows:
         if any(map(str.strip, cells[width:])):
             reject(
@@ -180,4 +184,11 @@ def _fitted(rows: Iterator[Row], width: int, reject: _Reject) -> Iterator[Row]:
                 "separator in double quotes.",
             )
         elif any(map(str.strip, cells)):
+            if len(cells) < named:
+                short, first_short = short + 1, first_short or number
             yield number, cells if len(cells) == width else [*cells, *[""] * width][:width]
+    if short:
+        notice(
+            f"{name}: {short:,} row(s) have fewer than {named} cells, the first at line "
+            f"{first_short}; the missing cells count as empty."
+        )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz
 
+from textattack_detect._console import notice
 from textattack_detect._io.lines import Line
 from textattack_detect._io.marks import unmark, without_colours
 from textattack_detect._io.records import AttackRecord, Log, Outcome
@@ -27,12 +28,18 @@ _MOST_CUTS_TRIED = 200
 
 def read_text_log(lines: Iterator[Line], name: str, log: Log) -> None:
     """Add each numbered result to `log`."""
+    stray = 0
     for number, block in _blocks(lines):
         record = _record(block)
         if record is None:
             log.other_lines.append(number)
-        else:
-            log.append(record)
+            continue
+        log.append(record)
+        printed = (record.original, record.perturbed)[: 2 if record.outcome == "successful" else 1]
+        used = 1 + sum(_filled(str(text).split("\n")) for text in printed)
+        stray += _filled(block) - used
+    if stray:
+        notice(f"{name}: ignored {stray:,} line(s) of other output between the results.")
     unmark(log, name)
 
 
@@ -62,7 +69,7 @@ def _record(block: Sequence[str]) -> AttackRecord | None:
     body = _body(block[at + 1 :])
     before = _class_number(verdict[1])
     outcome: Outcome
-    if "[FAILED]" in verdict[2] or "[SKIPPED]" in verdict[2]:
+    if body and ("[FAILED]" in verdict[2] or "[SKIPPED]" in verdict[2]):
         outcome = "failed" if "[FAILED]" in verdict[2] else "skipped"
         original = perturbed = "\n".join(body)
         after = before
@@ -110,6 +117,10 @@ def _two_texts(body: Sequence[str]) -> tuple[str, str]:
     # An attack keeps the paragraphs, so any beyond the original's were printed by something else.
     end = next((i for i in range(2 * cut + 1, len(body)) if _is_blank(body[i])), len(body))
     return "\n".join(body[:cut]), "\n".join(body[cut + 1 : end])
+
+
+def _filled(lines: Sequence[str]) -> int:
+    return sum(not _is_blank(line) for line in lines)
 
 
 def _is_blank(line: str) -> bool:

@@ -1,0 +1,265 @@
+"""Data files as people save them, and texts from Python objects."""
+
+import csv
+import gzip
+import io
+import json
+import sys
+from collections import OrderedDict
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from textattack_detect._errors import DetectError
+from textattack_detect._io import lines
+from textattack_detect._io.data import Examples, is_data_file, read_examples, stream_texts, texts_of
+
+TEXTS = ["warm, funny film", "NA", "dull café scenes"]
+LABELS = ["1", "0", "0"]
+ROWS = '"warm, funny film",1\nNA,0\ndull café scenes,0\n'
+TABBED = "warm, funny film\t1\nNA\t0\ndull café scenes\t0\n"
+OBJECTS = [{"text": text, "label": int(label)} for text, label in zip(TEXTS, LABELS, strict=True)]
+JSONL = "".join(json.dumps(item) + "\n" for item in OBJECTS)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+SAME = {
+    "clean.csv": "text,label\n" + ROWS,
+    "CAPITALS.CSV": "Review , SENTIMENT\n" + ROWS,
+    "bom.csv": "\ufefftext,label\n" + ROWS,
+    "windows.csv": ("text,label\n" + ROWS).replace("\n", "\r\n"),
+    "old-mac.csv": ("text,label\n" + ROWS).replace("\n", "\r"),
+    "semicolons.csv": "sentence;label\n" + TABBED.replace("\t", ";"),
+    "hint.csv": "sep=;\ntext;label\n" + TABBED.replace("\t", ";"),
+    "bars.csv": "text|label\n" + TABBED.replace("\t", "|"),
+    "title.csv": "Reviews\nSaved in May, by me\n,\ntext,label\n" + ROWS,
+    "title-and-own-names.csv": "Reviews\n\nutt,stars\n" + ROWS,
+    "gaps.csv": '\ntext,label\n"warm, funny film",1\n,\n  \nNA,0\n\ndull café scenes,0\n,\n',
+    "spaces.csv": 'label, text\n1, "warm, funny film"\n0, NA\n0, dull café scenes',
+    "index.csv": ',Unnamed: 0,text,label\n0,7,"warm, funny film",1\n1,8,NA,0\n'
+    "2,9,dull café scenes,0\n",
+    "trailing-column.csv": ("text,label\n" + ROWS).replace("\n", ",\n"),
+    "joined.csv": "text,label\n" + ROWS.replace("NA,", "\ufefftext,label\nNA,"),
+    "no-header.csv": ROWS,
+    "tabs.tsv": "sentence\tlabel\n" + TABBED,
+    "spreadsheet.txt": "text\tlabel\n" + TABBED,
+    "no-header.txt": TABBED,
+    "lines.jsonl": JSONL + "\n",
+    "no-suffix": JSONL,
+    "array.json": json.dumps(OBJECTS, indent=1),
+    "zipped.jsonl.gz": gzip.compress(JSONL.encode()),
+    "unzipped-by-a-browser.jsonl.gz": JSONL,
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_each_way_of_saving_reads_the_same(save, name):
+    path = save(name, SAME[name])
+    examples = read_examples(path, need_labels=True)
+    assert (examples.texts, examples.labels) == (TEXTS, LABELS)
+    assert list(stream_texts(path)) == texts_of(str(path)) == TEXTS
+
+
+@pytest.mark.parametrize(
+    "names", [("premise", "hypothesis"), ("Sentence1", "Sentence2"), ("question", "sentence")]
+)
+def test_pairs_come_in_the_order_of_their_names(save, names):
+    path = save("pairs.csv", f"id,{names[1]},{names[0]},gold_label\n5,it moves,a dog runs, yes\n")
+    assert read_examples(path) == Examples([("a dog runs", "it moves")], ["yes"], names)
+
+
+def test_options_name_columns_loosely_or_by_number(save):
+    path = save("own.csv", "Left Side,right,stars,text\nsome words,more words,4,other\n")
+    expected = Examples([("more words", "some words")], ["4"], ("right", "Left Side"))
+    assert (
+        read_examples(path, text_columns=["right", "left_side"], label_column="Stars") == expected
+    )
+    assert read_examples(path, text_columns=["2", "1"], label_column="3") == expected
+
+
+def test_a_short_first_row_is_not_taken_for_a_header(save):
+    path = save("rows.csv", "good film,pos\nwhat a bore,question\na real treat,pos\n")
+    assert read_examples(path, need_labels=True).labels == ["pos", "question", "pos"]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['" starts quoted', "plain", 'ends quoted "', "last"],
+        ['"Whole"', 'a "word" inside', '"never closed', "last"],
+        ['"Wow" she said', '"never closed', "last"],
+    ],
+)
+@pytest.mark.parametrize("row", ["{}\t{}\n", "{1}\t{0}\n"])
+def test_stray_quotes_in_tsv_swallow_no_rows(save, texts, row):
+    content = row.format("sentence", "label") + "".join(row.format(text, 1) for text in texts)
+    assert read_examples(save("glue.tsv", content)).texts == texts
+
+
+def test_one_column_needs_no_quotes_round_commas(save):
+    content = 'text\nslow, but good\n"quoted, this one"\nodd, too\n'
+    expected = Examples(["slow, but good", "quoted, this one", "odd, too"], None, ("text",))
+    assert read_examples(save("one.csv", content)) == expected
+
+
+def test_txt_holds_one_text_a_line(save):
+    content = 'Review, please\n\n"unclosed \n{not json}\n'
+    assert texts_of(save("a.txt", content)) == ["Review, please", '"unclosed ', "{not json}"]
+
+
+def test_a_long_document_is_read(save):
+    text = "word " * 100_000
+    assert texts_of(save("long.csv", f"text,label\n{text},1\n")) == [text]
+
+
+def test_incomplete_rows_are_reported(save, caplog):
+    examples = read_examples(save("gaps.csv", "text,label\ngood,1\n,0\nunjudged\n"))
+    assert (examples.texts, examples.labels) == (["good", "unjudged"], ["1", ""])
+    assert "1 row(s) with no text, the first at line 3" in caplog.text
+    assert "fewer than 2 cells, the first at line 4" in caplog.text
+
+
+BAD = {
+    "empty.csv": ("\n", "is empty"),
+    "header.csv": ("text,label\n", "holds no texts"),
+    "two-texts.csv": ("text,review,label\na b,c d,1\n", "--text-columns A"),
+    "no-text.csv": ("id,label\n1,1\n", "'id', 'label'.*--text-columns"),
+    "no-label.csv": ("id,text\n1,good\n", "no label column.*--label-column NAME"),
+    "two-labels.csv": ("text,a,b\ngood,1,0\n", "which column holds the label"),
+    "comma.csv": ("text,label\ngood,1\nslow, dull,0\n", "line 3: 3 cells"),
+    "quote.csv": ('text,label\n"good,1\nbad,0\n', "line 2: a quote"),
+    "torn.jsonl": (JSONL + '{"text": "cu', "line 4: not a whole JSON object"),
+    "nested.jsonl": ('{"text": {"a": 1}, "label": 1}', "line 1: a text must be a string"),
+    "deep.json": ("[" * 100_000, "neither a JSON array"),
+    "mixed.jsonl": ('{"text": "a", "label": 1}\n{"text": ["a", "b"]}', "line 2: single texts and"),
+    "latin.csv": ("text,label\ncafé,1\n".encode("latin-1"), "not UTF-8"),
+    "wide.csv": ("text,label\n".encode("utf-16-le"), "not UTF-8"),
+    "book.xlsx": (b"PK", "Save it as CSV"),
+    "cut.jsonl.gz": (gzip.compress(JSONL.encode())[:-12], "damaged gzip"),
+    "bomb.txt.gz": (gzip.compress((b" " * 100_000 + b"\n") * 600), "unzips to over"),
+    "endless.txt": (b"a" * (lines.MAX_LINE_CHARACTERS + 1), "line 1: longer than the limit"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_file_gets_one_line_that_names_the_cause(save, name):
+    content, cause = BAD[name]
+    with pytest.raises(DetectError, match=cause) as caught:
+        read_examples(save(name, content), need_labels=True)
+    assert name in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_missing_files_and_columns_are_named(save, tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(DetectError, match="cannot read"):
+            read_examples(path)
+    with pytest.raises(DetectError, match=r"no column 'body' \(--text-columns\).*'text', 'label'"):
+        read_examples(save("a.csv", SAME["clean.csv"]), text_columns=["body"])
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_LINES"])
+def test_only_streaming_may_pass_the_size_limits(save, monkeypatch, limit):
+    monkeypatch.setattr(lines, limit, 2)
+    path = save("a.jsonl", JSONL)
+    with pytest.raises(DetectError, match="over the limit"):
+        read_examples(path)
+    assert list(stream_texts(path)) == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [("\n".join(TEXTS), TEXTS), (JSONL, TEXTS), (SAME["clean.csv"], TEXTS), ("", [])],
+)
+def test_standard_input(monkeypatch, content, texts):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert list(stream_texts("-")) == texts
+    assert not sys.stdin.closed
+
+
+@pytest.mark.parametrize("line", [b"a fine film\n", b'{"text": "a fine film"}\n'])
+def test_a_pipe_yields_its_first_text_without_waiting(monkeypatch, line):
+    class Pipe(io.BytesIO):
+        def read1(self, size=-1):
+            return super().read1(size) or pytest.fail("waited for a second line")
+
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Pipe(line)))
+    assert next(stream_texts("-")) == "a fine film"
+
+
+class AttackDataset:
+    """Like TextAttack's: a length, and items of (columns, label)."""
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return [(OrderedDict(left="a dog runs", right="it moves"), 0)][index]
+
+
+def test_texts_of_python_objects():
+    frame = pd.DataFrame({"id": [1, 2, 3, 4], "sentence": [*TEXTS, None]}, index=[9, 8, 7, 6])
+    for source in (frame, frame.sentence[:3], OBJECTS, iter(TEXTS)):
+        assert texts_of(source) == TEXTS
+    assert texts_of([["a", "b"], ("c", "d")]) == [("a", "b"), ("c", "d")]
+    assert texts_of(AttackDataset()) == [("a dog runs", "it moves")]
+    assert texts_of(AttackDataset(), text_columns=["right"]) == ["it moves"]
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [(["a", ("b", "c")], "mixed"), ([1], "string"), (None, "not None"), ({"train": []}, "train")],
+)
+def test_texts_of_refuses_other_things(source, cause):
+    with pytest.raises(DetectError, match=cause):
+        texts_of(source)
+
+
+def test_python_files_are_left_to_textattack():
+    assert not any(map(is_data_file, ["data.py", "dir/data.py^dataset"]))
+    assert all(map(is_data_file, ["a.csv", "a.py.jsonl", "2^10.tsv"]))
+
+
+AWKWARD = st.text(st.sampled_from('ab é,;|"\t\n\\'), min_size=1, max_size=12).filter(str.strip)
+
+
+@given(
+    rows=st.lists(st.tuples(AWKWARD, st.sampled_from("012")), min_size=1, max_size=8),
+    separator=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, rows, separator, quoting):
+    if separator == "\t":
+        # With tabs and newlines in one text, it could as well be GLUE's rows with stray quotes.
+        rows = [(text.replace("\t", " "), label) for text, label in rows]
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows([("text", "label"), *rows])
+    examples = read_examples(path)
+    assert list(zip(examples.texts, examples.labels, strict=True)) == rows
+
+
+@given(
+    pieces=st.lists(
+        st.sampled_from([*'\n\n,;\t"{}[]: 1\0\r', "text", "label", "a b"]), max_size=25
+    ),
+    suffix=st.sampled_from([".csv", ".tsv", ".jsonl", ".txt"]),
+)
+def test_any_file_is_read_or_refused_in_one_line(tmp_path_factory, pieces, suffix):
+    path = tmp_path_factory.getbasetemp() / f"noise{suffix}"
+    path.write_text("".join(pieces))
+    try:
+        result = repr(read_examples(path))
+    except DetectError as error:
+        result = str(error)
+    assert "\n" not in result
