@@ -1,0 +1,57 @@
+"""JSON and safetensors on disk, written so that a failure leaves the earlier version whole."""
+
+import contextlib
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    # safetensors writes a view's underlying memory, so make each array own it, in order.
+    plain = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    safetensors.numpy.save_file(plain, path)
+    # It also makes the file private, which would keep a service's account from reading it.
+    path.chmod(path.parent.stat().st_mode & 0o666)
+
+
+def load_arrays(path: Path) -> Arrays:
+    return safetensors.numpy.load_file(path)
+
+
+def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    with contextlib.suppress(FileNotFoundError, safetensors.SafetensorError):
+        return load_arrays(path)["array"]
+    array = compute()
+    draft = _beside(path)
+    save_arrays(draft, {"array": array})
+    draft.replace(path)
+    return array
+
+
+@contextlib.contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes `folder`'s place once the block has succeeded."""
+    draft, earlier = _beside(folder), _beside(folder)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if folder.exists():
+            folder.rename(earlier)
+        draft.rename(folder)
+    finally:
+        if earlier.exists() and not folder.exists():
+            earlier.rename(folder)
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")

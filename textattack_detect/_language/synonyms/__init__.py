@@ -1,0 +1,36 @@
+"""Sources of synonyms, by name or file."""
+
+from pathlib import Path
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language.synonyms.base import Synonyms
+from textattack_detect._language.synonyms.from_hub import HubSynonyms
+from textattack_detect._language.synonyms.lexicons import NearVectors, NeighbourList, WordNet
+from textattack_detect._language.word_vectors import counter_fitted, read_vectors
+
+__all__ = ["Synonyms", "load_synonyms"]
+
+# Alzantot's limit: a squared distance of 0.5 between unit vectors.
+_CLOSE_COSINE = 0.75
+
+
+def load_synonyms(source: str, flag: str, *, min_cosine: float = _CLOSE_COSINE) -> Synonyms:
+    """`source` is hub, wordnet, counter-fitted, a JSON neighbour list or a word-vector file.
+
+    `min_cosine` applies to a word-vector file.
+    """
+    name, path = source.lower(), Path(source).expanduser()
+    if name == "hub":
+        return HubSynonyms(flag)
+    if name == "wordnet":
+        return WordNet(flag)
+    if name == "counter-fitted":
+        return NearVectors(counter_fitted(flag), _CLOSE_COSINE)
+    if not path.is_file():
+        raise DetectError(
+            f"no such file of synonyms: {source}. {flag} takes hub, wordnet, counter-fitted, "
+            "a JSON neighbour list or a word-vector file."
+        )
+    if name.removesuffix(".gz").endswith(".json"):
+        return NeighbourList(path, flag)
+    return NearVectors(read_vectors(path, flag), min_cosine)
