@@ -174,7 +174,7 @@ def test_code_in_a_checkpoint_or_a_pickled_vocabulary_never_runs(folder):
     assert "holds more than weights" in refusal(folder)
     (folder / "vocab.json").unlink()
     (folder / "vocab.pkl").write_bytes(pickle.dumps(MakesAFolder()))
-    assert "found no vocab.json or vocab.txt" in refusal(folder)
+    assert "could not get vocab.json or vocab.txt" in refusal(folder)
     assert not (folder / "ran").exists()
 
 

@@ -153,4 +153,4 @@ def _fetch(name: str, file_names: Sequence[str]) -> Path:
                 return Path(huggingface_hub.hf_hub_download(name, file_name))
         elif (path := Path(name, file_name)).is_file():
             return path
-    raise FileNotFoundError(f"found no {' or '.join(file_names)}")
+    raise FileNotFoundError(f"could not get {' or '.join(file_names)}")

@@ -159,7 +159,7 @@ class Body(nn.Module):
         """Layer x head x distance x width. They depend on no input, so compute them once."""
         encoded = self.pos_emb(self.config.farthest + 1)
         keys = torch.stack([layer.dec_attn.r_net(encoded) for layer in self._layers()])
-        return keys.unflatten(2, (self.config.n_head, -1)).transpose(1, 2).contiguous()
+        return torch.unflatten(keys, 2, (self.config.n_head, -1)).transpose(1, 2).contiguous()
 
     def forward(
         self,

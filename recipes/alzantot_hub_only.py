@@ -1,0 +1,10 @@
+"""The genetic attack with two small models from the hub, and no other download.
+
+textattack attack --model bert-base-uncased-imdb --attack-from-file recipes/alzantot_hub_only.py
+"""
+
+from textattack_detect.recipes import AlzantotTXL
+
+
+def attack(model_wrapper):
+    return AlzantotTXL.build(model_wrapper, synonyms="hub", language_model="distilbert/distilgpt2")

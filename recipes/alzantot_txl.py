@@ -1,0 +1,10 @@
+"""The genetic attack with Liu et al.'s resources: counter-fitted vectors and Transformer-XL.
+
+textattack attack --model bert-base-uncased-imdb --attack-from-file recipes/alzantot_txl.py
+"""
+
+from textattack_detect.recipes import AlzantotTXL
+
+
+def attack(model_wrapper):
+    return AlzantotTXL.build(model_wrapper)

@@ -1,0 +1,98 @@
+"""The genetic synonym attack of Alzantot et al. (2018), ranked by Transformer-XL."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from textattack import Attack
+from textattack.attack_recipes import AttackRecipe
+from textattack.constraints import PreTransformationConstraint
+from textattack.goal_functions import UntargetedClassification
+from textattack.shared import AttackedText
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language.likelihood import load_language_model
+from textattack_detect._language.synonyms import load_synonyms
+from textattack_detect._models import hub
+from textattack_detect._settings import About
+from textattack_detect._text import fields
+from textattack_detect.recipes._base import SkipStopWords, recipe, word_limits
+from textattack_detect.recipes._edits import located_words
+from textattack_detect.recipes._genetic import GeneticSearch
+from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
+from textattack_detect.recipes._wrapper import FastModelWrapper
+
+_SYNONYMS = "counter-fitted"
+_LANGUAGE_MODEL = "transfo-xl/transfo-xl-wt103"
+_HUB_ONLY = "--synonyms hub --language-model distilbert/distilgpt2"
+
+
+class SkipUnreadWords(PreTransformationConstraint):
+    """Shields the words that truncation hides from the victim: changing them wastes queries."""
+
+    def __init__(self, tokenizer: Any, window: int) -> None:
+        self.tokenizer = tokenizer
+        self.window = window
+
+    def _get_modifiable_indices(self, current_text: AttackedText) -> set[int]:
+        parts = fields(current_text.tokenizer_input)
+        encoded = self.tokenizer(*parts, truncation=True, max_length=self.window)
+        return {
+            index
+            for index, word in enumerate(located_words(current_text))
+            if encoded.char_to_token(word.start, sequence_index=word.field) is not None
+        }
+
+    def extra_repr_keys(self) -> list[str]:
+        return ["window"]
+
+
+class AlzantotTXL(AttackRecipe):
+    """Synonyms that a language model finds likely, chosen by a genetic search (Liu et al. 2022)."""
+
+    @staticmethod
+    @recipe("alzantot-txl")
+    def build(
+        model_wrapper: Any,
+        *,
+        synonyms: Annotated[str, About("counter-fitted, wordnet, hub or a file")] = _SYNONYMS,
+        language_model: Annotated[str, About("hub name or folder")] = _LANGUAGE_MODEL,
+        keep_share: Annotated[
+            float, About("likeliest share of a word's synonyms kept, rounded up", 0.001, 1)
+        ] = 0.8,
+        right_context: Annotated[int, About("following words scored with a synonym", 0, 20)] = 0,
+        population: Annotated[int, About("texts in a generation; Liu et al. use 20", 2)] = 4,
+        generations: Annotated[int, About("most generations after the single swaps", 0)] = 100,
+        temperature: Annotated[float, About("lower favours better parents more", 0.001)] = 0.3,
+        max_words: Annotated[int | None, About("most words changed", 1)] = None,
+        max_share: Annotated[
+            float | None, About("largest share of words changed, rounded up", 0.001, 1)
+        ] = None,
+    ) -> Attack:
+        with _advising(synonyms == _SYNONYMS):
+            source = load_synonyms(synonyms, "--synonyms")
+        with _advising(language_model == _LANGUAGE_MODEL):
+            model = load_language_model(language_model, "--language-model")
+        swaps = RankedSynonyms(source, model, keep_share, right_context)
+        constraints = [SkipStopWords(), *word_limits(max_words, max_share)]
+        # Only of this wrapper is it known how it truncates.
+        if isinstance(model_wrapper, FastModelWrapper) and model_wrapper.tokenizer.is_fast:
+            window = hub.window(model_wrapper.model, model_wrapper.tokenizer)
+            constraints.append(SkipUnreadWords(model_wrapper.tokenizer, window))
+        return Attack(
+            UntargetedClassification(model_wrapper),
+            constraints,
+            swaps,
+            GeneticSearch(swaps, population, generations, temperature),
+        )
+
+
+@contextlib.contextmanager
+def _advising(is_default: bool) -> Iterator[None]:
+    """Name both replacements at once: who cannot get one default often cannot get the other."""
+    try:
+        yield
+    except DetectError as error:
+        if not is_default:
+            raise
+        raise DetectError(f"{error} alzantot-txl runs without its defaults: {_HUB_ONLY}") from error

@@ -1,0 +1,146 @@
+"""The genetic search of Alzantot et al. (2018), in the form that Liu et al. (2022) ran.
+
+Unlike the host's, it favours the better parent, puts every text through the constraints before
+the victim sees it, counts the last generation, and never pays for a text twice.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
+from textattack.search_methods import SearchMethod
+from textattack.shared import AttackedText
+
+from textattack_detect.recipes._base import seeded_by
+from textattack_detect.recipes._edits import replace_words
+from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
+
+# A member of the population: its replacements in the original, in order of position.
+_Genome = tuple[tuple[int, str], ...]
+# The search ends with the first batch that flips the victim, not with that generation.
+_BATCH = 16
+
+
+class GeneticSearch(SearchMethod):
+    is_black_box = True
+
+    def __init__(
+        self, swaps: RankedSynonyms, population: int, generations: int, temperature: float
+    ) -> None:
+        self.swaps = swaps
+        self.population = population
+        self.generations = generations
+        self.temperature = temperature
+
+    def check_transformation_compatibility(self, transformation: Any) -> bool:
+        return transformation is self.swaps
+
+    def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
+        if self.goal_function.num_queries >= self.goal_function.query_budget:
+            return initial_result
+        original = initial_result.attacked_text
+        candidates = self.swaps.candidates(original, self.get_indices_to_order(original)[1])
+        return _Evolution(self, initial_result, candidates).run() if candidates else initial_result
+
+    def extra_repr_keys(self) -> list[str]:
+        return ["population", "generations", "temperature"]
+
+
+def parent_odds(scores: Sequence[float], temperature: float) -> NDArray[np.float64]:
+    weights = np.exp((np.array(scores) - max(scores)) / temperature)
+    return np.asarray(weights / weights.sum())
+
+
+class _Evolution:
+    """The state of the search on one text."""
+
+    def __init__(
+        self,
+        search: GeneticSearch,
+        initial: GoalFunctionResult,
+        candidates: Mapping[int, Sequence[str]],
+    ) -> None:
+        self.search = search
+        self.original = initial.attacked_text
+        self.candidates = candidates
+        self.rng = seeded_by(self.original.text)
+        self.results: dict[_Genome, GoalFunctionResult] = {(): initial}
+        self.texts: dict[_Genome, AttackedText | None] = {}
+        """None for one that breaks a constraint."""
+
+    def run(self) -> GoalFunctionResult:
+        size = self.search.population
+        positions = self._draw_positions(list(self.candidates), size)
+        pool = [mutant for position in positions for mutant in self._mutants((), position)]
+        elite: list[_Genome] = []
+        for generation in range(self.search.generations + 1):
+            if not self._evaluate(pool, generation) or generation == self.search.generations:
+                break
+            ranked = sorted(dict.fromkeys([*elite, *pool]), key=self._score, reverse=True)[:size]
+            # A member that does no better than the original would only hand on useless changes.
+            members = [g if self._score(g) > self._score(()) else () for g in ranked] or [()]
+            elite, pool = members[:1], self._offspring(members)
+        return self.results[max(self.results, key=self._merit)]
+
+    def _offspring(self, members: Sequence[_Genome]) -> list[_Genome]:
+        odds = parent_odds([self._score(member) for member in members], self.search.temperature)
+        pool = []
+        for pair in self.rng.choice(len(members), (self.search.population - 1, 2), p=odds):
+            parents = [dict(members[i]) for i in pair]
+            child = {}
+            for position in sorted(parents[0] | parents[1]):
+                if word := parents[self.rng.integers(2)].get(position):
+                    child[position] = word
+            unchanged = [position for position in self.candidates if position not in child]
+            (position,) = self._draw_positions(unchanged or list(child), 1)
+            pool += self._mutants(child.items(), position)
+        return pool
+
+    def _draw_positions(self, positions: Sequence[int], count: int) -> list[int]:
+        weights = np.array([len(self.candidates[position]) for position in positions])
+        odds = weights / weights.sum()
+        return list(map(int, self.rng.choice(positions, min(count, len(odds)), False, odds)))
+
+    def _mutants(self, changes: Iterable[tuple[int, str]], position: int) -> list[_Genome]:
+        """Each replacement at `position`. Other changes are undone until the constraints hold."""
+        kept = [change for change in changes if change[0] != position]
+        while True:
+            mutants = [tuple(sorted([*kept, (position, w)])) for w in self.candidates[position]]
+            if (allowed := self._allowed(mutants)) or not kept:
+                return allowed
+            del kept[self.rng.integers(len(kept))]
+
+    def _allowed(self, genomes: Sequence[_Genome]) -> list[_Genome]:
+        new = {g: replace_words(self.original, dict(g)) for g in genomes if g not in self.texts}
+        for text in new.values():
+            text.attack_attrs["last_transformation"] = self.search.swaps
+        passed = self.search.filter_transformations([*new.values()], self.original, self.original)
+        self.texts |= {genome: text if text in passed else None for genome, text in new.items()}
+        return [genome for genome in genomes if self.texts[genome] is not None]
+
+    def _evaluate(self, pool: Sequence[_Genome], generation: int) -> bool:
+        """Query the victim for what is new. False when it has flipped or the budget is spent."""
+        new = [genome for genome in dict.fromkeys(pool) if genome not in self.results]
+        for first in range(0, len(new), _BATCH):
+            batch = new[first : first + _BATCH]
+            results, budget_spent = self.search.get_goal_results([self.texts[g] for g in batch])
+            for genome, result in zip(batch, results, strict=False):
+                result.attacked_text.attack_attrs["details"] = {"generation": generation}
+                self.results[genome] = result
+            if budget_spent or any(map(_flips, results)):
+                return False
+        return True
+
+    def _score(self, genome: _Genome) -> float:
+        return float(self.results[genome].score)
+
+    def _merit(self, genome: _Genome) -> tuple[bool, int, float]:
+        """Of the texts that flip the victim, the one with the fewest changes is best."""
+        flips = _flips(self.results[genome])
+        return flips, -len(genome) if flips else 0, self._score(genome)
+
+
+def _flips(result: GoalFunctionResult) -> bool:
+    return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
