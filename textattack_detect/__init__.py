@@ -1,1 +1,44 @@
-"""Attack recipes and adversarial-text detectors for TextAttack."""
+"""Attack recipes and adversarial-text detectors for TextAttack.
+
+The public interface is the names here and those of `detectors` and `recipes`. They are
+imported on first use, so that `import textattack_detect` loads neither torch nor TextAttack.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from textattack_detect._errors import DetectError as DetectError
+    from textattack_detect._io.logs import read_log as read_log
+    from textattack_detect._io.records import AttackRecord as AttackRecord
+    from textattack_detect._models.batch import Batch as Batch
+    from textattack_detect._monitor.detection import Detection as Detection
+    from textattack_detect._monitor.detection import ResultDetections as ResultDetections
+    from textattack_detect._monitor.monitor import Monitor as Monitor
+    from textattack_detect._plugin import install as install
+    from textattack_detect.detectors._base import Detector as Detector
+    from textattack_detect.detectors._base import SuspectWord as SuspectWord
+
+_HOMES = {
+    "AttackRecord": "_io.records",
+    "Batch": "_models.batch",
+    "DetectError": "_errors",
+    "Detection": "_monitor.detection",
+    "Detector": "detectors._base",
+    "Monitor": "_monitor.monitor",
+    "ResultDetections": "_monitor.detection",
+    "SuspectWord": "detectors._base",
+    "install": "_plugin",
+    "read_log": "_io.logs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

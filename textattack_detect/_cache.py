@@ -1,5 +1,6 @@
 """Where fits and other results worth keeping are cached."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -10,6 +11,7 @@ def cache_path(kind: str, determined_by: object) -> Path:
     """The place for a result, named by everything (as JSON) that determines it."""
     host_cache = Path(os.environ.get("TA_CACHE_DIR", "~/.cache/textattack"))
     root = Path(os.environ.get("TEXTATTACK_DETECT_CACHE", host_cache / "detect")).expanduser()
-    (root / kind).mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):  # Whoever writes there deals with a read-only home.
+        (root / kind).mkdir(parents=True, exist_ok=True)
     description = json.dumps(determined_by, sort_keys=True)
     return root / kind / hashlib.sha256(description.encode()).hexdigest()[:32]

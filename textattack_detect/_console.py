@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 _Item = TypeVar("_Item")
 _QUIET_SECONDS = 3.0
+# Sets our lines under a printed result apart from its text, also for the log reader.
+LINE_PREFIX = "[detect] "
 
 logger = logging.getLogger("textattack_detect")
 

@@ -1,7 +1,10 @@
 """The one exception that users are meant to see."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+
+from textattack_detect._console import printable
 
 
 class DetectError(ValueError):
@@ -20,3 +23,12 @@ def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:200].rstrip(".") if lines else type(error).__name__
+
+
+@contextlib.contextmanager
+def one_line_errors() -> Iterator[None]:
+    """For commands: end with the message and a non-zero status, not a traceback."""
+    try:
+        yield
+    except DetectError as error:
+        raise SystemExit(f"textattack-detect: error: {printable(str(error))}") from None

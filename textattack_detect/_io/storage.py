@@ -27,12 +27,14 @@ def load_arrays(path: Path) -> Arrays:
 
 
 def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    with contextlib.suppress(FileNotFoundError, safetensors.SafetensorError):
+    with contextlib.suppress(OSError, safetensors.SafetensorError):
         return load_arrays(path)["array"]
     array = compute()
     draft = _beside(path)
-    save_arrays(draft, {"array": array})
-    draft.replace(path)
+    # A cache that cannot be written costs only time.
+    with contextlib.suppress(OSError, safetensors.SafetensorError):
+        save_arrays(draft, {"array": array})
+        draft.replace(path)
     return array
 
 

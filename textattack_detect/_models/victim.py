@@ -24,7 +24,7 @@ _PROBES = (
     "A dull, awful waste of time.",
     "The company reported a loss on Tuesday.",
     "Nobody knows who won the match.",
-    "good",
+    "a wondrful and mesmerising peformance",
     "not good, and not very bad",
 )
 
@@ -38,6 +38,7 @@ class Victim:
         self.source = source
         """The hub name or folder that is known to give these weights."""
         self.call = call
+        self._companions: dict[str, Encoder] = {}
 
     @classmethod
     def of(cls, model: Any) -> "Victim":
@@ -76,6 +77,12 @@ class Victim:
         names = [str(name) for _, name in sorted(self.encoder.model.config.id2label.items())]
         return None if len(names) < 2 or names[0] == "LABEL_0" else names
 
+    def companion(self, name: str, flag: str) -> Encoder:
+        """Another encoder that detectors run beside this model, loaded once."""
+        if name not in self._companions:
+            self._companions[name] = Encoder.load(name, flag)
+        return self._companions[name]
+
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
         if self.call is not None:
             return self.call(texts)
@@ -87,10 +94,9 @@ class Victim:
         if self.encoder is None:
             return self.probabilities(texts), None
         logits, layers = self.encoder.encode(texts)
-        plain = self.call is None and logits is not None
-        return softmax(logits) if plain and logits is not None else self.probabilities(
-            texts
-        ), layers
+        if self.call is None and logits is not None:
+            return softmax(logits), layers
+        return self.probabilities(texts), layers
 
 
 class WrapperCall:
@@ -102,9 +108,7 @@ class WrapperCall:
 
     def __call__(self, texts: Sequence[Text]) -> NDArray[np.float64]:
         if self._gives_logits is None:
-            width = len(fields(texts[0]))
-            probes = [from_fields([probe] * width) for probe in _PROBES]
-            self._gives_logits = _are_logits(self._outputs(probes))
+            self._gives_logits = _are_logits(self._outputs(probes_like(texts[0])))
         starts = progress(range(0, len(texts), _WRAPPER_BATCH), "Classifying")
         outputs = torch.cat([self._outputs(texts[i : i + _WRAPPER_BATCH]) for i in starts])
         if self._gives_logits:
@@ -124,6 +128,12 @@ class WrapperCall:
                 "the model does not return class scores; only classifiers are supported."
             ) from None
         return torch.tensor(numbers)
+
+
+def probes_like(text: Text) -> list[Text]:
+    """Fixed, varied inputs: single texts or pairs, as `text` is."""
+    width = len(fields(text))
+    return [from_fields((_PROBES * 2)[i : i + width]) for i in range(len(_PROBES))]
 
 
 def softmax(logits: torch.Tensor) -> NDArray[np.float64]:

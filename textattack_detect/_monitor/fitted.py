@@ -1,0 +1,92 @@
+"""A fitted detector with its column weights, and its stored form."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._errors import DetectError
+from textattack_detect._io.storage import Arrays
+from textattack_detect._models.batch import Batch
+from textattack_detect._monitor.registry import blaming, settings_of
+from textattack_detect._monitor.weights import Weights
+from textattack_detect.detectors._base import Detector
+
+# Loose enough for another processor's rounding, tight enough for another model.
+_PROBE_TOLERANCE = 0.02
+
+
+def columns(name: str, detector: Detector, batch: Batch) -> NDArray[np.float64]:
+    """The detector's output, checked: texts x columns."""
+    with blaming(name):
+        values = np.asarray(detector.score(batch), dtype=np.float64)
+        if values.ndim not in (1, 2) or len(values) != len(batch) or not values.size:
+            raise DetectError(f"score gave shape {values.shape} for {len(batch)} texts.")
+        if not np.isfinite(values).all():
+            raise DetectError("score gave a number that is not finite.")
+    return values.reshape(len(batch), -1)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    name: str
+    detector: Detector
+    weights: Weights
+    training: str
+    """How the weights and tuned settings came about, in words."""
+    probe_columns: NDArray[np.float64]
+    """Its output on fixed texts, to notice when a model or file that it loads has changed."""
+
+    def scores(self, batch: Batch) -> NDArray[np.float64]:
+        return self.weights(columns(self.name, self.detector, batch))
+
+    def reproduces(self, probes: Batch) -> bool:
+        found, expected = columns(self.name, self.detector, probes), self.probe_columns
+        if found.shape != expected.shape:
+            return False
+        margin = _PROBE_TOLERANCE * np.abs(expected).max(axis=0) + 1e-4
+        # One probe may differ, where rounding tips a choice of word.
+        return bool((np.abs(found - expected) > margin).any(axis=1).sum() <= 1)
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "settings": settings_of(self.detector),
+            "training": self.training,
+            "note": self.detector.state.get("note", ""),
+        }
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        state = self.detector.state
+        arrays = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
+        entry = {
+            "name": self.name,
+            "settings": settings_of(self.detector),
+            "training": self.training,
+            "slopes": self.weights.slopes.tolist(),
+            "intercept": self.weights.intercept,
+            "probe_columns": self.probe_columns.tolist(),
+            "state": {key: value for key, value in state.items() if key not in arrays},
+            "arrays": list(arrays),
+        }
+        try:
+            json.dumps(entry)
+            if any(array.dtype.kind not in "biuf" for array in arrays.values()):
+                raise TypeError("an array does not hold numbers")
+        except TypeError as error:
+            raise DetectError(
+                f"{self.name}: its settings and state must be numeric arrays and JSON values "
+                f"to be saved ({error})."
+            ) from None
+        return entry, {f"detectors/{self.name}/{key}": array for key, array in arrays.items()}
+
+    @classmethod
+    def restored(cls, detector: Detector, entry: dict[str, Any], arrays: Arrays) -> "Fitted":
+        """`detector` is new, and has the entry's settings."""
+        name = entry["name"]
+        detector.state = entry["state"] | {
+            key: arrays[f"detectors/{name}/{key}"] for key in entry["arrays"]
+        }
+        weights = Weights(np.array(entry["slopes"]), entry["intercept"])
+        return cls(name, detector, weights, entry["training"], np.array(entry["probe_columns"]))

@@ -1,0 +1,93 @@
+"""From a model and texts to a monitor's contents. Every check comes before the long work."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._errors import DetectError
+from textattack_detect._io.logs import read_log
+from textattack_detect._io.records import AttackRecord
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.fit_cache import FitCache
+from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
+from textattack_detect._monitor.registry import blaming
+from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
+from textattack_detect._monitor.training import Trainer
+from textattack_detect._text import Text, digest, fields, match_key
+from textattack_detect.detectors._base import Detector
+
+MAX_REFERENCE = 200_000
+
+
+def fit(
+    victim: Victim,
+    detectors: Mapping[str, Detector],
+    splits: Splits,
+    *,
+    fpr: float,
+    seed: int,
+    cache: bool,
+) -> Contents:
+    roles = {"fit": splits.fit, "training": splits.training, "calibration": splits.calibration}
+    for role, texts in roles.items():
+        require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
+    probes = Batch(probe_texts(splits.fit), victim)
+    identity = Identity.of(probes)
+    for name, detector in detectors.items():
+        detector.seed = seed
+        with blaming(name):
+            detector.prepare(probes)
+
+    trainer = Trainer(victim, splits, probes, seed)
+    store = FitCache(identity, splits, probes, cache)
+    results = [store.fitted(name, detector, trainer.fit) for name, detector in detectors.items()]
+    return Contents(
+        victim=victim,
+        identity=identity,
+        probes=probes.texts,
+        fitted=[fitted for fitted, _ in results],
+        calibration=np.stack([scores for _, scores in results], axis=1),
+        seen={role: hashes(texts) for role, texts in roles.items()},
+        fpr=fpr,
+        seed=seed,
+        versions=library_versions(),
+    )
+
+
+def check_numbers(fpr: float, reference_size: int, seed: int) -> None:
+    if not (isinstance(fpr, float) and 0 < fpr < 1):
+        raise DetectError(f"the false-alarm rate must lie between 0 and 1, as 0.05 does: {fpr!r}.")
+    if not MIN_REFERENCE <= reference_size <= MAX_REFERENCE:
+        raise DetectError(
+            f"the reference size must be from {MIN_REFERENCE} to {MAX_REFERENCE:,}: "
+            f"{reference_size}."
+        )
+    if not 0 <= seed < 2**32:
+        raise DetectError(f"the seed must be from 0 to 2**32 - 1: {seed}.")
+
+
+def records_of(attacks: Any) -> list[AttackRecord]:
+    """One log or several: paths, AttackRecords, or lists of either."""
+    if isinstance(attacks, AttackRecord):
+        return [attacks]
+    if isinstance(attacks, str | os.PathLike):
+        return list(read_log(attacks))
+    if not isinstance(attacks, Iterable):
+        raise DetectError(f"attacks must be logs or AttackRecords, not {attacks!r:.60}.")
+    return [record for item in attacks for record in records_of(item)]
+
+
+def hashes(texts: Iterable[Text]) -> NDArray[np.uint64]:
+    return np.array([digest(match_key(text)) for text in texts], dtype=np.uint64)
+
+
+def require_width(texts: Sequence[Text], model: Text, these: str, those: str) -> None:
+    kinds = {1: "single texts", 2: "sentence pairs"}
+    width = len(fields(model))
+    if any(len(fields(text)) != width for text in texts):
+        raise DetectError(f"found {kinds[3 - width]} in {these}, but {those} has {kinds[width]}.")

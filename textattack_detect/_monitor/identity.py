@@ -1,0 +1,72 @@
+"""Which victim and libraries a monitor was made with."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+
+import numpy as np
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language.words import find_words
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import probes_like
+from textattack_detect._text import Text, fields, from_fields
+
+_LIBRARIES = ("textattack-detect", "textattack", "torch", "transformers", "scikit-learn", "numpy")
+_SALADS = 6
+_SALAD_WORDS = 12
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    revision: str | None
+    fingerprint: str | None
+    """Of the weights; none for a black box, which is known by its outputs alone."""
+    probabilities: list[list[float]]
+    """On the probes."""
+
+    @classmethod
+    def of(cls, probes: Batch) -> "Identity":
+        victim = probes._victim
+        config = victim.encoder.model.config if victim.encoder else None
+        return cls(
+            victim.name,
+            getattr(config, "_commit_hash", None),
+            victim.encoder.fingerprint() if victim.encoder and not victim.call else None,
+            probes.probabilities.tolist(),
+        )
+
+    def require_same(self, other: "Identity") -> None:
+        known = self.fingerprint and other.fingerprint
+        if known and self.fingerprint != other.fingerprint:
+            difference = "weights or vocabulary"
+        elif np.shape(self.probabilities) != np.shape(other.probabilities) or not np.allclose(
+            self.probabilities, other.probabilities, rtol=0.05, atol=1e-5
+        ):
+            difference = "outputs"
+        else:
+            return
+        raise DetectError(
+            f"the monitor was fitted for {self.name!r}, and {other.name!r} has other "
+            f"{difference}. Fit a monitor for this victim."
+        )
+
+
+def probe_texts(reference: Sequence[Text]) -> list[Text]:
+    """Fixed texts, and mixtures of the reference's common words, which any victim of it knows."""
+    counts = Counter(word.text.lower() for text in reference[:500] for word in find_words(text))
+    common = [word[:30] for word, _ in counts.most_common(_SALADS * _SALAD_WORDS * 3)][::-3]
+    width = len(fields(reference[0]))
+    salads = [from_fields([" ".join(common[i::_SALADS])] * width) for i in range(_SALADS)]
+    return [*probes_like(reference[0]), *salads]
+
+
+def library_versions() -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

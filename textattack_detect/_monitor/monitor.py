@@ -1,0 +1,182 @@
+"""The Monitor: detectors fitted to one victim, with a calibrated verdict."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._console import progress
+from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
+from textattack_detect._io.data import texts_of
+from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import calibration as p_values
+from textattack_detect._monitor import contents, fitting, registry
+from textattack_detect._monitor.detection import Detection, ResultDetections
+from textattack_detect._monitor.splits import split
+from textattack_detect._text import Text, as_text
+from textattack_detect.detectors._base import Detector, restored
+
+# Long enough to sort into tight batches; short enough to keep memory flat.
+CHUNK = 512
+
+
+class Monitor:
+    """Make one with `fit` or `load`."""
+
+    def __init__(self, _contents: contents.Contents) -> None:
+        self._contents = _contents
+
+    @classmethod
+    def fit(
+        cls,
+        model: Any,
+        reference: Any,
+        detectors: registry.Choice | Iterable[registry.Choice] = DEFAULT_DETECTORS,
+        attacks: Any = None,
+        calibration: Any = None,
+        fpr: float = DEFAULT_FPR,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        reference_size: int = DEFAULT_REFERENCE_SIZE,
+        seed: int = 0,
+        cache: bool = True,
+    ) -> "Monitor":
+        """Fit, train and calibrate, each on texts of its own.
+
+        Args:
+            model: A hub name, a folder or a TextAttack ModelWrapper.
+            reference: Clean text to fit on: a file, a data set or texts.
+            detectors: Names, "all", or Detector instances.
+            attacks: One attack log or several, to train and tune on.
+            calibration: Clean text that the victim was not trained on. Without it, a part of
+                the reference is held out.
+            fpr: The share of clean text that may be flagged.
+            settings: Detector settings, such as {"lid.k": 20}.
+            reference_size: The most texts to fit on; a larger reference is sampled.
+            seed: Fixes the splits and all training.
+            cache: Reuse an identical earlier fit, and keep this one.
+        """
+        fitting.check_numbers(fpr, reference_size, seed)
+        chosen = registry.chosen(detectors, settings)
+        splits = split(
+            texts_of(reference),
+            None if calibration is None else texts_of(calibration),
+            None if attacks is None else fitting.records_of(attacks),
+            fpr=fpr,
+            reference_size=reference_size,
+            seed=seed,
+        )
+        return cls(fitting.fit(Victim.of(model), chosen, splits, fpr=fpr, seed=seed, cache=cache))
+
+    @classmethod
+    def load(
+        cls,
+        folder: str | os.PathLike[str],
+        model: Any = None,
+        *,
+        detectors: Iterable[type[Detector]] = (),
+    ) -> "Monitor":
+        """Open a saved monitor. Any victim but the one that it was fitted for is refused.
+
+        Args:
+            model: The victim, if it is already loaded, has moved, or is a black box.
+            detectors: Your own detector classes, unless an entry point names them.
+        """
+        return cls(contents.load(Path(folder).expanduser(), model, detectors))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write JSON and safetensors to a new folder, or over an earlier monitor."""
+        contents.save(self._contents, Path(folder).expanduser())
+
+    @property
+    def detectors(self) -> tuple[str, ...]:
+        return tuple(fitted.name for fitted in self._contents.fitted)
+
+    @property
+    def fpr(self) -> float:
+        return self._contents.fpr
+
+    def describe(self) -> dict[str, Any]:
+        """What was used: the victim, the size of each split, and each detector's settings."""
+        held = self._contents
+        return {
+            "victim": held.identity.name,
+            "fpr": held.fpr,
+            "seed": held.seed,
+            "sizes": {role: len(hashes) for role, hashes in held.seen.items()},
+            "detectors": {fitted.name: fitted.description() for fitted in held.fitted},
+        }
+
+    def score(self, texts: str | Iterable[Text]) -> list[Detection]:
+        """One Detection for each text. A sentence pair is a tuple of two strings."""
+        checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        fitting.require_width(checked, self._contents.probes[0], "the texts", "the monitor")
+        detections, victim = [], self._contents.victim
+        for start in progress(range(0, len(checked), CHUNK), "Scoring"):
+            detections += self._detections(Batch(checked[start : start + CHUNK], victim))
+        return detections
+
+    def score_result(self, result: Any) -> ResultDetections:
+        """Score both texts of a TextAttack AttackResult, or of an AttackRecord."""
+        record = result if isinstance(result, AttackRecord) else record_of(result)
+        detections = self.score(dict.fromkeys([record.original, record.perturbed]))
+        return ResultDetections(detections[0], detections[-1])
+
+    def attach(self, attacker: Any, *, log_to_jsonl: str | os.PathLike[str] | None = None) -> None:
+        """Make a `textattack.Attacker` print, log and sum up this monitor's verdicts.
+
+        Each result gains `.detections`, as `score_result` gives them.
+        """
+        from textattack_detect._plugin.attachment import attach
+
+        attach(attacker, self, log_to_jsonl)
+
+    def __repr__(self) -> str:
+        victim = self._contents.identity.name
+        return f"<Monitor of {victim!r}: {', '.join(self.detectors)}; fpr={self.fpr:g}>"
+
+    def _has_seen(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
+        """Which texts it was fitted, trained or calibrated on, ignoring case and spacing."""
+        return np.isin(fitting.hashes(texts), np.concatenate(list(self._contents.seen.values())))
+
+    def _detections(self, batch: Batch) -> list[Detection]:
+        held = self._contents
+        scores = np.stack([fitted.scores(batch) for fitted in held.fitted], axis=1)
+        separate = p_values.p_values(held.calibration, scores)
+        joint = p_values.joint_p_values(held.calibration, scores)
+        return [
+            Detection(
+                flagged=bool(joint[row] <= held.fpr),
+                p_value=float(joint[row]),
+                scores=dict(zip(self.detectors, scores[row].tolist(), strict=True)),
+                p_values=dict(zip(self.detectors, separate[row].tolist(), strict=True)),
+                prediction=int(prediction),
+                **explanation,
+            )
+            for row, (prediction, explanation) in enumerate(
+                zip(batch.predictions, self._explanations(batch), strict=True)
+            )
+        ]
+
+    def _explanations(self, batch: Batch) -> list[dict[str, Any]]:
+        detectors = (fitted.detector for fitted in self._contents.fitted)
+        for detector in sorted(detectors, key=lambda item: -item.explanation_rank):
+            if (explained := detector.explain(batch)) is not None:
+                break
+        else:
+            return [{}] * len(batch)
+        explanations: list[dict[str, Any]] = [
+            {"suspect_words": tuple(sorted(words, key=lambda word: -word.weight))}
+            for words in explained
+        ]
+        if detector.repairs:
+            repaired = list(map(restored, batch.texts, explained))
+            predictions = batch.probabilities_of(repaired).argmax(axis=1).tolist()
+            for row, explanation in enumerate(explanations):
+                explanation.update(repaired=repaired[row], repaired_prediction=predictions[row])
+        return explanations

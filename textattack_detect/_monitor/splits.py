@@ -1,0 +1,114 @@
+"""Give each clean text one role: fitting, training or calibration."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from textattack_detect._console import notice
+from textattack_detect._errors import DetectError
+from textattack_detect._io.records import AttackRecord
+from textattack_detect._monitor.calibration import texts_needed
+from textattack_detect._text import Text, digest, match_key
+
+MIN_REFERENCE = 50
+MIN_ATTACKS = 10
+_MAX_TRAINING_TEXTS = 300
+_MAX_TRAINING_RECORDS = 2000
+
+
+@dataclass(frozen=True)
+class Splits:
+    fit: list[Text]
+    training: list[Text]
+    """Clean texts that column weights are trained on: the log's originals, if there is a log."""
+    attacks: list[AttackRecord]
+    """Successful attacks on training texts."""
+    calibration: list[Text]
+
+
+def calibration_size(fpr: float) -> int:
+    """Enough for about 50 false alarms at the 5% setting, and 20 at any."""
+    return max(1000, round(20 / fpr))
+
+
+def split(
+    reference: Sequence[Text],
+    calibration: Sequence[Text] | None,
+    records: Sequence[AttackRecord] | None,
+    *,
+    fpr: float,
+    reference_size: int,
+    seed: int,
+) -> Splits:
+    """Texts that differ only in case and spacing count as one."""
+    training, attacks = _from_log(records, seed) if records is not None else ([], [])
+    logged = {match_key(record.original) for record in records or ()}
+    pool = without(shuffled(reference, seed), logged)
+
+    given = without(shuffled(calibration or (), seed), logged)
+    rest = without(pool, map(match_key, given))
+    if calibration is None:
+        notice(
+            "calibrating on a held-out part of the reference. If the victim was trained on it, "
+            "expect more false alarms than set: give other clean text as calibration."
+        )
+        given, rest = carved(pool, fpr)
+    elif len(rest) < len(pool) / 2 and len(pool) - len(rest) > len(given) / 2:
+        # One pool serves both roles.
+        given, _ = carved(given, fpr)
+        rest = without(pool, map(match_key, given))
+
+    if records is None:
+        held_out = min(_MAX_TRAINING_TEXTS, len(rest) // 4)
+        training, rest = rest[:held_out], rest[held_out:]
+    _check_sizes(len(rest), len(given), fpr, bool(logged))
+    return Splits(rest[:reference_size], training, attacks, given)
+
+
+def shuffled(texts: Iterable[Text], seed: int) -> list[Text]:
+    """Distinct texts, in an order that the seed fixes and that other texts do not disturb."""
+    distinct: dict[str, Text] = {}
+    for text in texts:
+        distinct.setdefault(match_key(text), text)
+    return [distinct[key] for key in sorted(distinct, key=lambda key: digest(str(seed), key))]
+
+
+def without(texts: Iterable[Text], keys: Iterable[str]) -> list[Text]:
+    taken = set(keys)
+    return [text for text in texts if match_key(text) not in taken]
+
+
+def carved(pool: list[Text], fpr: float) -> tuple[list[Text], list[Text]]:
+    """A calibration set from the pool, and the rest."""
+    size = max(min(calibration_size(fpr), len(pool) // 3), texts_needed(fpr))
+    return pool[:size], pool[size:]
+
+
+def _from_log(records: Sequence[AttackRecord], seed: int) -> tuple[list[Text], list[AttackRecord]]:
+    # Skipped originals belong too: clean text includes what the victim gets wrong.
+    originals = shuffled((record.original for record in records), seed)[:_MAX_TRAINING_RECORDS]
+    keys = set(map(match_key, originals))
+    attacks = [
+        record
+        for record in records
+        if record.outcome in ("successful", "unknown") and match_key(record.original) in keys
+    ]
+    if len(attacks) < MIN_ATTACKS:
+        raise DetectError(
+            f"the attack log has {len(attacks)} usable successful attacks; "
+            f"training needs at least {MIN_ATTACKS}."
+        )
+    return originals, attacks
+
+
+def _check_sizes(fit: int, calibration: int, fpr: float, has_log: bool) -> None:
+    caveat = " Texts that the attack log holds do not count." if has_log else ""
+    if calibration < texts_needed(fpr):
+        raise DetectError(
+            f"a false-alarm rate of {fpr:g} needs at least {texts_needed(fpr)} distinct "
+            f"calibration texts, and there are {calibration}.{caveat}"
+        )
+    if fit < MIN_REFERENCE:
+        raise DetectError(
+            f"the reference is too small: {fit} distinct texts are left to fit on after "
+            f"calibration and training have theirs, and {MIN_REFERENCE} are needed.{caveat}"
+        )

@@ -1,0 +1,14 @@
+"""The built-in detectors. Pass an instance to `Monitor.fit`, or just its name."""
+
+from textattack_detect.detectors._fgws import FGWS
+from textattack_detect.detectors._gradmask import GradMask
+from textattack_detect.detectors._lid import LID
+from textattack_detect.detectors._lm import LM
+from textattack_detect.detectors._mdre import MDRE
+from textattack_detect.detectors._mle import MLE
+from textattack_detect.detectors._rde import RDE
+from textattack_detect.detectors._softmax import Softmax
+
+__all__ = ["FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "GradMask", "Softmax"]
+
+_BUILT_IN = (Softmax, MLE, RDE, LID, MDRE, LM, GradMask, FGWS)

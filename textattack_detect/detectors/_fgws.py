@@ -1,0 +1,139 @@
+"""Suspect texts that lose their prediction when rare words give way to frequent synonyms."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language.synonyms import Synonyms, load_synonyms
+from textattack_detect._language.synonyms.base import LIMIT
+from textattack_detect._language.synonyms.lexicons import WordNet
+from textattack_detect._language.words import find_words, in_case_of, is_stop_word
+from textattack_detect._models.batch import Batch
+from textattack_detect._settings import About
+from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
+from textattack_detect.detectors._geometry import Floats
+
+_FLAG = "--detector-setting fgws.synonyms=SOURCE"
+_UNTUNED_PERCENTILE = 90.0
+_MAX_REMEMBERED_WORDS = 200_000
+
+
+@dataclass
+class FGWS(Detector):
+    """Confidence lost to frequency-guided word substitutions (Mozes et al. 2021)."""
+
+    needs = "probabilities; a source of synonyms"
+    cost = "one more victim pass, and a look-up of each new rare word"
+    repairs = True
+    explanation_rank = 3
+
+    synonyms: Annotated[
+        tuple[str, ...], About("any of hub, wordnet, counter-fitted, lists and vector files")
+    ] = ("hub",)
+    percentile: Annotated[
+        float | None, About("words below it are rare; none: tuned on attacks, or else 90", 0, 100)
+    ] = None
+    neighbours: Annotated[
+        int | None, About("nearest words from vectors; none: WordNet's mean count, or else 10", 1)
+    ] = None
+
+    def prepare(self, sample: Batch) -> None:
+        if not self._sources:
+            raise DetectError("synonyms must name at least one source.")
+
+    def fit(self, reference: Batch) -> None:
+        counts = Counter(word.text.lower() for text in reference.texts for word in find_words(text))
+        if not counts:
+            raise DetectError("the reference holds no words.")
+        self.state = {
+            "counts": dict(sorted(counts.items())),
+            "neighbours": self.neighbours or self._mean_wordnet_count(list(counts)) or LIMIT,
+            "note": f"synonyms: {', '.join(self.synonyms)}",
+        }
+
+    def choices(self) -> dict[str, list[float]]:
+        return {"percentile": [10.0 * n for n in range(11)]} if self.percentile is None else {}
+
+    def score(self, batch: Batch) -> Floats:
+        repaired = list(map(restored, batch.texts, self.explain(batch)))
+        return np.maximum(batch.confidence_lost(repaired), 0)
+
+    def explain(self, batch: Batch) -> list[list[SuspectWord]]:
+        percentile = _UNTUNED_PERCENTILE if self.percentile is None else self.percentile
+        threshold = np.percentile(self._type_frequencies, percentile)
+        rare = [
+            [
+                word
+                for word in find_words(text)
+                if self._frequency(word.text.lower()) < threshold and not is_stop_word(word.text)
+            ]
+            for text in batch.texts
+        ]
+        substitutes = self._substitutes(word.text.lower() for words in rare for word in words)
+        return [
+            [
+                suspect(
+                    word,
+                    self._frequency(other) - self._frequency(word.text.lower()),
+                    in_case_of(word.text, other),
+                )
+                for word in words
+                if (other := substitutes[word.text.lower()])
+            ]
+            for words in rare
+        ]
+
+    def _frequency(self, word: str) -> float:
+        return math.log1p(self.state["counts"].get(word, 0))
+
+    def _substitutes(self, words: Iterable[str]) -> dict[str, str | None]:
+        """Each word's most frequent synonym, if that is more frequent than the word."""
+        found = {word: self._remembered.get(word, "") for word in words}
+        new = [word for word, other in found.items() if other == ""]
+        found.update(dict.fromkeys(new))
+        for source in self._narrowed_sources if new else ():
+            waiting = {
+                word: sorted(others, key=self._frequency, reverse=True)
+                for word, others in source.proposals(new, self.state["neighbours"]).items()
+            }
+            # Confirming can be costly, so go down each word's list only as far as needed.
+            while pairs := [
+                (word, others.pop(0))
+                for word, others in waiting.items()
+                if others and self._frequency(others[0]) > self._frequency(found[word] or word)
+            ]:
+                for (word, other), holds in zip(pairs, source.confirmed(pairs), strict=True):
+                    if holds:
+                        found[word] = other
+        if len(self._remembered) < _MAX_REMEMBERED_WORDS:
+            self._remembered.update(found)
+        return found
+
+    def _mean_wordnet_count(self, words: list[str]) -> int | None:
+        for source in self._sources:
+            if isinstance(source, WordNet):
+                return math.ceil(sum(map(len, source.proposals(words, None).values())) / len(words))
+        return None
+
+    @functools.cached_property
+    def _sources(self) -> list[Synonyms]:
+        # The paper takes a word's nearest vectors however far they are.
+        return [load_synonyms(name, _FLAG, min_cosine=-1) for name in self.synonyms]
+
+    @functools.cached_property
+    def _narrowed_sources(self) -> list[Synonyms]:
+        return [source.within(list(self.state["counts"])) for source in self._sources]
+
+    @functools.cached_property
+    def _type_frequencies(self) -> Floats:
+        return np.array([self._frequency(word) for word in self.state["counts"]])
+
+    @functools.cached_property
+    def _remembered(self) -> dict[str, str | None]:
+        return {}

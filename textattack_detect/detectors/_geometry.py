@@ -1,0 +1,80 @@
+"""Distances and class groups, for the detectors that work on embeddings."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._console import notice
+from textattack_detect._models.batch import Batch
+
+Floats = NDArray[np.floating[Any]]
+
+MIN_CLASS_SIZE = 10
+_QUERY_BLOCK = 512
+_POINT_BLOCK = 4096
+# Padding moves an embedding by about 1e-6 of its length; another text, by far more.
+_SAME_POINT = 1e-4
+
+
+def squared_distances(queries: Floats, points: Floats) -> NDArray[np.float64]:
+    # Close points lose all their digits in single precision.
+    queries, points = queries.astype(np.float64), points.astype(np.float64)
+    squares = queries @ points.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", queries, queries)[:, None]
+    squares += np.einsum("ij,ij->i", points, points)
+    return np.asarray(np.maximum(squares, 0, out=squares))
+
+
+def nearest_distances(
+    queries: Floats, points: Floats, k: int, *, skip_same: bool = False
+) -> NDArray[np.float64]:
+    """Distances to the k nearest points, ascending. A skipped point is infinitely far."""
+    result = np.empty((len(queries), min(k, len(points))))
+    for start in range(0, len(queries), _QUERY_BLOCK):
+        block = queries[start : start + _QUERY_BLOCK]
+        same = _SAME_POINT**2 * np.square(block).sum(axis=1, keepdims=True)
+        best = np.empty((len(block), 0))
+        for first in range(0, len(points), _POINT_BLOCK):
+            squares = squared_distances(block, points[first : first + _POINT_BLOCK])
+            if skip_same:
+                squares[squares <= same] = np.inf
+            best = np.hstack([best, squares])
+            if best.shape[1] > k:
+                best = np.partition(best, k - 1, axis=1)[:, :k]
+        result[start : start + _QUERY_BLOCK] = np.sqrt(np.sort(best, axis=1))
+    return result
+
+
+def class_members(reference: Batch, detector: str) -> NDArray[np.bool_]:
+    """Classes x texts: which reference texts stand for each class, by the victim's prediction."""
+    classes = np.arange(reference.probabilities.shape[1])
+    members = np.asarray(reference.predictions == classes[:, None])
+    rare = members.sum(axis=1) < MIN_CLASS_SIZE
+    if rare.any():
+        notice(
+            f"{detector}: the victim puts under {MIN_CLASS_SIZE} reference texts in class "
+            f"{', '.join(map(str, classes[rare]))}, so the whole reference stands in there."
+        )
+    members[rare] = True
+    return members
+
+
+def whitening(covariance: Floats) -> NDArray[np.float64]:
+    """W with |(z - mean) W|^2 the Mahalanobis distance, as a pseudo-inverse would give it."""
+    variances, axes = np.linalg.eigh(covariance.astype(np.float64))
+    # Layer normalisation leaves a direction with no variance, only rounding noise.
+    kept = variances > max(variances[-1] * 1e-10, 1e-30)
+    return np.asarray(axes * np.where(kept, 1 / np.sqrt(np.where(kept, variances, 1)), 0))
+
+
+def mahalanobis(
+    points: Floats, classes: NDArray[np.intp], means: Floats, whitenings: Floats
+) -> NDArray[np.float64]:
+    """Each point's squared distance from its own class."""
+    distances = np.empty(len(points))
+    for label in np.unique(classes):
+        rows = classes == label
+        distances[rows] = np.square((points[rows] - means[label]) @ whitenings[label]).sum(axis=1)
+    return distances

@@ -1,0 +1,67 @@
+"""Suspect texts that a language model finds unlikely."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from textattack_detect._language.likelihood import LanguageModel, TokenLosses, load_language_model
+from textattack_detect._language.words import find_words
+from textattack_detect._models.batch import Batch
+from textattack_detect._settings import About
+from textattack_detect._text import fields
+from textattack_detect.detectors._base import Detector, SuspectWord, suspect
+from textattack_detect.detectors._geometry import Floats
+
+# In nats: about one chance in three million.
+_SUSPECT_LOSS = 15.0
+
+
+@dataclass
+class LM(Detector):
+    """Mean negative log-likelihood per token under a causal language model."""
+
+    needs = "only the text; a language model"
+    cost = "a pass of the language model"
+    explanation_rank = 2
+
+    model: Annotated[str, About("a causal model or Transformer-XL: hub name or folder")] = (
+        "distilbert/distilgpt2"
+    )
+
+    def prepare(self, sample: Batch) -> None:
+        _ = self._language_model
+        self.state["note"] = self.model
+
+    def score(self, batch: Batch) -> Floats:
+        losses = [np.concatenate([part.losses for part in parts]) for parts in self._losses(batch)]
+        return np.array([values.mean() if len(values) else 0.0 for values in losses])
+
+    def explain(self, batch: Batch) -> list[list[SuspectWord]]:
+        explained = []
+        for text, parts in zip(batch.texts, self._losses(batch), strict=True):
+            suspects = []
+            for word in find_words(text):
+                part = parts[word.field]
+                # A token's span may begin at the space before its word, so go by its end.
+                first, last = np.searchsorted(part.spans[:, 1], [word.start, word.end], "right")
+                if (loss := part.losses[first:last].sum()) > _SUSPECT_LOSS:
+                    suspects.append(suspect(word, loss))
+            explained.append(suspects)
+        return explained
+
+    @functools.cached_property
+    def _language_model(self) -> LanguageModel:
+        return load_language_model(self.model, "--detector-setting lm.model=NAME")
+
+    def _losses(self, batch: Batch) -> list[list[TokenLosses]]:
+        """Per text and field; a pair's sentences are read apart."""
+
+        def compute() -> list[list[TokenLosses]]:
+            parts = [fields(text) for text in batch.texts]
+            losses = iter(self._language_model.token_losses(list(itertools.chain(*parts))))
+            return [[next(losses) for _ in own] for own in parts]
+
+        return batch.remember(id(self), compute)

@@ -1,0 +1,102 @@
+"""Robust density estimation: kernel PCA, then a robust Gaussian per class."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from sklearn.covariance import MinCovDet
+from sklearn.decomposition import KernelPCA
+
+from textattack_detect._console import progress
+from textattack_detect._errors import DetectError
+from textattack_detect._models.batch import Batch
+from textattack_detect._settings import About
+from textattack_detect.detectors._base import Detector
+from textattack_detect.detectors._geometry import (
+    Floats,
+    class_members,
+    mahalanobis,
+    squared_distances,
+    whitening,
+)
+
+# MinCovDet rests on half of a class, and is silently wrong when that half is too few.
+_TEXTS_PER_COMPONENT = 5
+_BLOCK = 1024
+
+
+@dataclass
+class RDE(Detector):
+    """Robust Mahalanobis distance after kernel PCA (Yoo et al. 2022)."""
+
+    needs = "the victim's last layer"
+    cost = "the shared victim pass"
+
+    components: Annotated[int, About("kernel PCA dimensions", 1)] = 100
+    kernel_texts: Annotated[int, About("most texts that the kernel is built on", 10, 20000)] = 8000
+
+    def prepare(self, sample: Batch) -> None:
+        _ = sample.layers
+
+    def fit(self, reference: Batch) -> None:
+        groups = [
+            np.unique(reference.embeddings[rows], axis=0)
+            for rows in class_members(reference, self.name)
+        ]
+        smallest = min(map(len, groups))
+        if smallest < _TEXTS_PER_COMPONENT:
+            raise DetectError(f"a class has only {smallest} distinct embeddings in the reference.")
+        order = np.random.default_rng(self.seed).permutation(len(reference))
+        self._fit_projection(
+            reference.embeddings[order[: self.kernel_texts]],
+            min(self.components, smallest // _TEXTS_PER_COMPONENT),
+        )
+        with warnings.catch_warnings():
+            # Its rank test has a fixed tolerance, which the small late components trip.
+            warnings.filterwarnings("ignore", "The covariance matrix associated")
+            estimates = [
+                MinCovDet(random_state=self.seed).fit(self._projected(group))
+                for group in progress(groups, "Robust covariances")
+            ]
+        kept = self.state["axes"].shape[1]
+        self.state |= {
+            "means": np.stack([estimate.location_ for estimate in estimates]),
+            "whitenings": np.stack([whitening(estimate.covariance_) for estimate in estimates]),
+            "note": f"{kept} components, as a class is small" if kept < self.components else "",
+        }
+
+    def score(self, batch: Batch) -> Floats:
+        return mahalanobis(
+            self._projected(batch.embeddings),
+            batch.predictions,
+            self.state["means"],
+            self.state["whitenings"],
+        )
+
+    def _fit_projection(self, points: Floats, components: int) -> None:
+        kernel = _kernel(points, points)
+        self.state = {"points": points, "kernel_means": kernel.mean(axis=0)}
+        analysis = KernelPCA(
+            components,
+            kernel="precomputed",
+            eigen_solver="randomized",
+            remove_zero_eig=True,
+            random_state=self.seed,
+        ).fit(kernel)
+        # Unit variance on each axis changes no Mahalanobis distance, and conditions MinCovDet.
+        self.state["axes"] = analysis.eigenvectors_ / analysis.eigenvalues_ * np.sqrt(len(points))
+
+    def _projected(self, embeddings: Floats) -> Floats:
+        parts = []
+        for start in range(0, len(embeddings), _BLOCK):
+            kernel = _kernel(embeddings[start : start + _BLOCK], self.state["points"])
+            kernel -= self.state["kernel_means"]
+            parts.append((kernel - kernel.mean(axis=1, keepdims=True)) @ self.state["axes"])
+        return np.vstack(parts)
+
+
+def _kernel(queries: Floats, points: Floats) -> Floats:
+    squares = squared_distances(queries, points)
+    squares /= -points.shape[1]
+    return np.asarray(np.exp(squares, out=squares))
