@@ -4,14 +4,18 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from textattack_detect.recipes._alzantot import AlzantotTXL
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
+    from textattack_detect.recipes._sea import SEA
 
-__all__ = ["PruthiGreedy", "PruthiRandom"]
+__all__ = ["SEA", "AlzantotTXL", "PruthiGreedy", "PruthiRandom"]
 
 # Command-line name -> module and class.
 _RECIPES = {
     "pruthi-greedy": ("_pruthi", "PruthiGreedy"),
     "pruthi-random": ("_pruthi", "PruthiRandom"),
+    "alzantot-txl": ("_alzantot", "AlzantotTXL"),
+    "sea": ("_sea", "SEA"),
 }
 
 

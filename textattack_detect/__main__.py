@@ -1,0 +1,3 @@
+from textattack_detect._cli import main
+
+main()

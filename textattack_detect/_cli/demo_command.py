@@ -1,0 +1,21 @@
+"""`textattack-detect demo`: the stock command, on the shipped sample."""
+
+import argparse
+import shlex
+import subprocess
+import sys
+from importlib import resources
+
+VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def run(arguments: argparse.Namespace) -> None:
+    sample = resources.files("textattack_detect") / "_resources" / "reviews.tsv"
+    command = [
+        *("textattack", "attack", "--model-from-huggingface", VICTIM),
+        *("--dataset-from-file", str(sample), "--num-examples", "30"),
+        *("--recipe", "pruthi-greedy", "--detector", "softmax,rde,mdre,lm"),
+        *arguments.rest,
+    ]
+    print(f"$ {shlex.join(command)}", flush=True)
+    sys.exit(subprocess.run([sys.executable, "-m", *command], check=False).returncode)

@@ -1,0 +1,77 @@
+"""Put a monitor and our log on a TextAttack Attacker."""
+
+import collections
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import textattack
+
+from textattack_detect._errors import DetectError
+from textattack_detect._io.log_writer import LineWriter, require_writable
+from textattack_detect._language.words import stop_words
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.identity import Identity, library_versions
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin.dataset import text_at
+from textattack_detect._plugin.log_manager import DetectLogManager
+from textattack_detect._plugin.nltk_data import stop_words_stood_in
+from textattack_detect._text import Text, digest
+from textattack_detect.recipes._wrapper import accelerated
+
+
+def attach(
+    attacker: Any,
+    monitor: Monitor | None,
+    log: str | os.PathLike[str] | None,
+    source: Mapping[str, Any] | None = None,
+) -> None:
+    """`source` says where a command line took the recipe and the data from."""
+    if not isinstance(attacker, textattack.Attacker):
+        raise DetectError(f"expected a textattack.Attacker, not a {type(attacker).__name__}.")
+    if isinstance(attacker.attack_log_manager, DetectLogManager):
+        raise DetectError("this Attacker already has a monitor.")
+    goal, arguments = attacker.attack.goal_function, attacker.attack_args
+    goal.model = accelerated(goal.model)
+    victim = Victim.of(goal.model)
+    if monitor is not None:
+        held = monitor._contents
+        held.identity.require_same(Identity.of(Batch(held.probes, victim)))
+    if log is not None:
+        require_writable(Path(log), "log_to_jsonl")
+
+    provenance = getattr(attacker.attack, "detect_provenance", {})
+    own_list = provenance or stop_words_stood_in()
+    run = {
+        "model": victim.name,
+        **(source or {}),
+        **provenance,
+        "seed": arguments.random_seed,
+        "query_budget": arguments.query_budget,
+        "stop_words": f"bundled-{digest(*sorted(stop_words())):016x}" if own_list else "nltk",
+        "monitor": monitor.describe() if monitor else None,
+        "versions": library_versions(),
+    }
+    attacker.attack_log_manager = DetectLogManager(
+        attacker.attack_log_manager or textattack.AttackArgs.create_loggers_from_args(arguments),
+        monitor,
+        None if log is None else LineWriter(Path(log)),
+        run,
+        _RowFinder(attacker.dataset, arguments.num_examples_offset),
+    )
+
+
+class _RowFinder:
+    """A result does not say which row it came from, so look its text up, reading on demand."""
+
+    def __init__(self, dataset: Any, offset: int) -> None:
+        self._dataset = dataset
+        self._unread = iter(range(offset, len(dataset)))
+        self._rows: dict[Text, collections.deque[int]] = collections.defaultdict(collections.deque)
+
+    def __call__(self, text: Text) -> int | None:
+        while not self._rows[text] and (row := next(self._unread, None)) is not None:
+            self._rows[text_at(self._dataset, row)].append(row)
+        return self._rows[text].popleft() if self._rows[text] else None

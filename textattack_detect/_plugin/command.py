@@ -1,0 +1,128 @@
+"""`textattack attack`, for a run that uses one of our options or recipes."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import textattack
+import torch
+from textattack.goal_functions import ClassificationGoalFunction
+from textattack.model_args import HUGGINGFACE_MODELS
+
+from textattack_detect import _settings, recipes
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io.log_writer import require_writable
+from textattack_detect._models.victim import Victim, load_classifier
+from textattack_detect._plugin.attachment import attach
+from textattack_detect._plugin.dataset import AttackData
+from textattack_detect._plugin.monitor_setup import MonitorPlan
+from textattack_detect._plugin.options import Options
+from textattack_detect._verdicts import monitor_lines
+from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
+
+
+def run_attack(stock: dict[str, Any], options: Options) -> None:
+    """The cheap checks come first, then the loading, and the fitting last."""
+    try:
+        arguments = textattack.CommandLineAttackArgs(**stock)
+    except AssertionError as error:
+        raise DetectError(str(error)) from None
+    _check_combination(arguments, options)
+    settings = _recipe_settings(arguments.attack_recipe, options)
+    plan = MonitorPlan(options)
+    data = None if arguments.interactive else AttackData(arguments, options)
+
+    wrapper = _model(arguments)
+    attack = _attack(arguments, wrapper, settings)
+    if data is None:
+        textattack.Attacker.attack_interactive(attack)
+        return
+    victim = Victim.of(wrapper)
+    attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
+    monitor = plan.monitor(victim, attacker)
+    if monitor is not None and not arguments.silent:
+        print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
+    source = {
+        "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
+        "data": data.description,
+    }
+    attach(attacker, monitor, options.log_to_jsonl, source)
+    attacker.attack_dataset()
+
+
+def _check_combination(arguments: Any, options: Options) -> None:
+    if arguments.parallel and torch.cuda.device_count() == 0:
+        raise DetectError("--parallel needs a GPU, and there is none.")
+    if arguments.interactive and (options.detector or options.monitor or options.log_to_jsonl):
+        raise DetectError(
+            "--interactive logs no results. To score typed text, use `textattack-detect score`."
+        )
+    if options.log_to_jsonl is not None:
+        require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
+    for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
+        if not Path(script.partition("^")[0]).is_file():
+            raise DetectError(f"no such file: {script}.")
+
+
+def _recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
+    settings = _settings.assignments(options.recipe_setting, "--recipe-setting")
+    for name in ("synonyms", "language_model", "translators"):
+        if getattr(options, name) is not None:
+            settings[name] = getattr(options, name)
+    if recipe in recipes._RECIPES:
+        return _settings.checked(_recipe_class(recipe).build, settings, recipe)
+    if settings:
+        raise DetectError(
+            f"the setting {next(iter(settings))!r} needs one of our recipes: "
+            f"{', '.join(recipes._RECIPES)}. A detector's settings go in --detector-setting."
+        )
+    return {}
+
+
+def _recipe_class(recipe: str) -> Any:
+    return getattr(recipes, recipes._RECIPES[recipe][1])
+
+
+def _model(arguments: Any) -> Any:
+    if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
+        return FastModelWrapper(*load_classifier(name, "--model-from-huggingface"))
+    if not (arguments.model or arguments.model_from_file):
+        raise DetectError(
+            "name a victim with --model-from-huggingface, --model or --model-from-file."
+        )
+    try:
+        return accelerated(textattack.ModelArgs._create_model_from_args(arguments))
+    except DetectError:
+        raise
+    except Exception as error:  # The host's downloader raises plain Exceptions.
+        name = arguments.model or arguments.model_from_file
+        raise DetectError(
+            f"cannot load the victim {name!r} ({first_line(error.__context__ or error)}). "
+            "Pick another with --model-from-huggingface."
+        ) from error
+
+
+def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
+    if arguments.attack_recipe in recipes._RECIPES:
+        attack = _recipe_class(arguments.attack_recipe).build(wrapper, **settings)
+        attack.goal_function.batch_size = arguments.model_batch_size
+        return attack
+    try:
+        attack = textattack.CommandLineAttackArgs._create_attack_from_args(arguments, wrapper)
+    except Exception as error:
+        if arguments.attack_from_file:  # The user's own script deserves its traceback.
+            raise
+        raise DetectError(
+            f"TextAttack cannot build this attack ({_cause(error)}). Pick another with --recipe."
+        ) from error
+    if not isinstance(attack.goal_function, ClassificationGoalFunction):
+        raise DetectError(
+            f"the attack's goal, {type(attack.goal_function).__name__}, is not a classification "
+            "goal; only classifiers are supported."
+        )
+    return attack
+
+
+def _cause(error: Exception) -> str:
+    # NLTK's message starts with a row of asterisks.
+    return first_line(Exception(str(error).replace("*", "")))

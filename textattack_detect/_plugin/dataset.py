@@ -1,0 +1,146 @@
+"""The attacked data: a file or the host's data set, with labels in the victim's numbering."""
+
+import os
+from typing import Any
+
+import numpy as np
+import textattack
+from scipy.optimize import linear_sum_assignment
+
+from textattack_detect._console import notice
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io.data import Examples, is_data_file, read_examples
+from textattack_detect._io.labels import class_numbers, parse_label_map
+from textattack_detect._models.victim import Victim
+from textattack_detect._plugin.options import Options
+from textattack_detect._settings import comma_list
+from textattack_detect._text import Text, as_text
+
+_ACCURACY_SAMPLE = 60
+# How far from chance towards perfect a victim must be on the sample.
+_MIN_SKILL = 0.25
+
+
+class AttackData:
+    """Reads the data at once, so that a bad file is refused before the victim is loaded."""
+
+    def __init__(self, arguments: Any, options: Options) -> None:
+        self._arguments = arguments
+        self._label_map = None if options.label_map is None else parse_label_map(options.label_map)
+        path = arguments.dataset_from_file
+        self._source: Any
+        if path and is_data_file(path):
+            self._source = read_examples(
+                path,
+                text_columns=comma_list(options.text_columns or "") or None,
+                label_column=options.label_column,
+                need_labels=True,
+            )
+        else:
+            self._source = _stock_dataset(arguments)
+        self.description = {
+            "source": path or arguments.dataset_from_huggingface or arguments.dataset_by_model,
+            "split": arguments.dataset_split,
+            "label_map": self._label_map,
+        }
+
+    def for_victim(self, victim: Victim) -> Any:
+        if isinstance(self._source, Examples):
+            dataset = self._from_examples(self._source, victim)
+        else:
+            dataset = self._relabelled(self._source, victim)
+        if self._arguments.num_examples_offset >= len(dataset):
+            raise DetectError(f"no rows to attack: the data has {len(dataset)} usable rows.")
+        _check_accuracy(dataset, victim, suggest_map=self._label_map is None)
+        return dataset
+
+    def _from_examples(self, examples: Examples, victim: Victim) -> Any:
+        count = victim.probabilities(examples.texts[:1]).shape[1]
+        labels = class_numbers(examples.labels or [], victim.label_names, count, self._label_map)
+        rows = [row for row in zip(examples.texts, labels, strict=True) if row[1] is not None]
+        if len(rows) < len(labels):
+            notice(f"left out {len(labels) - len(rows)} rows that have no label.")
+        dataset = textattack.datasets.Dataset(
+            rows, input_columns=list(examples.columns), label_names=victim.label_names
+        )
+        if self._arguments.filter_by_labels:
+            dataset.filter_by_labels_(self._arguments.filter_by_labels)
+        return dataset
+
+    def _relabelled(self, dataset: Any, victim: Victim) -> Any:
+        if self._label_map is not None:
+            count = victim.probabilities([text_at(dataset, 0)]).shape[1]
+            dataset.label_map = None
+            present = sorted({dataset[row][1] for row in range(len(dataset))})
+            labels = class_numbers(
+                list(map(str, present)), victim.label_names, count, self._label_map
+            )
+            dataset.label_map = dict(zip(present, labels, strict=True))
+            dataset.label_names = victim.label_names
+        return dataset
+
+
+def text_at(dataset: Any, row: int) -> Text:
+    return as_text(tuple(dataset[row][0].values()))
+
+
+def training_split(dataset: Any, size: int) -> list[Text] | None:
+    """A sample of a hub data set's training split; None for any other data."""
+    name = getattr(dataset, "_name", None)
+    if name is None:
+        return None
+    try:
+        columns = (dataset.input_columns, dataset.output_column)
+        split = textattack.datasets.HuggingFaceDataset(name, dataset._subset, "train", columns)
+    except Exception as error:  # The datasets library has no common base for its errors.
+        raise DetectError(
+            f"cannot load the training split of {name!r} ({first_line(error)}). "
+            "Give clean text with --detector-reference."
+        ) from error
+    rows = np.random.default_rng(0).permutation(len(split))[:size].tolist()
+    return [text_at(split, row) for row in rows]
+
+
+def _stock_dataset(arguments: Any) -> Any:
+    script = (arguments.dataset_from_file or "").partition("^")[0]
+    if script and not os.access(script, os.R_OK):
+        raise DetectError(f"no such file: {script}.")
+    try:
+        return textattack.DatasetArgs._create_dataset_from_args(arguments)
+    except Exception as error:  # As above.
+        raise DetectError(
+            f"cannot load the data set ({first_line(error)}). "
+            "--dataset-from-file takes CSV, TSV and JSONL."
+        ) from error
+
+
+def _check_accuracy(dataset: Any, victim: Victim, *, suggest_map: bool) -> None:
+    rows = np.random.default_rng(0).permutation(len(dataset))[:_ACCURACY_SAMPLE].tolist()
+    labels = [dataset[row][1] for row in rows]
+    if not all(isinstance(label, int) for label in labels):
+        raise DetectError(
+            "the data's labels are not class numbers; regression and sequence-to-sequence "
+            "tasks are not supported."
+        )
+    probabilities = victim.probabilities([text_at(dataset, row) for row in rows])
+    count = probabilities.shape[1]
+    if outside := [label for label in labels if not 0 <= label < count]:
+        raise DetectError(
+            f"the data has the label {outside[0]}, and the victim has classes 0 to {count - 1}. "
+            "Map the labels with --label-map, or pick a labelled split with --dataset-split."
+        )
+    confusion = np.zeros((count, count))
+    np.add.at(confusion, (labels, probabilities.argmax(axis=1)), 1 / len(rows))
+    enough = (1 + _MIN_SKILL * (count - 1)) / count
+    if confusion.trace() >= enough:
+        return
+    advice = "Check the labels' order, which --label-map changes."
+    sources, targets = linear_sum_assignment(confusion, maximize=True)
+    best = confusion[sources, targets].sum()
+    if suggest_map and best >= enough:
+        mapping = ",".join(f"{a}:{b}" for a, b in zip(sources, targets, strict=True))
+        advice = f"With --label-map {mapping} it would get {best:.0%}."
+    notice(
+        f"warning: {victim.name} gets only {confusion.trace():.0%} of {len(rows)} sampled rows "
+        f"right, where chance is {1 / count:.0%}. {advice}"
+    )

@@ -1,0 +1,118 @@
+"""Score, record and print each result, ahead of the host's loggers."""
+
+import copy
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from textattack.loggers import AttackLogManager, FileLogger
+
+from textattack_detect._console import LINE_PREFIX, printable
+from textattack_detect._io.log_writer import LineWriter
+from textattack_detect._io.records import AttackRecord, record_of, to_line
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin import summary
+from textattack_detect._text import Text
+from textattack_detect._verdicts import highlighted, verdict
+
+# The host's own colours and line breaks. Any other control character is the text's.
+_HOST_CODES = re.compile(r"(\x1b\[(?:[014]|[39]\d|38:5:\d+)m|\n)")
+
+
+class DetectLogManager(AttackLogManager):
+    def __init__(
+        self,
+        stock: AttackLogManager,
+        monitor: Monitor | None,
+        writer: LineWriter | None,
+        run: Mapping[str, Any],
+        row_of: Callable[[Text], int | None],
+    ) -> None:
+        vars(self).update(vars(stock))
+        self._monitor = monitor
+        self._writer = writer
+        self._run = run
+        self._row_of = row_of
+        self._records: list[AttackRecord] = []
+
+    def log_result(self, result: Any) -> None:
+        record = record_of(result)
+        if self._monitor is not None:
+            result.detections = self._monitor.score_result(record)
+            record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
+        self._records.append(record)
+        if self._writer is not None:
+            index = self._row_of(record.original)
+            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
+
+        self.results.append(result)
+        for logger in self.loggers:
+            shown = copy.copy(result)
+            shown.diff_color = functools.partial(_coloured_or_plain, result)
+            if _prints(logger):
+                shown.str_lines = functools.partial(_printed_lines, shown, record)
+            logger.log_attack_result(shown)
+
+    def log_summary(self) -> None:
+        super().log_summary()
+        tables = summary.tables(self._records, self._monitor.fpr if self._monitor else None)
+        for title, rows in tables.items():
+            for logger in self.loggers:
+                # The host ends no table with a line break, and titles none in a file.
+                if isinstance(logger, FileLogger):
+                    logger.fout.write("\n" if logger.stdout else f"{title}\n")
+                # The JSON logger rewrites the cells that it is given.
+                logger.log_summary_rows(copy.deepcopy(rows), title, title)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A checkpoint pickles the manager; models and the data set stay out of it."""
+        return {**vars(self), "_monitor": None, "_row_of": _no_row}
+
+
+def _no_row(text: Text) -> None:
+    return None
+
+
+def _prints(logger: Any) -> bool:
+    return isinstance(logger, FileLogger) and bool(logger.stdout)
+
+
+def _coloured_or_plain(result: Any, color_method: str | None = None) -> tuple[str, str]:
+    try:
+        original, perturbed = result.diff_color(color_method)
+    except Exception:  # The host cannot colour a letterless text, or one that holds <SPLIT>.
+        return result.original_text(color_method), result.perturbed_text(color_method)
+    return original, perturbed
+
+
+def _printed_lines(result: Any, record: AttackRecord, color_method: str | None = None) -> list[str]:
+    lines = [_harmless(line) for line in type(result).str_lines(result, color_method)]
+    ours = _verdict_lines(result, record, color_method == "ansi") if record.detections else []
+    if record.details:
+        details = (f"{key.replace('_', ' ')} {_brief(v)}" for key, v in record.details.items())
+        ours.insert(0, printable(", ".join(details)))
+    return [*lines, "\n".join(LINE_PREFIX + line for line in ours)] if ours else lines
+
+
+def _verdict_lines(result: Any, record: AttackRecord, colour: bool) -> list[str]:
+    sides = [("original: ", record.original, result.detections.original)]
+    if record.outcome != "skipped":
+        title = "perturbed:" if record.outcome == "successful" else "last try: "
+        sides.append((title, record.perturbed, result.detections.perturbed))
+    lines = []
+    for title, text, detection in sides:
+        lines.append(f"{title} {verdict(detection, colour=colour)}")
+        if detection.flagged and detection.suspect_words:
+            lines.append(f"suspects:  {highlighted(text, detection, colour=colour)}")
+    return lines
+
+
+def _harmless(line: str) -> str:
+    pieces = _HOST_CODES.split(line)
+    return "".join(piece if i % 2 else printable(piece) for i, piece in enumerate(pieces))
+
+
+def _brief(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,123 @@
+"""The options that the plugin adds to `textattack attack`."""
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from textattack_detect._defaults import DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
+from textattack_detect._io.data import is_data_file
+from textattack_detect.recipes import _RECIPES
+
+
+def _option(metavar: str, text: str, default: Any = None, **argparse_options: Any) -> Any:
+    metadata = {"metavar": metavar, "help": text, **argparse_options}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Options:
+    detector: str | None = _option(
+        "NAMES",
+        "Detectors that judge each result: a comma list, or all. See `textattack-detect list`.",
+    )
+    detector_setting: Sequence[str] = _option(
+        "DETECTOR.NAME=VALUE",
+        "A detector's setting, such as lid.k=20. Repeatable.",
+        (),
+        action="append",
+    )
+    detector_reference: str | None = _option(
+        "FILE",
+        "Clean text to fit on. Default: a hub data set's training split, or a file's rows that "
+        "are not attacked.",
+    )
+    detector_reference_size: int = _option(
+        "N",
+        f"The most texts to fit on. Default: {DEFAULT_REFERENCE_SIZE}.",
+        DEFAULT_REFERENCE_SIZE,
+        type=int,
+    )
+    detector_calibration: str | None = _option(
+        "FILE",
+        "Clean text that sets the threshold; not the victim's training text. Default: rows of "
+        "the attacked split that are not attacked.",
+    )
+    detector_attacks: Sequence[str] = _option(
+        "LOG", "Attack logs to train and tune the detectors on.", (), action="extend", nargs="+"
+    )
+    detector_fpr: float = _option(
+        "RATE",
+        f"The share of clean text that may be flagged. Default: {DEFAULT_FPR}.",
+        DEFAULT_FPR,
+        type=float,
+    )
+    monitor: str | None = _option("DIR", "A saved monitor, in place of fitting one.")
+    log_to_jsonl: str | None = _option(
+        "FILE",
+        "Write one record per result as it happens. An existing file is kept under a new name.",
+    )
+    label_map: str | None = _option(
+        "FROM:TO,...", "Map the data's labels to the victim's, such as 0:1,1:2,2:0."
+    )
+    text_columns: str | None = _option(
+        "A[,B]", "The text columns of a CSV, TSV or JSONL file given to --dataset-from-file."
+    )
+    label_column: str | None = _option("NAME", "That file's label column.")
+    recipe_setting: Sequence[str] = _option(
+        "NAME=VALUE", f"A setting of {', '.join(_RECIPES)}. Repeatable.", (), action="append"
+    )
+    synonyms: str | None = _option(
+        "SOURCE",
+        "For alzantot-txl: counter-fitted (default), hub, wordnet, a JSON neighbour list or a "
+        "word-vector file.",
+    )
+    language_model: str | None = _option(
+        "NAME",
+        "For alzantot-txl: a causal model's hub name or folder. Default: transfo-xl/transfo-xl-wt103.",
+    )
+    translators: str | None = _option("PAIRS", "For sea: marian (default), t5, or your own pairs.")
+
+    def given(self) -> list[str]:
+        """The flags whose values are not the defaults."""
+        return [
+            _flag(field.name)
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) != field.default
+        ]
+
+
+def add_to(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    stock = dict(parser._option_string_actions)
+    group = parser.add_argument_group("textattack-detect")
+    for field in dataclasses.fields(Options):
+        # With no default, a stock run's namespace holds nothing of ours.
+        group.add_argument(_flag(field.name), default=argparse.SUPPRESS, **field.metadata)
+    # An abbreviation that worked without the plugin, such as --trans, must not turn ambiguous.
+    for field in dataclasses.fields(Options):
+        flag = _flag(field.name)
+        for prefix in (flag[:end] for end in range(3, len(flag))):
+            meant = [action for name, action in stock.items() if name.startswith(prefix)]
+            if len(meant) == 1:
+                parser._option_string_actions.setdefault(prefix, meant[0])
+    return parser
+
+
+def concern_us(arguments: argparse.Namespace) -> bool:
+    return (
+        any(hasattr(arguments, field.name) for field in dataclasses.fields(Options))
+        or arguments.attack_recipe in _RECIPES
+        or bool(arguments.dataset_from_file and is_data_file(arguments.dataset_from_file))
+    )
+
+
+def separate(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
+    """The host's arguments, and ours."""
+    stock = dict(vars(arguments))
+    names = [field.name for field in dataclasses.fields(Options) if field.name in stock]
+    return stock, Options(**{name: stock.pop(name) for name in names})
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
