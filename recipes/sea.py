@@ -1,0 +1,10 @@
+"""The paraphrase attack, with Marian translators through French and Portuguese.
+
+textattack attack --attack-from-file recipes/sea.py --model bert-base-uncased-sst2
+"""
+
+from textattack_detect.recipes import SEA
+
+
+def attack(model_wrapper):
+    return SEA.build(model_wrapper)
