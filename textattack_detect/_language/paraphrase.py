@@ -49,7 +49,7 @@ class _Evidence:
 
 @dataclasses.dataclass
 class Paraphraser:
-    pivots: tuple[Pivot, ...]
+    pivots: tuple[Pivot, ...] = dataclasses.field(repr=False)
     log_threshold: float
     forward_threshold: float | None
     beams: int
