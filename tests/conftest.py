@@ -21,3 +21,25 @@ def shared_data():
     if not SHARED.is_dir():
         pytest.skip("no ../shared/data beside the checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """Folders of tiny models: a trained sentiment victim, a pair model, an encoder, an LM."""
+    import tiny_classifiers
+
+    return tiny_classifiers.save_all(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    import tiny_classifiers
+
+    return tiny_classifiers.TEXTS
+
+
+@pytest.fixture(scope="session")
+def victim(models):
+    from textattack_detect._models.victim import Victim
+
+    return Victim.of(models.victim)

@@ -11,7 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from textattack_detect._cache import cache_path
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io import storage
+from textattack_detect._language.words import is_stop_word
 from textattack_detect._models.encoder import Encoder
 
 # fastText lists two million words, most frequent first; the tail is mostly noise.
@@ -59,6 +62,21 @@ def embedded(words: Sequence[str], encoder: Encoder) -> WordVectors:
     if not words:
         return WordVectors([], np.empty((0, encoder.model.config.hidden_size), np.float32))
     return WordVectors(list(words), encoder.encode(words)[1][:, -1].copy())
+
+
+def whole_words(encoder: Encoder) -> WordVectors:
+    """The content words of the encoder's own vocabulary: some 20,000 of the commonest."""
+    words = sorted(
+        word
+        for word in encoder.tokenizer.get_vocab()
+        if word.isascii()
+        and word.isalpha()
+        and word.islower()
+        and len(word) > 2
+        and not is_stop_word(word)
+    )
+    path = cache_path("word-vectors", [encoder.fingerprint(), words])
+    return WordVectors(words, storage.cached_array(path, lambda: embedded(words, encoder).matrix))
 
 
 def read_vectors(path: Path, flag: str) -> WordVectors:

@@ -1,5 +1,6 @@
 """The built-in detectors. Pass an instance to `Monitor.fit`, or just its name."""
 
+from textattack_detect.detectors._disp import DISP
 from textattack_detect.detectors._fgws import FGWS
 from textattack_detect.detectors._gradmask import GradMask
 from textattack_detect.detectors._lid import LID
@@ -9,6 +10,6 @@ from textattack_detect.detectors._mle import MLE
 from textattack_detect.detectors._rde import RDE
 from textattack_detect.detectors._softmax import Softmax
 
-__all__ = ["FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "GradMask", "Softmax"]
+__all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "GradMask", "Softmax"]
 
-_BUILT_IN = (Softmax, MLE, RDE, LID, MDRE, LM, GradMask, FGWS)
+_BUILT_IN = (Softmax, MLE, RDE, LID, MDRE, LM, GradMask, FGWS, DISP)

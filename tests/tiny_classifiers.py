@@ -1,0 +1,117 @@
+"""Tiny transformers, built from the shipped sample, so that the tests download nothing."""
+
+import json
+import re
+import string
+from collections import Counter
+from importlib import resources
+from types import SimpleNamespace
+
+import torch
+import transformers
+
+SAMPLE = resources.files("textattack_detect") / "_resources" / "reviews.tsv"
+_ROWS = [line.split("\t") for line in SAMPLE.read_text(encoding="utf-8").splitlines()[1:]]
+TEXTS = [text for text, _ in _ROWS]
+LABELS = [int(label == "positive") for _, label in _ROWS]
+WINDOW = 64
+_SENTIMENTS = {0: "NEGATIVE", 1: "POSITIVE"}
+
+
+def tokenizer(folder):
+    counts = Counter(re.findall("[a-z]+", " ".join(TEXTS).lower()))
+    characters = string.ascii_lowercase + string.digits
+    vocabulary = [
+        *("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"),
+        *characters + string.punctuation,
+        *(f"##{character}" for character in characters),
+        *sorted(word for word in counts if len(word) > 1),
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    return transformers.BertTokenizerFast(str(folder / "vocab.txt"), model_max_length=WINDOW)
+
+
+def config(family, vocabulary, **options):
+    bert = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    bert |= {"intermediate_size": 32, "max_position_embeddings": WINDOW + 2}
+    shapes = {
+        "bert": bert,
+        "roberta": bert | {"type_vocab_size": 2},
+        "xlnet": {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 32},
+        "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": WINDOW},
+        "bart": {
+            "d_model": 32,
+            "decoder_start_token_id": 3,
+            **{f"{side}_layers": 2 for side in ("encoder", "decoder")},
+            **{f"{side}_attention_heads": 2 for side in ("encoder", "decoder")},
+            **{f"{side}_ffn_dim": 32 for side in ("encoder", "decoder")},
+        },
+    }
+    ids = {"vocab_size": len(vocabulary), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    return transformers.AutoConfig.for_model(family, **(shapes[family] | ids | options))
+
+
+def classifier(folder, family="bert", seed=0, **options):
+    """An untrained model whose outputs still vary with the text."""
+    vocabulary = tokenizer(folder)
+    if family in ("bart", "gpt2"):
+        vocabulary.model_input_names = ["input_ids", "attention_mask"]
+    if family == "xlnet":
+        vocabulary.padding_side = "left"
+    torch.manual_seed(seed)
+    settings = config(family, vocabulary, **({"initializer_range": 0.3, "init_std": 0.3} | options))
+    return transformers.AutoModelForSequenceClassification.from_config(settings).eval(), vocabulary
+
+
+def save(folder, model, vocabulary):
+    model.save_pretrained(folder)
+    vocabulary.save_pretrained(folder)
+    return str(folder)
+
+
+def _sentiment(folder):
+    model, vocabulary = classifier(folder, initializer_range=0.05, id2label=_SENTIMENTS)
+    optimiser = torch.optim.AdamW(model.parameters(), 3e-3)
+    for _ in range(5):
+        for rows in torch.randperm(len(TEXTS)).split(45):
+            inputs = vocabulary([TEXTS[i] for i in rows], padding=True, return_tensors="pt")
+            model(**inputs, labels=torch.tensor(LABELS)[rows]).loss.backward()
+            optimiser.step()
+            optimiser.zero_grad()
+    return save(folder, model, vocabulary)
+
+
+def save_all(root):
+    names = {0: "contradiction", 1: "entailment", 2: "neutral"}
+    vocabulary = tokenizer(root / "lm")
+    vocabulary.bos_token = "[CLS]"
+    torch.manual_seed(0)
+    language_model = transformers.GPT2LMHeadModel(config("gpt2", vocabulary, initializer_range=0.3))
+    synonyms = root / "synonyms.json"
+    common = ["film", "good", "never", "story"]
+    words = sorted(set(re.findall("[a-z]{4,}", " ".join(TEXTS).lower())))
+    synonyms.write_text(json.dumps({word: [common[len(word) % 4]] for word in words}))
+    found = SimpleNamespace(
+        victim=_sentiment(root / "victim"),
+        pairs=save(root / "pairs", *classifier(root / "pairs", seed=2, id2label=names)),
+        encoder=save(root / "encoder", *classifier(root / "encoder", seed=1, id2label=_SENTIMENTS)),
+        lm=save(root / "lm", language_model, vocabulary),
+        synonyms=str(synonyms),
+    )
+    found.settings = {
+        "mdre.encoders": f"victim,{found.encoder}",
+        "rde.components": 4,
+        "lm.model": found.lm,
+        "fgws.synonyms": found.synonyms,
+        **{f"disp.{part}": found.encoder for part in ("discriminator", "estimator", "vectors")},
+        "disp.training_words": 4000,
+        "disp.learning_rate": 3e-3,
+        "disp.threshold": 0.1,
+        "disp.sure": 1,
+    }
+    return found
+
+
+def settings_for(models, *detectors):
+    return {key: value for key, value in models.settings.items() if key.split(".")[0] in detectors}

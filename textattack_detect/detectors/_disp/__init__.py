@@ -1,0 +1,209 @@
+"""Find corrupted words, restore them, and see what that does to the prediction."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language.word_vectors import (
+    WordVectors,
+    embedded,
+    read_vectors,
+    whole_words,
+)
+from textattack_detect._language.words import Word, in_case_of
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._settings import About
+from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
+from textattack_detect.detectors._disp import estimator as estimation
+from textattack_detect.detectors._disp.corruption import Corrupter
+from textattack_detect.detectors._disp.discriminator import Discriminator
+from textattack_detect.detectors._disp.passages import Passage, passages_of
+from textattack_detect.detectors._disp.recovery import Originals, Recovery
+from textattack_detect.detectors._geometry import Floats
+
+_MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
+_MAX_EPOCHS = 12
+_ESTIMATOR_WORDS = 40_000
+_MAX_REFERENCE_WORDS = 50_000
+_COMMON_FILE_WORDS = 30_000
+# Under a sure prediction: the probability that makes a word suspect, and the one that has it
+# replaced even if it is no typo.
+_LIKELY, _CERTAIN = 0.5, 0.95
+_LEARNED = "discriminator/"
+
+
+@dataclass
+class DISP(Detector):
+    """Confidence lost when words that look corrupted are restored (Zhou et al. 2019)."""
+
+    needs = "probabilities; two small transformers, trained for some minutes"
+    cost = "a discriminator pass; with suspects, an estimator pass and 1 to 3 victim passes"
+    repairs = True
+    explanation_rank = 4
+
+    discriminator: Annotated[str, About("the encoder that is fine-tuned to find words")] = _MINI_LM
+    estimator: Annotated[str, About("the masked language model that reads their context")] = (
+        "distilbert/distilbert-base-uncased"
+    )
+    vectors: Annotated[str, About("a sentence encoder, or a file such as fastText's .vec")] = (
+        _MINI_LM
+    )
+    training_words: Annotated[int, About("words that the discriminator trains on", 100)] = 240_000
+    learning_rate: Annotated[float, About("the discriminator's; 5e-5 suits BERT-base", 0, 1)] = 2e-4
+    threshold: Annotated[float, About("a word is suspect above this probability", 0, 1)] = 0.2
+    sure: Annotated[float, About("from this confidence, only clear cases are repaired", 0, 1)] = (
+        0.98
+    )
+    candidates: Annotated[int, About("repairs tried on a text below that confidence", 1, 20)] = 3
+
+    def prepare(self, sample: Batch) -> None:
+        for name, encoder in (("discriminator", self._body), ("estimator", self._context_reader)):
+            if not encoder.tokenizer.is_fast or encoder.model.config.is_encoder_decoder:
+                raise DetectError(f"{name} must be a BERT-like model with a fast tokenizer.")
+        if self._context_reader.tokenizer.mask_token is None:
+            raise DetectError(f"estimator must have a mask token, and {self.estimator!r} has none.")
+        if not self.state:  # A saved detector holds the vectors that it needs from a file.
+            _ = self._word_source
+
+    def fit(self, reference: Batch) -> None:
+        rng = np.random.default_rng(self.seed)
+        passages = [passage for text in reference.texts for passage, _ in passages_of(text)]
+        counts = Counter(word.lower() for passage in passages for word in passage.words)
+        vocabulary = self._vocabulary(
+            [word for word, _ in counts.most_common(_MAX_REFERENCE_WORDS)]
+        )
+        projection = estimation.fit_projection(
+            self._context_reader, _drawn(passages, _ESTIMATOR_WORDS, 1, rng), vocabulary, rng
+        )
+        self._discriminator = Discriminator(self._body, counts, self.seed)
+        self._discriminator.learn(
+            _drawn(passages, self.training_words, _MAX_EPOCHS, rng),
+            Corrupter(vocabulary, list(counts), rng),
+            self.learning_rate,
+            rng,
+        )
+        self.state = {
+            "counts": dict(counts),
+            "words": vocabulary.words,
+            "vectors": vocabulary.unit,
+            "vectors_from_file": isinstance(self._word_source, WordVectors),
+            "projection": projection,
+            "note": f"discriminator: {self.discriminator}; estimator: {self.estimator}",
+            **{_LEARNED + name: array for name, array in self._discriminator.learned().items()},
+        }
+
+    def score(self, batch: Batch) -> Floats:
+        return batch.confidence_lost(list(map(restored, batch.texts, self.explain(batch))))
+
+    def explain(self, batch: Batch) -> list[list[SuspectWord]]:
+        return batch.remember(id(self), lambda: self._suspects(batch))
+
+    def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
+        """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""
+        unsure = batch.probabilities.max(axis=1) < self.sure
+        found = self._find(batch, np.where(unsure, self.threshold, max(self.threshold, _LIKELY)))
+        options: list[list[list[SuspectWord]]] = [
+            [[] for _ in batch.texts] for _ in range(self.candidates)
+        ]
+        for row, word, chance, originals in found:
+            repair = unsure[row] or originals.misspelled or chance > _CERTAIN
+            for rank, option in enumerate(options):
+                original = originals.words[rank % len(originals.words) if unsure[row] else 0]
+                option[row].append(
+                    suspect(word, chance, in_case_of(word.text, original) if repair else None)
+                )
+        losses = [batch.confidence_lost(list(map(restored, batch.texts, o))) for o in options]
+        # Rounding keeps a batch's padding from choosing between equals.
+        return [options[rank][row] for row, rank in enumerate(np.round(losses, 3).argmax(axis=0))]
+
+    def _find(self, batch: Batch, thresholds: Floats) -> list[tuple[int, Word, float, Originals]]:
+        cut = [(row, *found) for row, text in enumerate(batch.texts) for found in passages_of(text)]
+        passages = [passage for _, passage, _ in cut]
+        chances = self._discriminator.probabilities(passages) if passages else []
+        masked, flagged, written = [], [], []
+        for (row, passage, words), own in zip(cut, chances, strict=True):
+            masked.append(np.flatnonzero(own > thresholds[row]).tolist())
+            flagged += [(row, words[i], float(own[i])) for i in masked[-1]]
+            written += [passage.words[i].lower() for i in masked[-1]]
+        if not flagged:
+            return []
+        originals = self._recovery(
+            written,
+            estimation.estimates(self._context_reader, self.state["projection"], passages, masked),
+            self._observed(list(dict.fromkeys(written))),
+        )
+        return [(*place, found) for place, found in zip(flagged, originals, strict=True)]
+
+    def _vocabulary(self, reference_words: list[str]) -> WordVectors:
+        source = self._word_source
+        if isinstance(source, WordVectors):
+            common = filter(str.isalpha, source.words[:_COMMON_FILE_WORDS])
+            return source.of(dict.fromkeys([*reference_words, *common]))
+        common_words = whole_words(source)
+        others = embedded(
+            [word for word in reference_words if word not in common_words.rows], source
+        )
+        return WordVectors(
+            common_words.words + others.words, np.vstack([common_words.matrix, others.matrix])
+        )
+
+    def _observed(self, words: list[str]) -> WordVectors:
+        source = None if self.state["vectors_from_file"] else self._word_source
+        return embedded(words, source) if isinstance(source, Encoder) else self._known.of(words)
+
+    @functools.cached_property
+    def _body(self) -> Encoder:
+        return Encoder.load(self.discriminator, _flag("discriminator"))
+
+    @functools.cached_property
+    def _context_reader(self) -> Encoder:
+        return Encoder.load(self.estimator, _flag("estimator"))
+
+    @functools.cached_property
+    def _word_source(self) -> Encoder | WordVectors:
+        path = Path(self.vectors).expanduser()
+        if path.is_file():
+            return read_vectors(path, _flag("vectors"))
+        return Encoder.load(self.vectors, _flag("vectors"))
+
+    @functools.cached_property
+    def _discriminator(self) -> Discriminator:
+        discriminator = Discriminator(self._body, self.state["counts"], self.seed)
+        discriminator.restore({key.removeprefix(_LEARNED): v for key, v in self.state.items()})
+        return discriminator
+
+    @functools.cached_property
+    def _known(self) -> WordVectors:
+        return WordVectors(self.state["words"], self.state["vectors"])
+
+    @functools.cached_property
+    def _recovery(self) -> Recovery:
+        return Recovery(self._known, self.state["counts"], self.candidates)
+
+
+def _flag(setting: str) -> str:
+    return f"--detector-setting disp.{setting}=NAME"
+
+
+def _drawn(
+    passages: list[Passage], words: int, epochs: int, rng: np.random.Generator
+) -> list[Passage]:
+    """Passages in shuffled rounds, until they hold `words` words or `epochs` rounds are over."""
+    rounds = (rng.permutation(len(passages)) for _ in range(epochs))
+    return list(_until(words, (passages[i] for i in itertools.chain.from_iterable(rounds))))
+
+
+def _until(words: int, passages: Iterable[Passage]) -> Iterator[Passage]:
+    for passage in passages:
+        if words <= 0:
+            return
+        words -= len(passage.words)
+        yield passage

@@ -1,0 +1,79 @@
+"""Cut texts into passages that fit a small model's window, and read their words' states."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from textattack_detect._language.words import Word, find_words
+from textattack_detect._models.batching import padded_batches
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._text import Text, fields
+
+_PASSAGE_WORDS = 48
+# Of a longer word, or gap between words, only the start is read, so no word leaves the window.
+_MAX_PIECE = 40
+
+
+@dataclass(frozen=True)
+class Passage:
+    words: list[str]
+    gaps: list[str]
+    """What comes before each word, and after the last."""
+
+    def edited(self, replacements: Mapping[int, str]) -> "Passage":
+        return Passage([replacements.get(i, word) for i, word in enumerate(self.words)], self.gaps)
+
+    def spelled_out(self) -> tuple[str, list[int]]:
+        """The text, and for each character the number of its word, or -1."""
+        text, owners = "", []
+        for number, (gap, word) in enumerate(zip(self.gaps, self.words, strict=False)):
+            text += gap + word
+            owners += [-1] * len(gap) + [number] * len(word)
+        return text + self.gaps[-1], owners + [-1] * len(self.gaps[-1])
+
+
+def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
+    everything = find_words(text)
+    for field, part in enumerate(fields(text)):
+        words = [word for word in everything if word.field == field]
+        ends, starts = [0, *(word.end for word in words)], [*(w.start for w in words), len(part)]
+        gaps = [part[end:start][:_MAX_PIECE] for end, start in zip(ends, starts, strict=True)]
+        count = -(-len(words) // _PASSAGE_WORDS)
+        for number in range(count):
+            first, last = len(words) * number // count, len(words) * (number + 1) // count
+            own = words[first:last]
+            yield Passage([word.text[:_MAX_PIECE] for word in own], gaps[first : last + 1]), own
+
+
+def word_states(
+    encoder: Encoder, passages: Sequence[Passage]
+) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
+    """Batches: passage numbers, then for all their words the mean state and the token count."""
+    spelled = [passage.spelled_out() for passage in passages]
+    tokens = encoder.tokens([text for text, _ in spelled], return_offsets_mapping=True)
+    inputs = {name: tokens[name] for name in ("input_ids", "attention_mask")}
+    for rows, batch in padded_batches(inputs, encoder.pad_id, encoder.model.device):
+        word_of_token, total = np.full(batch["input_ids"].shape, -1), 0
+        for place, row in enumerate(rows):
+            owners = spelled[row][1]
+            for token, (start, end) in enumerate(tokens["offset_mapping"][row]):
+                if end > start and owners[end - 1] >= 0:
+                    word_of_token[place, token] = total + owners[end - 1]
+            total += len(passages[row].words)
+        states = encoder.model(**batch).last_hidden_state
+        index = torch.from_numpy(word_of_token).to(states.device)
+        sums = states.new_zeros(total, states.shape[-1]).index_add(
+            0, index[index >= 0], states[index >= 0]
+        )
+        counts = torch.bincount(index[index >= 0], minlength=total)
+        yield rows, sums / counts.clamp(min=1)[:, None], counts
+
+
+def per_passage(
+    values: torch.Tensor, rows: Sequence[int], passages: Sequence[Passage]
+) -> dict[int, torch.Tensor]:
+    """Cut one batch's per-word values back into its passages."""
+    sizes = [len(passages[row].words) for row in rows]
+    return dict(zip(rows, values.cpu().split(sizes), strict=True))

@@ -1,0 +1,71 @@
+"""DISP's third part: the vocabulary words nearest to the context, the meaning and the spelling."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from textattack_detect._language.word_vectors import WordVectors
+from textattack_detect._language.words import is_stop_word
+
+# Added to the cosines with the context's estimate and with the word as written.
+_FREQUENCY = 0.04
+_ONE_EDIT, _TWO_EDITS = 0.8, 0.35
+_SAME_ENDS = 0.1
+# An estimate made with little context lies nearest to function words.
+_STOP_WORD_COST = 0.3
+# A real word is less often a typo than an unknown one is.
+_KNOWN_WORD_SPELLING = 0.3
+_TWO_EDIT_LETTERS = 7
+_BLOCK = 256
+
+
+class Originals(NamedTuple):
+    words: list[str]
+    """Likeliest first."""
+    misspelled: bool
+    """The word is unknown, and the likeliest original is one edit away."""
+
+
+class Recovery:
+    def __init__(self, vocabulary: WordVectors, counts: Mapping[str, int], kept: int) -> None:
+        self._vocabulary = vocabulary
+        self._kept = kept
+        self._frequencies = np.log1p([counts.get(word, 0) for word in vocabulary.words])
+        self._stop_words = np.array(list(map(is_stop_word, vocabulary.words)))
+
+    def __call__(
+        self, words: Sequence[str], estimates: NDArray[np.float32], written: WordVectors
+    ) -> list[Originals]:
+        """`words` are in lower case; `written` has the vectors of those that have one."""
+        queries = WordVectors(list(words), estimates).unit
+        for row, word in enumerate(words):
+            if word in written.rows:
+                queries[row] += written.unit[written.rows[word]]
+        recovered: list[Originals] = []
+        for start in range(0, len(words), _BLOCK):
+            block = words[start : start + _BLOCK]
+            nearness = queries[start : start + _BLOCK] @ self._vocabulary.unit.T
+            edits = process.cdist(
+                block, self._vocabulary.words, scorer=OSA.distance, score_cutoff=2, dtype=np.uint8
+            )
+            recovered += map(self._best, block, nearness, edits)
+        return recovered
+
+    def _best(
+        self, word: str, nearness: NDArray[np.float32], edits: NDArray[np.uint8]
+    ) -> Originals:
+        scores, candidates = nearness + _FREQUENCY * self._frequencies, self._vocabulary.words
+        if not is_stop_word(word):
+            scores[self._stop_words] -= _STOP_WORD_COST
+        known = word in self._vocabulary.rows
+        for row in np.flatnonzero(edits <= (2 if len(word) >= _TWO_EDIT_LETTERS else 1)):
+            same_ends = (candidates[row][0], candidates[row][-1]) == (word[0], word[-1])
+            spelling = (_ONE_EDIT if edits[row] == 1 else _TWO_EDITS) + _SAME_ENDS * same_ends
+            scores[row] += spelling * (_KNOWN_WORD_SPELLING if known else 1)
+        scores[edits == 0] = -np.inf
+        best = np.argsort(-scores, kind="stable")[: self._kept]
+        return Originals([candidates[row] for row in best], not known and edits[best[0]] == 1)
