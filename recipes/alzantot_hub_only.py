@@ -1,4 +1,4 @@
-"""The genetic attack with two small models from the hub, and no other download.
+"""The genetic attack with small models from the hub, and no other download.
 
 textattack attack --model bert-base-uncased-imdb --attack-from-file recipes/alzantot_hub_only.py
 """

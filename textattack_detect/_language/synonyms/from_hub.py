@@ -1,53 +1,56 @@
 """Synonyms that need only the model hub.
 
-A sentence encoder proposes words that lie close. It puts antonyms close too, so a model of
-natural-language inference must agree that the word entails each proposal.
+A small language model continues a line of a thesaurus. It offers antonyms now and then, so a
+model of natural-language inference must agree that the word entails each proposal. Sentence
+encoders do worse: they match a rare word by its spelling.
 """
 
 import copy
-import functools
+import itertools
 from collections.abc import Sequence
 
-from textattack_detect._cache import cache_path
-from textattack_detect._io import storage
+import torch
+import transformers
+
+from textattack_detect._console import progress
 from textattack_detect._language.synonyms.base import LIMIT, Synonyms
-from textattack_detect._language.word_vectors import WordVectors, embedded
+from textattack_detect._language.typos import can_misspell
 from textattack_detect._language.words import is_stop_word
+from textattack_detect._models import hub
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import load_classifier, softmax
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+PROPOSER = "HuggingFaceTB/SmolLM2-135M"
 JUDGE = "cross-encoder/nli-MiniLM2-L6-H768"
-_MIN_COSINE = 0.5
+# Only its vocabulary is read, to tell whole words from the starts of words.
+WORD_LIST = "distilbert/distilbert-base-uncased"
+
+_EXAMPLES = "Thesaurus\nimmense = huge\npurchased = bought\nwoes = troubles\n"
+_MIN_PROBABILITY = 0.02
 _MIN_ENTAILMENT = 0.5
+_WORDS_PER_BATCH = 128
 
 
 class HubSynonyms(Synonyms):
     def __init__(self, flag: str) -> None:
-        self._encoder = Encoder.load(ENCODER, flag)
+        self._model = hub.load_model(transformers.AutoModelForCausalLM, PROPOSER, flag).float()
+        self._tokenizer = hub.load_tokenizer(PROPOSER, flag)
         self._judge = Encoder(*load_classifier(JUDGE, flag))
+        listed = hub.load_tokenizer(WORD_LIST, flag).get_vocab()
+        words = sorted(w for w in listed if w.isalpha() and can_misspell(w) and not is_stop_word(w))
+        self._candidates = {
+            ids[0]: word
+            for word, ids in zip(words, self._ids([f" {word}" for word in words]), strict=True)
+            if len(ids) == 1
+        }
+        self._proposed: dict[str, list[str]] = {}
         self._verdicts: dict[tuple[str, str], bool] = {}
 
-    @functools.cached_property
-    def _candidates(self) -> WordVectors:
-        """The encoder's own whole words: some 20,000 of the commonest in English."""
-        words = sorted(
-            word
-            for word in self._encoder.tokenizer.get_vocab()
-            if word.isascii() and word.isalpha() and len(word) > 2 and not is_stop_word(word)
-        )
-        path = cache_path("word-vectors", [self._encoder.fingerprint(), words])
-        return WordVectors(
-            words, storage.cached_array(path, lambda: embedded(words, self._encoder).matrix)
-        )
-
-    def within(self, vocabulary: Sequence[str]) -> Synonyms:
-        narrowed = copy.copy(self)
-        narrowed._candidates = embedded(vocabulary, self._encoder)
-        return narrowed
-
     def proposals(self, words: Sequence[str], limit: int | None) -> dict[str, list[str]]:
-        return self._candidates.nearest(embedded(words, self._encoder), limit or LIMIT, _MIN_COSINE)
+        words = [word for word in words if can_misspell(word)]
+        if new := [word for word in dict.fromkeys(words) if word not in self._proposed]:
+            self._propose(new)
+        return {word: self._proposed[word][: limit or LIMIT] for word in words}
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]:
@@ -55,3 +58,30 @@ class HubSynonyms(Synonyms):
             entailment = probabilities[:, self._judge.model.config.label2id["entailment"]]
             self._verdicts.update(zip(new, (entailment > _MIN_ENTAILMENT).tolist(), strict=True))
         return [self._verdicts[pair] for pair in pairs]
+
+    @torch.no_grad()
+    def _propose(self, words: list[str]) -> None:
+        """The examples are read once, and words of one token count together, with no padding."""
+        device = self._model.device
+        examples = self._model(torch.tensor(self._ids([_EXAMPLES]), device=device), use_cache=True)
+        lines = dict(zip(words, self._ids([f"{word} =" for word in words]), strict=True))
+        batches = []
+        for _, group in itertools.groupby(
+            sorted(words, key=lambda word: len(lines[word])), key=lambda word: len(lines[word])
+        ):
+            alike = list(group)
+            starts = range(0, len(alike), _WORDS_PER_BATCH)
+            batches += [alike[start : start + _WORDS_PER_BATCH] for start in starts]
+        for batch in progress(batches, "Finding synonyms"):
+            memory = copy.deepcopy(examples.past_key_values)
+            memory.batch_repeat_interleave(len(batch))
+            ids = torch.tensor([lines[word] for word in batch], device=device)
+            logits = self._model(ids, past_key_values=memory, logits_to_keep=1).logits[:, -1]
+            chances, tokens = logits.softmax(1).topk(round(1 / _MIN_PROBABILITY))
+            for word, likely, own in zip(batch, chances > _MIN_PROBABILITY, tokens, strict=True):
+                others = (self._candidates.get(token) for token in own[likely].tolist())
+                # A start of the word is the model beginning to copy it.
+                self._proposed[word] = [o for o in others if o and not word.startswith(o)]
+
+    def _ids(self, texts: list[str]) -> list[list[int]]:
+        return list(self._tokenizer(texts, add_special_tokens=False)["input_ids"])

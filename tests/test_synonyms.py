@@ -1,0 +1,105 @@
+import gzip
+import json
+import pickle
+from types import SimpleNamespace
+
+import nltk
+import numpy as np
+import pytest
+import textattack
+
+from textattack_detect import Batch, DetectError
+from textattack_detect._language.synonyms import load_synonyms
+from textattack_detect.detectors import FGWS
+
+VECTORS = {"good": [1, 0], "fine": [0.9, 0.1], "decent": [0.8, 0.5], "bad": [-1, 0], "12": [1, 0]}
+LINES = [f"{word} {x} {y}" for word, (x, y) in VECTORS.items()]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("glove.txt", "\n".join(LINES)),
+        ("fasttext.vec", "5 2\n" + " \n".join(LINES)),
+        ("windows.txt", "\ufeff" + "\r\n\r\n".join(LINES).title().replace(" ", "\t")),
+        ("glove.txt.gz", "\n".join([*LINES, "at home 0 1"])),
+        ("list.json", json.dumps({"Good": ["fine", "good", "Decent", "fine", "a lot"]})),
+        ("list.JSON.gz", "\ufeff" + json.dumps({"good": ["fine", "decent"], "bad": []})),
+    ],
+)
+def test_every_kind_of_file_gives_the_same_neighbours(tmp_path, name, content):
+    data = content.encode()
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    found = load_synonyms(str(tmp_path / name), "--synonyms").neighbours(["good", "bad", "odd"])
+    assert found == {"good": ["fine", "decent"], "bad": [], "odd": []}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", b"good 1 0\nfine one 0\n", "line 2 is not a word and its numbers"),
+        ("a.txt", b"", "cannot read word vectors"),
+        ("a.bin", b"\xff\x00\xfe", "cannot read word vectors"),
+        ("a.json", b'{"good": "fine"}', "not an object of word lists"),
+        ("a.json.gz", b"{}", "cannot read synonyms"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DetectError, match=f"{message}.*--synonyms"):
+        load_synonyms(str(tmp_path / name), "--synonyms")
+
+
+@pytest.mark.parametrize("protocol", [0, 2, 4])
+def test_counter_fitted_vectors_are_read_without_unpickling(tmp_path, monkeypatch, protocol):
+    words = ["bad", "good", "decent", "fine"]
+    np.save(tmp_path / "paragram.npy", [VECTORS[word] for word in words])
+    listing = {word: words.index(word) for word in sorted(words)}
+    (tmp_path / "wordlist.pickle").write_bytes(pickle.dumps(listing, protocol))
+    monkeypatch.setattr(textattack.shared.utils, "download_from_s3", lambda name: str(tmp_path))
+    for name in ("load", "loads", "Unpickler"):
+        monkeypatch.setattr(pickle, name, None)
+    found = load_synonyms("counter-fitted", "--synonyms").neighbours(["good"])
+    assert found == {"good": ["fine", "decent"]}
+
+
+def test_a_source_that_cannot_be_had_names_one_that_can(monkeypatch):
+    def missing(*arguments):
+        raise LookupError("not here")
+
+    monkeypatch.setattr(textattack.shared.utils, "download_from_s3", missing)
+    monkeypatch.setitem(vars(nltk.corpus), "wordnet", SimpleNamespace(synsets=missing))
+    for source in ("counter-fitted", "WordNet"):
+        with pytest.raises(DetectError, match="--synonyms: `hub` needs only the model hub"):
+            load_synonyms(source, "--synonyms")
+
+
+def test_fgws_joins_wordnet_with_as_many_near_vectors_as_its_mean(victim, tmp_path, monkeypatch):
+    lemmas = {"decent": ["Nice", "all_right", "proper"], "good": ["well"]}
+
+    def synsets(word):
+        return [SimpleNamespace(lemma_names=lambda: lemmas.get(word, []))]
+
+    monkeypatch.setitem(vars(nltk.corpus), "wordnet", SimpleNamespace(synsets=synsets))
+    (tmp_path / "glove.txt").write_text("\n".join(LINES))
+    detector = FGWS(synonyms=("wordnet", str(tmp_path / "glove.txt")), percentile=50)
+    detector.fit(Batch(["good good good good nice nice nice fine fine decent"], victim))
+    assert detector.state["neighbours"] == 1
+    # For "decent", WordNet's "nice" is more frequent than the one near vector, "fine".
+    (suspects,) = detector.explain(Batch(["decent fine"], victim))
+    assert [word.replacement for word in suspects] == ["nice", "good"]
+
+
+@pytest.mark.slow
+def test_the_hub_source_finds_synonyms_and_keeps_antonyms_out():
+    opposites = {
+        "good": "bad",
+        "bad": "good",
+        "tepid": "hot",
+        "immobile": "mobile",
+        "sugary": "sour",
+    }
+    found = load_synonyms("hub", "--synonyms").neighbours([*opposites, "boring", "dearth"])
+    assert "dull" in found["boring"]
+    assert "shortage" in found["dearth"]
+    assert not [word for word, opposite in opposites.items() if opposite in found[word]]
