@@ -6,7 +6,9 @@ give `--split test`. No detector sees an attack log.
 
 import argparse
 import dataclasses
+import functools
 import json
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -70,7 +72,7 @@ def measure(
     if repairs:
         figures["clean"] |= {
             "accuracy": np.equal([d.prediction for d in passed], labels).mean(),
-            "repaired": np.equal([d.repaired_prediction for d in passed], labels).mean(),
+            "repaired": (np.array([d.repaired_prediction for d in passed]) == labels).mean(),
         }
     for kind, (batch, records) in attacks.items():
         found = monitor._detections(batch)
@@ -90,6 +92,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--detector", default="all")
     parser.add_argument("--detector-setting", action="append", default=[])
+    parser.add_argument("--time-fit", metavar="NAME", help="fit it first; needs an empty cache")
     arguments = parser.parse_args()
     corpus, split = arguments.data / "corpora" / "sst2", arguments.split
 
@@ -100,13 +103,13 @@ def main() -> None:
     calibration = read_examples(corpus / "dev.jsonl.gz").texts
     if split == "dev":
         calibration = [calibration[row] for row in order[DEV_ATTACKED : -len(rows)]]
-    monitor = Monitor.fit(
-        VICTIM,
-        corpus / "train.jsonl.gz",
-        arguments.detector,
-        calibration=calibration,
-        settings=assignments(arguments.detector_setting, "--detector-setting"),
-    )
+    fit = functools.partial(Monitor.fit, VICTIM, corpus / "train.jsonl.gz", calibration=calibration)
+    if arguments.time_fit:
+        start = time.perf_counter()
+        fit(detectors=arguments.time_fit)
+        print(f"{arguments.time_fit}: fitted and calibrated in {time.perf_counter() - start:.0f} s")
+    settings = assignments(arguments.detector_setting, "--detector-setting")
+    monitor = fit(detectors=arguments.detector, settings=settings)
     print(*monitor_lines(monitor.describe()), sep="\n")
 
     victim, attacks = monitor._contents.victim, {}

@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True)
 
-    text = "Attack the shipped reviews, with detectors watching. Other options go to `textattack attack`."
+    text = "Attack and judge the shipped reviews. Other options go to `textattack attack`."
     commands.add_parser("demo", help=text, description=text)
 
     text = "Show the detectors and recipes, with their settings."

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz
 
-from textattack_detect._console import notice
+from textattack_detect._console import LINE_PREFIX, notice
 from textattack_detect._io.lines import Line
 from textattack_detect._io.marks import unmark, without_colours
 from textattack_detect._io.records import AttackRecord, Log, Outcome
@@ -14,9 +14,10 @@ from textattack_detect._io.records import AttackRecord, Log, Outcome
 _HEADING = re.compile(r"---- Result \d+ -{5,}\s*$")
 _VERDICT = re.compile(r"(.+?)-->(.+)")
 _CLASS_NUMBER = re.compile(r"[\s\[]*(\d{1,9})(?: \(\d+%\))?[\s\]]*")
-# Progress bars and log messages, which may fall anywhere.
+# Progress bars, log messages and verdicts, which may fall anywhere.
 _INTERRUPTION = re.compile(
-    r"\s*(?:\[Succeeded / Failed / Skipped / Total\]|\d+%\|.*\||textattack(?:-detect)?: )"
+    r"\s*(?:\[Succeeded / Failed / Skipped / Total\]|\d+%\|.*\||textattack(?:-detect)?: "
+    rf"|{re.escape(LINE_PREFIX)})"
 )
 # What follows the last result of a run, or a checkpoint.
 _ENDING = re.compile(

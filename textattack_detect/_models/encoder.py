@@ -141,7 +141,9 @@ class Encoder:
             watched.append(output.detach().requires_grad_())
             return watched[-1]
 
-        body = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
+        body = self.model.base_model
+        if self.model.config.is_encoder_decoder:
+            body = body.get_encoder()
         with body.get_input_embeddings().register_forward_hook(watch):
             yield watched
 

@@ -30,7 +30,8 @@ class DetectLogManager(AttackLogManager):
         run: Mapping[str, Any],
         row_of: Callable[[Text], int | None],
     ) -> None:
-        vars(self).update(vars(stock))
+        super().__init__(stock.metrics)
+        self.loggers, self.results = stock.loggers, stock.results
         self._monitor = monitor
         self._writer = writer
         self._run = run

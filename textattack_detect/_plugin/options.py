@@ -75,7 +75,7 @@ class Options:
     )
     language_model: str | None = _option(
         "NAME",
-        "For alzantot-txl: a causal model's hub name or folder. Default: transfo-xl/transfo-xl-wt103.",
+        "For alzantot-txl: a causal model or its folder. Default: transfo-xl/transfo-xl-wt103.",
     )
     translators: str | None = _option("PAIRS", "For sea: marian (default), t5, or your own pairs.")
 

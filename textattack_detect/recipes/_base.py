@@ -9,6 +9,7 @@ import torch
 from textattack import Attack
 from textattack.constraints import PreTransformationConstraint
 from textattack.constraints.overlap import MaxWordsPerturbed
+from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
 from textattack.shared import AttackedText
 
 from textattack_detect import _settings
@@ -43,6 +44,10 @@ def seeded_by(*parts: str) -> np.random.Generator:
     TextAttack hands `--random-seed` to `torch.manual_seed`, in workers too.
     """
     return np.random.default_rng([torch.initial_seed(), digest(*parts)])
+
+
+def flips(result: GoalFunctionResult) -> bool:
+    return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
 
 
 def word_limits(max_words: int | None, max_share: float | None) -> list[Any]:

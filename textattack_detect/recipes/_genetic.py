@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
+from textattack.goal_function_results import GoalFunctionResult
 from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 
-from textattack_detect.recipes._base import seeded_by
+from textattack_detect.recipes._base import flips, seeded_by
 from textattack_detect.recipes._edits import replace_words
 from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
 
@@ -129,7 +129,7 @@ class _Evolution:
             for genome, result in zip(batch, results, strict=False):
                 result.attacked_text.attack_attrs["details"] = {"generation": generation}
                 self.results[genome] = result
-            if budget_spent or any(map(_flips, results)):
+            if budget_spent or any(map(flips, results)):
                 return False
         return True
 
@@ -138,9 +138,5 @@ class _Evolution:
 
     def _merit(self, genome: _Genome) -> tuple[bool, int, float]:
         """Of the texts that flip the victim, the one with the fewest changes is best."""
-        flips = _flips(self.results[genome])
-        return flips, -len(genome) if flips else 0, self._score(genome)
-
-
-def _flips(result: GoalFunctionResult) -> bool:
-    return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
+        flipping = flips(self.results[genome])
+        return flipping, -len(genome) if flipping else 0, self._score(genome)

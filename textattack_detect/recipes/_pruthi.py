@@ -1,13 +1,12 @@
 """Typo attacks after Pruthi, Dhingra & Lipton (2019)."""
 
-import math
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
 from textattack.constraints.pre_transformation import RepeatModification
-from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
+from textattack.goal_function_results import GoalFunctionResult
 from textattack.goal_functions import UntargetedClassification
 from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
@@ -16,7 +15,7 @@ from textattack.transformations import Transformation
 from textattack_detect._language.typos import KINDS, can_misspell, typos
 from textattack_detect._models import hub
 from textattack_detect._settings import About
-from textattack_detect.recipes._base import SkipStopWords, recipe, seeded_by, word_limits
+from textattack_detect.recipes._base import SkipStopWords, flips, recipe, seeded_by, word_limits
 from textattack_detect.recipes._edits import replace_words
 
 _MaxWords = Annotated[int | None, About("most words changed", 1)]
@@ -103,15 +102,13 @@ class GreedyTypoSearch(_TypoSearch):
 
     def _trials(self, text: AttackedText, indices: list[int]) -> dict[int, GoalFunctionResult]:
         rng, trials = seeded_by(text.text), {}
+        window = _window(self.goal_function.model) or len(indices)
         # Words past this many cannot be in the victim's window, or within the query budget.
-        for index in indices[: int(min(self.goal_function.query_budget, self._window()))]:
+        for index in indices[: int(min(self.goal_function.query_budget, window))]:
             if candidates := self._candidates(text, text, [index]):
                 trials[index] = candidates[rng.integers(len(candidates))]
         results, _ = self.get_goal_results(list(trials.values()))
         return dict(zip(trials, results, strict=False))
-
-    def _window(self) -> float:
-        return _window(self.goal_function.model) or math.inf
 
     def extra_repr_keys(self) -> list[str]:
         return ["words_per_round"]
@@ -137,7 +134,7 @@ class RandomTypoWalk(_TypoSearch):
                 if candidate.attack_attrs["typo_kind"] == kind
             ]
             results, budget_spent = self.get_goal_results(candidates)
-            if flip := next(filter(_flips, results), None):
+            if flip := next(filter(flips, results), None):
                 return flip
             if results:
                 current = results[rng.integers(len(results))]
@@ -198,9 +195,5 @@ def _window(model_wrapper: Any) -> int | None:
     return None
 
 
-def _flips(result: GoalFunctionResult) -> bool:
-    return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
-
-
 def _strongest_flip(results: Iterable[GoalFunctionResult]) -> GoalFunctionResult | None:
-    return max(filter(_flips, results), key=lambda result: result.score, default=None)
+    return max(filter(flips, results), key=lambda result: result.score, default=None)

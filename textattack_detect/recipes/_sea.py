@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
-from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
+from textattack.goal_function_results import GoalFunctionResult
 from textattack.goal_functions import UntargetedClassification
 from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
@@ -21,7 +21,7 @@ from textattack_detect._language.pivots import parse_pivots
 from textattack_detect._language.sentences import sentence_spans
 from textattack_detect._settings import About
 from textattack_detect._text import fields
-from textattack_detect.recipes._base import recipe
+from textattack_detect.recipes._base import flips, recipe
 from textattack_detect.recipes._edits import located_words, rewrite
 
 # Each costs a query, and few victims read this far.
@@ -78,7 +78,7 @@ class SentenceSearch(SearchMethod):
                 break
             for group in self._candidates(original, kept, sentence, sentences[sentence]):
                 results, _ = self.get_goal_results(group)
-                if flip := next(filter(_flips, results), None):
+                if flip := next(filter(flips, results), None):
                     return self._trimmed(original, flip, kept)
                 best = max([best, *results], key=lambda result: result.score)
             if best is not initial_result:
@@ -125,7 +125,7 @@ class SentenceSearch(SearchMethod):
             fewer = {s: new for s, new in _rewrites(flip.attacked_text).items() if s != sentence}
             text = _revised(original, flip.attacked_text, fewer)
             allowed = self.filter_transformations([text], original, original)
-            flip = next(filter(_flips, self.get_goal_results(allowed)[0]), flip)
+            flip = next(filter(flips, self.get_goal_results(allowed)[0]), flip)
         return flip
 
     def extra_repr_keys(self) -> list[str]:
@@ -218,7 +218,3 @@ def _revised(original: AttackedText, candidate: AttackedText, rewrites: _Rewrite
 def _rewrites(text: AttackedText) -> _Rewrites:
     rewrites: _Rewrites = text.attack_attrs["rewrites"]
     return rewrites
-
-
-def _flips(result: GoalFunctionResult) -> bool:
-    return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)

@@ -1,0 +1,85 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from tiny_classifiers import SAMPLE
+
+from textattack_detect import Monitor
+from textattack_detect._cli import main
+from textattack_detect._monitor.registry import BUILT_IN
+
+
+@pytest.fixture(scope="module")
+def saved(models, tmp_path_factory):
+    folder = str(tmp_path_factory.mktemp("cli") / "monitor")
+    options = ["--detector=softmax,fgws", f"--detector-setting=fgws.synonyms={models.synonyms}"]
+    main(
+        ["fit", folder, f"--model={models.victim}", f"--reference={SAMPLE}", *options, "--fpr=0.5"]
+    )
+    return folder
+
+
+def pipe(monkeypatch, text):
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode())))
+    )
+
+
+def test_score_writes_the_api_s_detections_as_jsonl(saved, reviews, tmp_path):
+    main(["score", saved, str(SAMPLE), "--jsonl", str(tmp_path / "out.jsonl")])
+    lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(line["index"], line["text"]) for line in lines] == list(enumerate(reviews))
+    for line, detection in zip(lines, Monitor.load(saved).score(reviews), strict=True):
+        assert (line["version"], line["p_value"]) == (1, detection.p_value)
+        assert line["repaired"] == detection.repaired
+
+
+def test_score_reads_standard_input_and_prints_text_as_text(saved, monkeypatch, capsys):
+    texts = ["A lavish, hollow \x1b[2J spectacle.", "good"]
+    pipe(monkeypatch, "\n".join(texts))
+    main(["score", saved, "--line-buffered"])
+    out, errors = capsys.readouterr()
+    flags = [detection.flagged for detection in Monitor.load(saved).score(texts)]
+    assert [line.startswith("FLAGGED") for line in out.splitlines()] == flags
+    assert "\x1b" not in out
+    assert f"Flagged {sum(flags)} of 2 texts." in errors
+
+
+def test_list_shows_needs_costs_and_settings(capsys):
+    main(["list"])
+    out = capsys.readouterr().out
+    assert out.count("Needs:") == out.count("Cost:") == len(BUILT_IN)
+    for text in ("lid.k=none", "disp.threshold=", "pruthi-random:", "exhaustive=false", "sea:"):
+        assert text in out
+
+
+def test_demo_runs_the_stock_command_and_passes_options_on(monkeypatch):
+    commands = []
+    monkeypatch.setattr(
+        subprocess, "run", lambda c, check: commands.append(c) or subprocess.CompletedProcess(c, 3)
+    )
+    with pytest.raises(SystemExit, match="3"):
+        main(["demo", "-n", "5"])
+    assert commands[0][1:4] + commands[0][-2:] == ["-m", "textattack", "attack", "-n", "5"]
+    assert len(set(Path(commands[0][7]).read_text().splitlines())) > 600
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", "nowhere"], "not a saved monitor"),
+        (["score", "SAVED", "missing.csv"], "missing.csv"),
+        (["score", "SAVED", str(SAMPLE), "--jsonl", str(SAMPLE)], "is the file being scored"),
+        (["fit", str(SAMPLE), "--model=x", f"--reference={SAMPLE}"], "is a file"),
+        (
+            ["fit", "new", "--model=x", f"--reference={SAMPLE}", "--detector-setting=k"],
+            "NAME=VALUE",
+        ),
+    ],
+)
+def test_bad_input_gets_one_line(saved, arguments, message):
+    with pytest.raises(SystemExit, match=f"^textattack-detect: error: .*{message}.*$"):
+        main([saved if argument == "SAVED" else argument for argument in arguments])

@@ -1,0 +1,293 @@
+import dataclasses
+import json
+import shutil
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from textattack.models.wrappers import HuggingFaceModelWrapper
+from tiny_classifiers import classifier, save, settings_for
+from toy_wrappers import WordWeights
+
+from textattack_detect import AttackRecord, Batch, DetectError, Detector, Monitor
+from textattack_detect._io.records import to_line
+from textattack_detect._models.victim import Victim, load_classifier
+from textattack_detect._monitor import registry
+from textattack_detect._monitor.adversaries import self_made
+from textattack_detect.detectors import LID, MLE
+
+
+@dataclass
+class Length(Detector):
+    """A third party's detector."""
+
+    scale: float = 1.0
+
+    def fit(self, reference):
+        self.state = {"mean": np.array(np.mean([len(text) for text in reference.texts]))}
+
+    def score(self, batch):
+        return [self.scale * (len(text) - self.state["mean"]) for text in batch.texts]
+
+
+@pytest.fixture(scope="module")
+def saved(models, reviews, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved") / "monitor"
+    Monitor.fit(models.victim, reviews[:200], ["softmax", "mle"]).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def attacks(victim, reviews):
+    originals = reviews[700:800]
+    made = self_made(Batch(originals, victim), seed=5)
+    return [
+        AttackRecord(original=originals[row], perturbed=text, outcome="successful")
+        for row, text in made.items()
+    ]
+
+
+def test_the_false_alarm_rate_on_unseen_text_follows_the_setting(victim, reviews):
+    names = ["softmax", "mle", "lid"]
+    monitor = Monitor.fit(victim, reviews[:200], names, calibration=reviews[200:550], fpr=0.2)
+    detections = monitor.score(reviews[550:])
+    assert np.mean([d.flagged for d in detections]) == pytest.approx(0.2, abs=0.07)
+    assert all(d.flagged == (d.p_value <= 0.2) for d in detections)
+
+
+def test_detectors_share_one_pass_through_the_victim(models, victim, reviews, monkeypatch):
+    settings = {"mdre.encoders": "victim", "rde.components": 4}
+    monitor = Monitor.fit(victim, reviews[:200], "softmax,mle,rde,lid,mdre", settings=settings)
+    rows = []
+    with victim.encoder.model.register_forward_hook(
+        lambda _m, _i, out: rows.append(len(out.logits))
+    ):
+        monitor.score(reviews[300:340])
+    assert sum(rows) == 40
+
+
+def test_self_made_adversaries_really_flip_the_victim(victim, attacks):
+    before = victim.probabilities([record.original for record in attacks]).argmax(axis=1)
+    after = victim.probabilities([record.perturbed for record in attacks]).argmax(axis=1)
+    assert len(attacks) > 30
+    assert (before != after).all()
+
+
+def test_the_output_says_what_a_detector_was_trained_on(models, victim, reviews, attacks, tmp_path):
+    def training(name, log=None):
+        monitor = Monitor.fit(victim, reviews[:300], name, log, settings=settings_for(models, name))
+        return monitor.describe()["detectors"][name]
+
+    own = training("lid")
+    assert own["training"].startswith(f"k={own['settings']['k']} by cross-validation, logistic")
+    assert own["training"].endswith("self-made adversaries")
+    (tmp_path / "log.jsonl").write_text("".join(map(to_line, attacks[:20])))
+    logged = training("mdre", [tmp_path / "log.jsonl", attacks[20:]])
+    assert logged["training"] == f"logistic regression on {len(attacks)} logged attacks"
+    assert training("fgws")["settings"]["percentile"] is None
+    assert training("fgws", attacks)["settings"]["percentile"] in range(0, 101, 10)
+
+
+def test_tuning_keeps_the_best_choice(victim, reviews, attacks):
+    known = {record.perturbed for record in attacks}
+
+    @dataclass
+    class Oracle(Detector):
+        sign: int | None = None
+
+        def choices(self):
+            return {"sign": [0, 1, -1]}
+
+        def score(self, batch):
+            return [(self.sign or 0) * (text in known) for text in batch.texts]
+
+    monitor = Monitor.fit(victim, reviews[:200], Oracle, attacks)
+    assert monitor.describe()["detectors"]["oracle"]["settings"] == {"sign": 1}
+
+
+def test_a_log_from_another_victim_is_refused(victim, reviews):
+    harmless = [AttackRecord(original=t, perturbed=t, outcome="successful") for t in reviews[700:]]
+    with pytest.raises(DetectError, match="on only 0 texts"):
+        Monitor.fit(victim, reviews[:200], "lid", harmless)
+
+
+def test_a_second_fit_comes_from_the_cache(models, reviews, monkeypatch):
+    fits = []
+    stock = MLE.fit
+    monkeypatch.setattr(MLE, "fit", lambda self, batch: fits.append(1) or stock(self, batch))
+
+    def fit(reference=reviews[10:210], model=models.victim, names="mle,lid", **options):
+        options = {"calibration": reviews[300:350]} | options
+        return Monitor.fit(model, reference, names, **options)
+
+    first, second = fit(), fit()
+    assert second.describe() == first.describe()
+    assert second.score(reviews[:5]) == first.score(reviews[:5])
+    other = fit(names="softmax,mle", calibration=reviews[400:420], fpr=0.1)
+    assert other.describe()["sizes"]["calibration"] == 20
+    assert len(fits) == 1
+    fit(reviews[10:211]), fit(model=models.encoder), fit(seed=1), fit(cache=False)
+    assert len(fits) == 5
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(
+    victim, reviews, tmp_path, monkeypatch, caplog
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path / "file"))
+    assert Monitor.fit(victim, reviews[:200], "mle").detectors == ("mle",)
+    assert "cannot be cached" in caplog.text
+
+
+def test_a_third_party_detector_is_fitted_saved_and_loaded(models, reviews, tmp_path):
+    own = Length(scale=2.0)
+    monitor = Monitor.fit(models.victim, reviews[:200], [own, "softmax"])
+    assert own.state == {}
+    short, long = monitor.score(["ab", "ab" * 500])
+    assert long.scores["length"] - short.scores["length"] == pytest.approx(2 * 998)
+    monitor.save(tmp_path / "m")
+    with pytest.raises(DetectError, match="unknown detector 'length'"):
+        Monitor.load(tmp_path / "m")
+    assert Monitor.load(tmp_path / "m", detectors=[Length]).score("ab") == monitor.score("ab")
+
+
+def test_an_entry_point_names_a_detector(models, reviews, tmp_path, monkeypatch):
+    entry = EntryPoint("size", f"{__name__}:Length", registry.ENTRY_POINT_GROUP)
+    monkeypatch.setattr(registry, "entry_points", lambda group: [entry])
+    Monitor.fit(models.victim, reviews[:200], "size", settings={"size.scale": "3"}).save(tmp_path)
+    assert Monitor.load(tmp_path).describe()["detectors"]["size"]["settings"] == {"scale": 3.0}
+
+
+@pytest.mark.parametrize(("value", "message"), [([np.nan] * 12, "not finite"), (1.0, "shape")])
+def test_a_faulty_detector_is_named(victim, reviews, value, message):
+    class Faulty(Detector):
+        def score(self, batch):
+            return value
+
+    with pytest.raises(DetectError, match=f"faulty: .*{message}"):
+        Monitor.fit(victim, reviews[:200], Faulty)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"detectors": "mdr"}, "Did you mean 'mdre'"),
+        ({"detectors": []}, "at least one detector"),
+        ({"detectors": [LID(), LID(k=3)]}, "two detectors are named 'lid'"),
+        ({"detectors": [LID(k=1)]}, "k must be at least 2"),
+        ({"detectors": [LID(k=5000)]}, "k must be below"),
+        ({"settings": {"lid.k": 3}}, "one of the chosen detectors: mdre, rde"),
+        ({"settings": {"rde.component": 3}}, "Did you mean 'components'"),
+        ({"settings": {"rde.components": "many"}}, "must be a whole number"),
+        ({"settings": {"mdre.encoders": "/no/such"}}, "Pick another with --detector-setting mdre"),
+        ({"fpr": 5}, "between 0 and 1"),
+        ({"reference_size": 10**6}, "from 50 to 200,000"),
+        ({"calibration": [(str(n), "b") for n in range(30)]}, "sentence pairs in the calibration"),
+        ({"attacks": "no-such.csv"}, "no-such.csv"),
+    ],
+)
+def test_bad_arguments_are_named(victim, reviews, options, message):
+    with pytest.raises(DetectError, match=message):
+        Monitor.fit(victim, reviews[:200], **options)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [([None], "must be a string"), ([("a", "b")], "sentence pairs"), (["a" * 1_000_001], "limit")],
+)
+def test_bad_texts_are_named(saved, texts, message):
+    with pytest.raises(DetectError, match=message):
+        Monitor.load(saved).score(texts)
+
+
+def test_a_monitor_is_versioned_json_and_safetensors(saved):
+    assert sorted(path.name for path in saved.iterdir()) == ["arrays.safetensors", "manifest.json"]
+    manifest = json.loads((saved / "manifest.json").read_text())
+    assert (manifest["format"], manifest["version"]) == ("textattack-detect/monitor", 1)
+
+
+def test_another_victim_is_refused(models, saved):
+    with pytest.raises(DetectError, match="other weights"):
+        Monitor.load(saved, models.encoder)
+    with pytest.raises(DetectError, match="other outputs"):
+        Monitor.load(saved, WordWeights({"good": 1}))
+    wrapper = HuggingFaceModelWrapper(*load_classifier(models.victim, "--model"))
+    assert Monitor.load(saved, wrapper).detectors == ("softmax", "mle")
+
+
+def test_a_changed_encoder_is_refused(victim, reviews, tmp_path):
+    encoder = save(tmp_path / "encoder", *classifier(tmp_path / "encoder", seed=7))
+    Monitor.fit(victim, reviews[:200], "mdre", settings={"mdre.encoders": encoder}).save(
+        tmp_path / "m"
+    )
+    save(tmp_path / "encoder", *classifier(tmp_path / "encoder", seed=8))
+    with pytest.raises(DetectError, match="mdre no longer gives the scores"):
+        Monitor.load(tmp_path / "m")
+
+
+def test_a_model_trained_in_memory_travels_with_the_monitor(models, reviews, tmp_path):
+    model, tokenizer = load_classifier(models.victim, "--model")
+    with torch.no_grad():
+        model.classifier.bias += torch.tensor([1.0, -1.0])
+    monitor = Monitor.fit(HuggingFaceModelWrapper(model, tokenizer), reviews[:200], "softmax")
+    monitor.save(tmp_path / "m")
+    Monitor.load(tmp_path / "m").save(tmp_path / "copy")
+    shutil.rmtree(tmp_path / "m")
+    assert Monitor.load(tmp_path / "copy").score(reviews[:3]) == monitor.score(reviews[:3])
+
+
+def test_a_black_box_is_passed_again_on_loading(reviews, tmp_path):
+    monitor = Monitor.fit(WordWeights({"the": 1, "a": -1}), reviews[:200], "softmax")
+    monitor.save(tmp_path)
+    with pytest.raises(DetectError, match=r"Monitor.load\(folder, model=wrapper\)"):
+        Monitor.load(tmp_path)
+    loaded = Monitor.load(tmp_path, WordWeights({"the": 1, "a": -1}))
+    assert loaded.score("the end") == monitor.score("the end")
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("manifest.json", lambda data: data.replace(b'"version": 1', b'"version": 2'), "Upgrade"),
+        ("manifest.json", lambda data: data[:200], "damaged"),
+        ("manifest.json", lambda data: b"[]", "damaged"),
+        ("arrays.safetensors", lambda data: data[:-9], "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_monitor_is_named(saved, tmp_path, file, damage, message):
+    folder = shutil.copytree(saved, tmp_path / "m")
+    (folder / file).write_bytes(damage((folder / file).read_bytes()))
+    with pytest.raises(DetectError, match=message):
+        Monitor.load(folder)
+
+
+def test_saving_loses_nothing(saved, tmp_path, monkeypatch):
+    monitor = Monitor.load(saved)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(DetectError, match="holds other files"):
+        monitor.save(tmp_path)
+    monitor.save(tmp_path / "m")
+
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(safetensors.numpy, "save_file", full)
+    with pytest.raises(DetectError, match="No space left"):
+        monitor.save(tmp_path / "m")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "notes.txt"]
+    assert Monitor.load(tmp_path / "m").score("fine") == monitor.score("fine")
+
+
+def test_a_detection_is_frozen_and_explains_nothing_without_an_explainer(saved):
+    (detection,) = Monitor.load(saved).score(["a good film"])
+    assert (detection.suspect_words, detection.repaired) == ((), None)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        detection.flagged = True
+
+
+def test_a_raw_torch_model_is_refused(models):
+    with pytest.raises(DetectError, match="ModelWrapper, not a BertForSequenceClassification"):
+        Victim.of(load_classifier(models.victim, "--model")[0])
