@@ -29,7 +29,7 @@ def attack_all(wrapper: Any, rows: list[tuple[Any, int]]) -> tuple[list[AttackRe
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="labelled SST-2 sentences")
-    parser.add_argument("--examples", type=int, default=20)
+    parser.add_argument("--examples", type=int, default=12)
     arguments = parser.parse_args()
     examples = read_examples(arguments.file, need_labels=True)
     labels = map(int, examples.labels or [])

@@ -1,4 +1,4 @@
-"""Write the attack logs that `detection.py` scores. A stopped run continues where it was.
+"""Write the attack logs that the other benchmarks score. A stopped run continues where it was.
 
 python benchmarks/make_attacks.py DATA_FOLDER typos test 200
 """
@@ -25,6 +25,8 @@ from textattack_detect.recipes._wrapper import FastModelWrapper
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 INPUTS = Path(__file__).parent / "inputs"
+# A typo attack on a review of the usual length takes minutes on one core.
+SHORT_REVIEW_WORDS = 100
 
 
 class ListedSynonyms(WordSwap):
@@ -50,9 +52,9 @@ def build(kind: str, data: Path) -> Attack:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds corpora/sst2 and lexical")
+    parser.add_argument("data", type=Path, help="holds corpora and lexical")
     parser.add_argument("kind", choices=["typos", "synonyms", "far"])
-    parser.add_argument("split", choices=["dev", "test"])
+    parser.add_argument("split", choices=["dev", "test", "imdb"], help="SST-2's, or IMDB's test")
     parser.add_argument("successes", type=int)
     arguments = parser.parse_args()
 
@@ -62,8 +64,10 @@ def main() -> None:
     lines = [line for line in log.read_text().splitlines(keepends=True) if line.endswith("\n")]
     log.write_text("".join(lines))
     successes = sum(json.loads(line)["outcome"] == "successful" for line in lines)
-    with gzip.open(arguments.data / "corpora" / "sst2" / f"{arguments.split}.jsonl.gz") as file:
+    name = "imdb/test" if arguments.split == "imdb" else f"sst2/{arguments.split}"
+    with gzip.open(arguments.data / "corpora" / f"{name}.jsonl.gz") as file:
         rows: list[dict[str, Any]] = [json.loads(line) for line in file]
+    rows = [row for row in rows if len(row["text"].split()) <= SHORT_REVIEW_WORDS]
 
     attack = build(arguments.kind, arguments.data)
     torch.manual_seed(0)

@@ -5,8 +5,11 @@ textattack attack --attack-from-file recipes/sea_hub_only.py \
     --dataset-from-file textattack_detect/_resources/reviews.tsv
 """
 
+from textattack import Attack
+from textattack.models.wrappers import ModelWrapper
+
 from textattack_detect.recipes import SEA
 
 
-def attack(model_wrapper):
+def attack(model_wrapper: ModelWrapper) -> Attack:
     return SEA.build(model_wrapper, translators="t5")

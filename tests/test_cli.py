@@ -29,12 +29,17 @@ def pipe(monkeypatch, text):
 
 
 def test_score_writes_the_api_s_detections_as_jsonl(saved, reviews, tmp_path):
-    main(["score", saved, str(SAMPLE), "--jsonl", str(tmp_path / "out.jsonl")])
+    main(["score", saved, str(SAMPLE), "--output", str(tmp_path / "out.jsonl")])
     lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [(line["index"], line["text"]) for line in lines] == list(enumerate(reviews))
     for line, detection in zip(lines, Monitor.load(saved).score(reviews), strict=True):
         assert (line["version"], line["p_value"]) == (1, detection.p_value)
         assert line["repaired"] == detection.repaired
+
+
+def test_an_option_may_stand_before_the_file(saved, reviews, capsys):
+    main(["score", saved, "--jsonl", str(SAMPLE)])
+    assert [json.loads(line)["text"] for line in capsys.readouterr().out.splitlines()] == reviews
 
 
 def test_score_reads_standard_input_and_prints_text_as_text(saved, monkeypatch, capsys):
@@ -72,8 +77,9 @@ def test_demo_runs_the_stock_command_and_passes_options_on(monkeypatch):
     [
         (["score", "nowhere"], "not a saved monitor"),
         (["score", "SAVED", "missing.csv"], "missing.csv"),
-        (["score", "SAVED", str(SAMPLE), "--jsonl", str(SAMPLE)], "is the file being scored"),
+        (["score", "SAVED", str(SAMPLE), "--output", str(SAMPLE)], "is the file being scored"),
         (["fit", str(SAMPLE), "--model=x", f"--reference={SAMPLE}"], "is a file"),
+        (["fit", f"{SAMPLE}/new", "--model=x", f"--reference={SAMPLE}"], "cannot write in"),
         (
             ["fit", "new", "--model=x", f"--reference={SAMPLE}", "--detector-setting=k"],
             "NAME=VALUE",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint
 
 import numpy as np
+import pandas
 import pytest
 import safetensors.numpy
 import torch
@@ -196,7 +197,14 @@ def test_bad_arguments_are_named(victim, reviews, options, message):
 
 @pytest.mark.parametrize(
     ("texts", "message"),
-    [([None], "must be a string"), ([("a", "b")], "sentence pairs"), (["a" * 1_000_001], "limit")],
+    [
+        ([None], "must be a string"),
+        ([("a", "b")], "sentence pairs"),
+        (["a" * 1_000_001], "limit"),
+        ({"text": ["a"]}, "not a dict"),
+        (pandas.DataFrame({"text": ["a"]}), "not a DataFrame"),
+        (None, "not a NoneType"),
+    ],
 )
 def test_bad_texts_are_named(saved, texts, message):
     with pytest.raises(DetectError, match=message):
@@ -216,6 +224,61 @@ def test_another_victim_is_refused(models, saved):
         Monitor.load(saved, WordWeights({"good": 1}))
     wrapper = HuggingFaceModelWrapper(*load_classifier(models.victim, "--model"))
     assert Monitor.load(saved, wrapper).detectors == ("softmax", "mle")
+
+
+def test_the_same_weights_with_a_shorter_window_are_another_victim(models, saved):
+    model, tokenizer = load_classifier(models.victim, "--model")
+    tokenizer.model_max_length = 40
+    with pytest.raises(DetectError, match="another tokenizer"):
+        Monitor.load(saved, HuggingFaceModelWrapper(model, tokenizer))
+
+
+def test_black_boxes_that_agree_on_the_probes_do_not_share_a_fit(reviews):
+    calibration = [f"{text} zzz" for text in reviews[300:340]]
+    p_values = [
+        Monitor.fit(WordWeights({"zzz": weight}), reviews[:200], "softmax", None, calibration)
+        .score("a plain text")[0]
+        .p_value
+        for weight in (0, 5)
+    ]
+    assert p_values == [1, 1 / 41]
+
+
+def test_gradmask_is_the_same_under_a_wrapper_that_rescales(models, victim, reviews):
+    class Cooled(HuggingFaceModelWrapper):
+        def __call__(self, texts):
+            return super().__call__(texts) / 3
+
+    cooled = Cooled(*load_classifier(models.victim, "--model"))
+    plain, wrapped = (
+        [
+            d.scores["gradmask"]
+            for d in Monitor.fit(model, reviews[:99], "gradmask").score(reviews[:9])
+        ]
+        for model in (victim, cooled)
+    )
+    assert wrapped == pytest.approx(plain, abs=1e-5)
+
+
+def test_a_bare_encoder_under_a_head_of_the_user_s_own(models, reviews):
+    classifier, tokenizer = load_classifier(models.victim, "--model")
+
+    class OwnHead(HuggingFaceModelWrapper):
+        def __call__(self, texts):
+            inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+            return classifier.classifier(self.model(**inputs).pooler_output)
+
+    wrapper = OwnHead(classifier.bert, tokenizer)
+    training = Monitor.fit(wrapper, reviews[:300], "lid").describe()["detectors"]["lid"]["training"]
+    assert "self-made adversaries" in training
+    with pytest.raises(DetectError, match="no standard head"):
+        Monitor.fit(wrapper, reviews[:300], "gradmask")
+
+
+def test_a_rare_class_is_noted_in_the_monitor(victim, reviews):
+    positive = [t for t, p in zip(reviews, Batch(reviews, victim).predictions, strict=True) if p]
+    note = Monitor.fit(victim, positive, "mle").describe()["detectors"]["mle"]["note"]
+    assert "under 10 reference texts in class 0" in note
 
 
 def test_a_changed_encoder_is_refused(victim, reviews, tmp_path):

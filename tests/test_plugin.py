@@ -6,6 +6,7 @@ import json
 import sys
 from pathlib import Path
 
+import datasets
 import pytest
 import textattack
 from textattack.commands import textattack_cli
@@ -154,7 +155,7 @@ def test_pairs_with_labels_in_another_order(attack, models, caplog):
     )
 
 
-def test_a_hub_data_set_fits_on_its_training_split(attack, monitors):
+def test_a_hub_data_set_fits_on_its_training_split(attack, monitors, caplog):
     Path("set").mkdir()
     rows = list(zip(TEXTS, LABELS, strict=True))
     write_csv("set/train.csv", ["text", "label"], rows[:200])
@@ -163,6 +164,40 @@ def test_a_hub_data_set_fits_on_its_training_split(attack, monitors):
         "--dataset-from-huggingface=set", "--dataset-split=test", "--detector=softmax", data=None
     )
     assert monitors[0].describe()["sizes"] == {"fit": 150, "training": 50, "calibration": 124}
+    assert "calibrating on" not in caplog.text
+    attack("--dataset-from-huggingface=set", "--detector=softmax", data=None)
+    assert monitors[1].describe()["sizes"] == {"fit": 98, "training": 32, "calibration": 64}
+    assert "calibrating on the training split" in caplog.text
+
+
+def test_a_hub_data_set_s_class_names_are_matched_and_its_unlabelled_rows_left_out(attack, caplog):
+    rows = {"text": TEXTS[:40], "label": [-1, *(1 - label for label in LABELS[1:40])]}
+    hub_set = datasets.Dataset.from_dict(rows)
+    hub_set = hub_set.cast_column("label", datasets.ClassLabel(names=["pos", "neg"]))
+    Path("set").mkdir()
+    hub_set.to_parquet("set/train.parquet")
+    attack("--dataset-from-huggingface=set", "--log-to-jsonl=out.jsonl", data=None)
+    assert [record.label for record in read_log("out.jsonl")] == LABELS[1:7]
+    assert "left out 1 rows that have no label" in caplog.text
+    assert "matched the data's class names" in caplog.text
+
+
+def test_a_label_filter_limits_the_attack_and_not_the_reference(attack, monitors):
+    attack(
+        "--detector=mle", "--detector-seed=3", "--log-to-jsonl=out.jsonl", "--filter-by-labels", 0
+    )
+    assert {record.label for record in read_log("out.jsonl")} == {0}
+    described = monitors[0].describe()
+    assert (sum(described["sizes"].values()), described["seed"]) == (894, 3)
+
+
+def test_numpy_labels_are_class_numbers(attack):
+    rows = f"list(zip({TEXTS[:9]}, numpy.array({LABELS[:9]})))"
+    Path("data.py").write_text(
+        f"import numpy, textattack\ndataset = textattack.datasets.Dataset({rows})"
+    )
+    attack("--log-to-jsonl=out.jsonl", data="data.py")
+    assert [record.label for record in read_log("out.jsonl")] == LABELS[:6]
 
 
 def test_attacked_texts_are_kept_out_of_given_files(attack, monitors, caplog):
@@ -238,6 +273,7 @@ def test_texts_that_break_the_host_s_loggers_are_logged(attack, victim):
         (["--recipe-setting=max_words=two"], {}, "must be a whole number"),
         (["--synonyms=hub"], {"recipe": "deepwordbug"}, "needs one of our recipes"),
         (["--log-to-jsonl=."], {}, "is a folder"),
+        ([f"--log-to-csv={SAMPLE}/out.csv"], {}, "--log-to-csv: cannot write in"),
         (["--interactive", "--detector=mle"], {}, "logs no results"),
         (["--attack-from-file=missing.py"], {"recipe": None}, "no such file"),
         (

@@ -72,3 +72,17 @@ def test_calibrating_on_the_reference_draws_a_notice(caplog):
 def test_too_few_texts_are_refused(arguments, message):
     with pytest.raises(DetectError, match=message):
         divide(*arguments)
+
+
+@given(st.integers(0, 99))
+def test_a_premise_has_one_role_whatever_its_hypothesis(seed):
+    pairs = [(premise, hypothesis) for premise in texts(0, 101) for hypothesis in "abc"]
+    found = divide(pairs, seed=seed)
+    roles = [{pair[0] for pair in role} for role in (found.fit, found.training, found.calibration)]
+    assert sum(map(len, roles)) == len(set.union(*roles)) == 101
+    assert len(found.fit) > 140
+
+
+def test_pairs_that_share_a_short_prompt_are_distinct():
+    found = divide([("Why?", answer) for answer in texts(0, 300)])
+    assert (len(found.fit), len(found.calibration)) == (150, 100)

@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 _Item = TypeVar("_Item")
 _QUIET_SECONDS = 3.0
+# An attack's queries come in batches under this size, and it has a bar of its own.
+_ONE_QUERY_BATCH = 64
 # Sets our lines under a printed result apart from its text, also for the log reader.
 LINE_PREFIX = "[detect] "
 
@@ -31,6 +33,7 @@ def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
         desc=description,
         total=total,
         unit=" texts",
+        disable=total is not None and total <= _ONE_QUERY_BATCH,
         leave=False,
         delay=_QUIET_SECONDS,
         mininterval=1.0,

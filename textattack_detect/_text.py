@@ -41,6 +41,14 @@ def match_key(text: Text) -> str:
     return "\n".join("".join(part.casefold().split()) for part in fields(text))
 
 
+def group_key(text: Text) -> str:
+    """Equal for texts that belong on one side of a split.
+
+    A pair goes with its longer text, as NLI corpora give each premise several hypotheses.
+    """
+    return max(map(match_key, fields(text)), key=len)
+
+
 def digest(*parts: str) -> int:
     """A 64-bit hash that is the same in every process."""
     joined = "\0".join(parts).encode(errors="replace")

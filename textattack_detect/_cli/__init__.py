@@ -15,11 +15,7 @@ _INTERRUPTED = 130
 
 
 def main(command_line: Sequence[str] | None = None) -> None:
-    parser = _parser()
-    arguments, rest = parser.parse_known_args(command_line)
-    if rest and arguments.command != "demo":
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    arguments.rest = rest
+    arguments = _parsed(sys.argv[1:] if command_line is None else list(command_line))
     try:
         with one_line_errors():
             importlib.import_module(f"{__name__}.{arguments.command}_command").run(arguments)
@@ -29,7 +25,19 @@ def main(command_line: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parsed(words: list[str]) -> argparse.Namespace:
+    parser, commands = _parsers()
+    arguments, rest = parser.parse_known_args(words)
+    if arguments.command == "demo":
+        arguments.rest = rest
+        return arguments
+    # Only a subcommand's own parser takes options between its positional arguments.
+    words.remove(arguments.command)
+    chosen = argparse.Namespace(command=arguments.command)
+    return commands[arguments.command].parse_intermixed_args(words, chosen)
+
+
+def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     parser = argparse.ArgumentParser(
         "textattack-detect",
         description="Detect adversarial text. To attack with detectors watching, use "
@@ -99,13 +107,8 @@ def _parser() -> argparse.ArgumentParser:
         help="CSV, TSV, JSONL, or one text a line (default: standard input)",
     )
     score.add_argument("--model", help="the classifier's name or folder, if it has moved")
-    score.add_argument(
-        "--jsonl",
-        nargs="?",
-        const="-",
-        metavar="OUT",
-        help="write JSON lines, to this file or to standard output",
-    )
+    score.add_argument("--jsonl", action="store_true", help="print JSON lines")
+    score.add_argument("--output", metavar="FILE", help="write JSON lines to this file")
     score.add_argument(
         "--line-buffered",
         action="store_true",
@@ -115,4 +118,4 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--text-columns", type=comma_list, metavar="A[,B]", help="the files' text columns"
         )
-    return parser
+    return parser, commands.choices

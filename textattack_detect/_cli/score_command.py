@@ -21,7 +21,7 @@ VERSION = 1
 
 def run(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
-    writer = _writer(arguments.jsonl, arguments.file)
+    writer = _writer(arguments.output, arguments.file)
     typed = arguments.file == "-" and sys.stdin.isatty()
     size = 1 if typed or arguments.line_buffered else CHUNK
     texts = stream_texts(arguments.file, text_columns=arguments.text_columns)
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
         while chunk := list(itertools.islice(texts, size)):
             lines = []
             for text, detection in zip(chunk, monitor.score(chunk), strict=True):
-                if arguments.jsonl:
+                if arguments.jsonl or writer:
                     place = {"index": scored, "text": text}
                     lines.append(json.dumps(stamp | place | dataclasses.asdict(detection)))
                 else:
@@ -57,9 +57,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _writer(output: str | None, source: str) -> LineWriter | None:
-    if output is None or output == "-":
+    if output is None:
         return None
     if Path(output).resolve() == Path(source).resolve():
-        raise DetectError(f"--jsonl {output} is the file being scored.")
-    require_writable(Path(output), "--jsonl")
+        raise DetectError(f"--output {output} is the file being scored.")
+    require_writable(Path(output), "--output")
     return LineWriter(Path(output))

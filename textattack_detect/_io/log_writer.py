@@ -14,6 +14,11 @@ def require_writable(path: Path, flag: str) -> None:
         raise DetectError(f"{flag} takes a file, and {path} is a folder.")
     if path.suffix.lower() == ".gz":
         raise DetectError(f"{flag} writes plain text, so that a stopped run is readable: {path}.")
+    require_writable_folder(path, flag)
+
+
+def require_writable_folder(path: Path, flag: str) -> None:
+    """The nearest folder above `path` that exists must take a new entry."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not _is_device(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise DetectError(f"{flag}: cannot write in {folder}.")

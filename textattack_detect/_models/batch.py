@@ -79,6 +79,13 @@ class Batch:
         value: _Value = self._remembered[key]
         return value
 
+    def _part(self, rows: Sequence[int]) -> "Batch":
+        """Some of the texts, with no second pass through the victim."""
+        part = Batch([self.texts[row] for row in rows], self._victim)
+        outputs = tuple(None if array is None else array[list(rows)] for array in self._outputs())
+        part.remember("victim", lambda: outputs)
+        return part
+
     def _outputs(self) -> tuple[NDArray[np.float64], NDArray[np.float32] | None]:
         return self.remember("victim", lambda: self._victim.run(self.texts))
 

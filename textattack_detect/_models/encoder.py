@@ -25,6 +25,7 @@ Tokens = dict[str, list[list[int]]]
 
 # A fast tokenizer keeps its truncation settings as shared state.
 _TOKENIZER_LOCK = threading.Lock()
+_TOKENIZER_PROBE = "The Caf\u00e9's FILM, 1984."
 
 
 class Encoder:
@@ -55,6 +56,12 @@ class Encoder:
                 for name in {"attention_mask", "token_type_ids"} & tokens.keys():
                     tokens[name][row].append(int(name == "attention_mask"))
         return tokens
+
+    @property
+    def classifies(self) -> bool:
+        """False for a bare body, or a head of the user's own that only their wrapper can read."""
+        kinds = type(self.model).__mro__
+        return any(kind.__name__.endswith("ForSequenceClassification") for kind in kinds)
 
     def logits(self, tokens: Tokens) -> torch.Tensor:
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
@@ -95,8 +102,14 @@ class Encoder:
         return result
 
     def fingerprint(self) -> str:
-        """A hash of the body's weights, the head's, and the vocabulary."""
-        summary = hashlib.sha256(json.dumps(sorted(self.tokenizer.get_vocab().items())).encode())
+        """A hash of the weights, the vocabulary, and how text is normalised and cut."""
+        reading = [
+            sorted(self.tokenizer.get_vocab().items()),
+            self.tokens([_TOKENIZER_PROBE])["input_ids"],
+            self.window,
+            self.tokenizer.truncation_side,
+        ]
+        summary = hashlib.sha256(json.dumps(reading).encode())
         for _, weights in sorted(self.model.named_parameters()):
             summary.update(weights.detach().float().cpu().contiguous().numpy().data)
         return summary.hexdigest()[:32]

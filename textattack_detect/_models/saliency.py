@@ -35,11 +35,13 @@ class Saliency:
 
 def has_gradients(batch: Batch) -> bool:
     encoder = batch._victim.encoder
-    return encoder is not None and bool(encoder.tokenizer.is_fast)
+    return encoder is not None and encoder.classifies and bool(encoder.tokenizer.is_fast)
 
 
 def saliency(batch: Batch) -> Saliency:
     encoder = batch._encoder()
+    if not encoder.classifies:
+        raise DetectError("it needs gradients, and the wrapper's model has no standard head.")
     if not has_gradients(batch):
         raise DetectError("it needs the victim's fast tokenizer; load that with use_fast=True.")
 

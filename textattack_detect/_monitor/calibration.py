@@ -18,6 +18,12 @@ def p_values(calibration: Scores, scores: Scores) -> Scores:
     return (1 + _at_least(calibration, scores)) / (len(calibration) + 1)
 
 
+def threshold(calibration: Scores, fpr: float) -> float:
+    """One detector's scores above this are flagged."""
+    ranks = np.arange(1, len(calibration) + 1)
+    return float(np.sort(calibration)[-np.count_nonzero(ranks / (len(calibration) + 1) <= fpr)])
+
+
 def joint_p_values(calibration: Scores, scores: Scores) -> Scores:
     """One p-value per text, from Fisher's sum of the detectors' log p-values.
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
+from textattack_detect._io.log_writer import require_writable_folder
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
@@ -34,6 +35,8 @@ class Contents:
     fitted: list[Fitted]
     calibration: NDArray[np.float64]
     """Scores: calibration texts x detectors."""
+    baseline: NDArray[np.float64]
+    """The calibration texts' `softmax` scores, which every evaluation compares with."""
     seen: dict[str, NDArray[np.uint64]]
     """By role, hashes of the texts used, so that an evaluation can leave them out."""
     fpr: float
@@ -48,12 +51,13 @@ def require_replaceable(folder: Path) -> None:
     names = {path.name for path in folder.iterdir()} if folder.exists() else set()
     if names and not {_MANIFEST, _ARRAYS} <= names <= {_MANIFEST, _ARRAYS, _MODEL}:
         raise DetectError(f"{folder} holds other files than a monitor's; give a new folder.")
+    require_writable_folder(folder, "saving the monitor")
 
 
 def save(contents: Contents, folder: Path) -> None:
     require_replaceable(folder)
     victim = contents.victim
-    arrays: storage.Arrays = {"calibration": contents.calibration}
+    arrays: storage.Arrays = {"calibration": contents.calibration, "baseline": contents.baseline}
     arrays |= {f"seen/{role}": hashes for role, hashes in contents.seen.items()}
     entries = []
     for fitted in contents.fitted:
@@ -128,6 +132,7 @@ def _read(folder: Path, model: Any, classes: dict[str, type[Detector]]) -> Conte
         probes=[as_text(probe) for probe in manifest["probes"]],
         fitted=fitted,
         calibration=arrays["calibration"].reshape(manifest["sizes"]["calibration"], len(fitted)),
+        baseline=arrays["baseline"],
         seen={role: arrays[f"seen/{role}"] for role in manifest["sizes"]},
         fpr=float(manifest["fpr"]),
         seed=manifest["seed"],

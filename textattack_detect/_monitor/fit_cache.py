@@ -33,7 +33,8 @@ class FitCache:
         self._calibration = Batch(splits.calibration, probes._victim)
         attacks = [(record.original, record.perturbed) for record in splits.attacks]
         self._shared = [
-            identity.fingerprint or np.round(identity.probabilities, 6).tolist(),
+            # A black box is known only by its outputs, so take more of them than the probes'.
+            identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
             digest(json.dumps([splits.fit, splits.training, attacks])),
             library_versions(),
             _code_digest(),

@@ -18,7 +18,8 @@ from textattack_detect._monitor.identity import Identity, library_versions, prob
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
 from textattack_detect._monitor.training import Trainer
-from textattack_detect._text import Text, digest, fields, match_key
+from textattack_detect._text import Text, digest, fields, group_key
+from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
 
 MAX_REFERENCE = 200_000
@@ -52,6 +53,7 @@ def fit(
         probes=probes.texts,
         fitted=[fitted for fitted, _ in results],
         calibration=np.stack([scores for _, scores in results], axis=1),
+        baseline=store.fitted(Softmax.name, Softmax(), trainer.fit)[1],
         seen={role: hashes(texts) for role, texts in roles.items()},
         fpr=fpr,
         seed=seed,
@@ -83,7 +85,7 @@ def records_of(attacks: Any) -> list[AttackRecord]:
 
 
 def hashes(texts: Iterable[Text]) -> NDArray[np.uint64]:
-    return np.array([digest(match_key(text)) for text in texts], dtype=np.uint64)
+    return np.array([digest(group_key(text)) for text in texts], dtype=np.uint64)
 
 
 def require_width(texts: Sequence[Text], model: Text, these: str, those: str) -> None:

@@ -42,7 +42,7 @@ class Identity:
     def require_same(self, other: "Identity") -> None:
         known = self.fingerprint and other.fingerprint
         if known and self.fingerprint != other.fingerprint:
-            difference = "weights or vocabulary"
+            difference = "weights or another tokenizer"
         elif np.shape(self.probabilities) != np.shape(other.probabilities) or not np.allclose(
             self.probabilities, other.probabilities, rtol=0.05, atol=1e-5
         ):

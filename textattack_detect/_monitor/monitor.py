@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import progress
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
+from textattack_detect._errors import DetectError
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._models.batch import Batch
@@ -114,6 +115,12 @@ class Monitor:
 
     def score(self, texts: str | Iterable[Text]) -> list[Detection]:
         """One Detection for each text. A sentence pair is a tuple of two strings."""
+        # A table or a mapping would give its column names.
+        is_table = isinstance(texts, Mapping) or hasattr(texts, "columns")
+        if is_table or not isinstance(texts, Iterable):
+            raise DetectError(
+                f"score takes texts, such as a table's column, not a {type(texts).__name__}."
+            )
         checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
         fitting.require_width(checked, self._contents.probes[0], "the texts", "the monitor")
         detections, victim = [], self._contents.victim
@@ -124,7 +131,7 @@ class Monitor:
     def score_result(self, result: Any) -> ResultDetections:
         """Score both texts of a TextAttack AttackResult, or of an AttackRecord."""
         record = result if isinstance(result, AttackRecord) else record_of(result)
-        detections = self.score(dict.fromkeys([record.original, record.perturbed]))
+        detections = self.score(list(dict.fromkeys([record.original, record.perturbed])))
         return ResultDetections(detections[0], detections[-1])
 
     def attach(self, attacker: Any, *, log_to_jsonl: str | os.PathLike[str] | None = None) -> None:

@@ -7,7 +7,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._monitor.calibration import texts_needed
-from textattack_detect._text import Text, digest, match_key
+from textattack_detect._text import Text, digest, group_key, match_key
 
 MIN_REFERENCE = 50
 MIN_ATTACKS = 10
@@ -41,11 +41,11 @@ def split(
 ) -> Splits:
     """Texts that differ only in case and spacing count as one."""
     training, attacks = _from_log(records, seed) if records is not None else ([], [])
-    logged = {match_key(record.original) for record in records or ()}
+    logged = [record.original for record in records or ()]
     pool = without(shuffled(reference, seed), logged)
 
     given = without(shuffled(calibration or (), seed), logged)
-    rest = without(pool, map(match_key, given))
+    rest = without(pool, given)
     if calibration is None:
         notice(
             "calibrating on a held-out part of the reference. If the victim was trained on it, "
@@ -55,11 +55,11 @@ def split(
     elif len(rest) < len(pool) / 2 and len(pool) - len(rest) > len(given) / 2:
         # One pool serves both roles.
         given, _ = carved(given, fpr)
-        rest = without(pool, map(match_key, given))
+        rest = without(pool, given)
 
     if records is None:
-        held_out = min(_MAX_TRAINING_TEXTS, len(rest) // 4)
-        training, rest = rest[:held_out], rest[held_out:]
+        training = rest[: min(_MAX_TRAINING_TEXTS, len(rest) // 4)]
+        rest = without(rest, training)
     _check_sizes(len(rest), len(given), fpr, bool(logged))
     return Splits(rest[:reference_size], training, attacks, given)
 
@@ -69,18 +69,19 @@ def shuffled(texts: Iterable[Text], seed: int) -> list[Text]:
     distinct: dict[str, Text] = {}
     for text in texts:
         distinct.setdefault(match_key(text), text)
-    return [distinct[key] for key in sorted(distinct, key=lambda key: digest(str(seed), key))]
+    order = sorted(distinct, key=lambda key: (digest(str(seed), group_key(distinct[key])), key))
+    return [distinct[key] for key in order]
 
 
-def without(texts: Iterable[Text], keys: Iterable[str]) -> list[Text]:
-    taken = set(keys)
-    return [text for text in texts if match_key(text) not in taken]
+def without(texts: Iterable[Text], others: Iterable[Text]) -> list[Text]:
+    taken = set(map(group_key, others))
+    return [text for text in texts if group_key(text) not in taken]
 
 
 def carved(pool: list[Text], fpr: float) -> tuple[list[Text], list[Text]]:
     """A calibration set from the pool, and the rest."""
     size = max(min(calibration_size(fpr), len(pool) // 3), texts_needed(fpr))
-    return pool[:size], pool[size:]
+    return pool[:size], without(pool, pool[:size])
 
 
 def _from_log(records: Sequence[AttackRecord], seed: int) -> tuple[list[Text], list[AttackRecord]]:

@@ -39,6 +39,8 @@ class Trainer:
         self._clean = Batch(splits.training, victim)
 
     def fit(self, name: str, detector: Detector) -> Fitted:
+        if self._splits.attacks:
+            _ = self._logged  # A log that cannot serve is refused before the long work.
         with blaming(name):
             detector.fit(self._reference)
         several = columns(name, detector, self._probes).shape[1] > 1

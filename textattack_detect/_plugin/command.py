@@ -11,7 +11,8 @@ from textattack.model_args import HUGGINGFACE_MODELS
 
 from textattack_detect import _settings, recipes
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io.log_writer import require_writable
+from textattack_detect._io.log_writer import require_writable, require_writable_folder
+from textattack_detect._models import hub
 from textattack_detect._models.victim import Victim, load_classifier
 from textattack_detect._plugin.attachment import attach
 from textattack_detect._plugin.dataset import AttackData
@@ -38,8 +39,9 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
         textattack.Attacker.attack_interactive(attack)
         return
     victim = Victim.of(wrapper)
-    attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
-    monitor = plan.monitor(victim, attacker)
+    unfiltered, to_attack = data.for_victim(victim)
+    attacker = textattack.Attacker(attack, to_attack, arguments)
+    monitor = plan.monitor(victim, attacker, unfiltered)
     if monitor is not None and not arguments.silent:
         print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
     source = {
@@ -59,6 +61,9 @@ def _check_combination(arguments: Any, options: Options) -> None:
         )
     if options.log_to_jsonl is not None:
         require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
+    for name in ("log_to_csv", "log_to_txt", "log_summary_to_json"):
+        if path := getattr(arguments, name):
+            require_writable_folder(Path(path), "--" + name.replace("_", "-"))
     for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
         if not Path(script.partition("^")[0]).is_file():
             raise DetectError(f"no such file: {script}.")
@@ -91,7 +96,7 @@ def _model(arguments: Any) -> Any:
             "name a victim with --model-from-huggingface, --model or --model-from-file."
         )
     try:
-        return accelerated(textattack.ModelArgs._create_model_from_args(arguments))
+        wrapper = accelerated(textattack.ModelArgs._create_model_from_args(arguments))
     except DetectError:
         raise
     except Exception as error:  # The host's downloader raises plain Exceptions.
@@ -100,6 +105,10 @@ def _model(arguments: Any) -> Any:
             f"cannot load the victim {name!r} ({first_line(error.__context__ or error)}). "
             "Pick another with --model-from-huggingface."
         ) from error
+    # The host moves the victim only when the attack starts, which is after the fitting.
+    if isinstance(getattr(wrapper, "model", None), torch.nn.Module):
+        wrapper.model.to(hub.device())
+    return wrapper
 
 
 def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:

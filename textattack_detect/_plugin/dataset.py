@@ -1,5 +1,6 @@
 """The attacked data: a file or the host's data set, with labels in the victim's numbering."""
 
+import copy
 import os
 from typing import Any
 
@@ -44,31 +45,42 @@ class AttackData:
             "label_map": self._label_map,
         }
 
-    def for_victim(self, victim: Victim) -> Any:
+    def for_victim(self, victim: Victim) -> tuple[Any, Any]:
+        """The data set, and the part of it that --filter-by-labels leaves to attack."""
         if isinstance(self._source, Examples):
-            dataset = self._from_examples(self._source, victim)
+            whole = self._from_examples(self._source, victim)
         else:
-            dataset = self._relabelled(self._source, victim)
-        if self._arguments.num_examples_offset >= len(dataset):
-            raise DetectError(f"no rows to attack: the data has {len(dataset)} usable rows.")
-        _check_accuracy(dataset, victim, suggest_map=self._label_map is None)
-        return dataset
+            whole = self._relabelled(self._source, victim)
+        chosen = copy.copy(whole)
+        if self._arguments.filter_by_labels:
+            chosen.filter_by_labels_(self._arguments.filter_by_labels)
+        if self._arguments.num_examples_offset >= len(chosen):
+            raise DetectError(f"no rows to attack: the data has {len(chosen)} usable rows.")
+        _check_accuracy(chosen, victim, suggest_map=self._label_map is None)
+        return whole, chosen
 
     def _from_examples(self, examples: Examples, victim: Victim) -> Any:
         count = victim.probabilities(examples.texts[:1]).shape[1]
         labels = class_numbers(examples.labels or [], victim.label_names, count, self._label_map)
         rows = [row for row in zip(examples.texts, labels, strict=True) if row[1] is not None]
-        if len(rows) < len(labels):
-            notice(f"left out {len(labels) - len(rows)} rows that have no label.")
-        dataset = textattack.datasets.Dataset(
+        _report_unlabelled(len(labels) - len(rows))
+        return textattack.datasets.Dataset(
             rows, input_columns=list(examples.columns), label_names=victim.label_names
         )
-        if self._arguments.filter_by_labels:
-            dataset.filter_by_labels_(self._arguments.filter_by_labels)
-        return dataset
 
     def _relabelled(self, dataset: Any, victim: Victim) -> Any:
-        if self._label_map is not None:
+        if isinstance(dataset, textattack.datasets.HuggingFaceDataset) and dataset.label_names:
+            size = len(dataset)
+            if -1 in dataset._dataset.unique(dataset.output_column):
+                dataset.filter_by_labels_(range(len(dataset.label_names)))
+                _report_unlabelled(size - len(dataset))
+            if self._label_map is None and not dataset.label_map:
+                _match_names(dataset, victim)
+        if not len(dataset):
+            return dataset
+        # The host takes only Python's own integers, and says so only when it attacks.
+        from_numpy = isinstance(dataset[0][1], np.integer) and not dataset.label_map
+        if self._label_map is not None or from_numpy:
             count = victim.probabilities([text_at(dataset, 0)]).shape[1]
             dataset.label_map = None
             present = sorted({dataset[row][1] for row in range(len(dataset))})
@@ -80,8 +92,33 @@ class AttackData:
         return dataset
 
 
+def _match_names(dataset: Any, victim: Victim) -> None:
+    """Follow the class names where data and victim have the same ones in another order."""
+    names, order = victim.label_names, list(range(len(dataset.label_names)))
+    if names is None:
+        return
+    try:
+        classes = class_numbers(dataset.label_names, names, len(names), None)
+    except DetectError:
+        return  # The numbers stand, as in a stock run, and the accuracy check follows.
+    if classes != order and set(classes) == set(order):
+        dataset.label_map, dataset.label_names = dict(enumerate(classes)), names
+        mapping = ",".join(f"{source}:{target}" for source, target in enumerate(classes))
+        notice(f"matched the data's class names to the victim's, as --label-map {mapping} does.")
+
+
+def _report_unlabelled(count: int) -> None:
+    if count:
+        notice(f"left out {count} rows that have no label.")
+
+
 def text_at(dataset: Any, row: int) -> Text:
     return as_text(tuple(dataset[row][0].values()))
+
+
+def is_training_split(dataset: Any) -> bool:
+    """The host takes this split of a hub data set unless told otherwise."""
+    return str(getattr(getattr(dataset, "_dataset", None), "split", "")) == "train"
 
 
 def training_split(dataset: Any, size: int) -> list[Text] | None:
@@ -106,7 +143,9 @@ def _stock_dataset(arguments: Any) -> Any:
     if script and not os.access(script, os.R_OK):
         raise DetectError(f"no such file: {script}.")
     try:
-        return textattack.DatasetArgs._create_dataset_from_args(arguments)
+        unfiltered = copy.copy(arguments)
+        unfiltered.filter_by_labels = None
+        return textattack.DatasetArgs._create_dataset_from_args(unfiltered)
     except Exception as error:  # As above.
         raise DetectError(
             f"cannot load the data set ({first_line(error)}). "

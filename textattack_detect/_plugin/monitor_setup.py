@@ -14,10 +14,10 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import contents, fitting, registry, splits
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.dataset import text_at, training_split
+from textattack_detect._plugin.dataset import is_training_split, text_at, training_split
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import assignments, comma_list
-from textattack_detect._text import Text, match_key
+from textattack_detect._text import Text
 
 # Below this the threshold is too uncertain to be worth the better match of the attacked split.
 _MIN_UNATTACKED = 100
@@ -39,34 +39,38 @@ class MonitorPlan:
             if fit_flags:
                 raise DetectError(f"{fit_flags[0]} needs --detector.")
             return
-        fitting.check_numbers(options.detector_fpr, options.detector_reference_size, seed=0)
+        fitting.check_numbers(
+            options.detector_fpr, options.detector_reference_size, options.detector_seed
+        )
         self._settings = assignments(options.detector_setting, "--detector-setting")
         registry.chosen(options.detector, self._settings)
         self._reference = self._read(options.detector_reference)
         self._calibration = self._read(options.detector_calibration)
         self._attacks = fitting.records_of(options.detector_attacks)
 
-    def monitor(self, victim: Victim, attacker: Any) -> Monitor | None:
+    def monitor(self, victim: Victim, attacker: Any, unfiltered: Any) -> Monitor | None:
+        """`unfiltered` is the data before --filter-by-labels: clean text comes in every class."""
         options, dataset = self._options, attacker.dataset
         if options.monitor is None and options.detector is None:
             return None
         texts = [text_at(dataset, row) for row in range(len(dataset))]
         attacked = [texts[row] for row in _attacked_rows(attacker.attack_args, len(texts))]
         if options.monitor is None:
-            monitor = self._fit(victim, dataset, texts, set(map(match_key, attacked)))
-            _keep_away(attacker, monitor._has_seen(texts))
-            return monitor
-        monitor = Monitor.load(options.monitor, victim)
-        fitting.require_width(texts[:1], monitor._contents.probes[0], "the data", "the monitor")
+            monitor = self._fit(victim, unfiltered, attacked)
+        else:
+            monitor = Monitor.load(options.monitor, victim)
+            fitting.require_width(texts[:1], monitor._contents.probes[0], "the data", "the monitor")
         if seen := int(monitor._has_seen(attacked).sum()):
             notice(
                 f"warning: the monitor was fitted, trained or calibrated on {seen} of the texts "
                 "to attack, so the figures flatter it."
             )
+        _keep_away(attacker, monitor._has_seen(texts))
         return monitor
 
-    def _fit(self, victim: Victim, dataset: Any, texts: list[Text], attacked: set[str]) -> Monitor:
+    def _fit(self, victim: Victim, dataset: Any, attacked: list[Text]) -> Monitor:
         options = self._options
+        texts = [text_at(dataset, row) for row in range(len(dataset))]
         size = splits.calibration_size(options.detector_fpr)
         unattacked = splits.without(texts, attacked)
         reference = self._reference or training_split(
@@ -82,16 +86,23 @@ class MonitorPlan:
             reference = unattacked
             if calibration is None:
                 calibration, _ = splits.carved(
-                    splits.shuffled(self._unlogged(reference), 0), options.detector_fpr
+                    splits.shuffled(self._unlogged(reference), options.detector_seed),
+                    options.detector_fpr,
                 )
         elif calibration is None:
-            calibration = splits.shuffled(self._unlogged(unattacked), 0)[:size]
+            calibration = splits.shuffled(self._unlogged(unattacked), options.detector_seed)[:size]
             if len(calibration) < max(_MIN_UNATTACKED, texts_needed(options.detector_fpr)):
                 notice(f"only {len(calibration)} rows are not attacked, too few to calibrate on.")
                 calibration = None
+            elif is_training_split(dataset):
+                notice(
+                    "calibrating on the training split, which is the one attacked. If the victim "
+                    "was trained on it, other text will raise more false alarms than set."
+                )
         for given in filter(None, [reference, calibration]):
             fitting.require_width(given[:1], texts[0], "the detectors' texts", "the attacked data")
-        attacks = [record for record in self._attacks if match_key(record.original) not in attacked]
+        usable = set(splits.without((record.original for record in self._attacks), attacked))
+        attacks = [record for record in self._attacks if record.original in usable]
         _report_overlap(len(self._attacks) - len(attacks), "attack log")
         return Monitor.fit(
             victim,
@@ -102,6 +113,7 @@ class MonitorPlan:
             options.detector_fpr,
             settings=self._settings,
             reference_size=options.detector_reference_size,
+            seed=options.detector_seed,
         )
 
     def _read(self, path: str | None) -> list[Text] | None:
@@ -111,7 +123,7 @@ class MonitorPlan:
         return texts_of(path, text_columns=columns)
 
     def _unlogged(self, texts: list[Text]) -> list[Text]:
-        return splits.without(texts, (match_key(record.original) for record in self._attacks))
+        return splits.without(texts, (record.original for record in self._attacks))
 
 
 def _attacked_rows(arguments: Any, size: int) -> list[int]:
@@ -138,7 +150,7 @@ def _keep_away(attacker: Any, seen: np.ndarray[Any, Any]) -> None:
     attacker._get_worklist = worklist
 
 
-def _apart(texts: Sequence[Text], attacked: set[str], role: str) -> list[Text]:
+def _apart(texts: Sequence[Text], attacked: Sequence[Text], role: str) -> list[Text]:
     kept = splits.without(texts, attacked)
     _report_overlap(len(texts) - len(kept), role)
     return kept

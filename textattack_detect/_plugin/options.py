@@ -53,6 +53,9 @@ class Options:
         DEFAULT_FPR,
         type=float,
     )
+    detector_seed: int = _option(
+        "N", "Fixes the detectors' splits and training. Default: 0.", 0, type=int
+    )
     monitor: str | None = _option("DIR", "A saved monitor, in place of fitting one.")
     log_to_jsonl: str | None = _option(
         "FILE",

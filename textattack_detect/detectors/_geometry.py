@@ -47,18 +47,24 @@ def nearest_distances(
     return result
 
 
-def class_members(reference: Batch, detector: str) -> NDArray[np.bool_]:
-    """Classes x texts: which reference texts stand for each class, by the victim's prediction."""
+def class_members(reference: Batch, detector: str) -> tuple[NDArray[np.bool_], str]:
+    """Classes x texts: which reference texts stand for each predicted class. Also a note."""
     classes = np.arange(reference.probabilities.shape[1])
     members = np.asarray(reference.predictions == classes[:, None])
     rare = members.sum(axis=1) < MIN_CLASS_SIZE
-    if rare.any():
-        notice(
-            f"{detector}: the victim puts under {MIN_CLASS_SIZE} reference texts in class "
-            f"{', '.join(map(str, classes[rare]))}, so the whole reference stands in there."
-        )
+    if not rare.any():
+        return members, ""
     members[rare] = True
-    return members
+    note = (
+        f"the victim puts under {MIN_CLASS_SIZE} reference texts in class "
+        f"{', '.join(map(str, classes[rare]))}, so the whole reference stands in there"
+    )
+    notice(f"{detector}: {note}.")
+    return members, note
+
+
+def joined(*notes: str) -> str:
+    return "; ".join(filter(None, notes))
 
 
 def whitening(covariance: Floats) -> NDArray[np.float64]:

@@ -43,7 +43,10 @@ class GradMask(Detector):
                 encoder.tokenizer.unk_token_id if mask is None else mask
             )
         after = softmax(encoder.logits(found.tokens | {"input_ids": [i.tolist() for i in masked]}))
-        change = (batch.probabilities - after)[np.arange(len(batch)), batch.predictions]
+        # A user's wrapper may rescale or reorder the model's outputs, so compare like with like.
+        plain = batch._victim.call is None
+        before = batch.probabilities if plain else softmax(encoder.logits(found.tokens))
+        change = (before - after)[np.arange(len(batch)), before.argmax(axis=1)]
         return np.asarray(np.square(change))
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:

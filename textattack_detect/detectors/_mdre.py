@@ -9,7 +9,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About
 from textattack_detect.detectors._base import Detector
-from textattack_detect.detectors._geometry import Floats, class_members, nearest_distances
+from textattack_detect.detectors._geometry import Floats, class_members, joined, nearest_distances
 
 
 @dataclass
@@ -31,9 +31,10 @@ class MDRE(Detector):
         self._embeddings(sample)
 
     def fit(self, reference: Batch) -> None:
+        members, note = class_members(reference, self.name)
         self.state = {
-            "members": class_members(reference, self.name),
-            "note": f"encoders: {', '.join(self.encoders)}",
+            "members": members,
+            "note": joined(f"encoders: {', '.join(self.encoders)}", note),
         }
         for number, points in enumerate(self._embeddings(reference)):
             self.state[f"points-{number}"] = points.copy()

@@ -7,7 +7,13 @@ from sklearn.covariance import empirical_covariance, ledoit_wolf
 
 from textattack_detect._models.batch import Batch
 from textattack_detect.detectors._base import Detector
-from textattack_detect.detectors._geometry import Floats, class_members, mahalanobis, whitening
+from textattack_detect.detectors._geometry import (
+    Floats,
+    class_members,
+    joined,
+    mahalanobis,
+    whitening,
+)
 
 # With fewer texts per dimension, a covariance's small directions are noise.
 _TEXTS_PER_DIMENSION = 2
@@ -25,7 +31,8 @@ class MLE(Detector):
 
     def fit(self, reference: Batch) -> None:
         points = reference.embeddings.astype(np.float64)
-        groups = [points[rows] for rows in class_members(reference, self.name)]
+        members, note = class_members(reference, self.name)
+        groups = [points[rows] for rows in members]
         shrink = min(map(len, groups)) < _TEXTS_PER_DIMENSION * points.shape[1]
         covariances = [
             ledoit_wolf(group)[0] if shrink else empirical_covariance(group) for group in groups
@@ -33,7 +40,7 @@ class MLE(Detector):
         self.state = {
             "means": np.stack([group.mean(axis=0) for group in groups]),
             "whitenings": np.stack([whitening(covariance) for covariance in covariances]),
-            "note": "Ledoit-Wolf shrinkage, as a class is small" if shrink else "",
+            "note": joined("Ledoit-Wolf shrinkage, as a class is small" if shrink else "", note),
         }
 
     def score(self, batch: Batch) -> Floats:

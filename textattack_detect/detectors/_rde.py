@@ -16,6 +16,7 @@ from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import (
     Floats,
     class_members,
+    joined,
     mahalanobis,
     squared_distances,
     whitening,
@@ -40,10 +41,8 @@ class RDE(Detector):
         _ = sample.layers
 
     def fit(self, reference: Batch) -> None:
-        groups = [
-            np.unique(reference.embeddings[rows], axis=0)
-            for rows in class_members(reference, self.name)
-        ]
+        members, note = class_members(reference, self.name)
+        groups = [np.unique(reference.embeddings[rows], axis=0) for rows in members]
         smallest = min(map(len, groups))
         if smallest < _TEXTS_PER_COMPONENT:
             raise DetectError(f"a class has only {smallest} distinct embeddings in the reference.")
@@ -60,10 +59,11 @@ class RDE(Detector):
                 for group in progress(groups, "Robust covariances")
             ]
         kept = self.state["axes"].shape[1]
+        fewer = f"{kept} components, as a class is small" if kept < self.components else ""
         self.state |= {
             "means": np.stack([estimate.location_ for estimate in estimates]),
             "whitenings": np.stack([whitening(estimate.covariance_) for estimate in estimates]),
-            "note": f"{kept} components, as a class is small" if kept < self.components else "",
+            "note": joined(fewer, note),
         }
 
     def score(self, batch: Batch) -> Floats:

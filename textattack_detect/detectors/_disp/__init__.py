@@ -76,7 +76,8 @@ class DISP(Detector):
     def fit(self, reference: Batch) -> None:
         rng = np.random.default_rng(self.seed)
         passages = [passage for text in reference.texts for passage, _ in passages_of(text)]
-        counts = Counter(word.lower() for passage in passages for word in passage.words)
+        # Sorted, or the stored vocabulary would spell out the reference's first texts.
+        counts = Counter(sorted(word.lower() for passage in passages for word in passage.words))
         vocabulary = self._vocabulary(
             [word for word, _ in counts.most_common(_MAX_REFERENCE_WORDS)]
         )
