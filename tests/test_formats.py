@@ -1,0 +1,23 @@
+"""What an earlier release stored still opens, and gives the verdicts that it gave then."""
+
+from pathlib import Path
+
+import pytest
+
+from textattack_detect import Monitor, read_log
+from textattack_detect._io import records
+from textattack_detect._monitor import contents
+
+DATA = Path(__file__).parent / "data"
+
+
+@pytest.mark.parametrize("version", range(1, max(contents.VERSION, records.VERSION) + 1))
+def test_a_stored_monitor_repeats_its_stored_log(version, monkeypatch):
+    monkeypatch.chdir(DATA / f"format-{version}")
+    monitor, log = Monitor.load("monitor"), read_log("log.jsonl")
+    assert len(monitor.detectors) == 9
+    assert [record.index for record in log] == [0, 1, 2]
+    for record in log:
+        then, now = record.detections["perturbed"], monitor.score_result(record).perturbed
+        assert now.scores == pytest.approx(then["scores"], rel=1e-2, abs=1e-4)
+        assert (now.flagged, now.repaired) == (then["flagged"], then["repaired"])
