@@ -12,7 +12,7 @@ test: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/pytest
 
-# Downloads real models, and installs the package from a wheel.
+# Downloads real models, installs the package from a wheel, and needs chromium and chromedriver.
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from tiny_classifiers import SAMPLE
 
-from textattack_detect import Monitor
+from textattack_detect import AttackRecord, Monitor, evaluate
 from textattack_detect._cli import main
+from textattack_detect._io.records import to_line
 from textattack_detect._monitor.registry import BUILT_IN
 
 
@@ -20,6 +21,18 @@ def saved(models, tmp_path_factory):
         ["fit", folder, f"--model={models.victim}", f"--reference={SAMPLE}", *options, "--fpr=0.5"]
     )
     return folder
+
+
+@pytest.fixture
+def log(reviews, tmp_path, monkeypatch):
+    """The sample with a word added, as `saved` has seen every review in it."""
+    monkeypatch.chdir(tmp_path)
+    records = [
+        AttackRecord(original=f"Well, {one}", perturbed=f"Well, {other}", outcome="unknown")
+        for one, other in zip(reviews[:80], reviews[100:180], strict=True)
+    ]
+    Path("log.jsonl").write_text("".join(map(to_line, records)))
+    return "log.jsonl"
 
 
 def pipe(monkeypatch, text):
@@ -53,6 +66,19 @@ def test_score_reads_standard_input_and_prints_text_as_text(saved, monkeypatch, 
     assert f"Flagged {sum(flags)} of 2 texts." in errors
 
 
+def test_evaluate_prints_and_writes_what_the_api_gives(saved, log, capsys):
+    outputs = ["--output=t.tex", "--output=t.csv", "--report=r.html", "--examples=e.csv"]
+    main(["evaluate", saved, "--json", log, "--protocol=liu", *outputs])
+    out, errors = capsys.readouterr()
+    expected = evaluate(saved, log, protocol="liu")
+    assert json.loads(out) == expected.to_dict()
+    for name, style in (("t.tex", "latex"), ("t.csv", "csv"), ("r.html", "html")):
+        assert Path(name).read_text(encoding="utf-8") == expected.render(style)
+    attacks = expected.to_dict()["logs"][0]["attacks"]
+    assert len(Path("e.csv").read_text(encoding="utf-8").splitlines()) == 1 + 2 * attacks
+    assert "Wrote t.tex, t.csv, r.html, e.csv." in errors
+
+
 def test_list_shows_needs_costs_and_settings(capsys):
     main(["list"])
     out = capsys.readouterr().out
@@ -78,6 +104,14 @@ def test_demo_runs_the_stock_command_and_passes_options_on(monkeypatch):
         (["score", "nowhere"], "not a saved monitor"),
         (["score", "SAVED", "missing.csv"], "missing.csv"),
         (["score", "SAVED", str(SAMPLE), "--output", str(SAMPLE)], "is the file being scored"),
+        (["evaluate", "nowhere", "log.jsonl"], "not a saved monitor"),
+        (["evaluate", "SAVED", "missing.csv"], "missing.csv"),
+        (["evaluate", "SAVED", str(SAMPLE)], "reviews.tsv"),
+        (["evaluate", "SAVED", "log.jsonl", "--json", "out.json"], "use --output FILE"),
+        (["evaluate", "SAVED", "log.jsonl", "--report=r.pdf"], "end its name in .html"),
+        (["evaluate", "SAVED", "log.jsonl", "--examples=e.md"], "end its name in .csv"),
+        (["evaluate", "SAVED", "log.jsonl", "--output=a.csv", "--examples=a.csv"], "already"),
+        (["evaluate", "SAVED", "log.jsonl", "--protocol=lui"], "liu"),
         (["fit", str(SAMPLE), "--model=x", f"--reference={SAMPLE}"], "is a file"),
         (["fit", f"{SAMPLE}/new", "--model=x", f"--reference={SAMPLE}"], "cannot write in"),
         (
@@ -86,6 +120,6 @@ def test_demo_runs_the_stock_command_and_passes_options_on(monkeypatch):
         ),
     ],
 )
-def test_bad_input_gets_one_line(saved, arguments, message):
+def test_bad_input_gets_one_line(saved, log, arguments, message):
     with pytest.raises(SystemExit, match=f"^textattack-detect: error: .*{message}.*$"):
         main([saved if argument == "SAVED" else argument for argument in arguments])

@@ -268,6 +268,8 @@ def test_texts_that_break_the_host_s_loggers_are_logged(attack, victim):
         (["--detector=mle"], {"count": 830}, "reference is too small"),
         (["--detector=mle", "--detector-fpr=5"], {}, "between 0 and 1"),
         (["--detector-fpr=0.1"], {}, "--detector-fpr needs --detector"),
+        (["--detector-report=r.html"], {}, "--detector-report needs --detector"),
+        (["--detector=mle", "--detector-report=r.txt"], {}, "end its name in .html"),
         (["--monitor=.", "--detector=mle"], {}, "already fitted"),
         (["--monitor=."], {}, "not a saved monitor"),
         (["--recipe-setting=max_words=two"], {}, "must be a whole number"),
@@ -294,6 +296,15 @@ def test_parallel_without_a_gpu_is_refused_before_fitting(attack, monkeypatch, m
     with pytest.raises(SystemExit, match="needs a GPU"):
         attack("--parallel", "--detector=mle")
     assert not monitors
+
+
+def test_the_report_agrees_with_the_summary(attack):
+    options = ["--detector=mle", "--detector-fpr=0.3", "--log-summary-to-json=s.json"]
+    attack(*options, "--detector-report=pages/r.html", count=12)
+    summary = json.loads(Path("s.json").read_text())["Detector: mle"]
+    page = " ".join(Path("pages/r.html").read_text(encoding="utf-8").split())
+    assert f"catches {summary['Share caught:']:.0f}% of these attacks" in page
+    assert f"flags {summary['False alarms on originals:']:.1f}% of clean text" in page
 
 
 def test_one_call_attaches_a_monitor_to_an_attacker(models, tmp_path):

@@ -50,6 +50,7 @@ def test_the_demo_runs_from_a_wheel_and_its_successes_flip_the_victim(tmp_path):
     printed = run(*command, cwd=tmp_path)
     assert str(packages) in printed.splitlines()[0]
     assert "Detector: mdre" in printed
+    assert "The monitor catches" in (tmp_path / "demo-report.html").read_text(encoding="utf-8")
     successes = [r for r in read_log(tmp_path / "out.jsonl") if r.outcome == "successful"]
     assert len(successes) >= 2
     predictions = Victim.of(VICTIM).probabilities([r.perturbed for r in successes]).argmax(axis=1)

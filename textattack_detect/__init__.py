@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textattack_detect._errors import DetectError as DetectError
+    from textattack_detect._evaluation.evaluation import Evaluation as Evaluation
+    from textattack_detect._evaluation.evaluation import evaluate as evaluate
     from textattack_detect._io.logs import read_log as read_log
     from textattack_detect._io.records import AttackRecord as AttackRecord
     from textattack_detect._models.batch import Batch as Batch
@@ -25,9 +27,11 @@ _HOMES = {
     "DetectError": "_errors",
     "Detection": "_monitor.detection",
     "Detector": "detectors._base",
+    "Evaluation": "_evaluation.evaluation",
     "Monitor": "_monitor.monitor",
     "ResultDetections": "_monitor.detection",
     "SuspectWord": "detectors._base",
+    "evaluate": "_evaluation.evaluation",
     "install": "_plugin",
     "read_log": "_io.logs",
 }

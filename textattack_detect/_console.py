@@ -40,6 +40,10 @@ def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
     )
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def printable(text: str) -> str:
     """Escape control and invisible characters, so that a text cannot drive the terminal."""
     return "".join(

@@ -15,6 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
         *("textattack", "attack", "--model-from-huggingface", VICTIM),
         *("--dataset-from-file", str(sample), "--num-examples", "30"),
         *("--recipe", "pruthi-greedy", "--detector", "softmax,rde,mdre,lm"),
+        *("--detector-report", "demo-report.html"),
         *arguments.rest,
     ]
     print(f"$ {shlex.join(command)}", flush=True)

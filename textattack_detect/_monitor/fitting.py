@@ -69,6 +69,10 @@ def check_numbers(fpr: float, reference_size: int, seed: int) -> None:
             f"the reference size must be from {MIN_REFERENCE} to {MAX_REFERENCE:,}: "
             f"{reference_size}."
         )
+    check_seed(seed)
+
+
+def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**32:
         raise DetectError(f"the seed must be from 0 to 2**32 - 1: {seed}.")
 

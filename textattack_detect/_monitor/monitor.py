@@ -134,14 +134,21 @@ class Monitor:
         detections = self.score(list(dict.fromkeys([record.original, record.perturbed])))
         return ResultDetections(detections[0], detections[-1])
 
-    def attach(self, attacker: Any, *, log_to_jsonl: str | os.PathLike[str] | None = None) -> None:
+    def attach(
+        self,
+        attacker: Any,
+        *,
+        log_to_jsonl: str | os.PathLike[str] | None = None,
+        report: str | os.PathLike[str] | None = None,
+    ) -> None:
         """Make a `textattack.Attacker` print, log and sum up this monitor's verdicts.
 
-        Each result gains `.detections`, as `score_result` gives them.
+        Each result gains `.detections`, as `score_result` gives them. `report` names an HTML page
+        to write at the end.
         """
         from textattack_detect._plugin.attachment import attach
 
-        attach(attacker, self, log_to_jsonl)
+        attach(attacker, self, log_to_jsonl, report)
 
     def __repr__(self) -> str:
         victim = self._contents.identity.name

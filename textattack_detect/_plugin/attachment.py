@@ -9,6 +9,7 @@ from typing import Any
 import textattack
 
 from textattack_detect._errors import DetectError
+from textattack_detect._evaluation.evaluation import require_page
 from textattack_detect._io.log_writer import LineWriter, require_writable
 from textattack_detect._language.words import stop_words
 from textattack_detect._models.batch import Batch
@@ -26,6 +27,7 @@ def attach(
     attacker: Any,
     monitor: Monitor | None,
     log: str | os.PathLike[str] | None,
+    report: str | os.PathLike[str] | None,
     source: Mapping[str, Any] | None = None,
 ) -> None:
     """`source` says where a command line took the recipe and the data from."""
@@ -41,6 +43,8 @@ def attach(
         held.identity.require_same(Identity.of(Batch(held.probes, victim)))
     if log is not None:
         require_writable(Path(log), "log_to_jsonl")
+    if report is not None:
+        require_page(report, "report")
 
     provenance = getattr(attacker.attack, "detect_provenance", {})
     own_list = provenance or stop_words_stood_in()
@@ -58,6 +62,7 @@ def attach(
         attacker.attack_log_manager or textattack.AttackArgs.create_loggers_from_args(arguments),
         monitor,
         None if log is None else LineWriter(Path(log)),
+        None if report is None else Path(report).expanduser().absolute(),
         run,
         _RowFinder(attacker.dataset, arguments.num_examples_offset),
     )

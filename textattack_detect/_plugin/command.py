@@ -11,6 +11,7 @@ from textattack.model_args import HUGGINGFACE_MODELS
 
 from textattack_detect import _settings, recipes
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._evaluation.evaluation import require_page
 from textattack_detect._io.log_writer import require_writable, require_writable_folder
 from textattack_detect._models import hub
 from textattack_detect._models.victim import Victim, load_classifier
@@ -48,7 +49,7 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
     }
-    attach(attacker, monitor, options.log_to_jsonl, source)
+    attach(attacker, monitor, options.log_to_jsonl, options.detector_report, source)
     attacker.attack_dataset()
 
 
@@ -61,6 +62,8 @@ def _check_combination(arguments: Any, options: Options) -> None:
         )
     if options.log_to_jsonl is not None:
         require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
+    if options.detector_report is not None:
+        require_page(options.detector_report, "--detector-report")
     for name in ("log_to_csv", "log_to_txt", "log_summary_to_json"):
         if path := getattr(arguments, name):
             require_writable_folder(Path(path), "--" + name.replace("_", "-"))

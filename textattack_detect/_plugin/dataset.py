@@ -6,20 +6,16 @@ from typing import Any
 
 import numpy as np
 import textattack
-from scipy.optimize import linear_sum_assignment
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import Examples, is_data_file, read_examples
 from textattack_detect._io.labels import class_numbers, parse_label_map
+from textattack_detect._models.agreement import SAMPLE_SIZE, as_label_map, disagreement
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import comma_list
 from textattack_detect._text import Text, as_text
-
-_ACCURACY_SAMPLE = 60
-# How far from chance towards perfect a victim must be on the sample.
-_MIN_SKILL = 0.25
 
 
 class AttackData:
@@ -103,7 +99,7 @@ def _match_names(dataset: Any, victim: Victim) -> None:
         return  # The numbers stand, as in a stock run, and the accuracy check follows.
     if classes != order and set(classes) == set(order):
         dataset.label_map, dataset.label_names = dict(enumerate(classes)), names
-        mapping = ",".join(f"{source}:{target}" for source, target in enumerate(classes))
+        mapping = as_label_map([number or 0 for number in classes])
         notice(f"matched the data's class names to the victim's, as --label-map {mapping} does.")
 
 
@@ -154,7 +150,7 @@ def _stock_dataset(arguments: Any) -> Any:
 
 
 def _check_accuracy(dataset: Any, victim: Victim, *, suggest_map: bool) -> None:
-    rows = np.random.default_rng(0).permutation(len(dataset))[:_ACCURACY_SAMPLE].tolist()
+    rows = np.random.default_rng(0).permutation(len(dataset))[:SAMPLE_SIZE].tolist()
     labels = [dataset[row][1] for row in rows]
     if not all(isinstance(label, int) for label in labels):
         raise DetectError(
@@ -168,18 +164,14 @@ def _check_accuracy(dataset: Any, victim: Victim, *, suggest_map: bool) -> None:
             f"the data has the label {outside[0]}, and the victim has classes 0 to {count - 1}. "
             "Map the labels with --label-map, or pick a labelled split with --dataset-split."
         )
-    confusion = np.zeros((count, count))
-    np.add.at(confusion, (labels, probabilities.argmax(axis=1)), 1 / len(rows))
-    enough = (1 + _MIN_SKILL * (count - 1)) / count
-    if confusion.trace() >= enough:
+    found = disagreement(labels, probabilities.argmax(axis=1).tolist(), count)
+    if found is None:
         return
     advice = "Check the labels' order, which --label-map changes."
-    sources, targets = linear_sum_assignment(confusion, maximize=True)
-    best = confusion[sources, targets].sum()
-    if suggest_map and best >= enough:
-        mapping = ",".join(f"{a}:{b}" for a, b in zip(sources, targets, strict=True))
-        advice = f"With --label-map {mapping} it would get {best:.0%}."
+    if suggest_map and found.better_order:
+        mapping = as_label_map(found.better_order)
+        advice = f"With --label-map {mapping} it would get {found.better_accuracy:.0%}."
     notice(
-        f"warning: {victim.name} gets only {confusion.trace():.0%} of {len(rows)} sampled rows "
+        f"warning: {victim.name} gets only {found.accuracy:.0%} of {len(rows)} sampled rows "
         f"right, where chance is {1 / count:.0%}. {advice}"
     )

@@ -4,14 +4,17 @@ import copy
 import dataclasses
 import functools
 import re
+import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from textattack.loggers import AttackLogManager, FileLogger
 
 from textattack_detect._console import LINE_PREFIX, printable
+from textattack_detect._evaluation.evaluation import Request
 from textattack_detect._io.log_writer import LineWriter
-from textattack_detect._io.records import AttackRecord, record_of, to_line
+from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import summary
 from textattack_detect._text import Text
@@ -27,6 +30,7 @@ class DetectLogManager(AttackLogManager):
         stock: AttackLogManager,
         monitor: Monitor | None,
         writer: LineWriter | None,
+        report: Path | None,
         run: Mapping[str, Any],
         row_of: Callable[[Text], int | None],
     ) -> None:
@@ -34,9 +38,10 @@ class DetectLogManager(AttackLogManager):
         self.loggers, self.results = stock.loggers, stock.results
         self._monitor = monitor
         self._writer = writer
+        self._report = report
         self._run = run
         self._row_of = row_of
-        self._records: list[AttackRecord] = []
+        self._records = Log()
 
     def log_result(self, result: Any) -> None:
         record = record_of(result)
@@ -66,6 +71,10 @@ class DetectLogManager(AttackLogManager):
                     logger.fout.write("\n" if logger.stdout else f"{title}\n")
                 # The JSON logger rewrites the cells that it is given.
                 logger.log_summary_rows(copy.deepcopy(rows), title, title)
+        if self._monitor is not None and self._report is not None:
+            name = Path(self._run.get("recipe") or "attack").name
+            Request({name: self._records}).run(self._monitor, allow_none=True).save(self._report)
+            print(printable(f"\nWrote {self._report}."), file=sys.stderr)
 
     def __getstate__(self) -> dict[str, Any]:
         """A checkpoint pickles the manager; models and the data set stay out of it."""

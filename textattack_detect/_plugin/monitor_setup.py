@@ -32,6 +32,7 @@ class MonitorPlan:
         self._options = options
         fit_flags = [flag for flag in options.given() if flag.startswith("--detector")]
         if options.monitor is not None:
+            fit_flags = [flag for flag in fit_flags if flag != "--detector-report"]
             if fit_flags:
                 raise DetectError(f"--monitor is already fitted, so {fit_flags[0]} cannot apply.")
             contents.require_monitor(options.monitor)

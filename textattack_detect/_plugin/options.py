@@ -56,6 +56,9 @@ class Options:
     detector_seed: int = _option(
         "N", "Fixes the detectors' splits and training. Default: 0.", 0, type=int
     )
+    detector_report: str | None = _option(
+        "FILE.html", "Write a self-contained page on how detectable the attack was."
+    )
     monitor: str | None = _option("DIR", "A saved monitor, in place of fitting one.")
     log_to_jsonl: str | None = _option(
         "FILE",

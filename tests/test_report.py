@@ -1,0 +1,154 @@
+"""The report: its content, and in the slow tests its behaviour in headless Chromium."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+import scripted_logs
+from scripted_logs import log, record
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from tiny_classifiers import TEXTS
+
+from textattack_detect import AttackRecord, Monitor, evaluate
+from textattack_detect._report import examples
+
+MARKUP = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
+
+
+@pytest.fixture(scope="module")
+def scripted_page():
+    long_text = f"{'It goes on. ' * 60}A good end.{' It trails off.' * 60}"
+    first = [*log(), record(MARKUP, "fine")]
+    logs = {MARKUP: first, "long": [record(0, original=long_text)], "none": []}
+    return evaluate(scripted_logs.monitor(), logs).render("html")
+
+
+@pytest.fixture(scope="module")
+def transformer_page(models):
+    monitor = Monitor.fit(models.victim, TEXTS[:400], ["mle", "softmax"])
+    records = [
+        AttackRecord(original=one, perturbed=other, outcome="unknown")
+        for one, other in zip(TEXTS[400:500], TEXTS[500:600], strict=True)
+    ]
+    return evaluate(monitor, records).render("html")
+
+
+def data_of(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])
+
+
+def test_the_page_names_no_other_file_and_holds_no_text_as_markup(scripted_page):
+    addresses = re.findall(r'(?:src|href)="([^"]*)"', scripted_page)
+    assert {address.partition(":")[0] for address in addresses} == {"data"}
+    assert "<img src=x" not in scripted_page
+    assert scripted_page.count("</script>") == 2
+
+
+def test_examples_mark_changed_suspect_and_repaired_words(scripted_page):
+    first = data_of(scripted_page)["logs"][0]
+    assert first["counts"] == {"missed": 11, "alarm": 2, "caught": 30, "passed": 41}
+    caught = next(item for item in first["items"] if item["kind"] == "caught")
+    marked = {title: [piece for piece in line if piece[1]] for title, line in caught["lines"]}
+    assert marked == {"Original": [["good", 1]], "Attack": [["g00d", 3]], "Repaired": [["good", 1]]}
+
+
+def test_a_long_log_s_page_is_bounded_and_keeps_the_rare_kinds(monkeypatch):
+    monkeypatch.setattr(examples, "_MOST_EXAMPLES", 40)
+    page = evaluate(scripted_logs.monitor(), log(caught=300, missed=3)).render("html")
+    (found,) = data_of(page)["logs"]
+    kinds = [item["kind"] for item in found["items"]]
+    assert (len(kinds), kinds.count("missed"), kinds.count("alarm")) == (40, 3, 2)
+    assert found["counts"]["caught"] == 300
+
+
+def test_the_density_pictures_need_layers(scripted_page, transformer_page):
+    assert "<figcaption>RDE</figcaption>" in transformer_page
+    assert "<figcaption>RDE</figcaption>" not in scripted_page
+    assert "need a victim whose layers can be read" in scripted_page
+
+
+@pytest.fixture(scope="module")
+def browser():
+    programs = [shutil.which(name) for name in ("chromium", "chromedriver")]
+    assert all(programs), "the slow tests need chromium and chromedriver on PATH"
+    options = webdriver.ChromeOptions()
+    options.binary_location = programs[0]
+    for feature in ("gpu", "quic", "background-networking", "component-update", "sync"):
+        options.add_argument(f"--disable-{feature}")
+    options.add_argument("--headless")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium refuses root otherwise.
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def open_page(page, width=1280):
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        (tmp_path / "report.html").write_text(page, encoding="utf-8")
+        browser.get((tmp_path / "report.html").as_uri())
+        return lambda selector: browser.find_elements(By.CSS_SELECTOR, selector)
+
+    yield open_page
+    # A script error, or anything that the page's own policy blocked, would be here.
+    assert browser.get_log("browser") == []
+
+
+def texts(elements):
+    return [element.text for element in elements if element.is_displayed()]
+
+
+@pytest.mark.slow
+def test_filters_search_and_tabs(show, scripted_page):
+    find = show(scripted_page)
+    assert texts(find("h1")) == [
+        "The monitor catches 73% of these attacks, and flags 4.7% of clean text."
+    ]
+    assert len(find("#list li")) == 20
+    find("#more")[0].click()
+    assert len(find("#list li")) == 40
+    find("[data-kind=missed]")[0].click()
+    assert texts(find(".badge")) == ["Missed"] * 11
+    find("[data-kind=alarm]")[0].click()
+    assert texts(find(".badge")) == ["False alarm"] * 2
+    find("#search")[0].send_keys("FROM 2001")
+    assert texts(find("#list dd")) == ["A good film from 2001"]
+
+    find(".tab")[2].click()
+    assert texts(find("h1")) == ["none has no attack to evaluate."]
+    assert not find("#list li")
+
+
+@pytest.mark.slow
+def test_a_long_text_is_shortened_around_its_marks(show, scripted_page):
+    find = show(scripted_page)
+    find(".tab")[1].click()
+    assert texts(find("#list .changed.suspect")) == ["g00d"]
+    assert len(find("#list dd")[1].text) < 200
+    find("#list li button")[0].click()
+    assert len(find("#list dd")[1].text) > 1500
+
+
+@pytest.mark.slow
+def test_markup_in_a_text_is_shown_as_text(show, browser, scripted_page):
+    find = show(scripted_page)
+    find("#search")[0].send_keys("onerror")
+    assert texts(find("#list dd.attack")) == [f"A fine film {MARKUP}"]
+    assert MARKUP in browser.title
+    assert not find("img[src=x]")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [360, 1280])
+def test_pictures_are_drawn_and_the_page_fits(show, browser, transformer_page, width):
+    find = show(transformer_page, width)
+    # Two ROC plots, three score densities and three planes.
+    assert [image.get_property("naturalWidth") > 0 for image in find("img")] == [True] * 8
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []

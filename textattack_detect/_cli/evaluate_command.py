@@ -1,0 +1,58 @@
+"""`textattack-detect evaluate`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from textattack_detect._console import printable
+from textattack_detect._errors import DetectError
+from textattack_detect._evaluation.evaluation import Request, require_page, style_of
+from textattack_detect._evaluation.sources import named_logs
+from textattack_detect._io.log_writer import require_writable
+from textattack_detect._monitor.contents import require_monitor
+from textattack_detect._monitor.monitor import Monitor
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require_monitor(arguments.monitor)
+    _check_files(arguments)
+    logs = named_logs(arguments.logs)
+    request = Request(logs, arguments.protocol, arguments.label_map, arguments.seed)
+    evaluation = request.run(Monitor.load(arguments.monitor, arguments.model))
+    # Files come first: a closed pipe must not cost the long work.
+    saved = [*arguments.output, *filter(None, [arguments.report])]
+    for path in saved:
+        evaluation.save(path)
+    if arguments.examples:
+        evaluation.save_examples(arguments.examples)
+        saved.append(arguments.examples)
+    if arguments.style != "text" or not sys.stdout.isatty():
+        evaluation._give_notices()
+    print(evaluation.render(arguments.style), end="", flush=True)
+    if saved:
+        print(printable(f"Wrote {', '.join(saved)}."), file=sys.stderr)
+
+
+def _check_files(arguments: argparse.Namespace) -> None:
+    if arguments.style != "text" and not Path(arguments.logs[-1]).exists() and arguments.logs[1:]:
+        raise DetectError(
+            f"no such log: {arguments.logs[-1]}. --{arguments.style} prints; to write a file, "
+            "use --output FILE."
+        )
+    if arguments.report:
+        require_page(arguments.report, "--report")
+    if arguments.examples and style_of(arguments.examples) != "csv":
+        raise DetectError(f"--examples writes CSV, so end its name in .csv: {arguments.examples}.")
+    taken = {Path(log).resolve() for log in arguments.logs}
+    outputs = [("--output", path) for path in arguments.output]
+    for flag, path in [
+        *outputs,
+        ("--report", arguments.report),
+        ("--examples", arguments.examples),
+    ]:
+        if path is not None:
+            style_of(path)
+            if Path(path).resolve() in taken:
+                raise DetectError(f"{flag} {path} is already a log or an output of this command.")
+            taken.add(Path(path).resolve())
+            require_writable(Path(path), flag)

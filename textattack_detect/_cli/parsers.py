@@ -1,0 +1,150 @@
+"""The arguments of `textattack-detect` and its subcommands."""
+
+import argparse
+from importlib import metadata
+
+from textattack_detect._defaults import (
+    DEFAULT_DETECTORS,
+    DEFAULT_FPR,
+    DEFAULT_PROTOCOL,
+    DEFAULT_REFERENCE_SIZE,
+    PROTOCOLS,
+)
+from textattack_detect._settings import comma_list
+
+Parser = argparse.ArgumentParser
+
+
+def parsers() -> tuple[Parser, dict[str, Parser]]:
+    """The command's parser, and each subcommand's."""
+    parser = argparse.ArgumentParser(
+        "textattack-detect",
+        description="Detect adversarial text. To attack with detectors watching, use "
+        "`textattack attack --detector NAMES`.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=metadata.version("textattack-detect")
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, text: str) -> Parser:
+        return commands.add_parser(name, help=text, description=text)
+
+    command(
+        "demo", "Attack and judge the shipped reviews. Other options go to `textattack attack`."
+    )
+    listing = command("list", "Show the detectors and recipes, with their settings.")
+    listing.add_argument("what", nargs="?", choices=["detectors", "recipes"])
+    _add_fit(command("fit", "Fit a monitor on clean text and save it."))
+    _add_score(command("score", "Score texts with a saved monitor."))
+    _add_evaluate(command("evaluate", "Measure how detectable the attacks in existing logs are."))
+    return parser, commands.choices
+
+
+def _add_fit(fit: Parser) -> None:
+    fit.add_argument("monitor", metavar="DIR", help="where to save it")
+    fit.add_argument("--model", required=True, help="the classifier's hub name or folder")
+    fit.add_argument("--reference", required=True, metavar="FILE", help="clean text to fit on")
+    fit.add_argument(
+        "--calibration",
+        metavar="FILE",
+        help="clean text that the model was not trained on; it sets the threshold",
+    )
+    fit.add_argument(
+        "--detector",
+        default=",".join(DEFAULT_DETECTORS),
+        metavar="NAMES",
+        help="a comma list, or all (default: %(default)s)",
+    )
+    fit.add_argument(
+        "--detector-setting",
+        action="append",
+        default=[],
+        metavar="DETECTOR.NAME=VALUE",
+        help="such as lid.k=20; repeatable",
+    )
+    fit.add_argument(
+        "--attacks", action="extend", nargs="+", metavar="LOG", help="attack logs to train on"
+    )
+    fit.add_argument(
+        "--fpr",
+        type=float,
+        default=DEFAULT_FPR,
+        help="the share of clean text that may be flagged (default: %(default)s)",
+    )
+    fit.add_argument(
+        "--reference-size",
+        type=int,
+        default=DEFAULT_REFERENCE_SIZE,
+        metavar="N",
+        help="the most texts to fit on (default: %(default)s)",
+    )
+    fit.add_argument("--seed", type=int, default=0, help="fixes the splits and all training")
+    _add_text_columns(fit)
+
+
+def _add_score(score: Parser) -> None:
+    _add_monitor(score)
+    score.add_argument(
+        "file",
+        nargs="?",
+        default="-",
+        metavar="FILE",
+        help="CSV, TSV, JSONL, or one text a line (default: standard input)",
+    )
+    score.add_argument("--jsonl", action="store_true", help="print JSON lines")
+    score.add_argument("--output", metavar="FILE", help="write JSON lines to this file")
+    score.add_argument(
+        "--line-buffered",
+        action="store_true",
+        help="answer each text before reading the next, as for typed input; slower",
+    )
+    _add_text_columns(score)
+
+
+def _add_evaluate(evaluate: Parser) -> None:
+    _add_monitor(evaluate)
+    evaluate.add_argument(
+        "logs", nargs="+", metavar="LOG", help="JSONL, CSV or txt attack logs, gzipped or not"
+    )
+    choices = "; ".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
+    evaluate.add_argument(
+        "--protocol",
+        default=DEFAULT_PROTOCOL,
+        metavar="NAME",
+        help=f"{choices} (default: %(default)s)",
+    )
+    evaluate.add_argument(
+        "--label-map", metavar="FROM:TO,...", help="the logs' class numbers as the victim's"
+    )
+    evaluate.add_argument("--seed", type=int, default=0, help="fixes the bootstrap and the split")
+    styles = evaluate.add_mutually_exclusive_group()
+    for name in ("JSON", "CSV", "Markdown", "LaTeX"):
+        styles.add_argument(
+            f"--{name.lower()}",
+            dest="style",
+            action="store_const",
+            const=name.lower(),
+            default="text",
+            help=f"print {name} in place of the table",
+        )
+    evaluate.add_argument(
+        "--output",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also write the figures to a .json, .csv, .md, .tex or .txt file; repeatable",
+    )
+    evaluate.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+    evaluate.add_argument("--examples", metavar="FILE.csv", help="write each text with its scores")
+
+
+def _add_monitor(command: Parser) -> None:
+    command.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` wrote")
+    command.add_argument("--model", help="the classifier's name or folder, if it has moved")
+
+
+def _add_text_columns(command: Parser) -> None:
+    command.add_argument(
+        "--text-columns", type=comma_list, metavar="A[,B]", help="the files' text columns"
+    )

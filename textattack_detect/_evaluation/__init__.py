@@ -1,0 +1,1 @@
+"""How detectable a log's attacks are: screening, protocols, metrics and tables."""

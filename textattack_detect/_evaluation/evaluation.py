@@ -1,0 +1,188 @@
+"""`evaluate`, and the Evaluation that it returns."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from textattack_detect._console import notice
+from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
+from textattack_detect._errors import DetectError, unknown
+from textattack_detect._evaluation import tables
+from textattack_detect._evaluation.cases import Scorer
+from textattack_detect._evaluation.metrics import RESAMPLES
+from textattack_detect._evaluation.results import LogResult, judged
+from textattack_detect._evaluation.screening import Screening, described
+from textattack_detect._evaluation.sources import named_logs
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.log_writer import LineWriter, require_writable
+from textattack_detect._io.records import Log
+from textattack_detect._monitor.fitting import check_seed
+from textattack_detect._monitor.identity import library_versions
+from textattack_detect._monitor.monitor import Monitor
+
+FORMAT = "textattack-detect/evaluation"
+VERSION = 1
+_STYLES = {
+    ".txt": "text",
+    ".json": "json",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+    ".htm": "html",
+}
+
+
+class Evaluation:
+    """A monitor's figures on attack logs. `evaluate` makes one; `print` shows it."""
+
+    def __init__(
+        self, _monitor: Monitor, _results: list[LogResult], _protocol: str, _seed: int
+    ) -> None:
+        self._monitor = _monitor.describe()
+        self._classes = _monitor._contents.victim.label_names or []
+        self._results = _results
+        self._protocol = _protocol
+        self._seed = _seed
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure and count, as JSON values."""
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "protocol": self._protocol,
+            "seed": self._seed,
+            "resamples": RESAMPLES,
+            "monitor": json.loads(json.dumps(self._monitor, default=str)),
+            "versions": library_versions(),
+            "logs": [result.to_dict() for result in self._results],
+        }
+
+    def render(self, style: str = "text") -> str:
+        """As "text", "json", "csv", "markdown", "latex", or "html" for the report."""
+        match style.lower():
+            case "text":
+                return tables.as_text(self._heading(), self._results)
+            case "markdown":
+                return tables.as_markdown(self._heading(), self._results)
+            case "latex":
+                return tables.as_latex(self._heading(), self._results)
+            case "csv":
+                return tables.as_csv(self._protocol, self._results)
+            case "json":
+                return json.dumps(self.to_dict(), indent=1) + "\n"
+            case "html":
+                from textattack_detect._report.page import page  # matplotlib is slow to import.
+
+                return page(self.to_dict(), self._results, self._classes)
+        raise unknown("style", style, set(_STYLES.values()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the style that the suffix names. An existing file is kept under a new name."""
+        _write(path, self.render(style_of(path)))
+
+    def save_examples(self, path: str | os.PathLike[str]) -> None:
+        """Write a CSV file with each evaluated text, its verdict and its scores."""
+        _write(path, tables.examples_csv(self._results))
+
+    def __str__(self) -> str:
+        return self.render().rstrip("\n")
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {', '.join(result.name for result in self._results)}>"
+
+    def _heading(self) -> list[str]:
+        monitor = self._monitor
+        return [
+            f"Victim: {monitor['victim']}. The monitor is set to {monitor['fpr'] * 100:g}% false "
+            "alarms.",
+            f"Protocol {self._protocol}: {PROTOCOLS[self._protocol]}.",
+            "Figures are in percent, with 95% bootstrap intervals by original text.",
+        ]
+
+    def _give_notices(self) -> None:
+        for result in self._results:
+            for note in result.notes:
+                notice(f"{result.name}: {note}")
+
+
+def evaluate(
+    monitor: Monitor | str | os.PathLike[str],
+    logs: Any,
+    *,
+    protocol: str = DEFAULT_PROTOCOL,
+    label_map: str | Mapping[Any, Any] | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Measure how well a monitor tells a log's attacks from the log's own originals.
+
+    Args:
+        monitor: A Monitor, or the folder of a saved one.
+        logs: One log, a list of logs, or a mapping from names to logs. A log is a path, or a
+            list of AttackRecords or of TextAttack's AttackResults.
+        protocol: "yoo-2", "yoo-1" or "liu".
+        label_map: The logs' class numbers as the victim's classes, such as {0: 2, 1: 0, 2: 1}.
+        seed: Fixes the bootstrap and the split of "yoo-1".
+    """
+    request = Request(named_logs(logs), protocol, label_map, seed)
+    evaluation = request.run(monitor if isinstance(monitor, Monitor) else Monitor.load(monitor))
+    evaluation._give_notices()
+    return evaluation
+
+
+class Request:
+    """Checked arguments, so that a bad one is refused before a monitor is loaded."""
+
+    def __init__(
+        self,
+        logs: Mapping[str, Log],
+        protocol: str = DEFAULT_PROTOCOL,
+        label_map: str | Mapping[Any, Any] | None = None,
+        seed: int = 0,
+    ) -> None:
+        if protocol.lower() not in PROTOCOLS:
+            raise unknown("protocol", protocol, PROTOCOLS)
+        check_seed(seed)
+        if isinstance(label_map, str):
+            label_map = parse_label_map(label_map)
+        self._label_map = {str(k): str(v) for k, v in label_map.items()} if label_map else None
+        self._logs, self._protocol, self._seed = logs, protocol.lower(), seed
+
+    def run(self, monitor: Monitor, *, allow_none: bool = False) -> Evaluation:
+        scorer = Scorer(monitor)
+        screenings = {
+            name: Screening(name, log, scorer, self._label_map) for name, log in self._logs.items()
+        }
+        if not (allow_none or any(screening.candidates for screening in screenings.values())):
+            raise _nothing_to_evaluate(screenings)
+        results = [
+            judged(screening.run(), monitor, self._protocol, self._seed)
+            for screening in screenings.values()
+        ]
+        return Evaluation(monitor, results, self._protocol, self._seed)
+
+
+def style_of(path: str | os.PathLike[str]) -> str:
+    if Path(path).suffix.lower() not in _STYLES:
+        raise DetectError(f"cannot tell a format from {path}; end it in {', '.join(_STYLES)}.")
+    return _STYLES[Path(path).suffix.lower()]
+
+
+def require_page(path: str | os.PathLike[str], flag: str) -> None:
+    if _STYLES.get(Path(path).suffix.lower()) != "html":
+        raise DetectError(f"{flag} writes a web page, so end its name in .html: {path}.")
+    require_writable(Path(path).expanduser(), flag)
+
+
+def _write(path: str | os.PathLike[str], content: str) -> None:
+    require_writable(Path(path).expanduser(), "saving")
+    LineWriter(Path(path).expanduser()).write(content)
+
+
+def _nothing_to_evaluate(screenings: Mapping[str, Screening]) -> DetectError:
+    counts = [f"{name} has {described(s.left_out) or 'no rows'}" for name, s in screenings.items()]
+    seen = any(screening.left_out["seen"] for screening in screenings.values())
+    advice = " Fit and calibrate a monitor on texts that the log does not attack." if seen else ""
+    return DetectError(f"no attack to evaluate: {'. '.join(counts)}.{advice}")

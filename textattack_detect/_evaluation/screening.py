@@ -1,0 +1,192 @@
+"""Decide which rows of a log count, by running the victim again. Every row is accounted for."""
+
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from textattack_detect._console import counted
+from textattack_detect._errors import DetectError
+from textattack_detect._evaluation.cases import Case, Scorer
+from textattack_detect._io.labels import class_numbers
+from textattack_detect._io.records import AttackRecord, Log
+from textattack_detect._models.agreement import SAMPLE_SIZE, as_label_map, disagreement
+from textattack_detect._monitor.fitting import require_width
+from textattack_detect._text import Text, digest, fields, group_key
+
+REASONS = {
+    "not_results": "not results",
+    "other_shape": "single texts for a victim of pairs, or the reverse",
+    "seen": "on texts that the monitor was fitted, trained or calibrated on",
+    "failed": "failed",
+    "skipped": "skipped",
+    "error": "ended in an error",
+    "repeated": "repeated",
+    "original_misclassified": "on originals that this victim gets wrong",
+    "not_fooling": "not fooling this victim",
+}
+Origin = Literal["this victim", "transferred", "unknown"]
+
+_CANDIDATES = ("successful", "unknown")
+# Stock logs lose some spacing, so a few of a victim's own attacks may not repeat.
+_REPEATED_SHARE = 0.95
+_MIN_ROWS_TO_REORDER = 20
+
+
+@dataclass(frozen=True)
+class Screened:
+    name: str
+    rows: int
+    left_out: dict[str, int]
+    """By the keys of `REASONS`. With the attacks, these add up to `rows`."""
+    origin: Origin
+    notes: list[str]
+    originals: list[Case]
+    attacks: list[Case]
+
+
+class Screening:
+    """The constructor makes the quick checks, and `run` does the long work."""
+
+    def __init__(
+        self, name: str, log: Log, scorer: Scorer, label_map: Mapping[str, str] | None
+    ) -> None:
+        self._name = name
+        self._scorer = scorer
+        self._rows = len(log) + len(log.other_lines)
+        self.left_out = Counter({"not_results": len(log.other_lines)})
+        self._notes: list[str] = []
+        self._records = sorted(self._unseen(self._fitting(log)), key=_place)
+        self._classes = self._victim_classes(label_map)
+        self.left_out.update(r.outcome for r in self._records if r.outcome not in _CANDIDATES)
+        self.candidates = [record for record in self._records if record.outcome in _CANDIDATES]
+
+    def run(self) -> Screened:
+        texts = list(dict.fromkeys(record.original for record in self._records))
+        originals = dict(zip(texts, self._scorer.clean(texts), strict=True))
+        distinct = {_texts(record): record for record in self.candidates}
+        sound = [
+            (originals[record.original], record.perturbed)
+            for record in distinct.values()
+            if self._class_of(record) in (None, originals[record.original].detection.prediction)
+        ]
+        attacks = self._scorer.fooling(sound)
+        left_out = self.left_out + Counter(
+            repeated=len(self.candidates) - len(distinct),
+            original_misclassified=len(distinct) - len(sound),
+            not_fooling=len(sound) - len(attacks),
+        )
+        origin, notes = self._origin(distinct, attacks)
+        if unlabelled := sum(self._class_of(record) is None for record in distinct.values()):
+            notes.append(
+                f"The log gives no class for {counted(unlabelled, 'attacked text')}, so the "
+                "victim's class for the original is taken as right."
+            )
+        return Screened(
+            self._name,
+            self._rows,
+            {reason: left_out[reason] for reason in REASONS},
+            origin,
+            [*self._notes, *notes],
+            list(originals.values()),
+            attacks,
+        )
+
+    def _fitting(self, log: Log) -> list[AttackRecord]:
+        """Saved console output can hold runs on single texts and on pairs."""
+        probe = self._scorer.monitor._contents.probes[0]
+        width = {len(fields(probe))}
+        kept = [record for record in log if {len(fields(t)) for t in _texts(record)} == width]
+        if log and not kept:
+            require_width(_texts(log[0]), probe, self._name, "the monitor")
+        self.left_out["other_shape"] = len(log) - len(kept)
+        return kept
+
+    def _unseen(self, records: list[AttackRecord]) -> list[AttackRecord]:
+        seen = self._scorer.monitor._has_seen(record.original for record in records)
+        self.left_out["seen"] = int(seen.sum())
+        return list(itertools.compress(records, ~seen))
+
+    def _victim_classes(self, label_map: Mapping[str, str] | None) -> dict[int, int | None]:
+        """The victim's class for each of the log's, whose model may order them differently."""
+        labels = sorted({label for r in self._records if (label := _label(r)) is not None})
+        names, count = self._scorer.victim.label_names, self._scorer.class_count
+        try:
+            numbers = class_numbers(list(map(str, labels)), names, count, label_map)
+        except DetectError as error:
+            raise DetectError(f"{self._name} may be a log of another task: {error}") from None
+        classes = dict(zip(labels, numbers, strict=True))
+        sample = {
+            record.original: number
+            for record in self._records
+            if record.outcome != "skipped"
+            and (label := _label(record)) is not None
+            and (number := classes[label]) is not None
+        }
+        texts = list(sample)[:SAMPLE_SIZE]
+        if len(texts) < _MIN_ROWS_TO_REORDER:
+            return classes
+        predictions = self._scorer.victim.probabilities(texts).argmax(axis=1).tolist()
+        found = disagreement([sample[text] for text in texts], predictions, count)
+        if found is None:
+            return classes
+        if found.better_order is None or label_map is not None:
+            self._notes.append(
+                f"The victim gets only {found.accuracy:.0%} of {len(texts)} sampled originals "
+                "right. The log may be of another task, or need another --label-map."
+            )
+            return classes
+        self._notes.append(
+            f"The log's classes are read as --label-map {as_label_map(found.better_order)}, which "
+            f"lifts the victim from {found.accuracy:.0%} to {found.better_accuracy:.0%} on "
+            f"{len(texts)} sampled originals."
+        )
+        return {k: None if v is None else found.better_order[v] for k, v in classes.items()}
+
+    def _class_of(self, record: AttackRecord) -> int | None:
+        label = _label(record)
+        return None if label is None else self._classes[label]
+
+    def _origin(
+        self, logged: Mapping[tuple[Text, Text], AttackRecord], attacks: list[Case]
+    ) -> tuple[Origin, list[str]]:
+        successes = {texts for texts, record in logged.items() if record.outcome == "successful"}
+        again = sum((case.original, case.text) in successes for case in attacks)
+        if not successes:
+            note = (
+                "The log does not say which attacks succeeded, so its model cannot be told from "
+                f"this one. {len(attacks):,} of {len(logged):,} fool this victim."
+            )
+            return "unknown", [note] if logged else []
+        if again >= _REPEATED_SHARE * len(successes):
+            return "this victim", []
+        model = self._records[0].run.get("model")
+        return "transferred", [
+            f"The log came from another model{f' ({model})' if model else ''}: only {again:,} of "
+            f"its {len(successes):,} successes fool this victim. The figures are for those "
+            "transferred attacks."
+        ]
+
+
+def described(left_out: Mapping[str, int]) -> str:
+    counts = ((left_out.get(reason, 0), words) for reason, words in REASONS.items())
+    return "; ".join(f"{count:,} {words}" for count, words in counts if count)
+
+
+def _place(record: AttackRecord) -> tuple[object, ...]:
+    """An order that the file's does not affect, and whose start is a fair sample."""
+    # Of rows with the same texts the last counts, so the best informed one goes there.
+    informed = record.outcome == "successful", _label(record) is not None, _label(record)
+    return digest(group_key(record.original)), *map(fields, _texts(record)), *informed
+
+
+def _texts(record: AttackRecord) -> tuple[Text, Text]:
+    return record.original, record.perturbed
+
+
+def _label(record: AttackRecord) -> int | None:
+    """A text is attacked only if the model was right, so its prediction can stand in."""
+    if record.label is None and record.outcome != "skipped":
+        return record.original_prediction
+    return record.label

@@ -1,0 +1,164 @@
+"""The figures as a terminal table, Markdown, LaTeX or CSV, and each text's scores as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import tabulate
+
+from textattack_detect._console import printable
+from textattack_detect._evaluation.metrics import BASELINE, Interval
+from textattack_detect._evaluation.results import LogResult
+from textattack_detect._text import fields
+
+# Three narrow tables, as one would not fit a terminal or a printed page.
+GROUPS = {
+    "Ranking": {"auroc": "AUROC", "auroc_gain": "Gain over softmax", "aupr": "AUPR"},
+    "With a threshold chosen on this log": {
+        "tpr_at_1": "TPR at 1% FPR",
+        "tpr_at_5": "TPR at 5% FPR",
+        "tpr_at_10": "TPR at 10% FPR",
+        "f1_at_10": "F1 at 10% FPR",
+        "tuned_accuracy": "Tuned accuracy",
+    },
+    "At the calibrated threshold": {
+        "caught": "Caught",
+        "false_alarms": "False alarms",
+        "f1": "F1",
+        "accuracy": "Accuracy",
+    },
+}
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r']")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&#~$]")
+
+
+def titles(result: LogResult) -> dict[str, dict[str, str]]:
+    """`GROUPS`, without the metrics of other protocols."""
+    known = result.figures.get(BASELINE, {})
+    return {
+        group: {key: title for key, title in own.items() if key in known}
+        for group, own in GROUPS.items()
+        if known
+    }
+
+
+def percent(interval: Interval, key: str = "") -> tuple[str, str]:
+    """The value, and its interval."""
+    sign = "+" if key == "auroc_gain" else ""
+    low, high = 100 * interval.low, 100 * interval.high
+    return f"{100 * interval.value:{sign}z.1f}", f"[{low:z.1f}, {high:z.1f}]"
+
+
+def as_text(heading: Sequence[str], results: Sequence[LogResult]) -> str:
+    blocks = ["\n".join(map(printable, heading))]
+    for result in results:
+        lines = [f"== {result.name}: {result.size()}", result.accounting(), *result.notes]
+        blocks.append("\n".join(map(printable, lines)))
+        blocks += [f"{group}\n{table}" for group, table in _tables(result, "simple")]
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_markdown(heading: Sequence[str], results: Sequence[LogResult]) -> str:
+    blocks = [" ".join(map(_markdown, heading))]
+    for result in results:
+        blocks.append(f"## {_markdown(result.name)}: {result.size()}")
+        blocks += map(_markdown, [result.accounting(), *result.notes])
+        blocks += [f"**{group}**\n\n{table}" for group, table in _tables(result, "pipe")]
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_latex(heading: Sequence[str], results: Sequence[LogResult]) -> str:
+    lines = [f"% {printable(line)}" for line in (*heading, "Needs the booktabs package.")]
+    for result in results:
+        notes = [f"{result.name}: {result.accounting()}", *result.notes]
+        lines += ["", *(f"% {printable(note)}" for note in notes)]
+        for group, table in _tables(result, "latex_booktabs"):
+            caption = f"{group}. {result.name}: {result.size()}. Percent, with 95% intervals."
+            escaped = printable(caption).translate(str.maketrans(tabulate.LATEX_ESCAPE_RULES))
+            lines += [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{escaped}}}"]
+            lines += [table, r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def as_csv(protocol: str, results: Sequence[LogResult]) -> str:
+    """One row for each log and detector, in fractions. A log with no figures keeps a row."""
+    keys = dict.fromkeys(key for r in results for own in titles(r).values() for key in own)
+    header = ["log", "origin", "protocol", "attacks", "clean", "detector"]
+    header += [key + end for key in keys for end in ("", "_low", "_high")]
+    rows: list[list[object]] = []
+    for result in results:
+        sizes = len(result.attacks), len(result.clean)
+        start = [result.name, result.screened.origin, protocol, *sizes]
+        for name, own in result.figures.items():
+            ends = (end for key in keys for end in (own[key].value, own[key].low, own[key].high))
+            rows.append([*start, name, *(round(end, 6) for end in ends)])
+        if not result.figures:
+            rows.append([*start, *[""] * (len(header) - len(start))])
+    return _csv([header, *rows])
+
+
+def examples_csv(results: Sequence[LogResult]) -> str:
+    """One row for each evaluated text."""
+    names = list(dict.fromkeys(name for result in results for name in result.columns))
+    width = max((len(fields(case.text)) for r in results for case in r.clean[:1]), default=1)
+    ends = ["", "_2"][:width]
+    header = ["log", "kind", "flagged", "p_value", "prediction", *names]
+    header += [side + end for side in ("text", "original", "repaired") for end in ends]
+
+    def rows(result: LogResult) -> Iterator[list[object]]:
+        cases = [*result.clean, *result.attacks] if result.figures else []
+        for row, case in enumerate(cases):
+            found = case.detection
+            yield [
+                *(result.name, "clean" if row < len(result.clean) else "attack"),
+                *(int(found.flagged), found.p_value, found.prediction),
+                *(float(result.columns[name].scores[row]) for name in names),
+                *fields(case.text),
+                *fields(case.original),
+                *(fields(found.repaired) if found.repaired is not None else [""] * width),
+            ]
+
+    return _csv([header, *(row for result in results for row in rows(result))])
+
+
+def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:
+    shown = _markdown if style == "pipe" else printable
+    for group, own in titles(result).items():
+        rows = [
+            [
+                f"{BASELINE} (baseline)" if name == BASELINE else shown(name),
+                *(
+                    ""
+                    if (name, key) == (BASELINE, "auroc_gain")
+                    else " ".join(percent(row[key], key))
+                    for key in own
+                ),
+            ]
+            for name, row in result.figures.items()
+        ]
+        table = tabulate.tabulate(
+            rows,
+            ["Detector", *own.values()],
+            style,
+            disable_numparse=True,
+            colalign=["left", *["right"] * len(own)],
+        )
+        yield group, table
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> str:
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+    )
+    return out.getvalue()
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return printable(f"'{cell}" if _FORMULA.match(cell) else cell)

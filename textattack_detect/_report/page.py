@@ -1,0 +1,79 @@
+"""Fill the page's template."""
+
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from textattack_detect._console import printable, progress
+from textattack_detect._defaults import PROTOCOLS
+from textattack_detect._evaluation import tables
+from textattack_detect._evaluation.metrics import BASELINE
+from textattack_detect._evaluation.results import LogResult
+from textattack_detect._report import embedding_plots, score_plots
+from textattack_detect._report.examples import KINDS, examples
+from textattack_detect._settings import shown
+
+
+def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequence[str]) -> str:
+    """`summary` is the evaluation as a dict, and `classes` the victim's class names."""
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"plain": printable, "percent": tables.percent, "setting": shown}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    script = _resource("report.js")
+    return environment.from_string(_resource("report.html")).render(
+        summary=summary,
+        protocol=PROTOCOLS[summary["protocol"]],
+        baseline=BASELINE,
+        logs=[_section(result) for result in progress(results, "Drawing")],
+        kinds=KINDS,
+        min_class_size=embedding_plots.MIN_CLASS_SIZE,
+        data={
+            "classes": list(map(printable, classes)),
+            "logs": [examples(result, len(results)) for result in results],
+        },
+        style=_resource("report.css"),
+        script=script,
+        # The browser runs this one script and fetches nothing, whatever a text holds.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _section(result: LogResult) -> dict[str, Any]:
+    if not result.figures:
+        return {"result": result}
+    return {
+        "result": result,
+        "guard": result.figures[result.guard],
+        "comparison": _comparison(result),
+        "titles": tables.titles(result),
+        "colours": score_plots.colours(result),
+        "curves": score_plots.roc_curves(result),
+        "densities": score_plots.score_densities(result),
+        "planes": embedding_plots.density_pictures(result.clean, result.attacks),
+    }
+
+
+def _comparison(result: LogResult) -> str:
+    """The monitor against the baseline, no stronger than the interval allows."""
+    if result.guard == BASELINE:
+        return "The monitor is the baseline itself: the victim's own confidence."
+    gain = result.figures[result.guard]["auroc_gain"]
+    if gain.low <= 0 <= gain.high:
+        verdict = "These texts cannot tell the monitor's ranking from that of"
+    else:
+        verdict = f"The monitor ranks these attacks {'better' if gain.low > 0 else 'worse'} than"
+    value, interval = tables.percent(gain, "auroc_gain")
+    return f"{verdict} the victim's own confidence: {value} points of AUROC {interval}."
+
+
+def _resource(name: str) -> str:
+    return (resources.files("textattack_detect") / "_resources" / name).read_text(encoding="utf-8")

@@ -1,0 +1,114 @@
+"use strict";
+// Texts reach the page only through textContent, so none can become markup.
+const PAGE_SIZE = 20;
+const CONTEXT = 70;
+const LONG_TEXT = 500;
+const BADGES = { missed: "Missed", alarm: "False alarm", caught: "Caught", passed: "Passed" };
+const MARKS = ["", "changed", "suspect", "changed suspect"];
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const kindButtons = [...byId("kinds").children];
+const tabs = [...document.querySelectorAll(".tab")];
+const count = (number) => number.toLocaleString("en");
+const className = (number) => data.classes[number] ?? `class ${number}`;
+let log = data.logs[0];
+let kind = "all";
+let matches = [];
+
+function element(tag, classes, text = "") {
+  return Object.assign(document.createElement(tag), { className: classes, textContent: text });
+}
+
+const joined = (pieces) => pieces.map(([text]) => text).join("");
+
+// A long text keeps its marked words and their surroundings.
+function shortened(text, first, last) {
+  const head = first && !last ? 0 : CONTEXT * (first ? 5 : 1);
+  const tail = last ? 0 : CONTEXT;
+  if (text.length < head + tail + CONTEXT) return [text];
+  const start = text.slice(0, head).replace(/\s\S*$/, "");
+  const end = text.slice(text.length - tail).replace(/^\S*\s/, "");
+  return [start, element("span", "gap", " […] "), end];
+}
+
+function line(title, pieces, whole) {
+  const body = element("dd", title.toLowerCase());
+  pieces.forEach(([text, mark], place) => {
+    if (mark) body.append(element("mark", MARKS[mark], text));
+    else if (whole) body.append(text);
+    else body.append(...shortened(text, place === 0, place === pieces.length - 1));
+  });
+  return [element("dt", "", title), body];
+}
+
+function example(item, whole) {
+  const row = element("li", "");
+  const facts = element("div", "facts");
+  const each = item.each.map(([name, p]) => `${name} ${p.toFixed(3)}`).join(", ");
+  facts.append(element("span", `badge ${item.kind}`, BADGES[item.kind]));
+  facts.append(element("b", "", `p = ${item.p.toFixed(3)}`));
+  let predicted = `predicted ${className(item.prediction)}`;
+  if (item.lines.at(-1)[0] === "Repaired") {
+    predicted += `, after repair ${className(item.repairedPrediction)}`;
+  }
+  facts.append(element("span", "", predicted));
+  if (item.each.length > 1) facts.append(element("span", "", each));
+  whole ||= joined(item.lines[0][1]).length < LONG_TEXT;
+  if (!whole) {
+    const button = element("button", "", "Whole text");
+    button.addEventListener("click", () => row.replaceWith(example(item, true)));
+    facts.append(button);
+  }
+  const lines = element("dl", "");
+  lines.append(...item.lines.flatMap(([title, pieces]) => line(title, pieces, whole)));
+  row.append(facts, lines);
+  return row;
+}
+
+function showMore() {
+  const list = byId("list");
+  const next = matches.slice(list.children.length, list.children.length + PAGE_SIZE);
+  const searching = byId("search").value.trim() !== "";
+  list.append(...next.map((item) => example(item, searching)));
+  byId("more").hidden = list.children.length >= matches.length;
+}
+
+function refresh() {
+  const query = byId("search").value.trim().toLowerCase();
+  const total = Object.values(log.counts).reduce((sum, number) => sum + number, 0);
+  matches = log.items.filter((item) => {
+    item.text ??= item.lines.map(([, pieces]) => joined(pieces)).join("\n").toLowerCase();
+    return (kind === "all" || item.kind === kind) && item.text.includes(query);
+  });
+  for (const button of kindButtons) {
+    button.setAttribute("aria-pressed", button.dataset.kind === kind);
+    button.lastChild.textContent = count(log.counts[button.dataset.kind] ?? total);
+  }
+  let status = `${count(matches.length)} listed.`;
+  if (log.items.length < total) {
+    status += ` The page holds a random ${count(log.items.length)} of the ${count(total)} texts;`;
+    status += " evaluate --examples writes them all.";
+  }
+  byId("status").textContent = status;
+  byId("list").replaceChildren();
+  showMore();
+}
+
+tabs.forEach((tab, chosen) => tab.addEventListener("click", () => {
+  document.querySelectorAll(".log").forEach((section, number) => {
+    section.hidden = number !== chosen;
+    tabs[number].setAttribute("aria-pressed", number === chosen);
+  });
+  log = data.logs[chosen];
+  refresh();
+}));
+for (const button of kindButtons) {
+  button.addEventListener("click", () => {
+    kind = button.dataset.kind;
+    refresh();
+  });
+}
+byId("search").addEventListener("input", refresh);
+byId("more").addEventListener("click", showMore);
+refresh();
