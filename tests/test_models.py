@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textattack.models.wrappers import HuggingFaceModelWrapper
 from tiny_classifiers import classifier, save
+from transformers.modeling_outputs import SequenceClassifierOutput
 
 from textattack_detect import Batch, DetectError
 from textattack_detect._models.batching import length_groups
@@ -17,7 +18,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
 
 TEXTS = ["A good film that never drags, with a story worth the time.", "Dull.", "good " * 200]
-FAMILIES = {"bert": 0, "roberta": 0, "xlnet": -1, "bart": -1, "gpt2": -1}
+FAMILIES = {"bert": 0, "distilbert": 0, "roberta": 0, "xlnet": -1, "bart": -1, "gpt2": -1}
 
 
 @pytest.mark.parametrize(("family", "position"), FAMILIES.items())
@@ -41,6 +42,28 @@ def test_the_fast_wrapper_gives_the_stock_wrapper_s_probabilities(tmp_path, fami
     fast = accelerated(stock)
     assert type(fast) is FastModelWrapper
     assert fast(TEXTS).numpy() == pytest.approx(stock(TEXTS).softmax(1).numpy(), abs=1e-4)
+
+
+def test_shortcuts_leave_the_model_as_it_was(tmp_path):
+    model, tokenizer = classifier(tmp_path)
+    FastModelWrapper(model, tokenizer)(TEXTS)
+    states = model.base_model(**tokenizer("Dull.", return_tensors="pt")).last_hidden_state
+    assert states.shape == (1, 4, 32)
+    assert not any(module._forward_hooks for module in model.modules())
+
+
+def test_a_user_s_own_head_sees_every_token(tmp_path):
+    model, tokenizer = classifier(tmp_path)
+
+    class BertForSequenceClassification(type(model)):
+        def forward(self, **inputs):
+            last = self.bert(**inputs).last_hidden_state[:, -1]
+            return SequenceClassifierOutput(logits=self.classifier(last))
+
+    model.__class__ = BertForSequenceClassification
+    expected = model(**tokenizer("Dull.", return_tensors="pt")).logits.softmax(1).detach().numpy()
+    found = FastModelWrapper(model, tokenizer)(["Dull."])
+    assert found.numpy() == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_sentence_encoder_is_mean_pooled(tmp_path):

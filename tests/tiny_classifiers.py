@@ -38,6 +38,7 @@ def config(family, vocabulary, **options):
     shapes = {
         "bert": bert,
         "roberta": bert | {"type_vocab_size": 2},
+        "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 32},
         "xlnet": {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 32},
         "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": WINDOW},
         "bart": {
@@ -55,7 +56,7 @@ def config(family, vocabulary, **options):
 def classifier(folder, family="bert", seed=0, **options):
     """An untrained model whose outputs still vary with the text."""
     vocabulary = tokenizer(folder)
-    if family in ("bart", "gpt2"):
+    if family in ("bart", "distilbert", "gpt2"):
         vocabulary.model_input_names = ["input_ids", "attention_mask"]
     if family == "xlnet":
         vocabulary.padding_side = "left"

@@ -16,7 +16,7 @@ from transformers.models.auto import modeling_auto
 
 from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
-from textattack_detect._models import hub
+from textattack_detect._models import hub, shortcuts
 from textattack_detect._models.batching import padded_batches
 from textattack_detect._text import Text
 
@@ -65,7 +65,7 @@ class Encoder:
 
     def logits(self, tokens: Tokens) -> torch.Tensor:
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
-        with self._evaluating(), torch.no_grad():
+        with self._evaluating(), shortcuts.inference(self.model):
             for rows, inputs in self._batches(tokens, "Classifying"):
                 result[rows] = self.model(**inputs).logits.float().cpu()
         return result
@@ -73,7 +73,7 @@ class Encoder:
     def encode(self, texts: Sequence[Text]) -> tuple[torch.Tensor | None, NDArray[np.float32]]:
         """One pass: the logits, if the model has a head, and each layer's pooled state."""
         order, logits, layers = [], [], []
-        with self._evaluating(), torch.no_grad():
+        with self._evaluating(), shortcuts.inference(self.model):
             for rows, inputs in self._batches(self.tokens(texts), "Encoding"):
                 output = self.model(**inputs, output_hidden_states=True)
                 states = output.get("decoder_hidden_states") or output.hidden_states
