@@ -25,7 +25,7 @@ def test_the_api_page_runs(models, tmp_path, monkeypatch):
         "wrapper": textattack.models.wrappers.HuggingFaceModelWrapper(*parts),
         "reference": TEXTS[100:300],
         "calibration": TEXTS[300:350],
-        "dataset": textattack.datasets.Dataset(list(zip(TEXTS[:2], LABELS, strict=False))),
+        "dataset": textattack.datasets.Dataset(list(zip(TEXTS[:6], LABELS, strict=False))),
     }
     for code in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python-api.md").read_text(), re.S):
         exec(code, names)

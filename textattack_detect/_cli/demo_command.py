@@ -13,7 +13,7 @@ def run(arguments: argparse.Namespace) -> None:
     sample = resources.files("textattack_detect") / "_resources" / "reviews.tsv"
     command = [
         *("textattack", "attack", "--model-from-huggingface", VICTIM),
-        *("--dataset-from-file", str(sample), "--num-examples", "30"),
+        *("--dataset-from-file", str(sample), "--num-examples", "50"),
         *("--recipe", "pruthi-greedy", "--detector", "softmax,rde,mdre,lm"),
         *("--detector-report", "demo-report.html"),
         *arguments.rest,

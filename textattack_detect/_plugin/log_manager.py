@@ -74,7 +74,7 @@ class DetectLogManager(AttackLogManager):
         if self._monitor is not None and self._report is not None:
             name = Path(self._run.get("recipe") or "attack").name
             Request({name: self._records}).run(self._monitor, allow_none=True).save(self._report)
-            print(printable(f"\nWrote {self._report}."), file=sys.stderr)
+            print(f"\nWrote {printable(str(self._report))}.", file=sys.stderr)
 
     def __getstate__(self) -> dict[str, Any]:
         """A checkpoint pickles the manager; models and the data set stay out of it."""

@@ -68,11 +68,11 @@ def _comparison(result: LogResult) -> str:
         return "The monitor is the baseline itself: the victim's own confidence."
     gain = result.figures[result.guard]["auroc_gain"]
     if gain.low <= 0 <= gain.high:
-        verdict = "These texts cannot tell the monitor's ranking from that of"
+        verdict = "The monitor ranks these attacks neither clearly better nor worse than"
     else:
         verdict = f"The monitor ranks these attacks {'better' if gain.low > 0 else 'worse'} than"
     value, interval = tables.percent(gain, "auroc_gain")
-    return f"{verdict} the victim's own confidence: {value} points of AUROC {interval}."
+    return f"{verdict} the victim's own confidence does: {value} points of AUROC {interval}."
 
 
 def _resource(name: str) -> str:
