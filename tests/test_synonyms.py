@@ -99,7 +99,14 @@ def test_the_hub_source_finds_synonyms_and_keeps_antonyms_out():
         "immobile": "mobile",
         "sugary": "sour",
     }
-    found = load_synonyms("hub", "--synonyms").neighbours([*opposites, "boring", "dearth"])
+    found = load_synonyms("hub", "--synonyms").neighbours([*opposites, "boring", "dreadful"])
     assert "dull" in found["boring"]
-    assert "shortage" in found["dearth"]
+    assert "terrible" in found["dreadful"]
     assert not [word for word, opposite in opposites.items() if opposite in found[word]]
+
+
+@pytest.mark.slow
+def test_a_detector_gets_a_looser_hub_source_than_an_attack():
+    pairs = [("dreadful", "terrible"), ("isle", "island"), ("good", "bad")]
+    assert load_synonyms("hub", "--synonyms").confirmed(pairs) == [True, False, False]
+    assert load_synonyms("hub", "--synonyms", strict=False).confirmed(pairs) == [True, True, False]

@@ -124,7 +124,7 @@ class FGWS(Detector):
     @functools.cached_property
     def _sources(self) -> list[Synonyms]:
         # The paper takes a word's nearest vectors however far they are.
-        return [load_synonyms(name, _FLAG, min_cosine=-1) for name in self.synonyms]
+        return [load_synonyms(name, _FLAG, strict=False) for name in self.synonyms]
 
     @functools.cached_property
     def _narrowed_sources(self) -> list[Synonyms]:

@@ -14,14 +14,15 @@ __all__ = ["Synonyms", "load_synonyms"]
 _CLOSE_COSINE = 0.75
 
 
-def load_synonyms(source: str, flag: str, *, min_cosine: float = _CLOSE_COSINE) -> Synonyms:
+def load_synonyms(source: str, flag: str, *, strict: bool = True) -> Synonyms:
     """`source` is hub, wordnet, counter-fitted, a JSON neighbour list or a word-vector file.
 
-    `min_cosine` applies to a word-vector file.
+    An attack must keep the meaning, so it is `strict`. A detector gains more from a looser list,
+    which `hub` and a word-vector file can give.
     """
     name, path = source.lower(), Path(source).expanduser()
     if name == "hub":
-        return HubSynonyms(flag)
+        return HubSynonyms(flag, strict=strict)
     if name == "wordnet":
         return WordNet(flag)
     if name == "counter-fitted":
@@ -33,4 +34,4 @@ def load_synonyms(source: str, flag: str, *, min_cosine: float = _CLOSE_COSINE) 
         )
     if name.removesuffix(".gz").endswith(".json"):
         return NeighbourList(path, flag)
-    return NearVectors(read_vectors(path, flag), min_cosine)
+    return NearVectors(read_vectors(path, flag), _CLOSE_COSINE if strict else -1)

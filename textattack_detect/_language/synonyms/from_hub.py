@@ -16,23 +16,25 @@ from textattack_detect._console import progress
 from textattack_detect._language.synonyms.base import LIMIT, Synonyms
 from textattack_detect._language.typos import can_misspell
 from textattack_detect._language.words import is_stop_word
-from textattack_detect._models import hub
+from textattack_detect._models import hub, shortcuts
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import load_classifier, softmax
 
-PROPOSER = "HuggingFaceTB/SmolLM2-135M"
+PROPOSER = "HuggingFaceTB/SmolLM2-360M"
 JUDGE = "cross-encoder/nli-MiniLM2-L6-H768"
 # Only its vocabulary is read, to tell whole words from the starts of words.
 WORD_LIST = "distilbert/distilbert-base-uncased"
 
 _EXAMPLES = "Thesaurus\nimmense = huge\npurchased = bought\nwoes = troubles\n"
-_MIN_PROBABILITY = 0.02
-_MIN_ENTAILMENT = 0.5
+_MIN_PROBABILITY = 0.03
+_STRICT_ENTAILMENT = 0.5
+_LOOSE_ENTAILMENT = 0.1
 _WORDS_PER_BATCH = 128
 
 
 class HubSynonyms(Synonyms):
-    def __init__(self, flag: str) -> None:
+    def __init__(self, flag: str, *, strict: bool) -> None:
+        self._min_entailment = _STRICT_ENTAILMENT if strict else _LOOSE_ENTAILMENT
         self._model = hub.load_model(transformers.AutoModelForCausalLM, PROPOSER, flag).float()
         self._tokenizer = hub.load_tokenizer(PROPOSER, flag)
         self._judge = Encoder(*load_classifier(JUDGE, flag))
@@ -56,7 +58,8 @@ class HubSynonyms(Synonyms):
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]:
             probabilities = softmax(self._judge.logits(self._judge.tokens(new)))
             entailment = probabilities[:, self._judge.model.config.label2id["entailment"]]
-            self._verdicts.update(zip(new, (entailment > _MIN_ENTAILMENT).tolist(), strict=True))
+            holds = entailment > self._min_entailment
+            self._verdicts.update(zip(new, holds.tolist(), strict=True))
         return [self._verdicts[pair] for pair in pairs]
 
     @torch.no_grad()
@@ -76,7 +79,8 @@ class HubSynonyms(Synonyms):
             memory = copy.deepcopy(examples.past_key_values)
             memory.batch_repeat_interleave(len(batch))
             ids = torch.tensor([lines[word] for word in batch], device=device)
-            logits = self._model(ids, past_key_values=memory, logits_to_keep=1).logits[:, -1]
+            with shortcuts.inference(self._model):
+                logits = self._model(ids, past_key_values=memory, logits_to_keep=1).logits[:, -1]
             chances, tokens = logits.softmax(1).topk(round(1 / _MIN_PROBABILITY))
             for word, likely, own in zip(batch, chances > _MIN_PROBABILITY, tokens, strict=True):
                 others = (self._candidates.get(token) for token in own[likely].tolist())
