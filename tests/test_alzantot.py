@@ -251,6 +251,10 @@ def test_the_hub_only_script_flips_a_real_victim():
         transformers.AutoTokenizer.from_pretrained(name),
     )
     script = runpy.run_path(Path(__file__).parents[1] / "recipes" / "alzantot_hub_only.py")
+    torch.manual_seed(0)
     result = script["attack"](victim).attack("It is a strange, simple and rather funny film.", 1)
     assert isinstance(result, SuccessfulAttackResult)
-    assert 1 <= len(result.perturbed_result.attacked_text.attack_attrs["modified_indices"]) <= 3
+    perturbed = result.perturbed_result.attacked_text
+    assert victim([perturbed.text]).argmax() == 0
+    # How many words it takes depends on the processor's rounding; which may change does not.
+    assert [perturbed.words[i] for i in (0, 1, 2, 5)] == ["It", "is", "a", "and"]
