@@ -15,6 +15,7 @@ from textattack_detect._language.branches import Branch, Tree, packs
 from textattack_detect._language.language_model import LanguageModel, Tokens
 from textattack_detect._models import hub
 from textattack_detect._models.batching import length_groups, pad
+from textattack_detect._models.products import fast_products
 
 # Every token of a pass has a logit for each entry of the vocabulary, so this bounds the memory.
 _TOKENS_PER_PASS = 1024
@@ -132,10 +133,11 @@ class CausalModel(LanguageModel):
         self, ids: torch.Tensor, columns: torch.Tensor, **inputs: torch.Tensor
     ) -> torch.Tensor:
         inputs.setdefault("attention_mask", torch.ones_like(ids))
-        if self._selects_logits:
-            logits = self.model(ids, use_cache=False, logits_to_keep=columns, **inputs).logits
-        else:
-            logits = self.model(ids, use_cache=False, **inputs).logits[:, columns]
+        with fast_products():
+            if self._selects_logits:
+                logits = self.model(ids, use_cache=False, logits_to_keep=columns, **inputs).logits
+            else:
+                logits = self.model(ids, use_cache=False, **inputs).logits[:, columns]
         return torch.log_softmax(logits.float(), -1)
 
 

@@ -1,8 +1,9 @@
 """A translation model that translates, scores given translations and decodes step by step."""
 
+import contextlib
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ import transformers
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub
 from textattack_detect._models.batching import length_groups, pad
+from textattack_detect._models.products import fast_products, pack
 
 Ids = tuple[int, ...]
 
@@ -19,6 +21,12 @@ _SCORED_TOKENS_PER_BATCH = 512
 # Embedding tables are often padded to a round size.
 _SPARE_EMBEDDINGS = 128
 _SAMPLED_WEIGHTS = 256
+
+
+@contextlib.contextmanager
+def _inference() -> Iterator[None]:
+    with torch.inference_mode(), fast_products():
+        yield
 
 
 class Sources(NamedTuple):
@@ -44,6 +52,7 @@ class Translator:
         self.model = model.to(hub.device()).eval()
         if fault := self._fault(report):
             raise DetectError(f"{name!r} {fault}. Pick another with {flag}.")
+        pack(self.model)
         self.window = hub.window(model, self.tokenizer)
         self.fingerprint = self._fingerprint()
         self._special = set(self.tokenizer.all_special_ids)
@@ -80,7 +89,7 @@ class Translator:
     def fits(self, text: str) -> bool:
         return len(self.tokenizer(text, verbose=False)["input_ids"]) <= self.window
 
-    @torch.inference_mode()
+    @_inference()
     def translate(self, texts: Sequence[str], beams: int) -> list[list[str]]:
         """The best `beams` translations of each text, from one batch."""
         inputs = self._inputs(texts)
@@ -95,12 +104,12 @@ class Translator:
         decoded = self.tokenizer.batch_decode(outputs, skip_special_tokens=True)
         return [decoded[start : start + beams] for start in range(0, len(decoded), beams)]
 
-    @torch.inference_mode()
+    @_inference()
     def encode(self, texts: Sequence[str]) -> Sources:
         inputs = self._inputs(texts)
         return Sources(self.model.get_encoder()(**inputs)[0], inputs["attention_mask"])
 
-    @torch.inference_mode()
+    @_inference()
     def log_probabilities(self, sources: Sources, targets: Sequence[Ids]) -> torch.Tensor:
         """log P(target | source), summed over tokens: a row a target, a column a source."""
         count, start = len(sources.mask), self.model.config.decoder_start_token_id
@@ -139,7 +148,7 @@ class JointDecoder:
     def start(self) -> torch.Tensor:
         return self.advance([0], [self._model.config.decoder_start_token_id])
 
-    @torch.inference_mode()
+    @_inference()
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> torch.Tensor:
         """Make output i the last step's output `parents[i]` followed by `tokens[i]`."""
         count, device = len(self._sources.mask), self._model.device

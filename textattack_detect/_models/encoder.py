@@ -18,6 +18,7 @@ from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub, shortcuts
 from textattack_detect._models.batching import padded_batches
+from textattack_detect._models.products import fast_products
 from textattack_detect._text import Text
 
 Pooling = Literal["first", "last", "mean"]
@@ -91,7 +92,8 @@ class Encoder:
         for rows, inputs in self._batches(tokens, "Taking gradients"):
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
                 # In single precision a sure victim's loss, and so its gradient, rounds to zero.
-                logits = two_or_more_classes(self.model(**inputs).logits.double())
+                with fast_products():
+                    logits = two_or_more_classes(self.model(**inputs).logits.double())
                 loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
                 (gradient,) = torch.autograd.grad(loss, watched[0])
             if self.model.config.model_type == "xlnet":  # XLNet puts the batch second.

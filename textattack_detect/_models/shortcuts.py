@@ -2,11 +2,12 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
+
+from textattack_detect._models.products import fast_products
 
 _BERT_LIKE = ("encoder.layer", "attention.output")
 # The layers, and where a layer's attention ends. These heads read only the first token.
@@ -20,12 +21,7 @@ _END_OF_ATTENTION = {
 @contextlib.contextmanager
 def inference(model: Any) -> Iterator[None]:
     """No gradients, and a last hidden state that may hold the first token alone."""
-    use_onednn = model.device.type == "cpu" and _has_onednn()
-    with (
-        torch.no_grad(),
-        _OneDnnLinear() if use_onednn else contextlib.nullcontext(),
-        _first_token_only(model),
-    ):
+    with torch.no_grad(), fast_products(), _first_token_only(model):
         yield
 
 
@@ -44,32 +40,3 @@ def _first_token_only(model: Any) -> contextlib.AbstractContextManager[Any]:
     layers, inner = _END_OF_ATTENTION[kind.__name__]
     module: torch.nn.Module = model.base_model.get_submodule(layers)[-1].get_submodule(inner)
     return module.register_forward_hook(cut)
-
-
-class _OneDnnLinear(TorchFunctionMode):
-    """On AMD processors with AVX-512, oneDNN multiplies twice as fast as torch's default, MKL."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        if func is torch.nn.functional.linear and len(args) == 3 and _suits_onednn(*args):
-            return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
-        return func(*args, **(kwargs or {}))
-
-
-def _has_onednn() -> bool:
-    # Builds with MKL are those for x86, where oneDNN was measured.
-    return bool(
-        torch.backends.mkl.is_available()
-        and torch.backends.mkldnn.enabled
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    )
-
-
-def _suits_onednn(states: torch.Tensor, weight: torch.Tensor, _bias: Any) -> bool:
-    return (
-        type(weight) is torch.nn.Parameter
-        and states.dtype == weight.dtype == torch.float32
-        and weight.is_cpu
-        and not torch.is_autocast_enabled("cpu")
-    )

@@ -12,6 +12,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._language.word_vectors import WordVectors
 from textattack_detect._language.words import is_stop_word
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.products import fast_products
 from textattack_detect.detectors._disp.passages import Passage, per_passage, word_states
 
 _MASKED_SHARE = 0.3
@@ -59,7 +60,7 @@ def _contexts(
     mask = encoder.tokenizer.mask_token
     hidden = [passage.edited(dict.fromkeys(numbers, mask)) for passage, numbers in wanted]
     found = {}
-    with torch.no_grad(), counter("Reading contexts", len(hidden)) as bar:
+    with torch.no_grad(), fast_products(), counter("Reading contexts", len(hidden)) as bar:
         for rows, states, _ in word_states(encoder, hidden):
             for row, own in per_passage(states.float(), rows, hidden).items():
                 found[row] = own[wanted[row][1]]
