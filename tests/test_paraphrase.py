@@ -96,7 +96,8 @@ def test_each_limit_removes_what_it_should(marian):
     def found(*limits):
         return {each.text: each for each in paraphraser(marian, *limits)(SENTENCE)}
 
-    loose = found(-25.0, None)
+    loose = found(-25.0, -100.0)
+    assert set(found(-25.0, None)) == set(loose)
     likely = {text for text, each in loose.items() if each.log_ratio >= -3}
     assert set(found(-3.0, None)) == likely < set(loose)
     forward = {text for text, each in loose.items() if each.forward_log_ratio >= -1}

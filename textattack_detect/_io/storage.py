@@ -26,6 +26,17 @@ def load_arrays(path: Path) -> Arrays:
     return safetensors.numpy.load_file(path)
 
 
+def write_whole(path: Path, content: str) -> None:
+    """Another process, or a later one after a kill, sees all of the file or none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _beside(path)
+    try:
+        draft.write_text(content, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         return load_arrays(path)["array"]

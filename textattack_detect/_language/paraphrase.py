@@ -3,13 +3,12 @@
 import dataclasses
 import json
 import math
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from textattack_detect._cache import cache_path
 from textattack_detect._console import notice
+from textattack_detect._io.storage import write_whole
 from textattack_detect._language import surface
 from textattack_detect._language.beam import search_near
 from textattack_detect._language.pivots import Pivot, load_translators
@@ -23,7 +22,7 @@ class Paraphrase(NamedTuple):
     text: str
     log_ratio: float
     """How much likelier than the original it is, as a translation of the pivots."""
-    forward_log_ratio: float
+    forward_log_ratio: float | None
     """How much likelier the original's own translations are from it than from the original."""
     word_edits: int
 
@@ -81,7 +80,7 @@ class Paraphraser:
             notice(f"sea leaves {sentence[:40]!r} as it is: the translators cannot spell it.")
             return []
         paraphrases = self._paraphrases(sentence)
-        _write(path, json.dumps(paraphrases))
+        write_whole(path, json.dumps(paraphrases))
         return paraphrases
 
     def _readable(self, sentence: str) -> bool:
@@ -112,9 +111,14 @@ class Paraphraser:
             return []
         texts = [original, *map(surface.plain, edits)]
         back = self._log_ratios([each.totals(texts) for each in evidence])
-        forward = self._log_ratios(
-            [self._forward_scores(pivot, texts, beam[0]) for pivot, beam in translations.items()]
-        )
+        forward: Sequence[float | None] = [None] * len(edits)
+        if self.forward_threshold is not None:
+            forward = self._log_ratios(
+                [
+                    self._forward_scores(pivot, texts, beam[0])
+                    for pivot, beam in translations.items()
+                ]
+            )
         found = map(Paraphrase, edits, back, forward, edits.values())
         return sorted(
             filter(self._passes, found),
@@ -127,8 +131,9 @@ class Paraphraser:
         return [(total - base) / len(self.pivots) for total in others]
 
     def _passes(self, paraphrase: Paraphrase) -> bool:
+        forward, least = paraphrase.forward_log_ratio, self.forward_threshold
         return paraphrase.log_ratio >= self.log_threshold and (
-            self.forward_threshold is None or paraphrase.forward_log_ratio >= self.forward_threshold
+            forward is None or least is None or forward >= least
         )
 
     def _translations(self, original: str) -> dict[Pivot, list[str]]:
@@ -187,10 +192,3 @@ class Paraphraser:
         )
         evidence.known = finished | evidence.known
         return [text for ids in finished if (text := back.spelled(ids[:-1]))]
-
-
-def _write(path: Path, content: str) -> None:
-    """Atomically, since parallel runs share the cache."""
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_text(content, encoding="utf-8")
-    partial.replace(path)

@@ -199,9 +199,10 @@ def _spliced(text: AttackedText, replacements: Mapping[Sentence, str]) -> list[s
 def _rewritten(original: AttackedText, rewrites: _Rewrites) -> AttackedText:
     text = rewrite(original, _spliced(original, {s: new.text for s, new in rewrites.items()}))
     text.attack_attrs["rewrites"] = rewrites
+    forward = [score for new in rewrites.values() if (score := new.forward_log_ratio) is not None]
     text.attack_attrs["details"] = {
         "semantic_score": round(min(new.semantic_score for new in rewrites.values()), 6),
-        "forward_score": round(min(new.forward_log_ratio for new in rewrites.values()), 3),
+        **({"forward_score": round(min(forward), 3)} if forward else {}),
         "word_edits": sum(new.word_edits for new in rewrites.values()),
         "sentences_rewritten": len(rewrites),
     }
