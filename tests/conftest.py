@@ -1,8 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from selenium import webdriver
+from selenium.webdriver.common.by import By
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -43,3 +46,33 @@ def victim(models):
     from textattack_detect._models.victim import Victim
 
     return Victim.of(models.victim)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    programs = [shutil.which(name) for name in ("chromium", "chromedriver")]
+    assert all(programs), "the slow tests need chromium and chromedriver on PATH"
+    options = webdriver.ChromeOptions()
+    options.binary_location = programs[0]
+    for feature in ("gpu", "quic", "background-networking", "component-update", "sync"):
+        options.add_argument(f"--disable-{feature}")
+    options.add_argument("--headless")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium refuses root otherwise.
+        options.add_argument("--no-sandbox")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def open_page(page, width=1280):
+        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        (tmp_path / "report.html").write_text(page, encoding="utf-8")
+        browser.get((tmp_path / "report.html").as_uri())
+        return lambda selector: browser.find_elements(By.CSS_SELECTOR, selector)
+
+    yield open_page
+    # A script error, or anything that the page's own policy blocked, would be here.
+    assert browser.get_log("browser") == []

@@ -1,15 +1,11 @@
 """The report: its content, and in the slow tests its behaviour in headless Chromium."""
 
 import json
-import os
 import re
-import shutil
 
 import pytest
 import scripted_logs
 from scripted_logs import log, record
-from selenium import webdriver
-from selenium.webdriver.common.by import By
 from tiny_classifiers import TEXTS
 
 from textattack_detect import AttackRecord, Monitor, evaluate
@@ -68,36 +64,6 @@ def test_the_density_pictures_need_layers(scripted_page, transformer_page):
     assert "<figcaption>RDE</figcaption>" in transformer_page
     assert "<figcaption>RDE</figcaption>" not in scripted_page
     assert "need a victim whose layers can be read" in scripted_page
-
-
-@pytest.fixture(scope="module")
-def browser():
-    programs = [shutil.which(name) for name in ("chromium", "chromedriver")]
-    assert all(programs), "the slow tests need chromium and chromedriver on PATH"
-    options = webdriver.ChromeOptions()
-    options.binary_location = programs[0]
-    for feature in ("gpu", "quic", "background-networking", "component-update", "sync"):
-        options.add_argument(f"--disable-{feature}")
-    options.add_argument("--headless")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium refuses root otherwise.
-        options.add_argument("--no-sandbox")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(programs[1])) as driver:
-        yield driver
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    def open_page(page, width=1280):
-        size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        (tmp_path / "report.html").write_text(page, encoding="utf-8")
-        browser.get((tmp_path / "report.html").as_uri())
-        return lambda selector: browser.find_elements(By.CSS_SELECTOR, selector)
-
-    yield open_page
-    # A script error, or anything that the page's own policy blocked, would be here.
-    assert browser.get_log("browser") == []
 
 
 def texts(elements):

@@ -1,6 +1,7 @@
 """What reaches the terminal: notices, progress bars and users' text."""
 
 import logging
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NoReturn, TypeVar
@@ -42,6 +43,10 @@ def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(text))
 
 
 def printable(text: str) -> str:

@@ -73,6 +73,16 @@ def roc(scores: Floats, attacked: Flags) -> tuple[Floats, Floats]:
     return false[0] / false[0, -1], true[0] / true[0, -1]
 
 
+def aurocs(scores: Floats, attacked: Flags, weights: Floats) -> Floats:
+    """One for each row of weights."""
+    return _area(*_counts(scores, np.argsort(-scores, kind="stable"), attacked, weights))
+
+
+def _area(false: Floats, true: Floats) -> Floats:
+    doubled = (np.diff(false) * (true[:, 1:] + true[:, :-1])).sum(1)
+    return np.asarray(doubled / (2 * false[:, -1] * true[:, -1]))
+
+
 def _weights(attacked: Flags, groups: NDArray[np.intp], seed: int) -> Iterator[Floats]:
     """Blocks of resamples x texts. The very first row is the sample itself."""
     yield np.ones((1, len(groups)))
@@ -104,7 +114,7 @@ def _metrics(
     clean, attacks = false[:, -1], true[:, -1]
     precision = true / np.maximum(true + false, 1)
     found = {
-        "auroc": (np.diff(false) * (true[:, 1:] + true[:, :-1])).sum(1) / (2 * clean * attacks),
+        "auroc": _area(false, true),
         "aupr": (np.diff(true) * precision[:, 1:]).sum(axis=1) / attacks,
     }
     rows = np.arange(len(weights))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import tabulate
 
-from textattack_detect._console import printable
+from textattack_detect._console import markdown_text, printable
 from textattack_detect._evaluation.metrics import BASELINE, Interval
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._text import fields
@@ -30,7 +30,6 @@ GROUPS = {
     },
 }
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r']")
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&#~$]")
 
 
 def titles(result: LogResult) -> dict[str, dict[str, str]]:
@@ -60,10 +59,10 @@ def as_text(heading: Sequence[str], results: Sequence[LogResult]) -> str:
 
 
 def as_markdown(heading: Sequence[str], results: Sequence[LogResult]) -> str:
-    blocks = [" ".join(map(_markdown, heading))]
+    blocks = [" ".join(map(markdown_text, heading))]
     for result in results:
-        blocks.append(f"## {_markdown(result.name)}: {result.size()}")
-        blocks += map(_markdown, [result.accounting(), *result.notes])
+        blocks.append(f"## {markdown_text(result.name)}: {result.size()}")
+        blocks += map(markdown_text, [result.accounting(), *result.notes])
         blocks += [f"**{group}**\n\n{table}" for group, table in _tables(result, "pipe")]
     return "\n\n".join(blocks) + "\n"
 
@@ -123,7 +122,7 @@ def examples_csv(results: Sequence[LogResult]) -> str:
 
 
 def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:
-    shown = _markdown if style == "pipe" else printable
+    shown = markdown_text if style == "pipe" else printable
     for group, own in titles(result).items():
         rows = [
             [
@@ -145,10 +144,6 @@ def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:
             colalign=["left", *["right"] * len(own)],
         )
         yield group, table
-
-
-def _markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:

@@ -1,12 +1,7 @@
-"""Fill the page's template."""
+"""The evaluation's page."""
 
-import base64
-import hashlib
 from collections.abc import Mapping, Sequence
-from importlib import resources
 from typing import Any
-
-import jinja2
 
 from textattack_detect._console import printable, progress
 from textattack_detect._defaults import PROTOCOLS
@@ -15,21 +10,15 @@ from textattack_detect._evaluation.metrics import BASELINE
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._report import embedding_plots, score_plots
 from textattack_detect._report.examples import KINDS, examples
+from textattack_detect._report.template import rendered
 from textattack_detect._settings import shown
 
 
 def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequence[str]) -> str:
     """`summary` is the evaluation as a dict, and `classes` the victim's class names."""
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"plain": printable, "percent": tables.percent, "setting": shown}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    script = _resource("report.js")
-    return environment.from_string(_resource("report.html")).render(
+    return rendered(
+        "report",
+        {"percent": tables.percent, "setting": shown},
         summary=summary,
         protocol=PROTOCOLS[summary["protocol"]],
         baseline=BASELINE,
@@ -40,10 +29,6 @@ def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequ
             "classes": list(map(printable, classes)),
             "logs": [examples(result, len(results)) for result in results],
         },
-        style=_resource("report.css"),
-        script=script,
-        # The browser runs this one script and fetches nothing, whatever a text holds.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -73,7 +58,3 @@ def _comparison(result: LogResult) -> str:
         verdict = f"The monitor ranks these attacks {'better' if gain.low > 0 else 'worse'} than"
     value, interval = tables.percent(gain, "auroc_gain")
     return f"{verdict} the victim's own confidence does: {value} points of AUROC {interval}."
-
-
-def _resource(name: str) -> str:
-    return (resources.files("textattack_detect") / "_resources" / name).read_text(encoding="utf-8")

@@ -1,0 +1,37 @@
+"""Fill a page's template, with its style and its one script inside."""
+
+import base64
+import hashlib
+from collections.abc import Callable, Mapping
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from textattack_detect._console import printable
+
+
+def rendered(
+    name: str, filters: Mapping[str, Callable[..., Any]] | None = None, **values: Any
+) -> str:
+    """`name` is that of the .html, .css and .js files in `_resources`."""
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"plain": printable, **(filters or {})}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    script = _resource(f"{name}.js")
+    return environment.from_string(_resource(f"{name}.html")).render(
+        style=_resource("page.css") + _resource(f"{name}.css"),
+        script=script,
+        # The browser runs this one script and fetches nothing, whatever a text holds.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **values,
+    )
+
+
+def _resource(name: str) -> str:
+    return (resources.files("textattack_detect") / "_resources" / name).read_text(encoding="utf-8")
