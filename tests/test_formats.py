@@ -1,10 +1,14 @@
 """What an earlier release stored still opens, and gives the verdicts that it gave then."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from textattack_detect import Monitor, read_log
+from textattack_detect._benchmark import edits
+from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._io import records
 from textattack_detect._monitor import contents
 
@@ -21,3 +25,15 @@ def test_a_stored_monitor_repeats_its_stored_log(version, monkeypatch):
         then, now = record.detections["perturbed"], monitor.score_result(record).perturbed
         assert now.scores == pytest.approx(then["scores"], rel=1e-2, abs=1e-4)
         assert (now.flagged, now.repaired) == (then["flagged"], then["repaired"])
+
+
+def test_a_stored_suite_and_stored_attack_edits_still_read():
+    suite = read_suite(DATA / "format-1/suite.toml")
+    assert suite.tasks["mnli"].attacks["sea"].successes == 100
+    path = DATA / "format-1/results/reviews/seed-0/attacks/stock.jsonl"
+    key = json.loads(path.read_text().partition("\n")[0])["key"]
+    rows = edits.load(path, key, [Row("x" * 200, 0)] * 120)
+    won = [row for row in rows if row.outcome == "successful"]
+    assert len(won) >= 20
+    assert all(row.perturbed != row.original for row in won)
+    assert edits.load(path, "another key", []) == []

@@ -38,6 +38,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     _add_fit(command("fit", "Fit a monitor on clean text and save it."))
     _add_score(command("score", "Score texts with a saved monitor."))
     _add_evaluate(command("evaluate", "Measure how detectable the attacks in existing logs are."))
+    _add_benchmark(command("benchmark", "Rank detectors over data sets, victims and attacks."))
     return parser, commands.choices
 
 
@@ -137,6 +138,44 @@ def _add_evaluate(evaluate: Parser) -> None:
     )
     evaluate.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
     evaluate.add_argument("--examples", metavar="FILE.csv", help="write each text with its scores")
+
+
+def _add_benchmark(benchmark: Parser) -> None:
+    benchmark.add_argument("suite", metavar="SUITE", help="smoke, cpu, paper or a TOML file")
+    benchmark.add_argument(
+        "--out", default="results", metavar="DIR", help="for the results (default: %(default)s)"
+    )
+    benchmark.add_argument(
+        "--data", metavar="DIR", help="read the suite's files here, in place of hub data sets"
+    )
+    benchmark.add_argument(
+        "--work",
+        metavar="DIR",
+        help="for attack shards and tuned models; all workers must see it (default: in the cache)",
+    )
+    benchmark.add_argument(
+        "--detector",
+        action="append",
+        default=[],
+        metavar="NAMES",
+        help="run only these, of the suite or not: a comma list of names and FILE.py:Class",
+    )
+    benchmark.add_argument(
+        "--task", action="append", default=[], metavar="NAMES", help="run only these tasks"
+    )
+    benchmark.add_argument(
+        "--check", action="store_true", help="check the resources, estimate the time, and stop"
+    )
+    benchmark.add_argument("--backend", type=str.lower, choices=["local", "ray"], default="local")
+    benchmark.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="jobs at a time, each on one thread (default: one for each core or GPU)",
+    )
+    benchmark.add_argument(
+        "--shard", metavar="I/N", help="do part I of N of the first unfinished stage; I starts at 1"
+    )
 
 
 def _add_monitor(command: Parser) -> None:

@@ -46,7 +46,7 @@ class Victim:
         if isinstance(model, Victim):
             return model
         if isinstance(model, str | os.PathLike):
-            return cls._load(os.fspath(model))
+            return cls.load(os.fspath(model))
         if not callable(model) or isinstance(model, torch.nn.Module):
             raise DetectError(
                 "the model must be a hub name, a folder or a TextAttack ModelWrapper, "
@@ -64,18 +64,14 @@ class Victim:
         return cls(name, Encoder(inner, tokenizer), call, None)
 
     @classmethod
-    def _load(cls, name: str, flag: str = "--model") -> "Victim":
+    def load(cls, name: str, flag: str = "--model") -> "Victim":
         model, tokenizer = load_classifier(name, flag)
         source = str(Path(name).resolve()) if Path(name).is_dir() else name
         return cls(name, Encoder(model, tokenizer), None, source)
 
     @property
     def label_names(self) -> list[str] | None:
-        """The model's own class names, unless they are placeholders such as LABEL_0."""
-        if self.encoder is None:
-            return None
-        names = [str(name) for _, name in sorted(self.encoder.model.config.id2label.items())]
-        return None if len(names) < 2 or names[0] == "LABEL_0" else names
+        return None if self.encoder is None else class_names(self.encoder.model.config)
 
     def companion(self, name: str, flag: str) -> Encoder:
         """Another encoder that detectors run beside this model, loaded once."""
@@ -139,6 +135,12 @@ def probes_like(text: Text) -> list[Text]:
 def softmax(logits: torch.Tensor) -> NDArray[np.float64]:
     """In double precision, so that sure predictions do not tie at 1."""
     return two_or_more_classes(logits.double()).softmax(1).numpy()
+
+
+def class_names(config: Any) -> list[str] | None:
+    """The model's own class names, unless they are placeholders such as LABEL_0."""
+    names = [str(name) for _, name in sorted(config.id2label.items())]
+    return None if len(names) < 2 or names[0] == "LABEL_0" else names
 
 
 def has_plain_call(wrapper: Any) -> bool:

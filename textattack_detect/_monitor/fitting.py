@@ -14,6 +14,7 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.contents import Contents
 from textattack_detect._monitor.fit_cache import FitCache
+from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
@@ -25,6 +26,33 @@ from textattack_detect.detectors._base import Detector
 MAX_REFERENCE = 200_000
 
 
+class Fitter:
+    """Fits detectors one by one. They share each pass through the victim."""
+
+    def __init__(self, victim: Victim, splits: Splits, seed: int, *, cache: bool) -> None:
+        self.roles = {
+            "fit": splits.fit,
+            "training": splits.training,
+            "calibration": splits.calibration,
+        }
+        for role, texts in self.roles.items():
+            require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
+        self.probes = Batch(probe_texts(splits.fit), victim)
+        self.identity = Identity.of(self.probes)
+        self._seed = seed
+        self._trainer = Trainer(victim, splits, self.probes, seed)
+        self._store = FitCache(self.identity, splits, self.probes, cache)
+
+    def prepare(self, name: str, detector: Detector) -> None:
+        detector.seed = self._seed
+        with blaming(name):
+            detector.prepare(self.probes)
+
+    def fitted(self, name: str, detector: Detector) -> tuple[Fitted, NDArray[np.float64]]:
+        """The fitted detector, and its scores on the calibration texts."""
+        return self._store.fitted(name, detector, self._trainer.fit)
+
+
 def fit(
     victim: Victim,
     detectors: Mapping[str, Detector],
@@ -34,27 +62,18 @@ def fit(
     seed: int,
     cache: bool,
 ) -> Contents:
-    roles = {"fit": splits.fit, "training": splits.training, "calibration": splits.calibration}
-    for role, texts in roles.items():
-        require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
-    probes = Batch(probe_texts(splits.fit), victim)
-    identity = Identity.of(probes)
+    fitter = Fitter(victim, splits, seed, cache=cache)
     for name, detector in detectors.items():
-        detector.seed = seed
-        with blaming(name):
-            detector.prepare(probes)
-
-    trainer = Trainer(victim, splits, probes, seed)
-    store = FitCache(identity, splits, probes, cache)
-    results = [store.fitted(name, detector, trainer.fit) for name, detector in detectors.items()]
+        fitter.prepare(name, detector)
+    results = [fitter.fitted(name, detector) for name, detector in detectors.items()]
     return Contents(
         victim=victim,
-        identity=identity,
-        probes=probes.texts,
+        identity=fitter.identity,
+        probes=fitter.probes.texts,
         fitted=[fitted for fitted, _ in results],
         calibration=np.stack([scores for _, scores in results], axis=1),
-        baseline=store.fitted(Softmax.name, Softmax(), trainer.fit)[1],
-        seen={role: hashes(texts) for role, texts in roles.items()},
+        baseline=fitter.fitted(Softmax.name, Softmax())[1],
+        seen={role: hashes(texts) for role, texts in fitter.roles.items()},
         fpr=fpr,
         seed=seed,
         versions=library_versions(),

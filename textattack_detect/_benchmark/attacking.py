@@ -1,0 +1,107 @@
+"""Attack one shard. Each text has a seed of its own, so no result depends on what ran before."""
+
+import dataclasses
+import json
+import operator
+import runpy
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from textattack_detect._benchmark import shards
+from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.workers import kept
+from textattack_detect._errors import DetectError, first_line, unknown
+from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._models.victim import Victim
+from textattack_detect._text import digest, fields
+
+# The host's constraints find a pair's parts by these names.
+_COLUMNS = {1: ("text",), 2: ("premise", "hypothesis")}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    """Ours, TextAttack's, or a script with a function `attack`, as for --attack-from-file."""
+    settings: dict[str, Any]
+    query_budget: int | None
+
+    def build(self, victim: Victim) -> Any:
+        from textattack_detect import install
+
+        install()
+        from textattack.goal_functions import ClassificationGoalFunction
+
+        from textattack_detect.recipes._wrapper import FastModelWrapper
+
+        assert victim.encoder is not None
+        wrapper = FastModelWrapper(victim.encoder.model, victim.encoder.tokenizer)
+        try:
+            attack = self._builder()(wrapper, **self.settings)
+        except DetectError as error:
+            raise DetectError(
+                f"{error} In a suite, these go in the attack's `settings`."
+            ) from error
+        except Exception as error:  # A stock recipe's downloads fail in many ways.
+            cause = first_line(Exception(str(error).replace("*", "")))
+            raise DetectError(
+                f"cannot build {self.name} ({cause}). Pick another `recipe`."
+            ) from error
+        if not isinstance(attack.goal_function, ClassificationGoalFunction):
+            raise DetectError(f"{self.name} does not attack classifiers.")
+        if self.query_budget:
+            attack.goal_function.query_budget = self.query_budget
+        return attack
+
+    def _builder(self) -> Any:
+        import textattack
+
+        if self.name.endswith(".py"):
+            return runpy.run_path(self.name)["attack"]
+        known = textattack.attack_args.ATTACK_RECIPE_NAMES
+        if self.name.lower() not in known:
+            raise unknown("recipe", self.name, known)
+        path = known[self.name.lower()].removeprefix("textattack.")
+        return operator.attrgetter(path)(textattack).build
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    path: Path
+    victim: str
+    recipe: Recipe
+    rows: dict[int, Row]
+    """By their place in the attack's pool."""
+    seed: int
+
+    def __call__(self) -> None:
+        key = json.dumps([self.victim, dataclasses.asdict(self.recipe)])
+        attack = kept(key, lambda: self.recipe.build(Victim.of(self.victim)))
+        shards.write(self.path, [attacked(attack, *item, self.seed) for item in self.rows.items()])
+
+
+def attacked(attack: Any, index: int, row: Row, seed: int) -> AttackRecord:
+    from textattack.shared import utils
+
+    parts = fields(row.text)
+    utils.set_seed(digest(str(seed), *parts) % 2**32)
+    attack.clear_cache()
+    start = time.perf_counter()
+    try:
+        example = OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True))
+        record = record_of(attack.attack(example, row.label), index=index)
+    except (DetectError, MemoryError, OSError):  # These would hit every text alike.
+        raise
+    except Exception as error:
+        record = AttackRecord(
+            original=row.text,
+            perturbed=row.text,
+            outcome="error",
+            index=index,
+            label=row.label,
+            error=f"{type(error).__name__}: {first_line(error)}",
+        )
+    return dataclasses.replace(record, run={"seconds": round(time.perf_counter() - start, 2)})

@@ -1,0 +1,173 @@
+"""A cell is one attack on one task. It ends as a sample: the texts that detectors are judged on."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textattack_detect._benchmark import edits
+from textattack_detect._benchmark.attacking import Recipe, ShardJob
+from textattack_detect._benchmark.corpus import is_short
+from textattack_detect._benchmark.resources import each_name, public_name
+from textattack_detect._benchmark.shards import Shards
+from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._cache import key_of
+from textattack_detect._errors import DetectError
+from textattack_detect._evaluation.cases import Scorer
+from textattack_detect._evaluation.screening import Screening
+from textattack_detect._io import storage
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.records import Log
+from textattack_detect._monitor import fitting
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import Text, as_text
+from textattack_detect.detectors import Softmax
+
+# Raise this when a change to one of our recipes makes its earlier results stale.
+_RECIPES_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Sample:
+    clean: list[Text]
+    attacks: list[Text]
+    originals: list[Text]
+    """Of the attacks, in their order."""
+    labels: list[int]
+    facts: dict[str, Any]
+    """How it came about, for the results."""
+
+    @functools.cached_property
+    def key(self) -> str:
+        return key_of([self.clean, self.attacks, self.originals])
+
+
+class RecipeCell:
+    def __init__(self, setup: Setup, name: str) -> None:
+        self.setup, self.name = setup, name
+        self.title = f"{setup.title}/{name}"
+        self.attack = setup.task.attacks[name]
+        self.pool = [row for row in setup.corpus.test if is_short(row.text, self.attack.max_words)]
+        if not self.pool:
+            raise DetectError(f"no test text has at most {self.attack.max_words} words.")
+        self._edits = setup.results / "attacks" / f"{name}.jsonl"
+
+    @property
+    def recipe(self) -> Recipe:
+        name, located = self.attack.recipe or "", self.setup.located
+        name = located(name) if name.endswith(".py") else name
+        return Recipe(name, located(self.attack.settings), self.attack.query_budget)
+
+    @functools.cached_property
+    def shards(self) -> Shards:
+        suite, folder = self.setup.suite, f"{self.setup.name}-{self.name}-{self._key}"
+        shards = Shards(
+            self.setup.folders.work / "attacks" / folder,
+            len(self.pool),
+            suite.shard_size,
+            self.attack.successes,
+            suite.cell_minutes,
+        )
+        shards.adopt(edits.load(self._edits, self._key, self.pool))
+        return shards
+
+    def is_done(self) -> bool:
+        ready = self.setup.is_ready(self.setup.task.victim)
+        return ready and next(self.shards.missing(), None) is None
+
+    def job(self, number: int) -> ShardJob:
+        rows = [self.order[place] for place in self.shards.places(number)]
+        return ShardJob(
+            self.shards.path(number),
+            self.setup.located(self.setup.task.victim),
+            self.recipe,
+            {index: self.pool[index] for index in rows},
+            self.setup.seed,
+        )
+
+    @functools.cached_property
+    def order(self) -> list[int]:
+        if not self.attack.unsure_first:
+            return list(range(len(self.pool)))
+        confidences = self.setup.confidences([row.text for row in self.pool])
+        return list(np.argsort(confidences.round(6), kind="stable").tolist())
+
+    def publish(self) -> None:
+        edits.save(self._edits, self._key, self.shards.finished())
+
+    def sample(self) -> Sample:
+        records, stopped = self.shards.cell()
+        won = [record for record in records if record.outcome == "successful"]
+        facts = {
+            "recipe": public_name(self.attack.recipe or ""),
+            "settings": each_name(self.attack.settings, public_name),
+            "query_budget": self.attack.query_budget,
+            "max_words": self.attack.max_words or self.setup.task.max_words,
+            "unsure_first": self.attack.unsure_first,
+            "pool": len(self.pool),
+            "outcomes": dict(sorted(Counter(record.outcome for record in records).items())),
+            "wanted": self.attack.successes,
+            "stopped_by": stopped,
+            "mean_queries": round(sum(r.queries or 0 for r in won) / max(1, len(won)), 1),
+            "seconds": round(sum(record.run["seconds"] for record in records)),
+        }
+        return Sample(
+            [row.text for row in self.pool[: self.setup.task.clean_size]],
+            [record.perturbed for record in won],
+            [record.original for record in won],
+            [record.label or 0 for record in won],
+            facts,
+        )
+
+    @functools.cached_property
+    def _key(self) -> str:
+        attack, setup = self.attack, self.setup
+        recipe = setup.identified([attack.recipe, attack.settings, attack.query_budget])
+        order = [self.pool, attack.unsure_first, setup.seed]
+        return key_of([_RECIPES_VERSION, setup.victim_key, recipe, order])
+
+
+def log_sample(setup: Setup, name: str) -> Sample:
+    """The logged attacks that fool this victim, against the log's own originals."""
+    attack = setup.task.attacks[name]
+    max_words = attack.max_words or setup.task.max_words
+    log = Log()
+    log.extend(record for record in setup.logs[name] if is_short(record.original, max_words))
+    rows = [(r.original, r.perturbed, r.outcome, r.label, r.original_prediction) for r in log]
+    key = key_of([setup.victim_key, rows, attack.label_map, dataclasses.astuple(setup.splits)])
+    path = setup.folders.work / "logs" / f"{key}.json"
+    found = None
+    with contextlib.suppress(OSError, ValueError):
+        found = json.loads(path.read_bytes())
+    if found is None:
+        found = _screened(setup, name, log)
+        storage.write_whole(path, json.dumps(found))
+    clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
+    facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
+    return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
+
+
+def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
+    label_map = setup.task.attacks[name].label_map
+    baseline = fitting.fit(
+        setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed, cache=True
+    )
+    scorer = Scorer(Monitor(baseline))
+    found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()
+    classes = {case.text: case.detection.prediction for case in found.originals}
+    originals = [case.original for case in found.attacks]
+    return {
+        "texts": [list(classes), [case.text for case in found.attacks], originals],
+        "labels": [classes[text] for text in originals],
+        "facts": {
+            "rows": found.rows,
+            "origin": found.origin,
+            "left_out": {reason: count for reason, count in found.left_out.items() if count},
+            "notes": found.notes,
+        },
+    }

@@ -1,0 +1,127 @@
+"""Load everything that unfinished work needs, and time a little of it."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import threadpoolctl
+import torch
+
+from textattack_detect._benchmark import entries, transfer
+from textattack_detect._benchmark.attacking import attacked
+from textattack_detect._benchmark.cells import RecipeCell
+from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.tuning import TuningJob
+from textattack_detect._errors import DetectError
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting, registry
+from textattack_detect._text import fields
+from textattack_detect.detectors import DISP, FGWS, LM, GradMask
+from textattack_detect.detectors._base import Detector
+
+_TRIAL_ROWS = 3
+_TRIAL_SECONDS = 20
+_TIMED_TEXTS = 16
+# A forward and a backward pass, and the optimiser's step.
+_PASSES_TO_LEARN = 4
+# For the estimate only: victim passes for each reference text, and for each judged text.
+_PASSES: dict[type, tuple[float, float]] = {
+    FGWS: (0, 14),
+    DISP: (1, 4),
+    LM: (0, 2),
+    GradMask: (0, 4),
+}
+_OTHER_PASSES = (1.0, 1.5)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    title: str
+    seconds: float | None
+    """Of one worker. None for an attack on a victim that is yet to be fine-tuned."""
+
+
+def checked(run: TaskRun) -> list[Estimate]:
+    setup, pending = run.setup, run.pending_entries()
+    cells = [cell for cell in run.cells.values() if not cell.is_done()]
+    if not (cells or pending or run.pending_transfers()):
+        return []
+    with _one_thread(), registry.blaming(setup.title):
+        victim = setup.victim()
+        estimates = [
+            Estimate(f"fine-tune {job.folder.name.rpartition('-')[0]}", _tuning_seconds(job))
+            for job in run.tuning_jobs()
+        ]
+        for cell in cells:
+            with registry.blaming(cell.name):
+                estimates.append(
+                    Estimate(f"attack with {cell.name}", _attack_seconds(cell, victim))
+                )
+        for name in run.pending_transfers():
+            transfer.class_order(setup.classifier(name, transfer.FLAG), setup.corpus.classes)
+        seconds = _detector_seconds(run, victim) if pending else 0
+        if pending:
+            estimates.append(Estimate(f"fit and score {', '.join(pending)}", seconds))
+    return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
+
+
+def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
+    setup, attack = cell.setup, cell.recipe.build(victim)
+    if not setup.is_ready(setup.task.victim):
+        return None
+    trial = list(done := cell.shards.finished())
+    for index in cell.order[len(trial) : _TRIAL_ROWS]:
+        if sum(record.run["seconds"] for record in trial) < _TRIAL_SECONDS:
+            trial.append(attacked(attack, index, cell.pool[index], setup.seed))
+    if all(record.outcome == "error" for record in trial):
+        raise DetectError(f"the attack fails on its first texts ({trial[0].error}).")
+    rate = (1 + sum(record.outcome == "successful" for record in trial)) / (2 + len(trial))
+    rows = min(len(cell.pool), (cell.attack.successes or np.inf) / rate)
+    whole = rows * np.mean([record.run["seconds"] for record in trial])
+    minutes = setup.suite.cell_minutes
+    spent = sum(record.run["seconds"] for record in done)
+    return max(0.0, float(min(whole, np.inf if minutes is None else 60 * minutes) - spent))
+
+
+def _detector_seconds(run: TaskRun, victim: Victim) -> float:
+    setup, task = run.setup, run.setup.task
+    fitter = fitting.Fitter(victim, setup.splits, setup.seed, cache=False)
+    judged = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
+    judged += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
+    judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
+    sample, passes = setup.splits.fit[:_TIMED_TEXTS], 0.0
+    words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
+    for name, entry in run.pending_entries().items():
+        with registry.blaming(name):
+            detector: Detector = entries.new_detector(entries.located(entry, setup))
+        fitter.prepare(name, detector)
+        for_reference, for_judged = _PASSES.get(type(detector), _OTHER_PASSES)
+        passes += for_reference * len(setup.splits.fit) + for_judged * judged
+        passes += getattr(detector, "training_words", 0) / max(1, words)
+    start = time.perf_counter()
+    victim.probabilities(sample)
+    return float(passes * (time.perf_counter() - start) / len(sample))
+
+
+def _tuning_seconds(job: TuningJob) -> float:
+    encoder = job.untrained()
+    tokens = encoder.tokens([row.text for row in job.rows[:_TIMED_TEXTS]])
+    encoder.logits(tokens)  # The first call pays for reading the weights.
+    start = time.perf_counter()
+    count = len(encoder.logits(tokens))
+    passes = _PASSES_TO_LEARN * job.tuning.epochs * len(job.rows)
+    return passes * (time.perf_counter() - start) / count
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """As in a worker."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpoolctl.threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)

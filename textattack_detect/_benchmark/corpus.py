@@ -1,0 +1,171 @@
+"""A task's texts, each in one role."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import transformers
+
+from textattack_detect._benchmark.suite import TUNED, Source, Task
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io.data import Examples, read_examples
+from textattack_detect._io.labels import class_numbers, parse_label_map
+from textattack_detect._models import hub
+from textattack_detect._models.victim import class_names
+from textattack_detect._monitor.fitting import require_width
+from textattack_detect._monitor.splits import Splits, split
+from textattack_detect._text import Text, as_text, digest, fields, group_key, match_key
+
+VICTIM_FLAG = "the task's `victim`"
+
+
+class Row(NamedTuple):
+    text: Text
+    label: int
+
+
+@dataclass(frozen=True)
+class Folders:
+    suite: Path
+    data: Path | None
+    work: Path
+    results: Path
+
+    def data_file(self, name: str) -> Path:
+        return (self.data or self.suite) / Path(name).expanduser()
+
+    def resource(self, name: str) -> str:
+        """A file or folder beside the suite or in the data folder; otherwise the name as it is."""
+        paths = (folder / name for folder in (self.suite, self.data) if folder and name)
+        return str(next((path.resolve() for path in paths if path.exists()), name))
+
+
+class Corpus:
+    """Calibration is drawn first, then the test pool, so one file can serve all three roles."""
+
+    def __init__(self, task: Task, folders: Folders, seed: int, logged: Sequence[Text]) -> None:
+        self._task, self._folders, self._seed = task, folders, seed
+        self._taken: set[str] = set()
+        self.calibration = self._drawn(task.calibration, task.calibration_size)
+        self._taken = {group_key(row.text) for row in self.calibration}
+        self.test = self._drawn(task.test, task.test_size)
+        self._taken |= set(map(group_key, [*logged, *(row.text for row in self.test)]))
+        self._training = self._unused(task.reference)
+        for role, rows in (("test", self.test), ("reference", self._training)):
+            if not rows:
+                raise DetectError(
+                    f"no {role} texts are left. Where one file serves several roles, lower "
+                    "calibration_size and test_size; or raise max_words."
+                )
+        for role, rows in (("test", self.test), ("calibration", self.calibration)):
+            texts = [row.text for row in rows]
+            require_width(texts, self._training[0].text, f"the {role} data", "the reference")
+
+    def splits(self, fpr: float) -> Splits:
+        return split(
+            [row.text for row in self._training],
+            [row.text for row in self.calibration],
+            None,
+            fpr=fpr,
+            reference_size=self._task.reference_size,
+            seed=self._seed,
+        )
+
+    def training_rows(self) -> list[Row]:
+        """What models may be fine-tuned on: the reference data, less every text that is judged."""
+        if any(row.label < 0 for row in self._training):
+            raise DetectError("fine-tuning needs a label on each text of the reference.")
+        return self._training
+
+    def sources(self) -> dict[str, str]:
+        return {
+            role: _name(getattr(self._task, role), self._folders)
+            for role in ("reference", "calibration", "test")
+        }
+
+    def _drawn(self, source: Source, size: int | None) -> list[Row]:
+        """By default one text of each group, as a premise's hypotheses are not independent."""
+        key = match_key if self._task.whole_groups else group_key
+        groups = {key(row.text): row for row in reversed(self._unused(source))}
+        return sorted(groups.values(), key=self._place)[:size]
+
+    def _unused(self, source: Source) -> list[Row]:
+        examples = _read(source, self._folders)
+        is_test = source == self._task.test
+        if examples.labels is None and is_test:
+            raise DetectError(f"{_name(source, self._folders)} has no label column.")
+        labels = self._classes(examples) if is_test or self._task.models else None
+        rows = [
+            Row(text, -1 if labels is None else labels[number])
+            for number, text in enumerate(examples.texts)
+            if is_short(text, self._task.max_words) and group_key(text) not in self._taken
+        ]
+        return sorted((row for row in rows if labels is None or row.label >= 0), key=self._place)
+
+    def _place(self, row: Row) -> int:
+        return digest("benchmark", str(self._seed), match_key(row.text))
+
+    def _classes(self, examples: Examples) -> list[int] | None:
+        if examples.labels is None:
+            return None
+        label_map = parse_label_map(self._task.label_map) if self._task.label_map else None
+        numbers = class_numbers(examples.labels, *self.classes, label_map)
+        return [-1 if number is None else number for number in numbers]
+
+    @functools.cached_property
+    def classes(self) -> tuple[list[str] | None, int]:
+        """The victim's class names, if it has any, and their number."""
+        if self._task.victim.startswith(TUNED):
+            labels = sorted(
+                set(_read(self._task.reference, self._folders).labels or ()) - {"", "-1"}
+            )
+            return None if all(map(str.isdigit, labels)) else labels, len(labels)
+        name = self._folders.resource(self._task.victim)
+        with hub.loading(name, VICTIM_FLAG):
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        return class_names(config), max(2, config.num_labels)
+
+
+def is_short(text: Text, max_words: int | None) -> bool:
+    return max_words is None or sum(len(part.split()) for part in fields(text)) <= max_words
+
+
+def _from_hub(source: Source, folders: Folders) -> bool:
+    return bool(source.hub) and not (source.file and folders.data)
+
+
+def _name(source: Source, folders: Folders) -> str:
+    if _from_hub(source, folders):
+        return ":".join(filter(None, [source.hub, source.subset, source.split]))
+    path = Path(source.file or "")
+    return path.name if path.is_absolute() else path.as_posix()
+
+
+@functools.lru_cache(maxsize=3)
+def _read(source: Source, folders: Folders) -> Examples:
+    if not _from_hub(source, folders):
+        path, columns = folders.data_file(source.file or ""), source.text_columns or None
+        return read_examples(path, text_columns=columns, label_column=source.label_column)
+    import datasets  # Slow to import, and files do not need it.
+
+    try:
+        rows = datasets.load_dataset(source.hub, source.subset, split=source.split)
+    except Exception as error:  # The datasets library has no common base for its errors.
+        advice = f"--data FOLDER reads FOLDER/{source.file}" if source.file else "Give a `file`"
+        raise DetectError(
+            f"cannot load the data set {_name(source, folders)} ({first_line(error)}). "
+            f"{advice} in its place."
+        ) from error
+    names, label = source.text_columns or ("text",), source.label_column or "label"
+    for name in {*names, *filter(None, [source.label_column])} - set(rows.column_names):
+        raise DetectError(
+            f"{_name(source, folders)} has no column {name!r}. Set text_columns and label_column "
+            f"from: {', '.join(rows.column_names)}."
+        )
+    cells = zip(*(rows[name] for name in names), strict=True)
+    texts = [as_text([part or "" for part in parts]) for parts in cells]
+    return Examples(
+        texts, list(map(str, rows[label])) if label in rows.column_names else None, names
+    )

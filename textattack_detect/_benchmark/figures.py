@@ -1,0 +1,52 @@
+"""A cell's figures from every text's score."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._benchmark.cross_fitting import Lesson, Rows
+from textattack_detect._evaluation import metrics
+from textattack_detect._evaluation.metrics import BASELINE, Column, Flags, Floats
+
+DRAWS = 200
+_KEPT = ("auroc", "aupr", "tpr_at_1", "tpr_at_5", "tpr_at_10", "caught", "false_alarms")
+
+
+class Judge:
+    def __init__(self, groups: NDArray[np.uint64], seed: int) -> None:
+        """`groups` holds a hash of each text's original."""
+        self._groups, self._seed = groups, seed
+
+    def figures(self, cell: Lesson, scores: Floats, flagged: Flags) -> dict[str, Any]:
+        """Each figure is a value with the two ends of its interval."""
+        found = self._measured(cell.clean, cell.attacks, scores, flagged, paired=False)
+        figures: dict[str, Any] = {key: found[key] for key in _KEPT}
+        pairs = self._measured(cell.originals, cell.attacks, scores, flagged, paired=True)
+        return figures | {"pair_accuracy": pairs["tuned_accuracy"]}
+
+    def draws(self, cell: Lesson, scores: Floats) -> list[int]:
+        """Resampled AUROCs in thousandths.
+
+        A text's weights depend on its original alone. So draw n is the same resample in every
+        cell and for every detector, and separate result files can be compared in pairs.
+        """
+        rows = np.concatenate([cell.clean, cell.attacks])
+        weights = np.stack(
+            [np.random.default_rng(int(g)).exponential(size=DRAWS) for g in self._groups[rows]], 1
+        )
+        areas = metrics.aurocs(scores[rows], np.arange(len(rows)) >= len(cell.clean), weights)
+        return list(np.round(1000 * areas).astype(int).tolist())
+
+    def _measured(
+        self, clean: Rows, attacks: Rows, scores: Floats, flagged: Flags, *, paired: bool
+    ) -> dict[str, list[float]]:
+        rows = np.concatenate([clean, attacks])
+        found = metrics.measure(
+            {BASELINE: Column(scores[rows], flagged[rows], np.nan)},
+            np.arange(len(rows)) >= len(clean),
+            np.unique(self._groups[rows], return_inverse=True)[1],
+            tuned_accuracy=paired,
+            seed=self._seed,
+        )[BASELINE]
+        return {k: [round(x, 4) for x in (i.value, i.low, i.high)] for k, i in found.items()}

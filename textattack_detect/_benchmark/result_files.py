@@ -1,0 +1,62 @@
+"""The files of a results folder. Reading them needs no model and no heavy import."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from textattack_detect._errors import DetectError, first_line
+
+VERSION = 1
+REGIMES = {"default": "no attack log", "same": "same attack", "left_out": "attack left out"}
+"""What a supervised detector was trained on. Any other has only the first."""
+
+_PREFIX = "textattack-detect/benchmark-"
+_MAX_BYTES = 50_000_000
+_NUMBER_LIST = re.compile(r"(?<=\[)\n[-\d.e,\s]+(?=\])")
+
+
+def stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
+    return {"format": _PREFIX + kind, "version": VERSION, **content}
+
+
+def as_json(kind: str, content: Mapping[str, Any]) -> str:
+    """Indented for a readable diff, with each list of numbers on one line."""
+    text = json.dumps(stamped(kind, content), indent=1, default=str)
+    return _NUMBER_LIST.sub(lambda found: "".join(found[0].split()), text) + "\n"
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise ValueError(f"over the limit of {_MAX_BYTES:,} bytes")
+        content: dict[str, Any] = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise DetectError(f"cannot read {path} ({first_line(error)}).") from None
+    require_readable(content, path)
+    return content
+
+
+def kind_of(content: Mapping[str, Any]) -> str:
+    return str(content["format"]).removeprefix(_PREFIX)
+
+
+def is_current(path: Path, key: str) -> bool:
+    """A damaged file is not, and is made again. One from a later release is never replaced."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return False
+    require_readable(content, path)
+    return bool(content.get("key") == key)
+
+
+def require_readable(content: Any, path: Path) -> None:
+    if not (isinstance(content, dict) and str(content.get("format")).startswith(_PREFIX)):
+        raise DetectError(f"{path} is not a benchmark result of textattack-detect.")
+    if content.get("version") not in range(1, VERSION + 1):
+        raise DetectError(
+            f"{path} has format version {content.get('version')}, and this release reads up to "
+            f"{VERSION}. Upgrade textattack-detect."
+        )

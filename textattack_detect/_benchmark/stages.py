@@ -1,0 +1,93 @@
+"""The benchmark's three stages: fine-tune, attack, score. Each skips what is already on disk."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from textattack_detect._benchmark.cells import RecipeCell
+from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.workers import Job, Workers
+from textattack_detect._console import printable
+from textattack_detect._text import digest
+
+_Work = Iterator[tuple[Job, Callable[[], None]]]
+_SECONDS_BETWEEN_LINES = 30
+
+
+@dataclass(frozen=True)
+class Share:
+    """Part `number` of `count`, from 0. Who does a job must not depend on what is finished."""
+
+    number: int = 0
+    count: int = 1
+
+    def holds(self, job: int | str) -> bool:
+        return (job if isinstance(job, int) else digest(job)) % self.count == self.number
+
+
+def run_all(runs: Sequence[TaskRun], workers: Workers) -> None:
+    workers.run(_tunings(runs, Share()))
+    workers.run(_attacks(runs, Share()))
+    workers.run(_scorings(runs, Share()))
+
+
+def run_share(runs: Sequence[TaskRun], workers: Workers, share: Share) -> str:
+    """Do this share of the first stage that is unfinished, and name that stage."""
+    if any(run.tuning_jobs() for run in runs):
+        workers.run(_tunings(runs, share))
+        return "fine-tuning"
+    if not all(run.is_attacked() for run in runs):
+        workers.run(_attacks(runs, share))
+        return "attacks"
+    workers.run(_scorings(runs, share))
+    return "scoring"
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _tunings(runs: Sequence[TaskRun], share: Share) -> _Work:
+    jobs = {job.folder.name: job for run in runs for job in run.tuning_jobs()}
+    for name, job in jobs.items():
+        if share.holds(name):
+            yield job, functools.partial(say, f"Fine-tuned {name.rpartition('-')[0]}.")
+
+
+def _attacks(runs: Sequence[TaskRun], share: Share) -> _Work:
+    for cell in (cell for run in runs for cell in run.cells.values()):
+        report = _Progress(cell)
+        for number in filter(share.holds, cell.shards.missing()):
+            yield cell.job(number), report
+
+
+def _scorings(runs: Sequence[TaskRun], share: Share) -> _Work:
+    for run in runs:
+        run.publish()
+        for title, job in run.scoring_jobs().items():
+            if share.holds(title):
+                yield job, functools.partial(say, f"{title} is scored.")
+
+
+class _Progress:
+    def __init__(self, cell: RecipeCell) -> None:
+        self._cell = cell
+        self._last = time.monotonic()
+        self._ended = False
+
+    def __call__(self) -> None:
+        cell = self._cell
+        if self._ended:
+            return
+        self._ended = cell.is_done()
+        if not self._ended and time.monotonic() - self._last < _SECONDS_BETWEEN_LINES:
+            return
+        cell.publish()
+        self._last = time.monotonic()
+        records, stopped = cell.shards.cell()
+        successes = sum(record.outcome == "successful" for record in records)
+        end = {"time": ", stopped at the time limit", "texts": ", with no text left"}.get(stopped)
+        state = f"; done{end or ''}" if self._ended else ""
+        say(f"{cell.title}: {successes} successes in {len(records)} texts{state}.")

@@ -1,0 +1,153 @@
+"""What is left to do for one task, stage by stage, judged by the files that exist."""
+
+import dataclasses
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from textattack_detect._benchmark import entries, result_files
+from textattack_detect._benchmark.cells import RecipeCell, Sample, log_sample
+from textattack_detect._benchmark.resources import public_name
+from textattack_detect._benchmark.scoring import Material, ScoringJob
+from textattack_detect._benchmark.suite import TUNED, Entry
+from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._benchmark.transfer import TransferJob
+from textattack_detect._benchmark.tuning import REPORT, TuningJob
+from textattack_detect._cache import key_of
+from textattack_detect._console import notice
+from textattack_detect._io import storage
+from textattack_detect._monitor.identity import library_versions
+
+_FEW = 30
+
+
+class TaskRun:
+    def __init__(self, setup: Setup, chosen: dict[str, Entry]) -> None:
+        self.setup = setup
+        self.entries = entries.entries_of(setup, chosen)
+        attacks = setup.task.attacks
+        self.cells = {name: RecipeCell(setup, name) for name in attacks if attacks[name].recipe}
+
+    def is_attacked(self) -> bool:
+        ready = self.setup.is_ready(self.setup.task.victim)
+        return ready and all(cell.is_done() for cell in self.cells.values())
+
+    def pending_entries(self) -> dict[str, Entry]:
+        return {
+            name: entry
+            for name, entry in self.entries.items()
+            if not (self.is_attacked() and result_files.is_current(*self._result(name, entry)))
+        }
+
+    def pending_transfers(self) -> list[str]:
+        return [
+            name
+            for name in (self.setup.task.transfer if self.cells else ())
+            if not (self.is_attacked() and result_files.is_current(*self._transfer(name)))
+        ]
+
+    def tuning_jobs(self) -> list[TuningJob]:
+        """Only the models that unfinished work needs."""
+        settings = [entry.settings for entry in self.pending_entries().values()]
+        return self.setup.untuned([self.setup.task.victim, self.pending_transfers(), settings])
+
+    def scoring_jobs(self) -> dict[str, ScoringJob | TransferJob]:
+        """By title."""
+        setup, jobs = self.setup, {}
+        for name, entry in self.pending_entries().items():
+            path, key = self._result(name, entry)
+            jobs[f"{setup.title}: {name}"] = ScoringJob(
+                path, key, name, entries.located(entry, setup), self._material
+            )
+        transfers = {
+            f"{setup.title}: transfer to {public_name(name)}": TransferJob(
+                *self._transfer(name),
+                public_name(name),
+                setup.located(name),
+                setup.corpus.classes,
+                {k: v for k, v in self.samples.items() if k in self.cells and v.attacks},
+            )
+            for name in self.pending_transfers()
+        }
+        return {**jobs, **transfers}
+
+    @functools.cached_property
+    def samples(self) -> dict[str, Sample]:
+        return {
+            name: self.cells[name].sample() if name in self.cells else log_sample(self.setup, name)
+            for name in self.setup.task.attacks
+            if name in self.cells or name in self.setup.logs
+        }
+
+    def publish(self) -> None:
+        """Write what the task's detector files rest on."""
+        setup, path = self.setup, self.setup.results / "task.json"
+        for cell in self.cells.values():
+            cell.publish()
+        for name, sample in self.samples.items():
+            errors = sample.facts.get("outcomes", {}).get("error")
+            if errors:
+                notice(f"{setup.title}/{name}: the attack failed on {errors} texts with an error.")
+            if len(sample.attacks) < _FEW:
+                notice(f"{setup.title}/{name} has only {len(sample.attacks)} successful attacks.")
+        cells = {
+            name: {"sample": each.key, "attacks": len(each.attacks), "clean": len(each.clean)}
+            | each.facts
+            for name, each in self.samples.items()
+        }
+        splits = dataclasses.asdict(setup.splits)
+        description = {
+            "about": setup.suite.about,
+            "task": setup.name,
+            "seed": setup.seed,
+            "fpr": setup.suite.fpr,
+            "victim": public_name(setup.task.victim),
+            "data": setup.corpus.sources(),
+            "max_words": setup.task.max_words,
+            "sizes": {role: len(splits[role]) for role in ("fit", "training", "calibration")},
+            "models": self._models(path),
+            "cells": cells,
+        }
+        key = key_of(description)
+        if not result_files.is_current(path, key):
+            content = {"key": key, **description, "versions": library_versions()}
+            storage.write_whole(path, result_files.as_json("task", content))
+
+    def _models(self, earlier: Path) -> dict[str, Any]:
+        """A model that this run had no need to tune keeps its report from the run that did."""
+        known = result_files.read(earlier).get("models", {}) if earlier.exists() else {}
+        reports = {}
+        for name, job in self.setup.tunings.items():
+            if job.folder.is_dir():
+                report = json.loads((job.folder / REPORT).read_bytes())
+                reports[TUNED + name] = {"folder": job.folder.name} | report
+            elif known.get(TUNED + name, {}).get("folder") == job.folder.name:
+                reports[TUNED + name] = known[TUNED + name]
+        return reports
+
+    @functools.cached_property
+    def _material(self) -> Material:
+        setup = self.setup
+        samples = {name: sample.key for name, sample in self.samples.items()}
+        shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
+        return Material(
+            key_of([setup.victim_key, *shared]),
+            setup.located(setup.task.victim),
+            setup.splits,
+            self.samples,
+            setup.suite.fpr,
+            setup.seed,
+        )
+
+    def _result(self, name: str, entry: Entry) -> tuple[Path, str]:
+        code = entries.code_digest(entries.located(entry, self.setup))
+        own = [entry.use.rpartition(":")[2], self.setup.identified(entry.settings), code]
+        return self.setup.results / "detectors" / f"{name}.json", key_of([self._material.key, own])
+
+    def _transfer(self, name: str) -> tuple[Path, str]:
+        samples = [self.samples[cell].key for cell in self.cells]
+        file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
+        return self.setup.results / "transfer" / file, key_of(
+            [samples, self.setup.identified(name)]
+        )

@@ -1,0 +1,113 @@
+"""One task under one seed: its texts, its models, and where its files go."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._benchmark.corpus import VICTIM_FLAG, Corpus, Folders
+from textattack_detect._benchmark.resources import each_name, identity
+from textattack_detect._benchmark.suite import TUNED, Attack, Suite, Task, Tuning
+from textattack_detect._benchmark.tuning import TuningJob
+from textattack_detect._cache import key_of
+from textattack_detect._console import notice
+from textattack_detect._errors import unknown
+from textattack_detect._io import storage
+from textattack_detect._io.logs import read_log
+from textattack_detect._io.records import Log
+from textattack_detect._models.victim import Victim
+from textattack_detect._text import Text
+
+
+class Setup:
+    def __init__(self, suite: Suite, name: str, seed: int, folders: Folders) -> None:
+        self.suite, self.name, self.seed, self.folders = suite, name, seed, folders
+        self.task: Task = suite.tasks[name]
+        self.title = name if len(suite.seeds) == 1 else f"{name} (seed {seed})"
+        self.results = folders.results / name / f"seed-{seed}"
+        self.logs: dict[str, Log] = {
+            key: read_log(folders.data_file(attack.log))
+            for key, attack in self.task.attacks.items()
+            if attack.log and not self._is_left_out(key, attack)
+        }
+        logged = [record.original for log in self.logs.values() for record in log]
+        self.corpus = Corpus(self.task, folders, seed, logged)
+        self.splits = self.corpus.splits(suite.fpr)
+        self.tunings = {key: self._tuning_job(key, item) for key, item in self.task.models.items()}
+
+    def untuned(self, value: Any) -> list[TuningJob]:
+        """The models that these settings name, and that are not there yet."""
+        names: list[str] = []
+        each_name(value, names.append)
+        jobs = filter(None, map(self._job_of, dict.fromkeys(names)))
+        return [job for job in jobs if not job.folder.is_dir()]
+
+    def located(self, value: Any) -> Any:
+        """Settings with their files and models as paths. Until it is tuned, a model is its base."""
+
+        def locate(name: str) -> str:
+            if (job := self._job_of(name)) is None:
+                return self.folders.resource(name)
+            return str(job.folder) if job.folder.is_dir() else job.tuning.base
+
+        return each_name(value, locate)
+
+    def identified(self, value: Any) -> Any:
+        """Settings as part of a key. A tuned model goes by how it is made, so need not be here."""
+
+        def identify(name: str) -> str:
+            job = self._job_of(name)
+            return identity(self.folders.resource(name)) if job is None else job.folder.name
+
+        return each_name(value, identify)
+
+    def is_ready(self, name: str) -> bool:
+        return (job := self._job_of(name)) is None or job.folder.is_dir()
+
+    def classifier(self, name: str, flag: str) -> Victim:
+        """Before tuning, a stand-in with an untrained head, which serves only the checks."""
+        job = self._job_of(name)
+        if job is None or job.folder.is_dir():
+            return Victim.load(self.located(name), flag)
+        encoder = job.untrained()
+        encoder.model.eval()
+        return Victim(job.tuning.base, encoder, None, None)
+
+    def victim(self) -> Victim:
+        return self.classifier(self.task.victim, VICTIM_FLAG)
+
+    @functools.cached_property
+    def victim_key(self) -> str:
+        assert self.is_ready(self.task.victim)
+        encoder = self.victim().encoder
+        assert encoder is not None
+        return encoder.fingerprint()
+
+    def confidences(self, texts: Sequence[Text]) -> NDArray[np.float64]:
+        path = self.folders.work / f"confidences-{key_of([self.victim_key, texts])}"
+        return storage.cached_array(path, lambda: self.victim().probabilities(texts).max(axis=1))
+
+    def _job_of(self, name: str) -> TuningJob | None:
+        if not name.startswith(TUNED):
+            return None
+        if name[1:].lower() not in self.tunings:
+            raise unknown("model", name, (TUNED + key for key in self.tunings))
+        return self.tunings[name[1:].lower()]
+
+    def _tuning_job(self, name: str, tuning: Tuning) -> TuningJob:
+        tuning = dataclasses.replace(tuning, base=self.folders.resource(tuning.base))
+        rows = self.corpus.training_rows()[: tuning.examples]
+        made_by = dataclasses.asdict(tuning) | {"base": identity(tuning.base)}
+        folder = self.folders.work / "models" / key_of([made_by, rows, self.corpus.classes])
+        return TuningJob(
+            folder.with_name(f"{name}-{folder.name}"), tuning, rows, *self.corpus.classes
+        )
+
+    def _is_left_out(self, name: str, attack: Attack) -> bool:
+        left_out = attack.optional and not self.folders.data_file(attack.log or "").exists()
+        if left_out:
+            notice(f"{self.title}/{name} is left out: it needs {attack.log} in the --data folder.")
+        return left_out

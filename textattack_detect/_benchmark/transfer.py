@@ -1,0 +1,66 @@
+"""How a task's attacks fare against models that were not attacked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from textattack_detect._benchmark import result_files
+from textattack_detect._benchmark.cells import Sample
+from textattack_detect._errors import DetectError
+from textattack_detect._io import storage
+from textattack_detect._io.labels import class_numbers
+from textattack_detect._models.victim import Victim
+from textattack_detect._text import Text
+
+FLAG = "the task's `transfer`"
+Classes = tuple[list[str] | None, int]
+
+
+@dataclass(frozen=True)
+class TransferJob:
+    path: Path
+    key: str
+    name: str
+    model: str
+    classes: Classes
+    samples: dict[str, Sample]
+
+    def __call__(self) -> None:
+        model = Victim.load(self.model, FLAG)
+        order = class_order(model, self.classes)
+
+        def accuracy(texts: list[Text], labels: list[int]) -> list[float]:
+            right = int(np.sum(model.probabilities(texts).argmax(1) == np.take(order, labels)))
+            interval = binomtest(right, len(texts)).proportion_ci(method="wilson")
+            return [round(x, 4) for x in (right / len(texts), interval.low, interval.high)]
+
+        cells: dict[str, Any] = {
+            name: {
+                "sample": sample.key,
+                "originals": accuracy(sample.originals, sample.labels),
+                "attacks": accuracy(sample.attacks, sample.labels),
+            }
+            for name, sample in self.samples.items()
+        }
+        result = {"key": self.key, "model": self.name, "cells": cells}
+        storage.write_whole(self.path, result_files.as_json("transfer", result))
+
+
+def class_order(model: Victim, classes: Classes) -> list[int]:
+    """The model's class for each of the victim's: by name where both have names."""
+    (names, count), own = classes, model.label_names
+    assert model.encoder is not None
+    if max(2, model.encoder.model.config.num_labels) != count:
+        raise DetectError(f"{model.name} does not have the victim's {count} classes; see {FLAG}.")
+    if names is None or own is None:
+        return list(range(count))
+    try:
+        return [number or 0 for number in class_numbers(names, own, count, None)]
+    except DetectError:
+        raise DetectError(
+            f"{model.name} has the classes {', '.join(own)}, and the victim {', '.join(names)}. "
+            f"Pick another with {FLAG}."
+        ) from None

@@ -1,0 +1,111 @@
+"""Fine-tune a classifier with transformers' Trainer, keeping its epoch of least validation loss."""
+
+import dataclasses
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.resources import public_name
+from textattack_detect._benchmark.suite import Tuning
+from textattack_detect._io import storage
+from textattack_detect._models import hub
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.products import fast_products
+
+REPORT = "tuning.json"
+
+_FLAG = "the model's `base`"
+_VALIDATION_SHARE = 0.05
+_MAX_VALIDATION = 5000
+
+
+@dataclass(frozen=True)
+class TuningJob:
+    folder: Path
+    tuning: Tuning
+    rows: list[Row]
+    class_names: list[str] | None
+    class_count: int
+
+    def untrained(self) -> Encoder:
+        """The base model with a new head."""
+        base, names = self.tuning.base, self.class_names
+        names = names or [f"LABEL_{number}" for number in range(self.class_count)]
+        transformers.set_seed(self.tuning.seed)
+        with hub.loading(base, _FLAG):
+            model = transformers.AutoModelForSequenceClassification.from_pretrained(
+                base,
+                id2label=dict(enumerate(names)),
+                label2id={name: number for number, name in enumerate(names)},
+                problem_type="single_label_classification",
+                ignore_mismatched_sizes=True,
+                trust_remote_code=False,
+            )
+        tokenizer = hub.load_tokenizer(base, _FLAG)
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        # Saved with the model, so that attacks and detectors cut a text where training did.
+        window = hub.window(model, tokenizer)
+        tokenizer.model_max_length = min(self.tuning.max_tokens or window, window)
+        return Encoder(model.to(hub.device()), tokenizer)
+
+    def __call__(self) -> None:
+        encoder = self.untrained()
+        held = max(1, min(_MAX_VALIDATION, int(_VALIDATION_SHARE * len(self.rows))))
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder.parent) as checkpoints:
+            trainer = transformers.Trainer(
+                encoder.model,
+                self._arguments(checkpoints),
+                train_dataset=_features(encoder, self.rows[held:]),
+                eval_dataset=_features(encoder, self.rows[:held]),
+                processing_class=encoder.tokenizer,
+            )
+            trainer.remove_callback(transformers.PrinterCallback)
+            with fast_products(learning=True):
+                trainer.train()
+        logits = encoder.logits(encoder.tokens([row.text for row in self.rows[:held]]))
+        right = sum(c == row.label for c, row in zip(logits.argmax(1), self.rows, strict=False))
+        report = dataclasses.asdict(self.tuning) | {
+            "base": public_name(self.tuning.base),
+            "examples": len(self.rows) - held,
+            "validation_accuracy": round(int(right) / held, 4),
+        }
+        with storage.replacing_folder(self.folder) as draft:
+            encoder.model.save_pretrained(draft)
+            encoder.tokenizer.save_pretrained(draft)
+            (draft / REPORT).write_text(json.dumps(report))
+
+    def _arguments(self, checkpoints: str) -> Any:
+        return transformers.TrainingArguments(
+            checkpoints,
+            num_train_epochs=self.tuning.epochs,
+            per_device_train_batch_size=self.tuning.batch,
+            per_device_eval_batch_size=self.tuning.batch,
+            learning_rate=self.tuning.learning_rate,
+            seed=self.tuning.seed,
+            group_by_length=True,
+            eval_strategy="epoch",
+            save_strategy="best",
+            metric_for_best_model="loss",
+            load_best_model_at_end=True,
+            save_only_model=True,
+            save_total_limit=1,
+            prediction_loss_only=True,
+            use_cpu=hub.device().type == "cpu",
+            dataloader_pin_memory=False,
+            disable_tqdm=True,
+            report_to=[],
+        )
+
+
+def _features(encoder: Encoder, rows: list[Row]) -> list[dict[str, Any]]:
+    tokens = encoder.tokens([row.text for row in rows])
+    return [
+        {name: values[number] for name, values in tokens.items()} | {"label": row.label}
+        for number, row in enumerate(rows)
+    ]

@@ -1,0 +1,158 @@
+"""Run jobs in local processes or on Ray. A job writes its own file, so it can be run twice."""
+
+import contextlib
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent import futures
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from textattack_detect._errors import DetectError, first_line
+
+Job = Callable[[], None]
+_Value = TypeVar("_Value")
+
+# One thread and one hash seed, so that sums and sets come out alike in every worker.
+_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    "PYTHONHASHSEED": "0",
+    "TOKENIZERS_PARALLELISM": "false",
+    "TQDM_DISABLE": "1",
+}
+_RETRIES = 3
+_BYTES_PER_WORKER = 4 * 2**30
+_kept: dict[Hashable, Any] = {}
+
+
+@dataclass(frozen=True)
+class Workers:
+    submit: Callable[[Job], "futures.Future[None]"]
+    count: int
+
+    def run(self, jobs: Iterable[tuple[Job, Callable[[], None]]]) -> None:
+        """Each job comes with what to do once it is done. It is drawn when a worker is free."""
+        running: dict[futures.Future[None], Callable[[], None]] = {}
+
+        def finish_some() -> None:
+            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                future.result()
+                running.pop(future)()
+
+        for job, then in jobs:
+            running[self.submit(job)] = then
+            if len(running) >= self.count:
+                finish_some()
+        while running:
+            finish_some()
+
+
+def kept(key: Hashable, make: Callable[[], _Value]) -> _Value:
+    """A worker holds on to its last job's models, which its next job is likely to need."""
+    if key not in _kept:
+        _kept.clear()
+        gc.collect()
+        _kept[key] = make()
+    value: _Value = _kept[key]
+    return value
+
+
+def default_count() -> int:
+    import joblib
+    import psutil
+    import torch
+
+    if torch.cuda.is_available():
+        return 1
+    return max(1, int(min(joblib.cpu_count(), psutil.virtual_memory().total // _BYTES_PER_WORKER)))
+
+
+@contextlib.contextmanager
+def local(count: int | None) -> Iterator[Workers]:
+    count = count or default_count()
+    before = {name: os.environ.get(name) for name in _ENVIRONMENT}
+    os.environ.update(_ENVIRONMENT)
+    context = multiprocessing.get_context("spawn")
+    pool = futures.ProcessPoolExecutor(count, context, initializer=_follow_parent)
+    try:
+        yield Workers(pool.submit, count)
+    except BrokenProcessPool:
+        raise DetectError(
+            "a worker was killed, perhaps for want of memory. The same command continues from "
+            "here; fewer --workers need less memory."
+        ) from None
+    finally:
+        for process in list(pool._processes.values()):
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def _follow_parent() -> None:
+    """The parent answers Ctrl-C, and a worker must not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # tqdm's own lock is a system semaphore, which a killed worker would leak with a warning.
+    tqdm.set_lock(threading.RLock())
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+
+    def watch() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def require_ray() -> Any:
+    try:
+        import ray
+    except ImportError:
+        raise DetectError(
+            "--backend ray needs Ray: pip install 'textattack-detect[ray]', or use --backend local."
+        ) from None
+    return ray
+
+
+@contextlib.contextmanager
+def on_ray(count: int | None) -> Iterator[Workers]:
+    """Joins the cluster that RAY_ADDRESS names or that runs here, or else starts one."""
+    ray = require_ray()
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    cache = {k: v for k, v in os.environ.items() if k in ("TEXTATTACK_DETECT_CACHE", "TA_DEVICE")}
+    try:
+        ray.init(runtime_env={"env_vars": _ENVIRONMENT | cache})
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise DetectError(f"cannot start or join Ray ({first_line(error)}).") from error
+    resources = ray.cluster_resources()
+    gpus = int(resources.get("GPU", 0))
+    # By default a GPU worker ends after each task, and its models would be loaded again.
+    remote = ray.remote(num_gpus=min(gpus, 1), max_retries=_RETRIES, max_calls=0)(_call)
+    try:
+        yield Workers(
+            lambda job: remote.remote(job).future(),
+            count or gpus or max(1, int(resources.get("CPU", 1))),
+        )
+    except ray.exceptions.RayTaskError as error:
+        if isinstance(error.cause, DetectError | OSError):
+            raise error.cause from None
+        raise
+    except ray.exceptions.RayError as error:
+        raise DetectError(
+            f"Ray gave up on a job ({first_line(error)}). The same command continues from here."
+        ) from error
+    finally:
+        ray.shutdown()
+
+
+def _call(job: Job) -> None:
+    job()

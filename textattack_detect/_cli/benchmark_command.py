@@ -1,0 +1,105 @@
+"""`textattack-detect benchmark`."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from textattack_detect._benchmark import checks, stages, workers
+from textattack_detect._benchmark.corpus import Folders
+from textattack_detect._benchmark.stages import Share, say
+from textattack_detect._benchmark.suite import Entry, Suite, entry_name, locate, read_suite
+from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._cache import cache_folder
+from textattack_detect._console import counted
+from textattack_detect._errors import DetectError, first_line, unknown
+from textattack_detect._io.log_writer import require_writable_folder
+from textattack_detect._leaderboard import board
+from textattack_detect._leaderboard.results import read_suites
+from textattack_detect._monitor.registry import blaming
+from textattack_detect._settings import comma_list
+
+
+def run(arguments: argparse.Namespace) -> None:
+    path = locate(arguments.suite)
+    suite, share = read_suite(path), _share(arguments.shard)
+    if arguments.workers is not None and not 1 <= arguments.workers <= 10_000:
+        raise DetectError(f"--workers must be from 1 to 10,000: {arguments.workers}.")
+    if arguments.backend == "ray":
+        workers.require_ray()
+    folders = _folders(path, arguments)
+    runs = _runs(suite, folders, arguments)
+    estimates = [estimate for run in runs for estimate in checks.checked(run)]
+    _show(estimates, arguments.workers or workers.default_count())
+    if arguments.check:
+        return
+    backend = workers.on_ray if arguments.backend == "ray" and estimates else workers.local
+    try:
+        with backend(arguments.workers) as pool:
+            if share is None:
+                stages.run_all(runs, pool)
+            elif (stage := stages.run_share(runs, pool, share)) != "scoring":
+                say(
+                    f"This shard's {stage} are done. When all are, run them again for what follows."
+                )
+    except OSError as error:
+        raise DetectError(f"{first_line(error)}. The same command continues from here.") from error
+    if share is None:
+        print(board.summary(read_suites(folders.results)[0]))
+    say(f"The results are in {folders.results}.")
+
+
+def _share(text: str | None) -> Share | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise DetectError(f"--shard takes I/N with I from 1 to N, as in 2/8, not {text!r}.")
+    return Share(int(found[1]) - 1, int(found[2]))
+
+
+def _folders(suite: Path, arguments: argparse.Namespace) -> Folders:
+    data, work, out = (
+        None if name is None else Path(name).expanduser().resolve()
+        for name in (arguments.data, arguments.work, arguments.out)
+    )
+    if data is not None and not data.is_dir():
+        raise DetectError(f"--data: no such folder: {arguments.data}.")
+    assert out is not None
+    folders = Folders(suite.parent, data, work or cache_folder("benchmark"), out / suite.stem)
+    require_writable_folder(folders.results / "task.json", "--out")
+    require_writable_folder(folders.work / "attacks", "--work")
+    folders.work.mkdir(parents=True, exist_ok=True)
+    return folders
+
+
+def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list[TaskRun]:
+    names = [name.lower() for given in arguments.task for name in comma_list(given)]
+    for name in set(names) - suite.tasks.keys():
+        raise unknown("task", name, suite.tasks)
+    chosen = {}
+    for use in (use for given in arguments.detector for use in comma_list(given)):
+        file, colon, name = use.rpartition(":")
+        file = str(Path(file).expanduser().resolve()) if file else ""
+        chosen[entry_name(use)] = Entry(file + colon + name, {})
+    runs = []
+    for name in dict.fromkeys(names or suite.tasks):
+        for seed in dict.fromkeys(suite.seeds):
+            with blaming(name):
+                runs.append(TaskRun(Setup(suite, name, seed, folders), chosen))
+    if not any(run.entries for run in runs):
+        raise DetectError('no detector to run. Give the suite detectors = ["all"], or --detector.')
+    return runs
+
+
+def _show(estimates: Sequence[checks.Estimate], count: int) -> None:
+    if not estimates:
+        say("Every result is up to date.")
+        return
+    say("Every resource loads. Work left, in minutes of one worker:")
+    for each in estimates:
+        say(f"{'?' if each.seconds is None else f'{each.seconds / 60:,.1f}':>9}  {each.title}")
+    minutes = max(1, round(sum(each.seconds or 0 for each in estimates) / 60 / count))
+    rest = ", and attacks on victims yet to be tuned" * any(e.seconds is None for e in estimates)
+    say(f"Roughly {counted(minutes, 'minute')} with {counted(count, 'worker')}{rest}.")

@@ -1,0 +1,1 @@
+"""From result files to the leaderboard. Nothing here loads a model."""

@@ -1,0 +1,38 @@
+"""Published figures beside ours, matched by the names of the task, attack and detector."""
+
+import tomllib
+from collections.abc import Iterator
+from importlib import resources
+from typing import Any
+
+from textattack_detect._leaderboard.results import Cell, Results
+from textattack_detect._leaderboard.table import Entry, Table, headers, with_interval
+
+
+def comparisons(results: Results) -> Iterator[Table]:
+    source = resources.files("textattack_detect") / "_resources" / "published.toml"
+    for name, paper in tomllib.loads(source.read_text(encoding="utf-8")).items():
+        cells = [Cell(*title.split()) for title in paper["cells"]]
+        kept = [number for number, cell in enumerate(cells) if cell in results.cells]
+        rows = []
+        for title, values in paper["rows"].items():
+            ours = [_ours(results, paper, title, cells[number]) for number in kept]
+            theirs = [_theirs(values[number]) for number in kept]
+            if any(entry.text for entry in theirs):
+                rows.append([Entry(title), Entry("published"), *theirs])
+            if any(entry.text for entry in ours):
+                rows.append([Entry(title), Entry("ours"), *ours])
+        titles = headers(paper["row_title"], "Source", *(str(cells[number]) for number in kept))
+        yield Table(f"published-{name}", paper["title"], paper["about"], titles, rows)
+
+
+def _theirs(value: float | str) -> Entry:
+    return Entry() if isinstance(value, str) else Entry(f"{value:.1f}", value=value)
+
+
+def _ours(results: Results, paper: dict[str, Any], detector: str, cell: Cell) -> Entry:
+    """A supervised detector is trained on the same attack, as in the papers."""
+    for regime in ("same", "default") if "metric" in paper else ():
+        if figures := results.figures.get((detector, regime), {}).get(cell):
+            return with_interval(figures[paper["metric"]])
+    return Entry()

@@ -1,0 +1,182 @@
+"""The leaderboard's tables of our own figures."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from textattack_detect._benchmark.result_files import REGIMES
+from textattack_detect._leaderboard.results import Cell, Figures, Results
+from textattack_detect._leaderboard.standings import MIN_ATTACKS, Standing, ranked_cells, standings
+from textattack_detect._leaderboard.table import Entry, Table, headers, percent, with_interval
+from textattack_detect._settings import shown
+
+_RATES = {"tpr_at_1": "TPR at 1%", "tpr_at_5": "TPR at 5%", "tpr_at_10": "TPR at 10%"}
+_STOPS = {"time": "stopped at the time limit", "texts": "no text was left"}
+
+
+def ranking(results: Results) -> Table:
+    rows, cells = standings(results), ranked_cells(results)
+    fpr = next(iter(results.tasks.values()))[0]["fpr"]
+    about = (
+        f"Means over {len(cells)} cells, in percent, with 95% intervals. A tie is a row whose mean "
+        "AUROC a paired bootstrap cannot tell from this one's. TPR is read off the ROC curve at "
+        f"that false-positive rate; Caught and False alarms are at the threshold set for "
+        f"{100 * fpr:g}%. Cost is processor time for a clean text, in plain passes of the victim."
+    )
+    ranked = {row.detector for row in rows}
+    if partial := [name for name in results.detectors if name not in ranked]:
+        about += f" Not ranked, for want of some cells: {', '.join(partial)}."
+    titles = ["#", "Detector", "Mean AUROC", "Ties", "Worst AUROC", *_RATES.values()]
+    return Table(
+        "ranking",
+        "Ranking",
+        about,
+        headers(*titles, "Caught", "False alarms", "Cost", "Needs"),
+        [_ranked_row(number, row, rows) for number, row in enumerate(rows, 1)],
+    )
+
+
+def _ranked_row(number: int, row: Standing, rows: Sequence[Standing]) -> list[Entry]:
+    mean = row.mean("auroc")
+    ties = [n for n, other in enumerate(rows, 1) if other is not row and row.ties_with(other)]
+    interval = f"[{100 * (mean - row.margin):.1f}, {100 * min(1, mean + row.margin):.1f}]"
+    return [
+        Entry(str(number), value=number),
+        Entry(row.detector, row.training),
+        percent(mean, interval),
+        Entry(", ".join(map(str, ties))),
+        percent(row.cells[row.worst]["auroc"][0], str(row.worst)),
+        *(percent(row.mean(metric)) for metric in (*_RATES, "caught", "false_alarms")),
+        Entry(f"{row.victim_passes:.1f}", f"{row.milliseconds:,.0f} ms", row.victim_passes),
+        Entry(row.access),
+    ]
+
+
+def heat_map(results: Results) -> Table:
+    order = {(row.detector, row.regime): n for n, row in enumerate(standings(results))}
+    rows = {
+        _row_title(results, *key): results.figures[key]
+        for key in sorted(results.figures, key=lambda key: order.get(key, len(order)))
+    }
+    about = "AUROC in percent, with its 95% interval; 50 is chance. n counts successful attacks."
+    if len(ranked_cells(results)) < len(results.cells):
+        about += f" A cell with fewer than {MIN_ATTACKS} is left out of the ranking."
+    return _by_cell(results, "heat", "By attack", about, "Detector", rows)
+
+
+def encoders(results: Results) -> Table:
+    rows = {}
+    for detector in dict.fromkeys(detector for detector, _ in results.encoders):
+        for (owner, encoder), cells in results.encoders.items():
+            if owner == detector:
+                rows[Entry(detector, f"{_short(encoder)} alone")] = cells
+        for regime in ("default", "same"):
+            cells = results.figures.get((detector, regime), {})
+            rows[Entry(detector, f"ensemble, {REGIMES[regime]}")] = cells
+    about = "AUROC in percent. One encoder's distance needs no training; the ensemble weighs them."
+    return _by_cell(results, "encoders", "MDRE by encoder", about, "Encoder", rows)
+
+
+def transfers(results: Results) -> Table:
+    rows = [
+        [Entry(str(cell)), Entry(model), *map(with_interval, (own["originals"], own["attacks"]))]
+        for model, cells in results.transfers.items()
+        for cell, own in cells.items()
+    ]
+    about = (
+        "Accuracy in percent of models that were not attacked, on the texts that fool the victim "
+        "and on their originals. Far below chance, an attack has probably changed the true label."
+    )
+    titles = headers("Cell", "Model", "On the originals", "On the attacks")
+    return Table("transfer", "Transfer", about, titles, rows)
+
+
+def attacks(results: Results) -> Table:
+    rows = [
+        [
+            Entry(str(cell)),
+            Entry(facts.get("recipe") or facts["log"], _listed(facts.get("settings", {}))),
+            *(Entry(f"{n:,}", value=n) for n in (_tried(facts), facts["attacks"], facts["clean"])),
+            Entry("; ".join(_remarks(facts))),
+        ]
+        for cell, facts in results.cells.items()
+    ]
+    titles = headers("Cell", "Recipe or log", "Texts tried", "Successes", "Clean texts", "Remarks")
+    return Table("attacks", "Attacks", "What each cell holds.", titles, rows)
+
+
+def tasks(results: Results) -> Table:
+    rows = []
+    for name, seeds in results.tasks.items():
+        task = seeds[0]
+        tuned = "; ".join(
+            f"{key}: {model['base']}, {model['epochs']} epochs on {model['examples']:,} texts, "
+            f"{model['validation_accuracy']:.1%} on held-out ones"
+            for key, model in task["models"].items()
+        )
+        rows.append(
+            [
+                Entry(name, f"seed {shown([seed['seed'] for seed in seeds])}"),
+                Entry(task["victim"]),
+                Entry(task["data"]["reference"], f"{task['sizes']['fit']:,} texts"),
+                Entry(task["data"]["calibration"], f"{task['sizes']['calibration']:,} texts"),
+                Entry(task["data"]["test"]),
+                Entry(tuned),
+            ]
+        )
+    titles = headers("Task", "Victim", "Fitted on", "Calibrated on", "Attacked", "Fine-tuned")
+    about = "A name that starts with @ is a model that the suite fine-tunes."
+    return Table("tasks", "Tasks", about, titles, rows)
+
+
+def _by_cell(
+    results: Results,
+    name: str,
+    title: str,
+    about: str,
+    first: str,
+    rows: Mapping[Entry, Mapping[Cell, Figures]],
+) -> Table:
+    cells = results.cells
+    titles = [Entry(first), *(Entry(str(c), f"n={facts['attacks']}") for c, facts in cells.items())]
+    body = [[row, *(_heated(own.get(cell)) for cell in cells)] for row, own in rows.items() if own]
+    return Table(name, title, about, titles, body)
+
+
+def _heated(figures: Figures | None) -> Entry:
+    if figures is None:
+        return Entry()
+    heat = max(0.0, 2 * float(figures["auroc"][0]) - 1)
+    return dataclasses.replace(with_interval(figures["auroc"]), heat=round(heat, 3))
+
+
+def _row_title(results: Results, detector: str, regime: str) -> Entry:
+    return Entry(detector, REGIMES[regime] if (detector, "same") in results.figures else "")
+
+
+def _short(encoder: str) -> str:
+    """Without its publisher, or the hash in a tuned model's folder name."""
+    name, dash, key = encoder.rpartition("/")[2].rpartition("-")
+    return f"@{name}" if len(key) == 32 else name + dash + key
+
+
+def _tried(facts: Mapping[str, Any]) -> int:
+    return int(sum(facts["outcomes"].values()) if "outcomes" in facts else facts["rows"])
+
+
+def _listed(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={shown(value)}" for key, value in settings.items())
+
+
+def _remarks(facts: Mapping[str, Any]) -> list[str]:
+    errors = facts.get("outcomes", {}).get("error")
+    short = facts.get("wanted") and facts["attacks"] < facts["wanted"]
+    remarks = [
+        facts.get("origin") == "transferred" and "made for another model; those that fool this one",
+        facts["max_words"] and f"texts of at most {facts['max_words']} words",
+        facts.get("unsure_first") and f"the victim's least sure of {facts['pool']:,} texts first",
+        facts.get("query_budget") and f"at most {facts['query_budget']:,} queries",
+        short and f"{facts['wanted']} wanted: {_STOPS.get(facts['stopped_by'], 'see each seed')}",
+        errors and f"{errors} ended in an error",
+    ]
+    return [remark for remark in remarks if remark]
