@@ -75,7 +75,7 @@ def test_no_text_has_two_roles_and_no_result_holds_one(finished):
 
 def test_only_a_supervised_detector_is_also_trained_on_attacks(finished):
     regimes = {
-        name: set(result(finished[0], f"detectors/{name}.json")["cells"]["stock"]) - {"sample"}
+        name: set(result(finished[0], f"detectors/{name}.json")["cells"]["stock"])
         for name in ("softmax", "lid")
     }
     assert regimes == {"softmax": {"default"}, "lid": {"default", "same", "left_out"}}
@@ -134,6 +134,24 @@ def test_more_successes_continue_a_cell_and_other_settings_do_not(copy, models):
     assert jobs[0].path.parent != folder
 
 
+def test_the_only_copy_of_other_attacks_is_not_replaced(copy, models):
+    shutil.rmtree(copy / "work")
+    before = figures(copy)
+    with pytest.raises(SystemExit, match=r"stock\.jsonl holds attacks on other texts"):
+        run(copy, tiny_suites.suite(models) + "query_budget = 9")
+    assert figures(copy) == before
+
+
+def test_results_for_another_threshold_are_not_ranked(copy, models, capsys):
+    run(copy, tiny_suites.suite(models, "fpr = 0.2"), "--detector=softmax")
+    assert "for want of some cells: lid." in capsys.readouterr().out
+
+
+def test_a_task_with_no_attack_fits_nothing(models, tmp_path):
+    text = tiny_suites.suite(models).partition("[tasks.reviews.attacks")[0]
+    assert run(tmp_path, text + "attacks.old = { log = 'absent.csv', optional = true }") == []
+
+
 def test_a_cell_stops_at_its_time_limit_and_says_so(models, tmp_path, capsys):
     run(tmp_path, tiny_suites.suite(models, "cell_minutes = 0", detectors='["softmax"]'))
     cell = result(tmp_path, "task.json")["cells"]["greedy"]
@@ -186,7 +204,8 @@ detectors.mdre = {{ encoders = ["victim", "@small"] }}
     assert judged.isdisjoint(row.text for row in jobs[0].rows)
     itself = result(copy, "transfer/victim.json")["cells"]["stock"]
     assert (itself["originals"][0], itself["attacks"][0]) == (1, 0)
-    assert len(result(copy, "detectors/mdre.json")["cells"]["stock"]["encoders"]) == 2
+    alone = result(copy, "detectors/mdre.json")["cells"]["stock"]["encoders"]
+    assert list(alone) == ["victim", "@small"]
     shutil.rmtree(copy / "work")
     assert run(copy) == []
     assert result(copy, "task.json")["models"]["@small"]["examples"] == 95
@@ -218,6 +237,10 @@ def attack(model):
     outcomes = result(tmp_path, "task.json")["cells"]["stock"]["outcomes"]
     assert outcomes["successful"] == 20
     assert outcomes["error"] > 0
+    script = (tmp_path / "flaky.py").read_text().replace("1 / 0", "torch.empty(10**15)")
+    (tmp_path / "flaky.py").write_text("import torch" + script)
+    with pytest.raises(SystemExit, match=r"the attack stopped.*memory"):
+        run(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -233,12 +256,14 @@ def attack(model):
         ("successes = 20", "settings.colour = 1", [], "cannot build deepwordbug"),
         ("successes = 22", "settings.colour = 1", [], "unknown pruthi-greedy setting"),
         ("successes = 22", "max_words = 1", [], "no test text has at most 1 words"),
+        ("clean_size = 40", "[tasks.reviews.attacks.old]\nlog = 'old.csv'", [], "old: .*outside"),
         ("", "", ["--shard=0/2"], "from 1 to N"),
         ("", "", ["--task=review"], "Did you mean 'reviews'"),
         ("", "", ["--workers=0"], "--workers must be"),
     ],
 )
 def test_a_fault_is_named_before_any_job_runs(models, tmp_path, old, new, options, message):
+    (tmp_path / "old.csv").write_text("original_text,perturbed_text,ground_truth_output\na,b,3")
     with pytest.raises(SystemExit, match=message):
         run(tmp_path, tiny_suites.suite(models).replace(old, new), *options)
     assert not (tmp_path / "out").exists()

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from textattack_detect import AttackRecord, DetectError
 from textattack_detect._benchmark import edits, shards, transfer
-from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.corpus import Folders, Row
 from textattack_detect._benchmark.cross_fitting import FOLDS, Lesson, cross_fitted
+from textattack_detect._benchmark.resources import each_name
 from textattack_detect._benchmark.suite import BUILT_IN, Tuning, locate, read_suite
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._models.victim import Victim
@@ -151,3 +152,19 @@ def test_a_tuned_model_learns_its_task_and_keeps_its_window(reviews, tmp_path):
     assert np.mean(predictions == [row.label for row in rows[400:]]) > 0.95
     assert (model.label_names, model.encoder.window) == (["no", "yes"], 9)
     assert not list(tmp_path.rglob("*.bin"))
+
+
+def test_tuning_keeps_the_epoch_of_least_validation_loss(reviews, tmp_path):
+    """The held-out rows come first and have the opposite rule, so learning only hurts them."""
+    parts = tiny_classifiers.classifier(tmp_path / "base", initializer_range=0.05)
+    tuning = Tuning(tiny_classifiers.save(tmp_path / "base", *parts), 12, 32, 5e-3, max_tokens=5)
+    rows = [Row(["bad", "good"][n % 2], (n + (n < 3)) % 2) for n in range(64)]
+    TuningJob(tmp_path / "tuned", tuning, rows, None, 2)()
+    assert Victim.of(tmp_path / "tuned").probabilities(["good"]).max() < 0.65
+
+
+def test_a_setting_that_names_no_file_stays_as_it_is(tmp_path):
+    (tmp_path / "list.json").touch()
+    locate = Folders(tmp_path, None, tmp_path, tmp_path).resource
+    settings = {"prompt": "yes, or no", "long": "x" * 300, "files": "hub, list.json", "k": 2}
+    assert each_name(settings, locate) == settings | {"files": f"hub,{tmp_path}/list.json"}

@@ -32,8 +32,8 @@ def test_a_stored_suite_and_stored_attack_edits_still_read():
     assert suite.tasks["mnli"].attacks["sea"].successes == 100
     path = DATA / "format-1/results/reviews/seed-0/attacks/stock.jsonl"
     key = json.loads(path.read_text().partition("\n")[0])["key"]
-    rows = edits.load(path, key, [Row("x" * 200, 0)] * 120)
+    _, rows = edits.load(path, key, [Row("x" * 200, 0)] * 120)
     won = [row for row in rows if row.outcome == "successful"]
     assert len(won) >= 20
     assert all(row.perturbed != row.original for row in won)
-    assert edits.load(path, "another key", []) == []
+    assert edits.load(path, "another key", []) == (key, [])

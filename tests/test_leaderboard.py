@@ -24,6 +24,7 @@ def write_task(folder, seed=0, attacks=(("pruthi", 50), ("sea", 40), ("rare", 5)
     facts = {"clean": 99, "recipe": "r", "outcomes": {"successful": 1}, "max_words": None}
     task = {
         "task": "imdb",
+        "material": "these",
         "about": MARKUP,
         "seed": seed,
         "fpr": 0.05,
@@ -31,7 +32,7 @@ def write_task(folder, seed=0, attacks=(("pruthi", 50), ("sea", 40), ("rare", 5)
         "models": {},
         "data": dict.fromkeys(("reference", "calibration", "test"), "d"),
         "sizes": {"fit": 1, "calibration": 1},
-        "cells": {name: facts | {"sample": name, "attacks": n} for name, n in attacks},
+        "cells": {name: facts | {"attacks": n} for name, n in attacks},
     }
     (folder / f"imdb/seed-{seed}/detectors").mkdir(parents=True)
     (folder / f"imdb/seed-{seed}/task.json").write_text(as_json("task", task))
@@ -42,9 +43,15 @@ def write_detector(folder, name, areas, passes=1, seed=0, regimes=("default",)):
     for attack, area in areas.items():
         draws = (1000 * area + SHARED_NOISE + rng.normal(0, 10, 200)).round().tolist()
         figures = dict.fromkeys(METRICS, (area, area - 0.1, area + 0.1)) | {"auroc_draws": draws}
-        cells[attack] = {"sample": attack} | dict.fromkeys(regimes, figures)
+        cells[attack] = dict.fromkeys(regimes, figures)
     cost = {"milliseconds": 9, "victim_passes": passes}
-    content = {"detector": name, "access": MARKUP, "cost": cost, "cells": cells}
+    content = {
+        "detector": name,
+        "material": "these",
+        "access": MARKUP,
+        "cost": cost,
+        "cells": cells,
+    }
     path = folder / f"imdb/seed-{seed}/detectors/{name}.json"
     path.write_text(as_json("detector", content))
     return path
@@ -96,9 +103,9 @@ def test_seeds_are_averaged_and_a_detector_needs_them_all(folder):
 
 def test_figures_from_other_texts_are_left_out_with_a_notice(folder, caplog):
     path = folder / "imdb/seed-0/detectors/best.json"
-    path.write_text(path.read_text().replace('"sample": "sea"', '"sample": "other"'))
+    path.write_text(path.read_text().replace("these", "others"))
     assert [row[1] for row in table(folder, "ranking")[1]] == ["close", "lm"]
-    assert "other texts for imdb sea" in caplog.text
+    assert "best.json is left out" in caplog.text
 
 
 def test_published_figures_are_marked_and_sit_beside_ours(folder):

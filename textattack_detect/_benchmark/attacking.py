@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import operator
+import re
 import runpy
 import time
 from collections import OrderedDict
@@ -96,6 +97,11 @@ def attacked(attack: Any, index: int, row: Row, seed: int) -> AttackRecord:
     except (DetectError, MemoryError, OSError):  # These would hit every text alike.
         raise
     except Exception as error:
+        # torch reports a fault of the machine as a RuntimeError. It must not stand as a result.
+        if isinstance(error, RuntimeError) and re.search("memory|cuda", str(error), re.IGNORECASE):
+            raise DetectError(
+                f"the attack stopped ({first_line(error)}). The same command continues from here."
+            ) from error
         record = AttackRecord(
             original=row.text,
             perturbed=row.text,

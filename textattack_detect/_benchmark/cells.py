@@ -6,6 +6,7 @@ import functools
 import json
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,16 +66,26 @@ class RecipeCell:
 
     @functools.cached_property
     def shards(self) -> Shards:
-        suite, folder = self.setup.suite, f"{self.setup.name}-{self.name}-{self._key}"
+        suite = self.setup.suite
         shards = Shards(
-            self.setup.folders.work / "attacks" / folder,
+            self._folder(self._key),
             len(self.pool),
             suite.shard_size,
             self.attack.successes,
             suite.cell_minutes,
         )
-        shards.adopt(edits.load(self._edits, self._key, self.pool))
+        if self._edits.is_file():
+            key, rows = edits.load(self._edits, self._key, self.pool)
+            if key != self._key and not self._folder(key).is_dir():
+                raise DetectError(
+                    f"{self._edits} holds attacks on other texts, or of another victim or recipe, "
+                    "and they would be lost. Check --data, give another --out, or delete that file."
+                )
+            shards.adopt(rows)
         return shards
+
+    def _folder(self, key: str) -> Path:
+        return self.setup.folders.work / "attacks" / f"{self.setup.name}-{self.name}-{key}"
 
     def is_done(self) -> bool:
         ready = self.setup.is_ready(self.setup.task.victim)

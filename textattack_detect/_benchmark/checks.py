@@ -13,8 +13,10 @@ from textattack_detect._benchmark import entries, transfer
 from textattack_detect._benchmark.attacking import attacked
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._errors import DetectError
+from textattack_detect._io.labels import class_numbers, parse_label_map
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._text import fields
@@ -50,6 +52,9 @@ def checked(run: TaskRun) -> list[Estimate]:
         return []
     with _one_thread(), registry.blaming(setup.title):
         victim = setup.victim()
+        for name in setup.logs:
+            with registry.blaming(name):
+                _check_log(setup, name)
         estimates = [
             Estimate(f"fine-tune {job.folder.name.rpartition('-')[0]}", _tuning_seconds(job))
             for job in run.tuning_jobs()
@@ -65,6 +70,16 @@ def checked(run: TaskRun) -> list[Estimate]:
         if pending:
             estimates.append(Estimate(f"fit and score {', '.join(pending)}", seconds))
     return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
+
+
+def _check_log(setup: Setup, name: str) -> None:
+    log, label_map = setup.logs[name], setup.task.attacks[name].label_map
+    if not any(len(fields(r.original)) == len(fields(setup.splits.fit[0])) for r in log):
+        texts = [record.original for record in log]
+        fitting.require_width(texts, setup.splits.fit[0], "the log", "the reference")
+    labels = {str(record.label) for record in log if record.label is not None}
+    mapping = parse_label_map(label_map) if label_map else None
+    class_numbers(sorted(labels), *setup.corpus.classes, mapping)
 
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import transformers
 
+from textattack_detect._benchmark.resources import exists
 from textattack_detect._benchmark.suite import TUNED, Source, Task
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import Examples, read_examples
@@ -38,8 +39,9 @@ class Folders:
 
     def resource(self, name: str) -> str:
         """A file or folder beside the suite or in the data folder; otherwise the name as it is."""
-        paths = (folder / name for folder in (self.suite, self.data) if folder and name)
-        return str(next((path.resolve() for path in paths if path.exists()), name))
+        given = Path(name).expanduser() if name.startswith("~/") else name
+        paths = (folder / given for folder in (self.suite, self.data) if folder and name)
+        return str(next((path.resolve() for path in paths if exists(path)), name))
 
 
 class Corpus:

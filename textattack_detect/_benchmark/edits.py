@@ -48,14 +48,13 @@ def save(path: Path, key: str, records: Sequence[AttackRecord]) -> None:
     storage.write_whole(path, "".join(json.dumps(x, separators=(",", ":")) + "\n" for x in lines))
 
 
-def load(path: Path, key: str, pool: Sequence[Row]) -> list[AttackRecord]:
-    """Nothing, unless the file was made for these texts, this victim and this recipe."""
-    if not path.is_file():
-        return []
+def load(path: Path, key: str, pool: Sequence[Row]) -> tuple[str, list[AttackRecord]]:
+    """The file's key, and its rows if it was made for these texts, this victim and this recipe."""
     try:
         header, *rows = map(json.loads, filter(bytes.strip, path.read_bytes().splitlines()))
         result_files.require_readable(header, path)
-        return [_record(row, pool[row["index"]]) for row in rows] if header["key"] == key else []
+        own = rows if header["key"] == key else []
+        return header["key"], [_record(row, pool[row["index"]]) for row in own]
     except DetectError:
         raise
     except (LookupError, TypeError, ValueError) as error:

@@ -29,7 +29,7 @@ class Judge:
         """Resampled AUROCs in thousandths.
 
         A text's weights depend on its original alone. So draw n is the same resample in every
-        cell and for every detector, and separate result files can be compared in pairs.
+        cell, under every seed and for every detector, and result files can be compared in pairs.
         """
         rows = np.concatenate([cell.clean, cell.attacks])
         weights = np.stack(

@@ -1,10 +1,14 @@
 """Models and files that settings name: where they are, what identifies them, what is published."""
 
+import contextlib
 import hashlib
 import platform
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+from textattack_detect._benchmark.suite import TUNED
 
 
 def each_name(value: Any, change: Callable[[str], Any]) -> Any:
@@ -13,19 +17,25 @@ def each_name(value: Any, change: Callable[[str], Any]) -> Any:
         return {key: each_name(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [each_name(item, change) for item in value]
-    if isinstance(value, str):
-        return (
-            ",".join(str(change(part.strip())) for part in value.split(","))
-            if "," in value
-            else change(value)
-        )
-    return value
+    if not isinstance(value, str):
+        return value
+    parts = [part.strip() for part in value.split(",")]
+    changed = list(map(change, parts))
+    # Text that names nothing keeps its spacing.
+    return value if changed == parts else ",".join(map(str, changed))
+
+
+def exists(path: Path) -> bool:
+    """A setting may be any text, also one too long for a file's name."""
+    with contextlib.suppress(OSError):
+        return path.exists()
+    return False
 
 
 def identity(name: str) -> str:
     """A hash of a local file's or folder's content, the same on every machine; else the name."""
     summary, path = hashlib.sha256(), Path(name)
-    if not (path.is_absolute() and path.exists()):
+    if not (path.is_absolute() and exists(path)):
         return name
     for file in sorted(path.iterdir()) if path.is_dir() else [path]:
         if file.is_file():
@@ -35,8 +45,10 @@ def identity(name: str) -> str:
 
 
 def public_name(name: str) -> str:
-    """Results get published, so they show no folder of the machine."""
-    return Path(name).name if Path(name).is_absolute() else name
+    """Results get published, so they show no folder. A tuned model gets its name back."""
+    if not Path(name).is_absolute():
+        return name
+    return re.sub(r"^(.*)-[0-9a-f]{32}$", rf"{TUNED}\1", Path(name).name)
 
 
 def machine() -> str:

@@ -62,6 +62,7 @@ class ScoringJob:
         kind, choices = type(fitted.detector), _choices(self.entry, fitted)
         result = {
             "key": self.key,
+            "material": self.material.key,
             "detector": self.name,
             "about": (kind.__doc__ or "").strip().partition("\n")[0],
             "access": kind.needs,
@@ -94,9 +95,8 @@ class _Bench:
         }
         self._judged_rows = len(self._rows)
         self._calibration = self._numbered(material.splits.calibration, material.splits.calibration)
-        groups = np.array([digest(str(material.seed), g) for _, g in self._rows], np.uint64)
-        self._folds = (groups % FOLDS).astype(np.intp)
-        self._judge = Judge(groups, material.seed)
+        self._folds = np.array([digest(str(material.seed), g) % FOLDS for _, g in self._rows])
+        self._judge = Judge(np.array([digest(g) for _, g in self._rows], np.uint64), material.seed)
         self._batches = [
             Batch([text for text, _ in itertools.islice(self._rows, start, stop)], self._victim)
             for part in (range(self._judged_rows), range(self._judged_rows, len(self._rows)))
@@ -105,7 +105,8 @@ class _Bench:
 
     def cost(self, fitted: Fitted) -> dict[str, float]:
         """Processor time for clean texts that are new to the detector, its victim pass included."""
-        texts = next(iter(self._material.samples.values())).clean[:_TIMED_TEXTS]
+        samples = self._material.samples.values()
+        texts = next(sample.clean for sample in samples if sample.attacks)[:_TIMED_TEXTS]
         # What a detector remembers between texts is then the same, whether or not it was cached.
         fitted.scores(Batch(self._material.splits.calibration[:_TIMED_TEXTS], self._victim))
         plain = min(_seconds(lambda: self._victim.probabilities(texts)) for _ in range(2))
@@ -130,7 +131,7 @@ class _Bench:
                     lesson = Lesson.joined(lessons)
                     if found := cross_fitted(options, lesson, self._folds, self._calibration):
                         answers[regime] = found
-            cells[name] = {"sample": self._material.samples[name].key} | {
+            cells[name] = {
                 regime: self._judge.figures(cell, values, chances <= self._material.fpr)
                 | {"auroc_draws": self._judge.draws(cell, values)}
                 for regime, (values, chances) in answers.items()

@@ -34,6 +34,8 @@ class TaskRun:
         return ready and all(cell.is_done() for cell in self.cells.values())
 
     def pending_entries(self) -> dict[str, Entry]:
+        if self.is_attacked() and not any(sample.attacks for sample in self.samples.values()):
+            return {}
         return {
             name: entry
             for name, entry in self.entries.items()
@@ -63,6 +65,7 @@ class TaskRun:
         transfers = {
             f"{setup.title}: transfer to {public_name(name)}": TransferJob(
                 *self._transfer(name),
+                self._material.key,
                 public_name(name),
                 setup.located(name),
                 setup.corpus.classes,
@@ -92,13 +95,13 @@ class TaskRun:
             if len(sample.attacks) < _FEW:
                 notice(f"{setup.title}/{name} has only {len(sample.attacks)} successful attacks.")
         cells = {
-            name: {"sample": each.key, "attacks": len(each.attacks), "clean": len(each.clean)}
-            | each.facts
+            name: {"attacks": len(each.attacks), "clean": len(each.clean)} | each.facts
             for name, each in self.samples.items()
         }
         splits = dataclasses.asdict(setup.splits)
         description = {
             "about": setup.suite.about,
+            "material": self._material.key,
             "task": setup.name,
             "seed": setup.seed,
             "fpr": setup.suite.fpr,
@@ -146,8 +149,7 @@ class TaskRun:
         return self.setup.results / "detectors" / f"{name}.json", key_of([self._material.key, own])
 
     def _transfer(self, name: str) -> tuple[Path, str]:
-        samples = [self.samples[cell].key for cell in self.cells]
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
         return self.setup.results / "transfer" / file, key_of(
-            [samples, self.setup.identified(name)]
+            [self._material.key, self.setup.identified(name)]
         )

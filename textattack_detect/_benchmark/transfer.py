@@ -23,6 +23,7 @@ Classes = tuple[list[str] | None, int]
 class TransferJob:
     path: Path
     key: str
+    material: str
     name: str
     model: str
     classes: Classes
@@ -39,13 +40,12 @@ class TransferJob:
 
         cells: dict[str, Any] = {
             name: {
-                "sample": sample.key,
                 "originals": accuracy(sample.originals, sample.labels),
                 "attacks": accuracy(sample.attacks, sample.labels),
             }
             for name, sample in self.samples.items()
         }
-        result = {"key": self.key, "model": self.name, "cells": cells}
+        result = {"key": self.key, "material": self.material, "model": self.name, "cells": cells}
         storage.write_whole(self.path, result_files.as_json("transfer", result))
 
 

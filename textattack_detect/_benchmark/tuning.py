@@ -81,7 +81,7 @@ class TuningJob:
             (draft / REPORT).write_text(json.dumps(report))
 
     def _arguments(self, checkpoints: str) -> Any:
-        return transformers.TrainingArguments(
+        arguments = transformers.TrainingArguments(
             checkpoints,
             num_train_epochs=self.tuning.epochs,
             per_device_train_batch_size=self.tuning.batch,
@@ -90,7 +90,7 @@ class TuningJob:
             seed=self.tuning.seed,
             group_by_length=True,
             eval_strategy="epoch",
-            save_strategy="best",
+            save_strategy="epoch",
             metric_for_best_model="loss",
             load_best_model_at_end=True,
             save_only_model=True,
@@ -101,6 +101,9 @@ class TuningJob:
             disable_tqdm=True,
             report_to=[],
         )
+        # On several GPUs the Trainer would multiply the batch, and so train another model.
+        arguments._n_gpu = min(arguments.n_gpu, 1)
+        return arguments
 
 
 def _features(encoder: Encoder, rows: list[Row]) -> list[dict[str, Any]]:

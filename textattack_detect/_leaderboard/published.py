@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
+from textattack_detect._leaderboard.rankings import encoder_rows
 from textattack_detect._leaderboard.results import Cell, Results
 from textattack_detect._leaderboard.table import Entry, Table, headers, with_interval
 
@@ -22,8 +23,23 @@ def comparisons(results: Results) -> Iterator[Table]:
                 rows.append([Entry(title), Entry("published"), *theirs])
             if any(entry.text for entry in ours):
                 rows.append([Entry(title), Entry("ours"), *ours])
+        for row, figures in _our_rows(results, paper.get("ours")).items():
+            ours = [with_interval(figures.get(cells[number])) for number in kept]
+            if any(entry.text for entry in ours):
+                rows.append([row, Entry("ours"), *ours])
         titles = headers(paper["row_title"], "Source", *(str(cells[number]) for number in kept))
         yield Table(f"published-{name}", paper["title"], paper["about"], titles, rows)
+
+
+def _our_rows(results: Results, table: str | None) -> dict[Entry, dict[Cell, Any]]:
+    """Where our models are not the paper's, ours follow theirs."""
+    if table == "encoders":
+        rows, metric = encoder_rows(results), "pair_accuracy"
+    elif table == "transfers":
+        rows, metric = {Entry(model): own for model, own in results.transfers.items()}, "attacks"
+    else:
+        return {}
+    return {row: {cell: own[metric] for cell, own in cells.items()} for row, cells in rows.items()}
 
 
 def _theirs(value: float | str) -> Entry:

@@ -23,8 +23,16 @@ def ranking(results: Results) -> Table:
         f"that false-positive rate; Caught and False alarms are at the threshold set for "
         f"{100 * fpr:g}%. Cost is processor time for a clean text, in plain passes of the victim."
     )
-    ranked = {row.detector for row in rows}
-    if partial := [name for name in results.detectors if name not in ranked]:
+    if any(results.cells[cell].get("unsure_first") for cell in cells):
+        about += " Cells that attack the least sure texts first favour detectors of low confidence."
+    ranked = {(row.detector, row.regime) for row in rows}
+    partial = [name for name in results.detectors if (name, "default") not in ranked]
+    partial += [
+        f"{name} ({REGIMES[regime]})"
+        for name, regime in results.figures
+        if (name, regime) not in ranked and name not in partial
+    ]
+    if partial:
         about += f" Not ranked, for want of some cells: {', '.join(partial)}."
     titles = ["#", "Detector", "Mean AUROC", "Ties", "Worst AUROC", *_RATES.values()]
     return Table(
@@ -64,17 +72,21 @@ def heat_map(results: Results) -> Table:
     return _by_cell(results, "heat", "By attack", about, "Detector", rows)
 
 
-def encoders(results: Results) -> Table:
+def encoder_rows(results: Results) -> dict[Entry, dict[Cell, Figures]]:
     rows = {}
     for detector in dict.fromkeys(detector for detector, _ in results.encoders):
         for (owner, encoder), cells in results.encoders.items():
             if owner == detector:
-                rows[Entry(detector, f"{_short(encoder)} alone")] = cells
+                rows[Entry(detector, f"{encoder.rpartition('/')[2]} alone")] = cells
         for regime in ("default", "same"):
             cells = results.figures.get((detector, regime), {})
             rows[Entry(detector, f"ensemble, {REGIMES[regime]}")] = cells
+    return rows
+
+
+def encoders(results: Results) -> Table:
     about = "AUROC in percent. One encoder's distance needs no training; the ensemble weighs them."
-    return _by_cell(results, "encoders", "MDRE by encoder", about, "Encoder", rows)
+    return _by_cell(results, "encoders", "MDRE by encoder", about, "Encoder", encoder_rows(results))
 
 
 def transfers(results: Results) -> Table:
@@ -152,12 +164,6 @@ def _heated(figures: Figures | None) -> Entry:
 
 def _row_title(results: Results, detector: str, regime: str) -> Entry:
     return Entry(detector, REGIMES[regime] if (detector, "same") in results.figures else "")
-
-
-def _short(encoder: str) -> str:
-    """Without its publisher, or the hash in a tuned model's folder name."""
-    name, dash, key = encoder.rpartition("/")[2].rpartition("-")
-    return f"@{name}" if len(key) == 32 else name + dash + key
 
 
 def _tried(facts: Mapping[str, Any]) -> int:

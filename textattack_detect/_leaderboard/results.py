@@ -94,11 +94,12 @@ def _read_suite(suite: Path) -> Results:
 def _entries(
     task: dict[str, Any], content: dict[str, Any], path: Path
 ) -> Iterator[tuple[str, Any, Cell, Figures]]:
+    if content["material"] != task["material"]:
+        notice(f"{path} is left out: its victim, texts or threshold are not its task's any more.")
+        return
     for attack, own in content["cells"].items():
         cell = Cell(task["task"], attack)
-        if own["sample"] != task["cells"].get(attack, {}).get("sample"):
-            notice(f"{path} was judged on other texts for {cell}, which is left out. Run it again.")
-        elif result_files.kind_of(content) == "transfer":
+        if result_files.kind_of(content) == "transfer":
             yield "transfers", content["model"], cell, _numbers(own, ("originals", "attacks"))
         else:
             for regime in filter(own.__contains__, REGIMES):

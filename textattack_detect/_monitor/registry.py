@@ -95,6 +95,6 @@ def _instance(choice: Choice) -> tuple[str, Detector]:
     if isinstance(choice, Detector):
         # The caller's instance stays unfitted, and can serve another monitor.
         detector = copy.copy(choice)
-        detector.state = {}
+        detector.state, detector._token = {}, object()
         return choice.name.lower(), detector
     raise DetectError(f"a detector must be a name or a Detector, not {choice!r:.60}.")

@@ -58,6 +58,11 @@ class Detector(ABC):
         """Arrays and JSON values. A string under "note" is shown with the monitor."""
         return {}
 
+    @functools.cached_property
+    def _token(self) -> object:
+        """A key for `Batch.remember`. An id would not do: a later detector can get the same."""
+        return object()
+
     def prepare(self, sample: Batch) -> None:  # noqa: B027
         """Load or check what the detector needs, so that a run stops before any long work."""
 

@@ -43,7 +43,9 @@ class LID(Detector):
         k = self.k or _UNTUNED_K
         # One search serves most of the grid.
         searched = max(k, 100)
-        distances = batch.remember((id(self), searched), lambda: self._distances(batch, searched))
+        distances = batch.remember(
+            (self._token, searched), lambda: self._distances(batch, searched)
+        )
         nearest = np.ma.masked_invalid(distances[:, :, :k])
         mean_log_ratio = np.ma.log(nearest.max(axis=2, keepdims=True) / nearest).mean(axis=2)
         return np.asarray(1 / np.maximum(mean_log_ratio.filled(0), _MIN_LOG_RATIO))

@@ -64,4 +64,4 @@ class LM(Detector):
             losses = iter(self._language_model.token_losses(list(itertools.chain(*parts))))
             return [[next(losses) for _ in own] for own in parts]
 
-        return batch.remember(id(self), compute)
+        return batch.remember(self._token, compute)

@@ -105,7 +105,7 @@ class DISP(Detector):
         return batch.confidence_lost(list(map(restored, batch.texts, self.explain(batch))))
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
-        return batch.remember(id(self), lambda: self._suspects(batch))
+        return batch.remember(self._token, lambda: self._suspects(batch))
 
     def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
         """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""
