@@ -57,6 +57,6 @@ def require_readable(content: Any, path: Path) -> None:
         raise DetectError(f"{path} is not a benchmark result of textattack-detect.")
     if content.get("version") not in range(1, VERSION + 1):
         raise DetectError(
-            f"{path} has format version {content.get('version')}, and this release reads up to "
+            f"{path} has format version {content.get('version')!r}, and this release reads up to "
             f"{VERSION}. Upgrade textattack-detect."
         )
