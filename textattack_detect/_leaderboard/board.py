@@ -50,8 +50,8 @@ def write(results: Path, out: Path) -> list[Path]:
 
 
 def tables(results: Results) -> list[Table]:
-    own = [rankings.ranking, rankings.heat_map, rankings.encoders, rankings.transfers]
-    found = [make(results) for make in own]
+    found = [rankings.ranking(results), rankings.heat_map(results), rankings.pair_map(results)]
+    found += [rankings.encoders(results), rankings.transfers(results)]
     found += [*published.comparisons(results), rankings.attacks(results), rankings.tasks(results)]
     return [table for table in found if table.rows]
 

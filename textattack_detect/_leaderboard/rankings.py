@@ -60,16 +60,29 @@ def _ranked_row(number: int, row: Standing, rows: Sequence[Standing]) -> list[En
     ]
 
 
-def heat_map(results: Results) -> Table:
+def _detector_rows(results: Results) -> dict[Entry, dict[Cell, Figures]]:
     order = {(row.detector, row.regime): n for n, row in enumerate(standings(results))}
-    rows = {
+    return {
         _row_title(results, *key): results.figures[key]
         for key in sorted(results.figures, key=lambda key: order.get(key, len(order)))
     }
+
+
+def heat_map(results: Results) -> Table:
     about = "AUROC in percent, with its 95% interval; 50 is chance. n counts successful attacks."
     if len(ranked_cells(results)) < len(results.cells):
         about += f" A cell with fewer than {MIN_ATTACKS} is left out of the ranking."
-    return _by_cell(results, "heat", "By attack", about, "Detector", rows)
+    return _by_cell(results, "heat", "By attack", about, "Detector", _detector_rows(results))
+
+
+def pair_map(results: Results) -> Table:
+    about = (
+        "Accuracy in percent on pairs of an attack and its own original; 50 is chance. A cell that "
+        "is high above and near 50 here shows a detector that knows which texts are easy to "
+        "attack, and does not see the attack."
+    )
+    title, rows = "Against the originals", _detector_rows(results)
+    return _by_cell(results, "pairs", title, about, "Detector", rows, "pair_accuracy")
 
 
 def encoder_rows(results: Results) -> dict[Entry, dict[Cell, Figures]]:
@@ -148,18 +161,23 @@ def _by_cell(
     about: str,
     first: str,
     rows: Mapping[Entry, Mapping[Cell, Figures]],
+    metric: str = "auroc",
 ) -> Table:
     cells = results.cells
     titles = [Entry(first), *(Entry(str(c), f"n={facts['attacks']}") for c, facts in cells.items())]
-    body = [[row, *(_heated(own.get(cell)) for cell in cells)] for row, own in rows.items() if own]
+    body = [
+        [row, *(_heated(own.get(cell), metric) for cell in cells)]
+        for row, own in rows.items()
+        if own
+    ]
     return Table(name, title, about, titles, body)
 
 
-def _heated(figures: Figures | None) -> Entry:
+def _heated(figures: Figures | None, metric: str) -> Entry:
     if figures is None:
         return Entry()
-    heat = max(0.0, 2 * float(figures["auroc"][0]) - 1)
-    return dataclasses.replace(with_interval(figures["auroc"]), heat=round(heat, 3))
+    heat = max(0.0, 2 * float(figures[metric][0]) - 1)
+    return dataclasses.replace(with_interval(figures[metric]), heat=round(heat, 3))
 
 
 def _row_title(results: Results, detector: str, regime: str) -> Entry:
