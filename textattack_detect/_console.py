@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from tqdm import tqdm
 
@@ -30,14 +30,16 @@ def progress(items: Iterable[_Item], description: str, total: int | None = None)
 
 def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
     """The same bar, counting texts by `update`."""
+    # Passing False would overrule TQDM_DISABLE, which keeps the benchmark's workers quiet.
+    hidden: dict[str, Any] = {"disable": True} if total and total <= _ONE_QUERY_BATCH else {}
     return tqdm(
         desc=description,
         total=total,
         unit=" texts",
-        disable=total is not None and total <= _ONE_QUERY_BATCH,
         leave=False,
         delay=_QUIET_SECONDS,
         mininterval=1.0,
+        **hidden,
     )
 
 
