@@ -82,14 +82,14 @@ def test_finds_the_sentences_that_share_a_translation(marian):
 
 
 def test_scores_match_the_definition(marian):
-    assert_scores_are_right(paraphraser(marian, -25.0, None), SENTENCE)
+    assert_scores_are_right(paraphraser(marian, -25.0, -100.0), SENTENCE)
 
 
 def test_scores_match_with_a_back_translator_for_each_pivot(marian, tmp_path):
     other = shutil.copytree(marian[0].back, tmp_path / "other")
     edit_weights(other, lambda weights: weights["final_logits_bias"].add_(torch.arange(112) % 2))
     through = (marian[0], Pivot(marian[1].forward, str(other), marian[1].forward_prefix))
-    assert_scores_are_right(paraphraser(through, -25.0, None), SENTENCE)
+    assert_scores_are_right(paraphraser(through, -25.0, -100.0), SENTENCE)
 
 
 def test_each_limit_removes_what_it_should(marian):

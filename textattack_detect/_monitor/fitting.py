@@ -1,5 +1,6 @@
 """From a model and texts to a monitor's contents. Every check comes before the long work."""
 
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -41,7 +42,8 @@ class Fitter:
         self.identity = Identity.of(self.probes)
         self._seed = seed
         self._trainer = Trainer(victim, splits, self.probes, seed)
-        self._store = FitCache(self.identity, splits, self.probes, cache)
+        # Late, as it queries a black box, and every detector's check must come before that.
+        self._store = functools.cache(lambda: FitCache(self.identity, splits, self.probes, cache))
 
     def prepare(self, name: str, detector: Detector) -> None:
         detector.seed = self._seed
@@ -50,7 +52,7 @@ class Fitter:
 
     def fitted(self, name: str, detector: Detector) -> tuple[Fitted, NDArray[np.float64]]:
         """The fitted detector, and its scores on the calibration texts."""
-        return self._store.fitted(name, detector, self._trainer.fit)
+        return self._store().fitted(name, detector, self._trainer.fit)
 
 
 def fit(
