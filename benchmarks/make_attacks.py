@@ -6,6 +6,7 @@ python benchmarks/make_attacks.py DATA_FOLDER typos test 200
 import argparse
 import gzip
 import json
+from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,24 @@ from textattack.transformations import WordSwap
 from textattack_detect._io.records import record_of, to_line
 from textattack_detect._language.words import in_case_of
 from textattack_detect._models.victim import load_classifier
-from textattack_detect.recipes import PruthiGreedy
+from textattack_detect._text import Text, fields
+from textattack_detect.recipes import AlzantotTXL, PruthiGreedy, harder
 from textattack_detect.recipes._base import SkipStopWords
 from textattack_detect.recipes._wrapper import FastModelWrapper
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+NLI_VICTIM = "cross-encoder/nli-MiniLM2-L6-H768"
+# The corpus numbers entailment, neutral, contradiction; the victim contradiction first.
+NLI_LABELS = (1, 2, 0)
 INPUTS = Path(__file__).parent / "inputs"
+# Designs are chosen on those that end in "dev". No suite tests on their texts.
+SPLITS = {
+    "dev": "sst2/dev",
+    "test": "sst2/test",
+    "imdb": "imdb/test",
+    "imdb-dev": "imdb/train",
+    "mnli-dev": "mnli/dev_matched",
+}
 # A typo attack on a review of the usual length takes minutes on one core.
 SHORT_REVIEW_WORDS = 100
 
@@ -37,24 +50,54 @@ class ListedSynonyms(WordSwap):
         return [in_case_of(word, other) for other in self.neighbours.get(word.lower(), [])]
 
 
-def build(kind: str, data: Path) -> Attack:
-    victim = FastModelWrapper(*load_classifier(VICTIM, "VICTIM"))
+def victim_of(split: str) -> str:
+    return NLI_VICTIM if split == "mnli-dev" else VICTIM
+
+
+def shuffled_rows(data: Path, split: str) -> list[tuple[int, Text, int]]:
+    """Row number, text and label. Attacks take texts from the start, clean sets from the end."""
+    with gzip.open(data / "corpora" / f"{SPLITS[split]}.jsonl.gz") as file:
+        rows: list[dict[str, Any]] = [json.loads(line) for line in file]
+    examples = [
+        (row["text"], row["label"])
+        if "text" in row
+        else ((row["premise"], row["hypothesis"]), NLI_LABELS[row["label"]])
+        for row in rows
+    ]
+    examples = [
+        (text, label)
+        for text, label in examples
+        if len(" ".join(fields(text)).split()) <= SHORT_REVIEW_WORDS
+    ]
+    torch.manual_seed(0)
+    return [(index, *examples[index]) for index in torch.randperm(len(examples)).tolist()]
+
+
+def as_example(text: Text) -> Any:
+    return text if isinstance(text, str) else OrderedDict(premise=text[0], hypothesis=text[1])
+
+
+def build(kind: str, data: Path, model: str) -> Attack:
+    victim = FastModelWrapper(*load_classifier(model, "VICTIM"))
     if kind == "typos":
         return PruthiGreedy.build(victim)
+    if kind == "genetic":
+        return AlzantotTXL.build(victim, synonyms="hub", language_model="distilbert/distilgpt2")
     neighbours = json.loads((data / "lexical" / "counterfitted_neighbors.json").read_bytes())
-    return Attack(
+    attack = Attack(
         UntargetedClassification(victim),
         [SkipStopWords(), RepeatModification()],
         ListedSynonyms(neighbours),
         GreedyWordSwapWIR("delete"),
     )
+    return harder(attack, min_confidence=0.99) if kind == "far" else attack
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds corpora and lexical")
-    parser.add_argument("kind", choices=["typos", "synonyms", "far"])
-    parser.add_argument("split", choices=["dev", "test", "imdb"], help="SST-2's, or IMDB's test")
+    parser.add_argument("kind", choices=["typos", "synonyms", "far", "genetic"])
+    parser.add_argument("split", choices=SPLITS, help="SST-2's dev or test, or another corpus")
     parser.add_argument("successes", type=int)
     arguments = parser.parse_args()
 
@@ -64,26 +107,13 @@ def main() -> None:
     lines = [line for line in log.read_text().splitlines(keepends=True) if line.endswith("\n")]
     log.write_text("".join(lines))
     successes = sum(json.loads(line)["outcome"] == "successful" for line in lines)
-    name = "imdb/test" if arguments.split == "imdb" else f"sst2/{arguments.split}"
-    with gzip.open(arguments.data / "corpora" / f"{name}.jsonl.gz") as file:
-        rows: list[dict[str, Any]] = [json.loads(line) for line in file]
-    rows = [row for row in rows if len(row["text"].split()) <= SHORT_REVIEW_WORDS]
 
-    attack = build(arguments.kind, arguments.data)
-    torch.manual_seed(0)
-    # The files are not shuffled, and the benchmark's clean texts are the end of the same order.
-    order = torch.randperm(len(rows)).tolist()
+    attack = build(arguments.kind, arguments.data, victim_of(arguments.split))
     with log.open("a") as file:
-        for index in order[len(lines) :]:
+        for index, text, label in shuffled_rows(arguments.data, arguments.split)[len(lines) :]:
             if successes >= arguments.successes:
                 break
-            text, label = rows[index]["text"], rows[index]["label"]
-            # "far" goes on until the wrong class has 0.99, but must still skip the victim's errors.
-            wrong = attack.goal_function.model([text]).argmax() != label
-            attack.goal_function.target_max_score = (
-                0.01 if arguments.kind == "far" and not wrong else None
-            )
-            record = record_of(attack.attack(text, label), index=index)
+            record = record_of(attack.attack(as_example(text), label), index=index)
             successes += record.outcome == "successful"
             print(to_line(record), end="", file=file, flush=True)
 

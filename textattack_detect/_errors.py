@@ -21,7 +21,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> DetectError:
 
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
-    lines = str(error).strip().splitlines()
+    # NLTK's messages start with a row of asterisks.
+    lines = [line.strip() for line in str(error).splitlines() if line.strip("* \t")]
     return lines[0][:200].rstrip(".") if lines else type(error).__name__
 
 

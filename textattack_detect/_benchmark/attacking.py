@@ -13,10 +13,15 @@ from typing import Any
 
 from textattack_detect._benchmark import shards
 from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.entries import new_detector
+from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._errors import DetectError, first_line, unknown
 from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._monitor.splits import Splits
 from textattack_detect._text import digest, fields
 
 # The host's constraints find a pair's parts by these names.
@@ -29,13 +34,16 @@ class Recipe:
     """Ours, TextAttack's, or a script with a function `attack`, as for --attack-from-file."""
     settings: dict[str, Any]
     query_budget: int | None
+    min_confidence: float | None = None
 
-    def build(self, victim: Victim) -> Any:
+    def build(self, victim: Victim, monitor: Monitor | None = None) -> Any:
+        """`monitor` is the one to evade."""
         from textattack_detect import install
 
         install()
         from textattack.goal_functions import ClassificationGoalFunction
 
+        from textattack_detect.recipes import harder
         from textattack_detect.recipes._wrapper import FastModelWrapper
 
         assert victim.encoder is not None
@@ -47,14 +55,15 @@ class Recipe:
                 f"{error} In a suite, these go in the attack's `settings`."
             ) from error
         except Exception as error:  # A stock recipe's downloads fail in many ways.
-            cause = first_line(Exception(str(error).replace("*", "")))
             raise DetectError(
-                f"cannot build {self.name} ({cause}). Pick another `recipe`."
+                f"cannot build {self.name} ({first_line(error)}). Pick another `recipe`."
             ) from error
         if not isinstance(attack.goal_function, ClassificationGoalFunction):
             raise DetectError(f"{self.name} does not attack classifiers.")
         if self.query_budget:
             attack.goal_function.query_budget = self.query_budget
+        if self.min_confidence or monitor:
+            return harder(attack, min_confidence=self.min_confidence, evade=monitor)
         return attack
 
     def _builder(self) -> Any:
@@ -70,6 +79,21 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Defence:
+    """The monitor that an attack evades: one row of the leaderboard, fitted as for its scoring."""
+
+    key: str
+    entry: Entry
+    splits: Splits
+    fpr: float
+
+    def monitor(self, victim: Victim, seed: int) -> Monitor:
+        detector = new_detector(self.entry)
+        chosen = {detector.name: detector}
+        return Monitor(fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=seed, cache=True))
+
+
+@dataclass(frozen=True)
 class ShardJob:
     path: Path
     victim: str
@@ -77,11 +101,16 @@ class ShardJob:
     rows: dict[int, Row]
     """By their place in the attack's pool."""
     seed: int
+    defence: Defence | None = None
 
     def __call__(self) -> None:
-        key = json.dumps([self.victim, dataclasses.asdict(self.recipe)])
-        attack = kept(key, lambda: self.recipe.build(Victim.of(self.victim)))
+        key = [self.victim, dataclasses.asdict(self.recipe), self.defence and self.defence.key]
+        attack = kept(json.dumps(key), self._attack)
         shards.write(self.path, [attacked(attack, *item, self.seed) for item in self.rows.items()])
+
+    def _attack(self) -> Any:
+        victim = Victim.of(self.victim)
+        return self.recipe.build(victim, self.defence and self.defence.monitor(victim, self.seed))
 
 
 def attacked(attack: Any, index: int, row: Row, seed: int) -> AttackRecord:

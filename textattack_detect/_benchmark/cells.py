@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark import edits
-from textattack_detect._benchmark.attacking import Recipe, ShardJob
+from textattack_detect._benchmark import edits, entries
+from textattack_detect._benchmark.attacking import Defence, Recipe, ShardJob
 from textattack_detect._benchmark.corpus import is_short
 from textattack_detect._benchmark.resources import each_name, public_name
 from textattack_detect._benchmark.shards import Shards
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import key_of
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, unknown
 from textattack_detect._evaluation.cases import Scorer
 from textattack_detect._evaluation.screening import Screening
 from textattack_detect._io import storage
@@ -62,7 +62,20 @@ class RecipeCell:
     def recipe(self) -> Recipe:
         name, located = self.attack.recipe or "", self.setup.located
         name = located(name) if name.endswith(".py") else name
-        return Recipe(name, located(self.attack.settings), self.attack.query_budget)
+        attack = self.attack
+        return Recipe(name, located(attack.settings), attack.query_budget, attack.min_confidence)
+
+    @functools.cached_property
+    def defence(self) -> Defence | None:
+        setup, name = self.setup, self.attack.evade
+        if name is None:
+            return None
+        listed = entries.entries_of(setup, {})
+        if name.lower() not in listed:
+            raise unknown("detector of the suite to evade", name, listed)
+        entry, fpr = listed[name.lower()], setup.suite.fpr
+        key = key_of([entries.identified(entry, setup), dataclasses.astuple(setup.splits), fpr])
+        return Defence(key, entries.located(entry, setup), setup.splits, fpr)
 
     @functools.cached_property
     def shards(self) -> Shards:
@@ -99,6 +112,7 @@ class RecipeCell:
             self.recipe,
             {index: self.pool[index] for index in rows},
             self.setup.seed,
+            self.defence,
         )
 
     @functools.cached_property
@@ -127,6 +141,8 @@ class RecipeCell:
             "mean_queries": round(sum(r.queries or 0 for r in won) / max(1, len(won)), 1),
             "seconds": round(sum(record.run["seconds"] for record in records)),
         }
+        if self.attack.min_confidence or self.attack.evade:
+            facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
         return Sample(
             [row.text for row in self.pool[: self.setup.task.clean_size]],
             [record.perturbed for record in won],
@@ -140,7 +156,8 @@ class RecipeCell:
         attack, setup = self.attack, self.setup
         recipe = setup.identified([attack.recipe, attack.settings, attack.query_budget])
         order = [self.pool, attack.unsure_first, setup.seed]
-        return key_of([_RECIPES_VERSION, setup.victim_key, recipe, order])
+        goal = [attack.min_confidence, self.defence and self.defence.key]
+        return key_of([_RECIPES_VERSION, setup.victim_key, recipe, order, *filter(None, goal)])
 
 
 def log_sample(setup: Setup, name: str) -> Sample:

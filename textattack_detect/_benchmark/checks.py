@@ -42,7 +42,7 @@ _OTHER_PASSES = (1.0, 1.5)
 class Estimate:
     title: str
     seconds: float | None
-    """Of one worker. None for an attack on a victim that is yet to be fine-tuned."""
+    """Of one worker. None for an attack whose victim or monitor is yet to be trained."""
 
 
 def checked(run: TaskRun) -> list[Estimate]:
@@ -84,7 +84,7 @@ def _check_log(setup: Setup, name: str) -> None:
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
     setup, attack = cell.setup, cell.recipe.build(victim)
-    if not setup.is_ready(setup.task.victim):
+    if cell.defence or not setup.is_ready(setup.task.victim):
         return None
     trial = list(done := cell.shards.finished())
     for index in cell.order[len(trial) : _TRIAL_ROWS]:

@@ -48,7 +48,13 @@ def new_detector(entry: Entry) -> Detector:
     return detector
 
 
-def code_digest(entry: Entry) -> int:
+def identified(entry: Entry, setup: Setup) -> list[Any]:
+    """The entry as part of a key."""
+    code = _code_digest(located(entry, setup))
+    return [entry.use.rpartition(":")[2], setup.identified(entry.settings), code]
+
+
+def _code_digest(entry: Entry) -> int:
     """Of the detector's own file or package, so that editing one detector reruns only that one."""
     path = Path(inspect.getfile(_class_of(entry.use)))
     files = sorted(path.parent.glob("*.py")) if path.name == "__init__.py" else [path]

@@ -53,6 +53,8 @@ class Attack:
     settings: _Table = field(default_factory=dict)
     successes: _Limit = None
     query_budget: _Limit = None
+    min_confidence: Annotated[float | None, About("", 1e-6, 0.999999)] = None
+    evade: str | None = None
     unsure_first: bool = False
     log: str | None = None
     label_map: str | None = None
@@ -81,6 +83,8 @@ class Task:
     test_size: _Limit = None
     clean_size: Annotated[int, About("", 10)] = 1000
     whole_groups: bool = False
+    controls: _Limit = None
+    other_domain: Any = None
     transfer: tuple[str, ...] = ()
     models: dict[str, Tuning] = field(default_factory=dict)
     attacks: dict[str, Attack] = field(default_factory=dict)
@@ -152,6 +156,10 @@ def _task(table: Any, place: str) -> Task:
             raise DetectError(f"{place} needs {key!r}.")
     for role in ("reference", "calibration", "test"):
         values[role] = _source(values.get(role, values["test"]), f"{place}.{role}")
+    if values.get("other_domain") is not None:
+        if not values.get("controls"):
+            raise DetectError(f"{place}: other_domain needs 'controls'.")
+        values["other_domain"] = _source(values["other_domain"], f"{place}.other_domain")
     for key, kind in (("models", Tuning), ("attacks", Attack)):
         values[key] = {
             name: kind(**_values(kind, item, f"{place}.{key}.{name}"))
@@ -171,7 +179,7 @@ def _check_attack(attack: Attack, place: str) -> None:
     if bool(attack.recipe) == bool(attack.log):
         raise DetectError(f"{place} needs either 'recipe' or 'log'.")
     _table(attack.settings, f"{place}.settings")
-    of_recipes = ("settings", "successes", "query_budget", "unsure_first")
+    of_recipes = ("settings", "successes", "query_budget", "min_confidence", "evade", "unsure_first")
     for key in of_recipes if attack.log else ("label_map", "optional"):
         if getattr(attack, key):
             raise DetectError(f"{place}: {key} needs a {'recipe' if attack.log else 'log'}.")

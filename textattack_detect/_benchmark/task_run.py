@@ -51,7 +51,10 @@ class TaskRun:
 
     def tuning_jobs(self) -> list[TuningJob]:
         """Only the models that unfinished work needs."""
-        settings = [entry.settings for entry in self.pending_entries().values()]
+        listed = entries.entries_of(self.setup, {})
+        evaded = (listed.get((cell.attack.evade or "").lower()) for cell in self.cells.values())
+        needed = [*self.pending_entries().values(), *filter(None, evaded)]
+        settings = [entry.settings for entry in needed]
         return self.setup.untuned([self.setup.task.victim, self.pending_transfers(), settings])
 
     def scoring_jobs(self) -> dict[str, ScoringJob | TransferJob]:
@@ -144,8 +147,7 @@ class TaskRun:
         )
 
     def _result(self, name: str, entry: Entry) -> tuple[Path, str]:
-        code = entries.code_digest(entries.located(entry, self.setup))
-        own = [entry.use.rpartition(":")[2], self.setup.identified(entry.settings), code]
+        own = entries.identified(entry, self.setup)
         return self.setup.results / "detectors" / f"{name}.json", key_of([self._material.key, own])
 
     def _transfer(self, name: str) -> tuple[Path, str]:

@@ -1,7 +1,7 @@
 """The Monitor: detectors fitted to one victim, with a calibrated verdict."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,9 @@ from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
-from textattack_detect._monitor import contents, fitting, registry
+from textattack_detect._monitor import contents, fitting, registry, weights
 from textattack_detect._monitor.detection import Detection, ResultDetections
+from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text, as_text
 from textattack_detect.detectors._base import Detector, restored
@@ -158,9 +159,22 @@ class Monitor:
         """Which texts it was fitted, trained or calibrated on, ignoring case and spacing."""
         return np.isin(fitting.hashes(texts), np.concatenate(list(self._contents.seen.values())))
 
-    def _detections(self, batch: Batch) -> list[Detection]:
+    def _require_victim(self, model: Any) -> None:
         held = self._contents
-        scores = np.stack([fitted.scores(batch) for fitted in held.fitted], axis=1)
+        held.identity.require_same(Identity.of(Batch(held.probes, Victim.of(model))))
+
+    def _suspicions(self, texts: Sequence[Text]) -> list[tuple[bool, float]]:
+        """Each text's flag, and a guide for attackers that, unlike a p-value, has no ceiling."""
+        held, scores = self._contents, self._scores(Batch(texts, self._contents.victim))
+        flagged = p_values.joint_p_values(held.calibration, scores) <= held.fpr
+        guide = np.arcsinh(weights.equal(held.calibration)(scores))
+        return list(zip(flagged.tolist(), guide.tolist(), strict=True))
+
+    def _scores(self, batch: Batch) -> p_values.Scores:
+        return np.stack([fitted.scores(batch) for fitted in self._contents.fitted], axis=1)
+
+    def _detections(self, batch: Batch) -> list[Detection]:
+        held, scores = self._contents, self._scores(batch)
         separate = p_values.p_values(held.calibration, scores)
         joint = p_values.joint_p_values(held.calibration, scores)
         return [

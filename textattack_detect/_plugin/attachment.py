@@ -12,9 +12,8 @@ from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.evaluation import require_page
 from textattack_detect._io.log_writer import LineWriter, require_writable
 from textattack_detect._language.words import stop_words
-from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor.identity import Identity, library_versions
+from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.dataset import text_at
 from textattack_detect._plugin.log_manager import DetectLogManager
@@ -39,15 +38,14 @@ def attach(
     goal.model = accelerated(goal.model)
     victim = Victim.of(goal.model)
     if monitor is not None:
-        held = monitor._contents
-        held.identity.require_same(Identity.of(Batch(held.probes, victim)))
+        monitor._require_victim(victim)
     if log is not None:
         require_writable(Path(log), "log_to_jsonl")
     if report is not None:
         require_page(report, "report")
 
     provenance = getattr(attacker.attack, "detect_provenance", {})
-    own_list = provenance or stop_words_stood_in()
+    own_list = "recipe" in provenance or stop_words_stood_in()
     run = {
         "model": victim.name,
         **(source or {}),

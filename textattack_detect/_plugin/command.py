@@ -15,11 +15,13 @@ from textattack_detect._evaluation.evaluation import require_page
 from textattack_detect._io.log_writer import require_writable, require_writable_folder
 from textattack_detect._models import hub
 from textattack_detect._models.victim import Victim, load_classifier
+from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.attachment import attach
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
 from textattack_detect._verdicts import monitor_lines
+from textattack_detect.recipes._harder import check_confidence, harder, require_untargeted
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
 
 
@@ -36,8 +38,10 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
 
     wrapper = _model(arguments)
     attack = _attack(arguments, wrapper, settings)
+    if options.min_confidence or options.evade:
+        require_untargeted(attack)
     if data is None:
-        textattack.Attacker.attack_interactive(attack)
+        textattack.Attacker.attack_interactive(_hardened(attack, options, None))
         return
     victim = Victim.of(wrapper)
     unfiltered, to_attack = data.for_victim(victim)
@@ -45,6 +49,7 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
     monitor = plan.monitor(victim, attacker, unfiltered)
     if monitor is not None and not arguments.silent:
         print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
+    attacker.attack = _hardened(attack, options, monitor)
     source = {
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
@@ -53,7 +58,19 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
     attacker.attack_dataset()
 
 
+def _hardened(attack: Any, options: Options, monitor: Monitor | None) -> Any:
+    if not (options.min_confidence or options.evade):
+        return attack
+    evade = monitor if options.evade else None
+    return harder(attack, min_confidence=options.min_confidence, evade=evade)
+
+
 def _check_combination(arguments: Any, options: Options) -> None:
+    check_confidence(options.min_confidence)
+    if options.evade and not (options.detector or options.monitor):
+        raise DetectError("--evade needs a monitor to evade: give --detector or --monitor.")
+    if options.evade and arguments.parallel:
+        raise DetectError("--evade cannot be used with --parallel: workers hold no monitor.")
     if arguments.parallel and torch.cuda.device_count() == 0:
         raise DetectError("--parallel needs a GPU, and there is none.")
     if arguments.interactive and (options.detector or options.monitor or options.log_to_jsonl):
@@ -125,7 +142,7 @@ def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
         if arguments.attack_from_file:  # The user's own script deserves its traceback.
             raise
         raise DetectError(
-            f"TextAttack cannot build this attack ({_cause(error)}). Pick another with --recipe."
+            f"TextAttack cannot build this attack ({first_line(error)}). Pick another with --recipe."
         ) from error
     if not isinstance(attack.goal_function, ClassificationGoalFunction):
         raise DetectError(
@@ -133,8 +150,3 @@ def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
             "goal; only classifiers are supported."
         )
     return attack
-
-
-def _cause(error: Exception) -> str:
-    # NLTK's message starts with a row of asterisks.
-    return first_line(Exception(str(error).replace("*", "")))

@@ -60,6 +60,17 @@ class Options:
         "FILE.html", "Write a self-contained page on how detectable the attack was."
     )
     monitor: str | None = _option("DIR", "A saved monitor, in place of fitting one.")
+    min_confidence: float | None = _option(
+        "P", "Count a success only if the wrong class has probability P or more.", type=float
+    )
+    evade: bool = dataclasses.field(
+        default=False,
+        metadata={
+            "action": "store_true",
+            "help": "Count a success only if the monitor does not flag it, and let the search see "
+            "the monitor's scores. Without --query-budget, a text gets 2,000 queries.",
+        },
+    )
     log_to_jsonl: str | None = _option(
         "FILE",
         "Write one record per result as it happens. An existing file is kept under a new name.",

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from textattack_detect.recipes._alzantot import AlzantotTXL
+    from textattack_detect.recipes._harder import harder
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
     from textattack_detect.recipes._sea import SEA
 
-__all__ = ["SEA", "AlzantotTXL", "PruthiGreedy", "PruthiRandom"]
+__all__ = ["SEA", "AlzantotTXL", "PruthiGreedy", "PruthiRandom", "harder"]
 
 # Command-line name -> module and class.
 _RECIPES = {
@@ -21,7 +22,7 @@ _RECIPES = {
 
 def __getattr__(name: str) -> Any:
     """Import late: every `import textattack` registers these names, and few runs use them."""
-    for module, class_name in _RECIPES.values():
+    for module, class_name in [*_RECIPES.values(), ("_harder", "harder")]:
         if name == class_name:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

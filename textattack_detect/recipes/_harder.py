@@ -1,0 +1,123 @@
+"""Raise an attack's bar: a confident wrong class, or one that a monitor does not flag."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from scipy.special import expit
+from textattack import Attack
+from textattack.goal_functions import UntargetedClassification
+from textattack.shared import AttackedText
+
+from textattack_detect._errors import DetectError
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import Text
+from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
+from textattack_detect.recipes._wrapper import accelerated
+
+
+def harder(
+    attack: Attack, *, min_confidence: float | None = None, evade: Monitor | None = None
+) -> Attack:
+    """A new attack with the same edits and constraints, and a stricter goal.
+
+    Args:
+        attack: Any untargeted attack on a classifier.
+        min_confidence: Success needs the wrong class at this probability or more.
+        evade: Success needs this monitor not to flag the text. The search sees its scores.
+    """
+    require_untargeted(attack)
+    check_confidence(min_confidence)
+    stock = attack.goal_function
+    goal = HarderGoal(
+        accelerated(stock.model),
+        min_confidence,
+        evade,
+        target_max_score=stock.target_max_score,
+        query_budget=stock.query_budget,
+        model_batch_size=stock.batch_size,
+    )
+    if evade is not None:
+        if not isinstance(evade, Monitor):
+            raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
+        evade._require_victim(goal.model)
+    parts = (goal, attack.constraints + attack.pre_transformation_constraints)
+    result = Attack(*parts, attack.transformation, copy.copy(attack.search_method))
+    if evade is not None and swaps_words(attack.transformation):
+        result = Attack(*parts, attack.transformation, EvasiveSearch(result))
+    result.detect_provenance = getattr(attack, "detect_provenance", {}) | {
+        "min_confidence": min_confidence,
+        "evade": evade and list(evade.detectors),
+    }
+    return result
+
+
+def require_untargeted(attack: Attack) -> None:
+    goal = getattr(attack, "goal_function", attack)
+    if isinstance(goal, HarderGoal):
+        raise DetectError("this attack has a harder goal already; give both settings at once.")
+    if type(goal) is not UntargetedClassification or goal.maximizable:
+        raise DetectError(
+            "a minimum confidence and evasion need an attack whose goal is "
+            f"UntargetedClassification, not {type(goal).__name__}."
+        )
+
+
+def check_confidence(value: float | None) -> None:
+    if value is not None and not (isinstance(value, int | float) and 0 < value < 1):
+        raise DetectError(
+            f"the minimum confidence must lie between 0 and 1, as 0.99 does: {value!r}."
+        )
+
+
+class HarderGoal(UntargetedClassification):
+    """Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim."""
+
+    def __init__(
+        self, model: Any, min_confidence: float | None, monitor: Monitor | None, **options: Any
+    ) -> None:
+        super().__init__(model, **options)
+        self.min_confidence = min_confidence
+        self._monitor = monitor
+        self._verdicts: dict[Text, tuple[bool, float]] = {}
+
+    def init_attack_example(self, attacked_text: AttackedText, ground_truth_output: int) -> Any:
+        self._verdicts = {}
+        return super().init_attack_example(attacked_text, ground_truth_output)
+
+    def fools(self, output: torch.Tensor) -> bool:
+        wrong = super()._is_goal_complete(output, None)
+        return bool(wrong) and self._wrong_class(output) >= (self.min_confidence or 0)
+
+    def _wrong_class(self, output: torch.Tensor) -> float:
+        return float(output[torch.arange(len(output)) != self.ground_truth_output].max())
+
+    def _call_model(self, texts: Sequence[AttackedText]) -> Any:
+        outputs = super()._call_model(texts)
+        if self._monitor is not None:
+            # The monitor costs several passes, and cannot matter until the victim is fooled.
+            fooling = (t.tokenizer_input for t, o in zip(texts, outputs, strict=True) if self.fools(o))
+            if new := [text for text in dict.fromkeys(fooling) if text not in self._verdicts]:
+                self._verdicts.update(zip(new, self._monitor._suspicions(new), strict=True))
+        return outputs
+
+    def _should_skip(self, output: torch.Tensor, text: AttackedText) -> bool:
+        return bool(super()._is_goal_complete(output, text))
+
+    def _is_goal_complete(self, output: torch.Tensor, text: AttackedText) -> bool:
+        return self.fools(output) and not (
+            self._monitor is not None and self._verdicts[text.tokenizer_input][0]
+        )
+
+    def _get_score(self, output: torch.Tensor, text: AttackedText) -> float:
+        if self._monitor is None:
+            return self._wrong_class(output)
+        if not self.fools(output):
+            return self._wrong_class(output) / 2
+        flagged, suspicion = self._verdicts[text.tokenizer_input]
+        # Searches take the best score for the result, so a success must outscore every failure.
+        return float(0.5 + (expit(-suspicion) + (not flagged)) / 4)
+
+    def extra_repr_keys(self) -> list[str]:
+        return [*super().extra_repr_keys(), *(["min_confidence"] if self.min_confidence else [])]
