@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,28 @@ def victim(models):
     from textattack_detect._models.victim import Victim
 
     return Victim.of(models.victim)
+
+
+@pytest.fixture
+def attack(models, monkeypatch, tmp_path, capsys):
+    """Runs the stock `textattack attack` command in this process, and gives its output."""
+    from textattack.commands import textattack_cli
+    from tiny_classifiers import SAMPLE
+
+    from textattack_detect import install
+
+    install()
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, model=models.victim, data=SAMPLE, recipe="pruthi-greedy", count=6):
+        command = ["textattack", "attack", "--model-from-huggingface", model, "-n", count]
+        command += ["--dataset-from-file", data] if data else []
+        command += ["--recipe", recipe] if recipe else []
+        monkeypatch.setattr(sys, "argv", [str(part) for part in (*command, *arguments)])
+        textattack_cli.main()
+        return capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture(scope="module")

@@ -144,7 +144,7 @@ def test_the_paper_suite_runs_with_tiny_models_and_sizes(models, tmp_path, tmp_p
         facts = result(tmp_path, "task.json", task)
         assert (facts["victim"], len(facts["models"])) == ("@bert", 5)
         assert all("error" not in cell["outcomes"] for cell in facts["cells"].values())
-        assert len(list((tmp_path / "out/tiny" / task).glob("*/detectors/*"))) == 9
+        assert len(list((tmp_path / "out/tiny" / task).glob("*/detectors/*"))) == 10
         mdre = result(tmp_path, "detectors/mdre.json", task)["cells"]["pruthi"]
         assert len(mdre["encoders"]) == 4
         assert "pruthi" in result(tmp_path, "transfer/xlnet.json", task)["cells"]

@@ -23,7 +23,7 @@ ODD_TEXTS = [
     "a" * 5000,
     "A wonderful, mvoing film that never drags. " * 40,
 ]
-BLACK_BOX = ("softmax", "lm", "fgws", "disp")
+BLACK_BOX = ("softmax", "lm", "fgws", "disp", "combined")
 
 
 def fit(models, reviews, pairs, **options):
@@ -91,7 +91,7 @@ def test_the_same_seed_gives_the_same_detections_and_spares_global_generators(
     assert after == before
 
 
-@pytest.mark.parametrize("name", ["lm", "gradmask", "fgws", "disp"])
+@pytest.mark.parametrize("name", ["lm", "gradmask", "fgws", "disp", "combined"])
 def test_suspect_words_are_words_of_the_text(monitor, texts, name):
     from textattack_detect import Batch
 

@@ -6,6 +6,7 @@ from tiny_classifiers import settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import Batch, Monitor
+from textattack_detect._language.passages import passages_of
 from textattack_detect._language.typos import random_typo
 from textattack_detect._language.word_vectors import WordVectors
 from textattack_detect._language.words import Word, find_words, replace
@@ -14,7 +15,6 @@ from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import DISP
 from textattack_detect.detectors._disp import estimator
 from textattack_detect.detectors._disp.corruption import Corrupter
-from textattack_detect.detectors._disp.passages import passages_of
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 
 VOCABULARY = WordVectors(["great", "treat", "awful", "superb"], np.eye(4, dtype=np.float32))

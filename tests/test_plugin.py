@@ -3,38 +3,20 @@
 import csv
 import gzip
 import json
-import sys
 from pathlib import Path
 
 import datasets
 import pytest
 import textattack
-from textattack.commands import textattack_cli
 from tiny_classifiers import LABELS, SAMPLE, TEXTS
 
-from textattack_detect import DetectError, Monitor, install, read_log
+from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._models.victim import Victim, load_classifier
 from textattack_detect._plugin import log_manager
 from textattack_detect.recipes import PruthiGreedy
 from textattack_detect.recipes._wrapper import FastModelWrapper
 
 RECIPES = Path(__file__).parents[1] / "recipes"
-
-
-@pytest.fixture
-def attack(models, monkeypatch, tmp_path, capsys):
-    install()
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, model=models.victim, data=SAMPLE, recipe="pruthi-greedy", count=6):
-        command = ["textattack", "attack", "--model-from-huggingface", model, "-n", count]
-        command += ["--dataset-from-file", data] if data else []
-        command += ["--recipe", recipe] if recipe else []
-        monkeypatch.setattr(sys, "argv", [str(part) for part in (*command, *arguments)])
-        textattack_cli.main()
-        return capsys.readouterr().out
-
-    return run
 
 
 @pytest.fixture

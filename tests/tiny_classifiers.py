@@ -110,6 +110,8 @@ def save_all(root):
         "disp.learning_rate": 3e-3,
         "disp.threshold": 0.1,
         "disp.sure": 1,
+        "combined.encoder": found.encoder,
+        "combined.training_words": 4000,
     }
     return found
 

@@ -3,6 +3,8 @@
 DEFAULT_DETECTORS = ("mdre", "rde")
 DEFAULT_FPR = 0.05
 DEFAULT_REFERENCE_SIZE = 4000
+# With fewer successful attacks, figures come with a warning.
+FEW_ATTACKS = 30
 
 DEFAULT_PROTOCOL = "yoo-2"
 PROTOCOLS = {

@@ -90,7 +90,9 @@ class Defence:
     def monitor(self, victim: Victim, seed: int) -> Monitor:
         detector = new_detector(self.entry)
         chosen = {detector.name: detector}
-        return Monitor(fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=seed, cache=True))
+        return Monitor(
+            fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=seed, cache=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ class ShardJob:
 
     def _attack(self) -> Any:
         victim = Victim.of(self.victim)
-        return self.recipe.build(victim, self.defence and self.defence.monitor(victim, self.seed))
+        monitor = self.defence.monitor(victim, self.seed) if self.defence else None
+        return self.recipe.build(victim, monitor)
 
 
 def attacked(attack: Any, index: int, row: Row, seed: int) -> AttackRecord:

@@ -119,7 +119,7 @@ class RecipeCell:
     def order(self) -> list[int]:
         if not self.attack.unsure_first:
             return list(range(len(self.pool)))
-        confidences = self.setup.confidences([row.text for row in self.pool])
+        confidences = self.setup.probabilities([row.text for row in self.pool]).max(axis=1)
         return list(np.argsort(confidences.round(6), kind="stable").tolist())
 
     def publish(self) -> None:

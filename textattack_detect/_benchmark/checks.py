@@ -20,12 +20,13 @@ from textattack_detect._io.labels import class_numbers, parse_label_map
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._text import fields
-from textattack_detect.detectors import DISP, FGWS, LM, GradMask
+from textattack_detect.detectors import DISP, FGWS, LM, Combined, GradMask
 from textattack_detect.detectors._base import Detector
 
 _TRIAL_ROWS = 3
 _TRIAL_SECONDS = 20
 _TIMED_TEXTS = 16
+_CONTROL_KINDS = 4
 # A forward and a backward pass, and the optimiser's step.
 _PASSES_TO_LEARN = 4
 # For the estimate only: victim passes for each reference text, and for each judged text.
@@ -34,6 +35,7 @@ _PASSES: dict[type, tuple[float, float]] = {
     DISP: (1, 4),
     LM: (0, 2),
     GradMask: (0, 4),
+    Combined: (3, 6),
 }
 _OTHER_PASSES = (1.0, 1.5)
 
@@ -106,6 +108,7 @@ def _detector_seconds(run: TaskRun, victim: Victim) -> float:
     judged = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
     judged += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
     judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
+    judged += _CONTROL_KINDS * (task.controls or 0)
     sample, passes = setup.splits.fit[:_TIMED_TEXTS], 0.0
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
     for name, entry in run.pending_entries().items():

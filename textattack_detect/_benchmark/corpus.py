@@ -61,7 +61,15 @@ class Corpus:
                     f"no {role} texts are left. Where one file serves several roles, lower "
                     "calibration_size and test_size; or raise max_words."
                 )
-        for role, rows in (("test", self.test), ("calibration", self.calibration)):
+        self.other_domain = (
+            self._drawn(task.other_domain, task.controls) if task.other_domain else []
+        )
+        roles = {
+            "test": self.test,
+            "calibration": self.calibration,
+            "other_domain": self.other_domain,
+        }
+        for role, rows in roles.items():
             texts = [row.text for row in rows]
             require_width(texts, self._training[0].text, f"the {role} data", "the reference")
 
@@ -84,7 +92,8 @@ class Corpus:
     def sources(self) -> dict[str, str]:
         return {
             role: _name(getattr(self._task, role), self._folders)
-            for role in ("reference", "calibration", "test")
+            for role in ("reference", "calibration", "test", "other_domain")
+            if getattr(self._task, role)
         }
 
     def _drawn(self, source: Source, size: int | None) -> list[Row]:
@@ -98,7 +107,8 @@ class Corpus:
         is_test = source == self._task.test
         if examples.labels is None and is_test:
             raise DetectError(f"{_name(source, self._folders)} has no label column.")
-        labels = self._classes(examples) if is_test or self._task.models else None
+        labelled = is_test or (self._task.models and source != self._task.other_domain)
+        labels = self._classes(examples) if labelled else None
         rows = [
             Row(text, -1 if labels is None else labels[number])
             for number, text in enumerate(examples.texts)

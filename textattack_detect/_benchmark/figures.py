@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import scipy.stats
 from numpy.typing import NDArray
 
 from textattack_detect._benchmark.cross_fitting import Lesson, Rows
@@ -50,3 +51,10 @@ class Judge:
             seed=self._seed,
         )[BASELINE]
         return {k: [round(x, 4) for x in (i.value, i.low, i.high)] for k, i in found.items()}
+
+
+def flag_rate(flagged: Flags) -> dict[str, Any]:
+    """The share, with the ends of Wilson's 95% interval."""
+    test = scipy.stats.binomtest(int(flagged.sum()), len(flagged))
+    ends = test.proportion_ci(method="wilson")
+    return {"texts": len(flagged), "flagged": [round(x, 4) for x in (test.statistic, *ends)]}

@@ -14,17 +14,16 @@ from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.cross_fitting import FOLDS, Lesson, Rows, cross_fitted
 from textattack_detect._benchmark.entries import new_detector
-from textattack_detect._benchmark.figures import Judge
+from textattack_detect._benchmark.figures import Judge, flag_rate
 from textattack_detect._benchmark.resources import each_name, machine, public_name
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._io import storage
-from textattack_detect._models.batch import Batch
+from textattack_detect._models.batch import CHUNK, Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration, fitting, registry
 from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.identity import library_versions
-from textattack_detect._monitor.monitor import CHUNK
 from textattack_detect._monitor.splits import Splits
 from textattack_detect._monitor.weights import Columns
 from textattack_detect._text import Text, digest, group_key
@@ -42,6 +41,7 @@ class Material:
     victim: str
     splits: Splits
     samples: dict[str, Sample]
+    controls: dict[str, list[Text]]
     fpr: float
     seed: int
 
@@ -71,7 +71,7 @@ class ScoringJob:
             "cost": bench.cost(fitted),
             "machine": machine(),
             "versions": library_versions(),
-            "cells": bench.judged(fitted, known, choices),
+            **bench.judged(fitted, known, choices),
         }
         storage.write_whole(self.path, result_files.as_json("detector", result))
 
@@ -92,6 +92,9 @@ class _Bench:
             )
             for name, sample in material.samples.items()
             if sample.attacks
+        }
+        self._controls = {
+            kind: self._numbered(texts, texts) for kind, texts in material.controls.items()
         }
         self._judged_rows = len(self._rows)
         self._calibration = self._numbered(material.splits.calibration, material.splits.calibration)
@@ -142,7 +145,9 @@ class _Bench:
                     encoder: self._alone(cell, column)
                     for encoder, column in zip(encoders, own.T, strict=True)
                 }
-        return cells
+        flagged = p_values <= self._material.fpr
+        controls = {kind: flag_rate(flagged[rows]) for kind, rows in self._controls.items()}
+        return {"cells": cells} | ({"controls": controls} if controls else {})
 
     def _alone(self, cell: Lesson, column: calibration.Scores) -> dict[str, Any]:
         figures = self._judge.figures(cell, column, np.zeros(len(column), bool))

@@ -179,7 +179,14 @@ def _check_attack(attack: Attack, place: str) -> None:
     if bool(attack.recipe) == bool(attack.log):
         raise DetectError(f"{place} needs either 'recipe' or 'log'.")
     _table(attack.settings, f"{place}.settings")
-    of_recipes = ("settings", "successes", "query_budget", "min_confidence", "evade", "unsure_first")
+    of_recipes = (
+        "settings",
+        "successes",
+        "query_budget",
+        "min_confidence",
+        "evade",
+        "unsure_first",
+    )
     for key in of_recipes if attack.log else ("label_map", "optional"):
         if getattr(attack, key):
             raise DetectError(f"{place}: {key} needs a {'recipe' if attack.log else 'log'}.")

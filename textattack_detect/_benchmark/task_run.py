@@ -16,10 +16,9 @@ from textattack_detect._benchmark.transfer import TransferJob
 from textattack_detect._benchmark.tuning import REPORT, TuningJob
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice
+from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._io import storage
 from textattack_detect._monitor.identity import library_versions
-
-_FEW = 30
 
 
 class TaskRun:
@@ -95,7 +94,7 @@ class TaskRun:
             errors = sample.facts.get("outcomes", {}).get("error")
             if errors:
                 notice(f"{setup.title}/{name}: the attack failed on {errors} texts with an error.")
-            if len(sample.attacks) < _FEW:
+            if len(sample.attacks) < FEW_ATTACKS:
                 notice(f"{setup.title}/{name} has only {len(sample.attacks)} successful attacks.")
         cells = {
             name: {"attacks": len(each.attacks), "clean": len(each.clean)} | each.facts
@@ -138,10 +137,11 @@ class TaskRun:
         samples = {name: sample.key for name, sample in self.samples.items()}
         shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
         return Material(
-            key_of([setup.victim_key, *shared]),
+            key_of([setup.victim_key, *shared, *filter(None, [setup.controls])]),
             setup.located(setup.task.victim),
             setup.splits,
             self.samples,
+            setup.controls,
             setup.suite.fpr,
             setup.seed,
         )

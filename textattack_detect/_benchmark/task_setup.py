@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textattack_detect._benchmark.controls import controls
 from textattack_detect._benchmark.corpus import VICTIM_FLAG, Corpus, Folders
 from textattack_detect._benchmark.resources import each_name, identity
 from textattack_detect._benchmark.suite import TUNED, Attack, Suite, Task, Tuning
@@ -86,9 +87,22 @@ class Setup:
         assert encoder is not None
         return encoder.fingerprint()
 
-    def confidences(self, texts: Sequence[Text]) -> NDArray[np.float64]:
-        path = self.folders.work / f"confidences-{key_of([self.victim_key, texts])}"
-        return storage.cached_array(path, lambda: self.victim().probabilities(texts).max(axis=1))
+    def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
+        path = self.folders.work / f"probabilities-{key_of([self.victim_key, texts])}"
+        return storage.cached_array(path, lambda: self.victim().probabilities(texts))
+
+    @functools.cached_property
+    def controls(self) -> dict[str, list[Text]]:
+        """By kind. One that has no texts is left out."""
+        if not self.task.controls:
+            return {}
+
+        def predict(texts: list[Text]) -> list[int]:
+            return list(self.probabilities(texts).argmax(axis=1))
+
+        found = controls(self.corpus.test, self.task.controls, predict, self.seed)
+        found["other_domain"] = [row.text for row in self.corpus.other_domain]
+        return {kind: texts for kind, texts in found.items() if texts}
 
     def _job_of(self, name: str) -> TuningJob | None:
         if not name.startswith(TUNED):

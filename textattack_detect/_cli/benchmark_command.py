@@ -101,5 +101,7 @@ def _show(estimates: Sequence[checks.Estimate], count: int) -> None:
     for each in estimates:
         say(f"{'?' if each.seconds is None else f'{each.seconds / 60:,.1f}':>9}  {each.title}")
     minutes = max(1, round(sum(each.seconds or 0 for each in estimates) / 60 / count))
-    rest = ", and attacks that wait for a model or monitor" * any(e.seconds is None for e in estimates)
+    rest = ", and attacks that wait for a model or monitor" * any(
+        e.seconds is None for e in estimates
+    )
     say(f"Roughly {counted(minutes, 'minute')} with {counted(count, 'worker')}{rest}.")

@@ -11,8 +11,9 @@ from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import stream_texts
 from textattack_detect._io.log_writer import LineWriter, require_writable
+from textattack_detect._models.batch import CHUNK
 from textattack_detect._monitor.contents import require_monitor
-from textattack_detect._monitor.monitor import CHUNK, Monitor
+from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._verdicts import highlighted, verdict
 
 FORMAT = "textattack-detect/detection"

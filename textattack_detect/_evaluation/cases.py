@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._console import counter
-from textattack_detect._models.batch import Batch
+from textattack_detect._models.batch import CHUNK, Batch
 from textattack_detect._monitor.detection import Detection
-from textattack_detect._monitor.monitor import CHUNK, Monitor
+from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
 from textattack_detect.detectors import Softmax
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._console import counted
+from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._evaluation.cases import Case
 from textattack_detect._evaluation.metrics import BASELINE, Column, Flags, Interval, measure
 from textattack_detect._evaluation.protocols import SAMPLERS
@@ -17,7 +18,6 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import group_key
 
 TOGETHER = "together"
-_FEW = 30
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,9 @@ def _columns(cases: Sequence[Case], monitor: Monitor) -> dict[str, Column]:
 
 def _warnings(result: LogResult, fpr: float) -> list[str]:
     warnings = []
-    if min(len(result.attacks), len(result.clean)) < _FEW:
+    if min(len(result.attacks), len(result.clean)) < FEW_ATTACKS:
         warnings.append(
-            f"Only {result.size()}: under {_FEW}, the figures and their intervals are rough."
+            f"Only {result.size()}: under {FEW_ATTACKS}, the figures and their intervals are rough."
         )
     if (alarms := result.figures[result.guard]["false_alarms"]).low > fpr:
         warnings.append(

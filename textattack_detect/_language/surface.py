@@ -45,10 +45,15 @@ class Shape(NamedTuple):
 
 def plain(sentence: str) -> str:
     """Ordinary prose, without Treebank spacing, or accents and symbols that vocabularies lack."""
-    text = " ".join(_SYMBOL.sub(" ", _unaccented(sentence.translate(_STRAIGHT))).split())
+    text = untokenised(_SYMBOL.sub(" ", _unaccented(sentence.translate(_STRAIGHT))))
+    return _capitalised(text.lower() if text.isupper() else text)
+
+
+def untokenised(text: str) -> str:
+    text = " ".join(text.split())
     for pattern, replacement in _UNTOKENISE:
         text = pattern.sub(replacement, text)
-    return _capitalised(text.lower() if text.isupper() else text)
+    return text
 
 
 def shape(sentence: str) -> Shape:

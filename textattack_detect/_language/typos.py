@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from textattack_detect._language.words import find_words, replace
+from textattack_detect._text import Text
+
 MIN_LETTERS = 3
 # Longer runs of letters are not words, and would have thousands of variants.
 MAX_LETTERS = 40
@@ -76,3 +79,10 @@ def random_typo(word: str, rng: np.random.Generator) -> str:
         if variants := typos(word, KINDS[kind]):
             return variants[rng.integers(len(variants))]
     return word
+
+
+def with_slips(text: Text, rng: np.random.Generator) -> Text:
+    """One to three random typos, as a hasty writer makes them."""
+    words = [word for word in find_words(text) if can_misspell(word.text)]
+    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
+    return replace(text, {word: random_typo(word.text, rng) for word in chosen})

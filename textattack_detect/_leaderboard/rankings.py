@@ -11,6 +11,7 @@ from textattack_detect._leaderboard.table import Entry, Table, headers, percent,
 from textattack_detect._settings import shown
 
 _RATES = {"tpr_at_1": "TPR at 1%", "tpr_at_5": "TPR at 5%", "tpr_at_10": "TPR at 10%"}
+_CONTROLS = {"typos": "harmless typos", "other_domain": "other domain"}
 _STOPS = {"time": "stopped at the time limit", "texts": "no text was left"}
 
 
@@ -83,6 +84,27 @@ def pair_map(results: Results) -> Table:
     )
     title, rows = "Against the originals", _detector_rows(results)
     return _by_cell(results, "pairs", title, about, "Detector", rows, "pair_accuracy")
+
+
+def controls(results: Results) -> Table:
+    cells = {cell: own for row in results.controls.values() for cell, own in row.items()}
+    titles = [
+        Entry(f"{cell.task} {_CONTROLS.get(cell.attack, cell.attack)}", f"n={own['texts']:.0f}")
+        for cell, own in cells.items()
+    ]
+    rows = [
+        [Entry(name), *(with_interval(row.get(cell, {}).get("flagged")) for cell in cells)]
+        for name in dict.fromkeys(
+            [*(row.detector for row in standings(results)), *results.controls]
+        )
+        if (row := results.controls.get(name))
+    ]
+    about = (
+        "Texts that are no attacks: the percentage flagged, with no attack log, and its 95% "
+        "interval. Lower is better. The typos leave the prediction alone, and reformatting "
+        "changes only case, spacing and tokenisation."
+    )
+    return Table("controls", "Controls", about, [Entry("Detector"), *titles], rows)
 
 
 def encoder_rows(results: Results) -> dict[Entry, dict[Cell, Figures]]:
@@ -200,6 +222,8 @@ def _remarks(facts: Mapping[str, Any]) -> list[str]:
         facts["max_words"] and f"texts of at most {facts['max_words']} words",
         facts.get("unsure_first") and f"the victim's least sure of {facts['pool']:,} texts first",
         facts.get("query_budget") and f"at most {facts['query_budget']:,} queries",
+        facts.get("min_confidence") and f"the wrong class at {facts['min_confidence']} or more",
+        facts.get("evade") and f"not flagged by {facts['evade']}, whose scores guided the search",
         short and f"{facts['wanted']} wanted: {_STOPS.get(facts['stopped_by'], 'see each seed')}",
         errors and f"{errors} ended in an error",
     ]

@@ -40,6 +40,8 @@ class Results:
     encoders: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """By detector and encoder."""
     transfers: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
+    controls: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
+    """By detector. A cell is a task and a kind of control."""
 
     @property
     def cells(self) -> dict[Cell, dict[str, Any]]:
@@ -97,6 +99,9 @@ def _entries(
     if content["material"] != task["material"]:
         notice(f"{path} is left out: its victim, texts or threshold are not its task's any more.")
         return
+    for kind, own in content.get("controls", {}).items():
+        figures = _numbers(own, ("flagged",)) | {"texts": np.array(own["texts"], float)}
+        yield "controls", content["detector"], Cell(task["task"], kind), figures
     for attack, own in content["cells"].items():
         cell = Cell(task["task"], attack)
         if result_files.kind_of(content) == "transfer":

@@ -11,6 +11,9 @@ from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 
+# Long enough to sort into tight batches; short enough to keep memory flat.
+CHUNK = 512
+
 _Value = TypeVar("_Value")
 
 
@@ -93,6 +96,7 @@ class Batch:
         if self._victim.encoder is None:
             raise DetectError(
                 f"it needs the layers of a Hugging Face transformer, and {self._victim.name} "
-                "gives only probabilities. softmax, lm, fgws and disp work on a black box."
+                "gives only probabilities. combined, softmax, lm, fgws and disp work "
+                "on a black box."
             )
         return self._victim.encoder

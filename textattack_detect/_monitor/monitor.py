@@ -13,7 +13,7 @@ from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.records import AttackRecord, record_of
-from textattack_detect._models.batch import Batch
+from textattack_detect._models.batch import CHUNK, Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
 from textattack_detect._monitor import contents, fitting, registry, weights
@@ -22,9 +22,6 @@ from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text, as_text
 from textattack_detect.detectors._base import Detector, restored
-
-# Long enough to sort into tight batches; short enough to keep memory flat.
-CHUNK = 512
 
 
 class Monitor:
@@ -169,6 +166,9 @@ class Monitor:
         flagged = p_values.joint_p_values(held.calibration, scores) <= held.fpr
         guide = np.arcsinh(weights.equal(held.calibration)(scores))
         return list(zip(flagged.tolist(), guide.tolist(), strict=True))
+
+    def _restores(self, original: str, written: str) -> bool:
+        return any(each.detector._restores(original, written) for each in self._contents.fitted)
 
     def _scores(self, batch: Batch) -> p_values.Scores:
         return np.stack([fitted.scores(batch) for fitted in self._contents.fitted], axis=1)

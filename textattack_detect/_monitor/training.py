@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import notice, progress
 from textattack_detect._errors import DetectError
-from textattack_detect._models.batch import Batch
+from textattack_detect._models.batch import CHUNK, Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import weights
 from textattack_detect._monitor.adversaries import self_made
@@ -17,7 +17,7 @@ from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_ATTACKS, Splits
 from textattack_detect._text import match_key
-from textattack_detect.detectors._base import Detector
+from textattack_detect.detectors._base import Detector, Examples
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,32 @@ class Trainer:
             _ = self._logged  # A log that cannot serve is refused before the long work.
         with blaming(name):
             detector.fit(self._reference)
+        examples = detector._examples(self._clean)
+        weighed = self._weighed_on(examples, name, detector) if examples else None
+        combined, training = weighed or self._weighed(name, detector)
+        return Fitted(name, detector, combined, training, columns(name, detector, self._probes))
+
+    def _weighed_on(
+        self, examples: Examples, name: str, detector: Detector
+    ) -> tuple[weights.Weights, str] | None:
+        """None if the detector made too few adversaries, and no log makes up for that."""
+        logged = self._logged.batch.texts if self._splits.attacks else []
+        if not _enough(len(examples.adversaries) + len(logged)):
+            return None
+        negatives, positives = (
+            np.concatenate(
+                [
+                    columns(name, detector, Batch(texts[start : start + CHUNK], self._victim))
+                    for start in range(0, len(texts), CHUNK)
+                ]
+            )
+            for texts in (self._clean.texts + examples.harmless, examples.adversaries + logged)
+        )
+        training = f"logistic regression on {len(examples.adversaries)} self-made adversaries"
+        training += f" and {len(logged)} logged attacks" * bool(logged)
+        return weights.trained(negatives, positives), training
+
+    def _weighed(self, name: str, detector: Detector) -> tuple[weights.Weights, str]:
         several = columns(name, detector, self._probes).shape[1] > 1
         adversaries = self._adversaries(detector) if several or detector.choices() else None
         combined, steps = weights.UNCHANGED, []
@@ -57,8 +83,7 @@ class Trainer:
         elif several:
             combined = weights.equal(columns(name, detector, self._clean))
             steps.append("mean of standardised columns, without labels")
-        probe_columns = columns(name, detector, self._probes)
-        return Fitted(name, detector, combined, ", ".join(steps), probe_columns)
+        return combined, ", ".join(steps)
 
     def _tune(self, name: str, detector: Detector, adversaries: _Adversaries) -> list[str]:
         choices = detector.choices()
@@ -102,11 +127,16 @@ class Trainer:
     @functools.cached_property
     def _self_made(self) -> _Adversaries | None:
         made = self_made(self._clean, self._seed)
-        if len(made) < MIN_ATTACKS:
-            notice(
-                f"only {len(made)} self-made adversaries fool the victim, so columns are "
-                "combined without labels. A larger reference or an attack log would help."
-            )
+        if not _enough(len(made)):
             return None
         batch = Batch(list(made.values()), self._victim)
         return _Adversaries(batch, np.array(list(made)), "self-made adversaries")
+
+
+def _enough(adversaries: int) -> bool:
+    if adversaries < MIN_ATTACKS:
+        notice(
+            f"only {adversaries} self-made adversaries fool the victim, so columns are "
+            "combined without labels. A larger reference or an attack log would help."
+        )
+    return adversaries >= MIN_ATTACKS

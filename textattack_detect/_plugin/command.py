@@ -142,7 +142,8 @@ def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
         if arguments.attack_from_file:  # The user's own script deserves its traceback.
             raise
         raise DetectError(
-            f"TextAttack cannot build this attack ({first_line(error)}). Pick another with --recipe."
+            f"TextAttack cannot build this attack ({first_line(error)}). "
+            "Pick another with --recipe."
         ) from error
     if not isinstance(attack.goal_function, ClassificationGoalFunction):
         raise DetectError(

@@ -1,5 +1,6 @@
 """The built-in detectors. Pass an instance to `Monitor.fit`, or just its name."""
 
+from textattack_detect.detectors._combined import Combined
 from textattack_detect.detectors._disp import DISP
 from textattack_detect.detectors._fgws import FGWS
 from textattack_detect.detectors._gradmask import GradMask
@@ -10,6 +11,6 @@ from textattack_detect.detectors._mle import MLE
 from textattack_detect.detectors._rde import RDE
 from textattack_detect.detectors._softmax import Softmax
 
-__all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "GradMask", "Softmax"]
+__all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "Combined", "GradMask", "Softmax"]
 
-_BUILT_IN = (Softmax, MLE, RDE, LID, MDRE, LM, GradMask, FGWS, DISP)
+_BUILT_IN = (Softmax, MLE, RDE, LID, MDRE, LM, GradMask, FGWS, DISP, Combined)

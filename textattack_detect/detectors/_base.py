@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -24,6 +24,13 @@ class SuspectWord:
     """Higher is more suspect. The scale is the detector's own."""
     field: int = 0
     replacement: str | None = None
+
+
+class Examples(NamedTuple):
+    """Texts that a detector made from the training texts, to weigh its columns on."""
+
+    harmless: list[Text]
+    adversaries: list[Text]
 
 
 class Detector(ABC):
@@ -68,6 +75,14 @@ class Detector(ABC):
 
     def fit(self, reference: Batch) -> None:  # noqa: B027
         """Learn from clean text, into `state`."""
+
+    def _examples(self, clean: Batch) -> Examples | None:
+        """Called after `fit`. They take the place of the monitor's own, and join a log's."""
+        return None
+
+    def _restores(self, original: str, written: str) -> bool:
+        """Whether it turns this word back in any context. An attacker who knows it avoids those."""
+        return False
 
     def choices(self) -> Mapping[str, Sequence[Any]]:
         """Values to try for settings that need no new fit. The best on validation data is kept."""

@@ -21,7 +21,9 @@ from textattack_detect.recipes._pruthi import Typos
 DEFAULT_BUDGET = 2000
 _RECIPE_SHARE = 0.2
 _BATCH = 16
-_PARENTS = 12
+_PARENTS = 4
+_TIERS = 3
+_MOVES = {"start": 0.1, "add": 0.35, "change": 0.15, "shift": 0.1, "undo": 0.1, "cross": 0.2}
 # Draws in a row that give nothing new, after which the allowed texts count as used up.
 _PATIENCE = 400
 
@@ -31,8 +33,8 @@ _Genome = tuple[tuple[int, str], ...]
 class _Swaps(NamedTuple):
     makers: dict[str, Any]
     """Each replacement, with the transformation that offers it: constraints ask for that."""
-    plain: list[str]
-    """Those that the victim's vocabulary holds whole, which detectors notice least."""
+    tiers: tuple[list[str], list[str], list[str]]
+    """All; those that no detector turns back; of these, words of the victim's vocabulary."""
 
 
 def swaps_words(transformation: Any) -> bool:
@@ -63,6 +65,7 @@ class EvasiveSearch(SearchMethod):
             return evolution.run(found)
         finally:
             goal.query_budget = given
+            self.recipe.clear_cache(recursive=False)
 
 
 class _Evolution:
@@ -78,6 +81,7 @@ class _Evolution:
         """None for one that breaks a constraint."""
         self.positions = sorted(recipe.get_indices_to_order(self.original)[1])
         self.swaps: dict[int, _Swaps] = {}
+        self.tiers: dict[_Genome, int] = {}
 
     def ask(self, texts: Sequence[AttackedText], **options: Any) -> Any:
         """The goal's answer, remembered."""
@@ -101,53 +105,45 @@ class _Evolution:
 
     def _children(self) -> list[_Genome]:
         ranked = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
-        plain = [g for g in ranked if all(word in self._swaps(i).plain for i, word in g)]
-        singles = [genome for genome in ranked if len(genome) == 1] or [()]
+        # Each tier breeds apart, or bold swaps that are caught would crowd out the quiet ones.
+        pools = [[g for g in ranked if self._tier(g) >= tier] for tier in range(_TIERS)]
         children: dict[_Genome, None] = {}
         misses = 0
         while self.positions and len(children) < _BATCH and misses < _PATIENCE:
-            # Plain swaps breed apart, or bolder ones that are caught would crowd them out.
-            only_plain = bool(self.rng.integers(2))
-            child = self._child(plain if only_plain else ranked, singles, only_plain, misses)
+            tier = int(self.rng.integers(_TIERS))
+            # Once the best texts' neighbours are used up, the parents come from further down.
+            changes = self._child(pools[tier], tier, _PARENTS * (1 + misses / 8))
+            child = tuple(sorted(changes.items()))
             if child in self.scores or child in children or self._text(child) is None:
                 misses += 1
             else:
                 children[child], misses = None, 0
         return list(children)
 
-    def _child(
-        self, ranked: list[_Genome], singles: list[_Genome], only_plain: bool, misses: int
-    ) -> _Genome:
-        # Once the best texts' neighbours are used up, the parents come from further down.
-        reach = _PARENTS * (1 + misses / 8)
-        child, move = dict(self._drawn(ranked, reach)), self.rng.random()
-        if move < 0.1:
-            child = {}
-        elif move < 0.4:
-            donors = ranked if move < 0.25 or only_plain else singles
-            donor = self._drawn(donors, 3 * reach)
-            child |= {i: word for i, word in donor if len(donor) == 1 or self.rng.integers(2)}
-            return tuple(sorted(child.items()))
-        elif move < 0.7 and child:
-            position = self._any(list(child))
-            del child[position]
-            if move < 0.5:
-                return tuple(sorted(child.items()))
-            if move < 0.6:
-                return self._with_swap(child, position, only_plain)
-        return self._with_swap(child, self._any(self.positions), only_plain)
+    def _child(self, pool: list[_Genome], tier: int, reach: float) -> dict[int, str]:
+        move = self.rng.choice(list(_MOVES), p=list(_MOVES.values()))
+        child = {} if move == "start" else dict(self._drawn(pool, reach))
+        if move == "cross":
+            return child | {i: w for i, w in self._drawn(pool, 3 * reach) if self.rng.integers(2)}
+        position = self._any(self.positions)
+        if child and move in ("undo", "change", "shift"):
+            undone = self._any(list(child))
+            del child[undone]
+            position = undone if move == "change" else position
+        if move != "undo" and (words := self._swaps(position).tiers[tier]):
+            child[position] = self._any(words)
+        return child
 
-    def _with_swap(self, changes: dict[int, str], position: int, only_plain: bool) -> _Genome:
-        swaps = self._swaps(position)
-        plain = only_plain or (swaps.plain and self.rng.random() < 0.25)
-        if words := swaps.plain if plain else list(swaps.makers):
-            changes[position] = self._any(words)
-        return tuple(sorted(changes.items()))
+    def _tier(self, genome: _Genome) -> int:
+        if genome not in self.tiers:
+            levels = (sum(word in own for own in self._swaps(i).tiers) - 1 for i, word in genome)
+            self.tiers[genome] = min(levels, default=_TIERS)
+        return self.tiers[genome]
 
     def _drawn(self, ranked: list[_Genome], reach: float) -> _Genome:
-        return ranked[int(self.rng.exponential(reach / 3)) % len(ranked)]
+        return ranked[int(self.rng.exponential(reach)) % len(ranked)]
 
-    def _any(self, items: Sequence[Any]) -> Any:
+    def _any(self, items: list[Any]) -> Any:
         return items[self.rng.integers(len(items))]
 
     def _swaps(self, position: int) -> _Swaps:
@@ -162,10 +158,13 @@ class _Evolution:
                 if (genome := self._genome(text)) and [i for i, _ in genome] == [position]
             }
             makers = dict(sorted(makers.items()))  # The host gathers some in sets.
-            self.swaps[position] = _Swaps(makers, list(filter(self._is_plain, makers)))
+            old = self.original.words[position]
+            lasting = [word for word in makers if not self.goal.monitor._restores(old, word)]
+            tiers = (list(makers), lasting, list(filter(self._is_whole, lasting)))
+            self.swaps[position] = _Swaps(makers, tiers)
         return self.swaps[position]
 
-    def _is_plain(self, word: str) -> bool:
+    def _is_whole(self, word: str) -> bool:
         tokenize = getattr(getattr(self.goal.model, "tokenizer", None), "tokenize", None)
         return tokenize is None or len(tokenize(f" {word}")) == 1
 

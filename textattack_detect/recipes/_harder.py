@@ -29,15 +29,7 @@ def harder(
     """
     require_untargeted(attack)
     check_confidence(min_confidence)
-    stock = attack.goal_function
-    goal = HarderGoal(
-        accelerated(stock.model),
-        min_confidence,
-        evade,
-        target_max_score=stock.target_max_score,
-        query_budget=stock.query_budget,
-        model_batch_size=stock.batch_size,
-    )
+    goal = HarderGoal(attack.goal_function, min_confidence, evade)
     if evade is not None:
         if not isinstance(evade, Monitor):
             raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
@@ -74,12 +66,12 @@ def check_confidence(value: float | None) -> None:
 class HarderGoal(UntargetedClassification):
     """Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim."""
 
-    def __init__(
-        self, model: Any, min_confidence: float | None, monitor: Monitor | None, **options: Any
-    ) -> None:
-        super().__init__(model, **options)
+    def __init__(self, stock: Any, min_confidence: float | None, monitor: Monitor | None) -> None:
+        # The host's constructor would warn that it does not know this class.
+        self.__dict__.update(vars(copy.copy(stock)))
+        self.model = accelerated(stock.model)
         self.min_confidence = min_confidence
-        self._monitor = monitor
+        self.monitor = monitor
         self._verdicts: dict[Text, tuple[bool, float]] = {}
 
     def init_attack_example(self, attacked_text: AttackedText, ground_truth_output: int) -> Any:
@@ -95,11 +87,13 @@ class HarderGoal(UntargetedClassification):
 
     def _call_model(self, texts: Sequence[AttackedText]) -> Any:
         outputs = super()._call_model(texts)
-        if self._monitor is not None:
+        if self.monitor is not None:
             # The monitor costs several passes, and cannot matter until the victim is fooled.
-            fooling = (t.tokenizer_input for t, o in zip(texts, outputs, strict=True) if self.fools(o))
+            fooling = (
+                t.tokenizer_input for t, o in zip(texts, outputs, strict=True) if self.fools(o)
+            )
             if new := [text for text in dict.fromkeys(fooling) if text not in self._verdicts]:
-                self._verdicts.update(zip(new, self._monitor._suspicions(new), strict=True))
+                self._verdicts.update(zip(new, self.monitor._suspicions(new), strict=True))
         return outputs
 
     def _should_skip(self, output: torch.Tensor, text: AttackedText) -> bool:
@@ -107,11 +101,11 @@ class HarderGoal(UntargetedClassification):
 
     def _is_goal_complete(self, output: torch.Tensor, text: AttackedText) -> bool:
         return self.fools(output) and not (
-            self._monitor is not None and self._verdicts[text.tokenizer_input][0]
+            self.monitor is not None and self._verdicts[text.tokenizer_input][0]
         )
 
     def _get_score(self, output: torch.Tensor, text: AttackedText) -> float:
-        if self._monitor is None:
+        if self.monitor is None:
             return self._wrong_class(output)
         if not self.fools(output):
             return self._wrong_class(output) / 2

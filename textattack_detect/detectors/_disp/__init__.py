@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from textattack_detect._errors import DetectError
+from textattack_detect._language.passages import Passage, passages_of
 from textattack_detect._language.word_vectors import (
     WordVectors,
     embedded,
@@ -25,7 +26,6 @@ from textattack_detect.detectors._base import Detector, SuspectWord, restored, s
 from textattack_detect.detectors._disp import estimator as estimation
 from textattack_detect.detectors._disp.corruption import Corrupter
 from textattack_detect.detectors._disp.discriminator import Discriminator
-from textattack_detect.detectors._disp.passages import Passage, passages_of
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 from textattack_detect.detectors._geometry import Floats
 

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from textattack_detect._console import progress
+from textattack_detect._language.passages import Passage, per_passage, word_states
 from textattack_detect._language.words import is_stop_word
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.products import fast_products
-from textattack_detect.detectors._disp.passages import Passage, per_passage, word_states
 
 _WORD_FACTS = 4
 _HEAD_WIDTH = 128

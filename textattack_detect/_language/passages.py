@@ -48,9 +48,12 @@ def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
 
 
 def word_states(
-    encoder: Encoder, passages: Sequence[Passage]
+    encoder: Encoder, passages: Sequence[Passage], layers: Sequence[int] = ()
 ) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
-    """Batches: passage numbers, then for all their words the mean state and the token count."""
+    """Batches: passage numbers, then for all their words the mean state and the token count.
+
+    The state is the last layer's, or those of `layers` side by side.
+    """
     spelled = [passage.spelled_out() for passage in passages]
     tokens = encoder.tokens([text for text, _ in spelled], return_offsets_mapping=True)
     inputs = {name: tokens[name] for name in ("input_ids", "attention_mask")}
@@ -62,7 +65,9 @@ def word_states(
                 if end > start and owners[end - 1] >= 0:
                     word_of_token[place, token] = total + owners[end - 1]
             total += len(passages[row].words)
-        states = encoder.model(**batch).last_hidden_state
+        output = encoder.model(**batch, output_hidden_states=bool(layers))
+        chosen = [output.hidden_states[layer] for layer in layers]
+        states = torch.cat(chosen, dim=-1) if chosen else output.last_hidden_state
         index = torch.from_numpy(word_of_token).to(states.device)
         sums = states.new_zeros(total, states.shape[-1]).index_add(
             0, index[index >= 0], states[index >= 0]

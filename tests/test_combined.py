@@ -1,0 +1,175 @@
+"""The parts of `combined`, and how it is trained."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_classifiers import TEXTS, settings_for
+from toy_wrappers import WordWeights
+
+from textattack_detect import AttackRecord, Batch, DetectError, Monitor
+from textattack_detect._benchmark.controls import reformatted
+from textattack_detect._language.typos import with_slips
+from textattack_detect._language.words import find_words, replace
+from textattack_detect._monitor.weights import auroc
+from textattack_detect.detectors._combined import _suspects, heads
+from textattack_detect.detectors._combined.reader import plain_passages
+from textattack_detect.detectors._combined.spelling import Speller
+from textattack_detect.detectors._combined.victim_view import margins, read_part
+
+COUNTS = {"good": 9, "food": 20, "film": 5, "wonderful": 2, "some": 3, "thing": 3, "something": 3}
+COUNTS |= {"caf\u00e9": 1, "\u0444\u0438\u043b\u044c\u043c": 2}
+
+
+def fit(models, **options):
+    settings = {"combined.encoder": models.victim, "combined.training_words": 20_000}
+    return Monitor.fit(
+        models.victim,
+        TEXTS[:600],
+        "combined",
+        calibration=TEXTS[600:700],
+        settings=settings,
+        **options,
+    )
+
+
+@pytest.fixture(scope="module")
+def monitor(models):
+    return fit(models)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("a wodnerful flm", "a wonderful film"),
+        ("Wonderfull FIMl", "Wonderful Film"),
+        ("gxod", "good"),
+        ("w\u043enderful g\u043e\u043ed", "wonderful good"),
+        ("g00d", "good"),
+        ("go\u200bod wo\u0301nderful", "good wonderful"),
+        ("\uff47\uff4f\uff4f\uff44", "good"),
+        ("wond erful", "wonderful "),
+        ("won\u202ederful", "wonderful\u202e"),
+        ("\u0444\u043b\u044c\u043c", "\u0444\u0438\u043b\u044c\u043c"),
+        *((same, same) for same in ["some thing", "caf\u00e9 1984 2nd", "Tarkovsky's films", ""]),
+    ],
+)
+def test_spelling(written, meant):
+    assert replace(written, Speller(COUNTS, ["films"]).corrections(written)) == meant
+
+
+@given(st.text(st.sampled_from("gofd im\u200b\u0301\u043e0'.")))
+def test_a_correction_is_a_known_word(text):
+    speller = Speller(COUNTS, [])
+    assert {w.lower() for w in speller.corrections(text).values()} <= {"", *speller._known}
+
+
+def spelled_out(text):
+    return [passage.spelled_out()[0] for passage, _ in plain_passages(text)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It's a well-made film (really), isn't it... \u201cFun\u201d \u2014 yes!",
+        "it 's a well - made film -LRB- really -RRB- , is n't it ... `` fun '' -- yes !",
+        "IT\u2019S A  WELL-MADE FILM<br />( REALLY ) ,ISN\u2019T IT\u2026 FUN--YES!\n",
+    ],
+)
+def test_the_reader_sees_one_form_of_a_text(text):
+    assert spelled_out(text) == [" it's a well-made film (really), isn't it... fun -- yes!"]
+    for _, words in plain_passages(text):
+        assert all(text[word.start : word.end] == word.text for word in words)
+
+
+@given(st.sampled_from(TEXTS), st.integers(0, 99))
+def test_reformatting_is_hidden_from_the_reader(text, seed):
+    other = reformatted(text, np.random.default_rng(seed))
+    assert other != text
+    assert spelled_out(other) == spelled_out(text)
+
+
+def test_a_margin_is_the_lead_over_the_best_other_class():
+    scores = np.array([[5.0, 3.0, 4.0], [5.0, 3.0, 4.0]])
+    assert margins(scores, np.array([0, 1])).tolist() == [1, -2]
+
+
+def test_the_heads_learn_swapped_words_and_the_class(monitor):
+    detector, victim = monitor._contents.fitted[0].detector, monitor._contents.victim
+    texts = TEXTS[700:]
+    swapped = [replace(text, {find_words(text)[1]: "qzxvkj"}) for text in texts]
+    reading = heads.read(detector._reader, detector.state, list(map(plain_passages, swapped)))
+    others = np.concatenate([chances[2:] for chances in reading.swapped])
+    assert auroc(others, np.array([chances[1] for chances in reading.swapped])) > 0.9
+    positive = victim.probabilities(texts).argmax(axis=1) == 1
+    leads = reading.class_scores[:, 1] - reading.class_scores[:, 0]
+    assert auroc(leads[~positive], leads[positive]) > 0.9
+
+
+def test_typos_count_only_when_they_change_the_prediction(monitor, victim):
+    rng, texts = np.random.default_rng(0), TEXTS[700:]
+    slips = [with_slips(text, rng) for text in texts * 3]
+    before = np.tile(victim.probabilities(texts).argmax(axis=1), 3)
+    found = monitor.score(slips)
+    flipped = np.array([each.prediction for each in found]) != before
+    flagged = np.array([each.flagged for each in found])
+    assert flipped.sum() > 20
+    assert flagged[flipped].mean() > 0.6
+    assert flagged[~flipped].mean() < 0.15
+    assert np.mean([each.repaired_prediction for each in found] == before) > 0.95
+
+
+def test_text_beyond_the_window_changes_nothing(monitor, victim):
+    full = " ".join(TEXTS[700:712])
+    first, second = monitor.score([f"{full} {TEXTS[0]}", f"{full} {'dreadfull zzz ' * 9}"])
+    assert first.scores == pytest.approx(second.scores, abs=1e-4)
+    pair = read_part(Batch([(full, "A short one.")], victim))[0]
+    assert (full.startswith(pair[0]), len(pair[0]) < len(full), pair[1][:11]) == (
+        True,
+        True,
+        "A short one",
+    )
+
+
+def test_a_suspect_after_a_correction_keeps_its_place():
+    text = ("wond erful flm odd", "odd flm")
+    corrections = Speller(COUNTS | {"odd": 1}, []).corrections(text)
+    words = find_words(replace(text, corrections))
+    found = _suspects(text, corrections, words, np.array([0, 0, 0.9, 0.1, 0]))
+    assert [(s.field, s.start, s.word, s.replacement) for s in found] == [
+        (0, 0, "wond", "wonderful"),
+        (0, 5, "erful", ""),
+        (0, 11, "flm", "film"),
+        (0, 15, "odd", None),
+        (1, 4, "flm", "film"),
+    ]
+
+
+def test_a_log_joins_its_own_adversaries(models, monitor):
+    log = [
+        AttackRecord(original=original, perturbed=other, outcome="successful")
+        for original, other in zip(TEXTS[700:800], TEXTS[801:], strict=False)
+    ]
+    alone, both = (
+        m.describe()["detectors"]["combined"] for m in (monitor, fit(models, attacks=log))
+    )
+    assert alone["training"].endswith("self-made adversaries")
+    assert "self-made adversaries and" in both["training"]
+    assert both["note"].endswith("by the victim's gradients")
+
+
+def test_a_victim_that_never_flips_is_said_so(models, caplog):
+    settings = settings_for(models, "combined")
+    monitor = Monitor.fit(WordWeights({}, bias=2), TEXTS[:200], "combined", settings=settings)
+    described = monitor.describe()["detectors"]["combined"]
+    assert "without labels" in described["training"]
+    assert described["note"].endswith("words weighed equally")
+    assert caplog.text.count("only 0 self-made adversaries") == 1
+
+
+def test_refusals_name_their_cause(models, tmp_path):
+    with pytest.raises(DetectError, match=r"--detector-setting combined\.encoder=NAME"):
+        Monitor.fit(models.victim, TEXTS, "combined", settings={"combined.encoder": str(tmp_path)})
+    marks = [f"{'!' * (n // 20)}?{'.' * (n % 20)}" for n in range(200)]
+    with pytest.raises(DetectError, match=r"^combined: the reference holds no words"):
+        Monitor.fit(models.victim, marks, "combined", settings=settings_for(models, "combined"))

@@ -1,0 +1,61 @@
+"""Texts that are no attacks, but that a detector could take for them."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from textattack_detect._benchmark.corpus import Row
+from textattack_detect._language.surface import untokenised
+from textattack_detect._language.typos import with_slips
+from textattack_detect._text import Text, digest, fields, from_fields
+
+# The victim's errors are looked for among this many times the wanted number of texts.
+_SEARCHED = 15
+_TOKEN = re.compile(r"-[LR]RB-|\w+(?=n't\b)|n't\b|'\w+|\w+|([^\w\s])\1*")
+_CASES: tuple[Callable[[str], str], ...] = (str, str.lower, str.upper)
+_SPACINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    untokenised,
+    lambda text: " ".join(found[0] for found in _TOKEN.finditer(text)),
+    lambda text: text.replace(" ", "  "),
+)
+
+
+def controls(
+    rows: Sequence[Row], count: int, predict: Callable[[list[Text]], Sequence[int]], seed: int
+) -> dict[str, list[Text]]:
+    """At most `count` texts of each kind. The edited ones come from those under "clean"."""
+    searched = rows[: _SEARCHED * count]
+    predictions = predict([row.text for row in searched])
+    clean = [row.text for row in rows[:count]]
+    slips = [with_slips(text, _generator(text, seed)) for text in clean]
+    same = np.equal(predict(slips), predictions[:count])
+    wrong = [
+        row.text for row, found in zip(searched, predictions, strict=True) if found != row.label
+    ]
+    return {
+        "clean": clean,
+        "typos": [
+            new for old, new, kept in zip(clean, slips, same, strict=True) if kept and new != old
+        ],
+        "reformatted": [
+            new for old in clean if (new := reformatted(old, _generator(old, seed))) != old
+        ],
+        "misclassified": wrong[:count],
+    }
+
+
+def reformatted(text: Text, rng: np.random.Generator) -> Text:
+    """Another letter case, spacing or tokenisation, or two of these. The words stay."""
+    forms = dict.fromkeys(
+        from_fields([case(spacing(part)) for part in fields(text)])
+        for case in _CASES
+        for spacing in _SPACINGS
+    )
+    others = [form for form in forms if form != text] or [text]
+    return others[rng.integers(len(others))]
+
+
+def _generator(text: Text, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, digest(*fields(text))])

@@ -1,0 +1,155 @@
+"""One detector for any attack: spelling, swapped words, masking and a second opinion."""
+
+import functools
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language.words import Word, find_words, replace
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.saliency import has_gradients
+from textattack_detect._settings import About
+from textattack_detect._text import Text, fields
+from textattack_detect.detectors._base import Detector, Examples, SuspectWord, suspect
+from textattack_detect.detectors._combined import examples, heads
+from textattack_detect.detectors._combined.reader import Reader, plain_passages
+from textattack_detect.detectors._combined.spelling import Speller
+from textattack_detect.detectors._combined.swaps import Swapper
+from textattack_detect.detectors._combined.victim_view import (
+    log_of,
+    margins,
+    mask_of,
+    read_part,
+    word_weights,
+)
+from textattack_detect.detectors._geometry import Floats
+
+SIGNALS = ("confidence", "swaps", "masking", "opinion")
+"""The columns of `score`, in order."""
+
+_MASKED_FROM = 0.2
+_SUSPECT_FROM = 0.5
+# Clean text has about this share, and differences below it are noise.
+_USUAL_SHARE = 0.05
+
+
+class _Findings(NamedTuple):
+    columns: Floats
+    suspects: list[list[SuspectWord]]
+
+
+@dataclass
+class Combined(Detector):
+    """Repairs spelling, finds swapped words, and asks the victim and a second model again."""
+
+    needs = "probabilities, and gradients if it can; RoBERTa, with two heads trained in minutes"
+    cost = "about 6 more victim passes"
+    repairs = True
+    explanation_rank = 3
+
+    encoder: Annotated[str, About("the masked language model that reads the words")] = (
+        "FacebookAI/roberta-base"
+    )
+    training_words: Annotated[int, About("words that its heads train on", 100, 1_000_000)] = 100_000
+
+    def prepare(self, sample: Batch) -> None:
+        _ = self._reader
+
+    def fit(self, reference: Batch) -> None:
+        cuts = list(map(plain_passages, read_part(reference)))
+        # Sorted, or the stored vocabulary would spell out the reference's first texts.
+        counts = Counter(sorted(word for cut in cuts for part, _ in cut for word in part.words))
+        if not counts:
+            raise DetectError("the reference holds no words.")
+        self._speller = Speller(counts, list(self._reader.whole_words))
+        self._swapper = Swapper(self._reader.word_vectors(), counts)
+        lesson = heads.Lesson(
+            cuts, log_of(reference.probabilities), len(fields(reference.texts[0]))
+        )
+        weighing = "by the victim's gradients" if has_gradients(reference) else "equally"
+        self.state = {
+            "counts": dict(counts),
+            "note": f"encoder: {self.encoder}; words weighed {weighing}",
+            **heads.train(self._reader, self._swapper, lesson, self.training_words, self.seed),
+        }
+
+    def _examples(self, clean: Batch) -> Examples:
+        return examples.made_from(clean, self._swapper, self.seed)
+
+    def _restores(self, original: str, written: str) -> bool:
+        return replace(written, self._speller.corrections(written)) == original
+
+    def score(self, batch: Batch) -> Floats:
+        return self._findings(batch).columns
+
+    def explain(self, batch: Batch) -> list[list[SuspectWord]]:
+        return self._findings(batch).suspects
+
+    def _findings(self, batch: Batch) -> _Findings:
+        return batch.remember(self._token, lambda: self._examine(batch))
+
+    def _examine(self, batch: Batch) -> _Findings:
+        """Every signal looks at the corrected text, so a harmless typo costs nothing."""
+        texts = read_part(batch)
+        corrections = list(map(self._speller.corrections, texts))
+        corrected = Batch(list(map(replace, texts, corrections)), batch._victim)
+        cuts = list(map(plain_passages, corrected.texts))
+        words = [[word for _, own in cut for word in own] for cut in cuts]
+        reading = heads.read(self._reader, self.state, cuts)
+
+        def margins_of(edited: list[Text]) -> Floats:
+            return margins(log_of(batch.probabilities_of(edited)), batch.predictions)
+
+        margin = margins_of(corrected.texts)
+        shares = np.array(list(map(_share, reading.swapped, word_weights(corrected, words))))
+        # The reader cannot see typos that were corrected. If they decided the class, all is theirs.
+        shares[margin < 0] = 1
+        hidden = functools.partial(_masked, mask_of(batch))
+        columns = [
+            -margin,
+            np.log(shares + _USUAL_SHARE),
+            -margins_of(list(map(hidden, corrected.texts, words, reading.swapped))),
+            -margins(reading.class_scores, batch.predictions),
+        ]
+        suspects = list(map(_suspects, texts, corrections, words, reading.swapped))
+        return _Findings(np.stack(columns, axis=1), suspects)
+
+    @functools.cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
+
+    @functools.cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.state["counts"], list(self._reader.whole_words))
+
+    @functools.cached_property
+    def _swapper(self) -> Swapper:
+        return Swapper(self._reader.word_vectors(), self.state["counts"])
+
+
+def _share(chances: heads.Chances, weights: Floats) -> float:
+    return float(chances @ weights / (weights.sum() or 1))
+
+
+def _masked(mask: str, text: Text, words: list[Word], chances: heads.Chances) -> Text:
+    return replace(text, dict.fromkeys(itertools.compress(words, chances > _MASKED_FROM), mask))
+
+
+def _suspects(
+    text: Text, corrections: dict[Word, str], corrected: list[Word], chances: heads.Chances
+) -> list[SuspectWord]:
+    """In the text as it came: corrected words weigh 1, and others their chance of being swapped."""
+    by_place = {(w.field, w.start): chance for w, chance in zip(corrected, chances, strict=True)}
+    found, shifts = [], [0, 0]
+    for word in find_words(text):
+        chance = by_place.get((word.field, word.start + shifts[word.field]), 0)
+        if word in corrections:
+            found.append(suspect(word, 1, corrections[word]))
+            shifts[word.field] += len(corrections[word]) - len(word.text)
+        elif chance > _SUSPECT_FROM:
+            found.append(suspect(word, chance))
+    return found

@@ -1,0 +1,93 @@
+"""Undo typos, look-alike characters, invisible characters and split words."""
+
+import functools
+import itertools
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from textattack_detect._language.typos import MAX_LETTERS
+from textattack_detect._language.words import Word, find_words, in_case_of, is_stop_word, stop_words
+from textattack_detect._text import Text, fields
+
+# In nats. Typos seldom touch a word's ends, and attacks seldom touch function words.
+_END_PENALTY, _STOP_WORD_PENALTY = 3.0, 3.0
+_NUMBER = re.compile(r"\d+[a-z]{0,2}")
+_REMEMBERED_WORDS = 100_000
+
+
+class Speller:
+    def __init__(self, counts: Mapping[str, int], common: Sequence[str]) -> None:
+        """`counts` are the reference's words, and `common` further ones, the commonest first."""
+        self._counts = counts
+        listed = dict.fromkeys([*common, *counts, *sorted(stop_words())])
+        # The place in the list decides between words that are equally frequent in the reference.
+        self._known = {word: place / len(listed) for place, word in enumerate(listed)}
+        self._by_length: dict[int, list[str]] = defaultdict(list)
+        for word in filter(str.isalpha, self._known):
+            self._by_length[len(word)].append(word)
+        self._nearest = functools.lru_cache(_REMEMBERED_WORDS)(self._nearest_known)
+
+    def corrections(self, text: Text) -> dict[Word, str]:
+        """The second half of a split word is replaced by nothing."""
+        words, parts = find_words(text), fields(text)
+        found: dict[Word, str] = {}
+        for left, right in itertools.pairwise(words):
+            gap = parts[left.field][left.end : right.start]
+            if left.field == right.field and left not in found and self._split(left, gap, right):
+                found |= {left: left.text + right.text, right: ""}
+        for word in words:
+            if word not in found and (right_word := self._nearest(word.text.lower())):
+                found[word] = in_case_of(word.text, right_word)
+        return found
+
+    def _split(self, left: Word, gap: str, right: Word) -> bool:
+        halves = (left.text.lower(), right.text.lower())
+        if not _visible(gap):
+            return "".join(halves) in self._known
+        unseen = any(half not in self._counts for half in halves)
+        return gap == " " and unseen and "".join(halves) in self._counts
+
+    def _nearest_known(self, word: str) -> str | None:
+        if word in self._known or _NUMBER.fullmatch(word):
+            return None
+        bare = _visible(unicodedata.normalize("NFKD", word)).lower()
+        if bare in self._known:
+            return bare
+        # In a script without case, such as Chinese, a run of letters is seldom one word.
+        if not (1 < len(bare) <= MAX_LETTERS and bare.islower() and bare.isalnum()):
+            return None
+        near = self._look_alikes(bare) or [
+            other
+            for length in (len(bare), len(bare) + 1, len(bare) - 1)
+            for other, _, _ in process.extract_iter(
+                bare, self._by_length[length], scorer=OSA.distance, score_cutoff=1
+            )
+        ]
+        return max(near, key=lambda other: self._plausibility(bare, other), default=None)
+
+    def _look_alikes(self, word: str) -> list[str]:
+        """Among Latin letters, a digit or a letter of another script can stand for any letter."""
+        pattern, disguised = re.subn("[^a-z]", ".", word)
+        if not 0 < disguised <= len(word) / 2:
+            return []
+        return list(filter(re.compile(pattern).fullmatch, self._by_length[len(word)]))
+
+    def _plausibility(self, written: str, meant: str) -> float:
+        ends = sum(written[i] != meant[i] and "a" <= written[i] <= "z" for i in (0, -1))
+        penalty = _END_PENALTY * ends + _STOP_WORD_PENALTY * is_stop_word(meant)
+        return math.log1p(self._counts.get(meant, 0)) - penalty - self._known[meant]
+
+
+def _visible(text: str) -> str:
+    """Without accents, and without format and control characters that are not spaces."""
+    return "".join(
+        character
+        for character in text
+        if character.isspace() or unicodedata.category(character) not in ("Mn", "Cf", "Cc")
+    )
