@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
+from make_attacks import INPUTS, VICTIM, shuffled_rows
 from sklearn.metrics import roc_curve
 
 from textattack_detect import AttackRecord, Batch, Detection, Monitor, read_log
@@ -23,11 +23,9 @@ from textattack_detect._monitor.weights import auroc
 from textattack_detect._settings import assignments
 from textattack_detect._verdicts import monitor_lines
 
-VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-INPUTS = Path(__file__).parent / "inputs"
 CLEAN_SIZE = {"dev": 400, "test": 1000}
 # The dev attacks end before this place in the shuffled order.
-DEV_ATTACKED = 200
+DEV_ATTACKED = 250
 
 
 def alone(monitor: Monitor, name: str) -> Monitor:
@@ -96,13 +94,11 @@ def main() -> None:
     arguments = parser.parse_args()
     corpus, split = arguments.data / "corpora" / "sst2", arguments.split
 
-    examples = read_examples(corpus / f"{split}.jsonl.gz", need_labels=True)
-    torch.manual_seed(0)
-    order = torch.randperm(len(examples.texts)).tolist()
-    rows = order[-CLEAN_SIZE[split] :]
+    rows = shuffled_rows(arguments.data, split)[-CLEAN_SIZE[split] :]
     calibration = read_examples(corpus / "dev.jsonl.gz").texts
     if split == "dev":
-        calibration = [calibration[row] for row in order[DEV_ATTACKED : -len(rows)]]
+        between = shuffled_rows(arguments.data, split)[DEV_ATTACKED : -len(rows)]
+        calibration = [text for _, text, _ in between]
     fit = functools.partial(Monitor.fit, VICTIM, corpus / "train.jsonl.gz", calibration=calibration)
     if arguments.time_fit:
         start = time.perf_counter()
@@ -115,13 +111,12 @@ def main() -> None:
     victim, attacks = monitor._contents.victim, {}
     for log in sorted(INPUTS.glob(f"{split}-*.jsonl"), reverse=True):
         everything = read_log(log)
-        assert not {record.index for record in everything} & set(rows)
+        assert not {record.index for record in everything} & {index for index, _, _ in rows}
         records = [record for record in everything if record.outcome == "successful"]
         kind = log.stem.removeprefix(f"{split}-")
         attacks[kind] = (Batch([record.perturbed for record in records], victim), records)
         print(f"{kind}: {len(records)} successes in {len(everything)} texts")
-    labels = [int((examples.labels or [])[row]) for row in rows]
-    clean = (Batch([examples.texts[row] for row in rows], victim), labels)
+    clean = (Batch([text for _, text, _ in rows], victim), [label for _, _, label in rows])
 
     monitors = {name: alone(monitor, name) for name in monitor.detectors}
     if len(monitors) > 1:

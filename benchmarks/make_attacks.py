@@ -12,10 +12,11 @@ from typing import Any
 
 import torch
 from textattack import Attack
+from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.constraints.pre_transformation import RepeatModification
 from textattack.goal_functions import UntargetedClassification
 from textattack.search_methods import GreedyWordSwapWIR
-from textattack.transformations import WordSwap
+from textattack.transformations import WordSwap, WordSwapMaskedLM
 
 from textattack_detect._io.records import record_of, to_line
 from textattack_detect._language.words import in_case_of
@@ -26,6 +27,8 @@ from textattack_detect.recipes._base import SkipStopWords
 from textattack_detect.recipes._wrapper import FastModelWrapper
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+MASKED_LM = "distilbert/distilbert-base-uncased"
+KINDS = ("typos", "synonyms", "far", "genetic", "deepwordbug", "masked-lm")
 NLI_VICTIM = "cross-encoder/nli-MiniLM2-L6-H768"
 # The corpus numbers entailment, neutral, contradiction; the victim contradiction first.
 NLI_LABELS = (1, 2, 0)
@@ -48,6 +51,11 @@ class ListedSynonyms(WordSwap):
 
     def _get_replacement_words(self, word: str) -> list[str]:
         return [in_case_of(word, other) for other in self.neighbours.get(word.lower(), [])]
+
+
+def masked_lm_swaps() -> WordSwap:
+    """BAE's replacements, without its constraints, which need TensorFlow Hub."""
+    return WordSwapMaskedLM("bae", MASKED_LM, max_length=96, max_candidates=20)
 
 
 def victim_of(split: str) -> str:
@@ -83,11 +91,13 @@ def build(kind: str, data: Path, model: str) -> Attack:
         return PruthiGreedy.build(victim)
     if kind == "genetic":
         return AlzantotTXL.build(victim, synonyms="hub", language_model="distilbert/distilgpt2")
+    if kind == "deepwordbug":
+        return DeepWordBugGao2018.build(victim)
     neighbours = json.loads((data / "lexical" / "counterfitted_neighbors.json").read_bytes())
     attack = Attack(
         UntargetedClassification(victim),
         [SkipStopWords(), RepeatModification()],
-        ListedSynonyms(neighbours),
+        masked_lm_swaps() if kind == "masked-lm" else ListedSynonyms(neighbours),
         GreedyWordSwapWIR("delete"),
     )
     return harder(attack, min_confidence=0.99) if kind == "far" else attack
@@ -96,7 +106,7 @@ def build(kind: str, data: Path, model: str) -> Attack:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds corpora and lexical")
-    parser.add_argument("kind", choices=["typos", "synonyms", "far", "genetic"])
+    parser.add_argument("kind", choices=KINDS)
     parser.add_argument("split", choices=SPLITS, help="SST-2's dev or test, or another corpus")
     parser.add_argument("successes", type=int)
     arguments = parser.parse_args()

@@ -157,9 +157,10 @@ def test_other_goals_and_other_victims_are_refused():
         harder(swapping(), evade=guard(WordWeights({}, bias=3)))
 
 
-def test_the_options_on_the_command_line(attack, victim, tmp_path):
+def test_the_options_on_the_command_line(attack, models, victim, tmp_path):
     attack("--min-confidence=0.9", "--log-to-jsonl=far.jsonl", recipe="deepwordbug", count=12)
-    evade = ["--evade", "--detector=softmax", "--query-budget=300"]
+    evade = ["--evade", "--detector=lm", "--detector-fpr=0.6", "--query-budget=300"]
+    evade.append(f"--detector-setting=lm.model={models.lm}")
     attack(*evade, "--log-to-jsonl=evade.jsonl", count=12)
     far, evaded = (
         [r for r in map(json.loads, (tmp_path / name).open()) if r["outcome"] == "successful"]
@@ -167,7 +168,7 @@ def test_the_options_on_the_command_line(attack, victim, tmp_path):
     )
     assert victim.probabilities([record["perturbed"] for record in far]).max(axis=1).min() >= 0.9
     assert far[0]["run"]["min_confidence"] == 0.9
-    assert evaded[0]["run"]["evade"] == ["softmax"]
+    assert evaded[0]["run"]["evade"] == ["lm"]
     assert not any(record["detections"]["perturbed"]["flagged"] for record in evaded)
     assert max(record["queries"] for record in evaded) <= 300
 

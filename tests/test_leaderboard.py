@@ -108,6 +108,13 @@ def test_figures_from_other_texts_are_left_out_with_a_notice(folder, caplog):
     assert "best.json is left out" in caplog.text
 
 
+def test_controls_are_shown_for_the_detectors_that_have_them(folder):
+    path = folder / "imdb/seed-0/detectors/lm.json"
+    controls = {"typos": {"texts": 80, "flagged": [0.25, 0.2, 0.4]}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"controls": controls}))
+    assert table(folder, "controls")[1] == [["lm", "25.0"]]
+
+
 def test_published_figures_are_marked_and_sit_beside_ours(folder):
     rows = table(folder, "published-liu")[1]
     assert rows[:2] == [["lm", "published", "50.0", "48.4"], ["lm", "ours", "75.0", "75.0"]]

@@ -91,8 +91,9 @@ class RecipeCell:
             key, rows = edits.load(self._edits, self._key, self.pool)
             if key != self._key and not self._folder(key).is_dir():
                 raise DetectError(
-                    f"{self._edits} holds attacks on other texts, or of another victim or recipe, "
-                    "and they would be lost. Check --data, give another --out, or delete that file."
+                    f"{self._edits} holds attacks on other texts, or of another victim, recipe or "
+                    "evaded detector, and they would be lost. Check --data, give another --out, "
+                    "or delete that file."
                 )
             shards.adopt(rows)
         return shards

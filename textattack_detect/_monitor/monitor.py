@@ -21,6 +21,7 @@ from textattack_detect._monitor.detection import Detection, ResultDetections
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text, as_text
+from textattack_detect.detectors import Combined
 from textattack_detect.detectors._base import Detector, restored
 
 
@@ -168,7 +169,9 @@ class Monitor:
         return list(zip(flagged.tolist(), guide.tolist(), strict=True))
 
     def _restores(self, original: str, written: str) -> bool:
-        return any(each.detector._restores(original, written) for each in self._contents.fitted)
+        """Whether this word is turned back in any context, so that an attacker would avoid it."""
+        detectors = (fitted.detector for fitted in self._contents.fitted)
+        return any(isinstance(d, Combined) and d._restores(original, written) for d in detectors)
 
     def _scores(self, batch: Batch) -> p_values.Scores:
         return np.stack([fitted.scores(batch) for fitted in self._contents.fitted], axis=1)

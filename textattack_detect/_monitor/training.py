@@ -17,7 +17,8 @@ from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_ATTACKS, Splits
 from textattack_detect._text import match_key
-from textattack_detect.detectors._base import Detector, Examples
+from textattack_detect.detectors import Combined
+from textattack_detect.detectors._base import Detector
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,15 @@ class Trainer:
             _ = self._logged  # A log that cannot serve is refused before the long work.
         with blaming(name):
             detector.fit(self._reference)
-        examples = detector._examples(self._clean)
-        weighed = self._weighed_on(examples, name, detector) if examples else None
+        weighed = self._weighed_with_own(name, detector) if isinstance(detector, Combined) else None
         combined, training = weighed or self._weighed(name, detector)
         return Fitted(name, detector, combined, training, columns(name, detector, self._probes))
 
-    def _weighed_on(
-        self, examples: Examples, name: str, detector: Detector
+    def _weighed_with_own(
+        self, name: str, detector: Combined
     ) -> tuple[weights.Weights, str] | None:
-        """None if the detector made too few adversaries, and no log makes up for that."""
+        """On the examples that it makes, and a log's. None if together they are too few."""
+        examples = detector._examples(self._clean)
         logged = self._logged.batch.texts if self._splits.attacks else []
         if not _enough(len(examples.adversaries) + len(logged)):
             return None

@@ -76,14 +76,6 @@ class Detector(ABC):
     def fit(self, reference: Batch) -> None:  # noqa: B027
         """Learn from clean text, into `state`."""
 
-    def _examples(self, clean: Batch) -> Examples | None:
-        """Called after `fit`. They take the place of the monitor's own, and join a log's."""
-        return None
-
-    def _restores(self, original: str, written: str) -> bool:
-        """Whether it turns this word back in any context. An attacker who knows it avoids those."""
-        return False
-
     def choices(self) -> Mapping[str, Sequence[Any]]:
         """Values to try for settings that need no new fit. The best on validation data is kept."""
         return {}

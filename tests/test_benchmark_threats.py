@@ -1,0 +1,88 @@
+"""A suite's harder attackers, and its controls."""
+
+import numpy as np
+import pytest
+import tiny_suites
+from tiny_classifiers import LABELS, TEXTS
+from tiny_suites import result, run
+
+from textattack_detect import Monitor
+from textattack_detect._benchmark.attacking import ShardJob
+
+HARDER = """
+[tasks.reviews.attacks.far]
+recipe = "pruthi-greedy"
+min_confidence = 0.9
+successes = 5
+
+[tasks.reviews.attacks.sly]
+recipe = "pruthi-greedy"
+evade = "softmax"
+query_budget = 150
+successes = 5
+"""
+
+
+def suite(models, controls="controls = 30\nother_domain = 'news.txt'", harder=HARDER):
+    text = tiny_suites.suite(models, task=controls, detectors='["softmax"]')
+    return text.partition("[tasks.reviews.attacks.greedy]")[0] + harder
+
+
+@pytest.fixture(scope="module")
+def finished(models, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("threats")
+    (folder / "news.txt").write_text("".join(f"Shares fell {n} points today.\n" for n in range(50)))
+    return folder, run(folder, suite(models))[-1].material
+
+
+def test_harder_cells_hold_only_texts_that_meet_their_goal(finished, victim):
+    folder, material = finished
+    assert victim.probabilities(material.samples["far"].attacks).max(axis=1).min() >= 0.9
+    assert len(material.samples["sly"].attacks) == 5
+    assert result(folder, "detectors/softmax.json")["cells"]["sly"]["default"]["caught"][0] == 0
+    cells = result(folder, "task.json")["cells"]
+    assert (cells["far"]["min_confidence"], cells["sly"]["evade"]) == (0.9, "softmax")
+
+
+def test_controls_are_what_they_say(finished, victim):
+    controls, labels = finished[1].controls, dict(zip(TEXTS, LABELS, strict=True))
+    predicted = {kind: victim.probabilities(own).argmax(axis=1) for kind, own in controls.items()}
+    assert (predicted["misclassified"] != [labels[t] for t in controls["misclassified"]]).all()
+    letters = {kind: ["".join(t.lower().split()) for t in own] for kind, own in controls.items()}
+    assert letters["reformatted"] == letters["clean"]
+    assert not set(controls["clean"]) & {*controls["reformatted"], *controls["typos"]}
+    for text, prediction in zip(controls["typos"], predicted["typos"], strict=True):
+        shared = [len(set(text.split()) & set(clean.split())) for clean in controls["clean"]]
+        assert prediction == predicted["clean"][np.argmax(shared)]
+    assert len(controls["other_domain"]) == 30
+
+
+def test_flag_rates_are_those_of_a_monitor_fitted_by_hand(finished, models):
+    folder, material = finished
+    splits = material.splits
+    monitor = Monitor.fit(models.victim, splits.fit, "softmax", None, splits.calibration)
+    stored = result(folder, "detectors/softmax.json")["controls"]
+    assert len(stored) == 5
+    for kind, texts in material.controls.items():
+        rate = np.mean([found.flagged for found in monitor.score(texts)])
+        value, low, high = stored[kind]["flagged"]
+        assert (stored[kind]["texts"], value) == (len(texts), pytest.approx(rate, abs=1e-4))
+        assert low <= value <= high
+
+
+def test_another_threshold_repeats_only_the_attack_that_evades_it(finished, models):
+    jobs = run(finished[0], "fpr = 0.1\n" + suite(models), f"--out={finished[0]}/other")
+    assert {bool(job.defence) for job in jobs if isinstance(job, ShardJob)} == {True}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"controls": "other_domain = 'news.txt'"}, "other_domain needs 'controls'"),
+        ({"controls": "", "harder": HARDER.replace('"softmax"', '"softmx"')}, "Did you mean"),
+        ({"controls": "", "harder": HARDER.replace("0.9", "90")}, "min_confidence"),
+    ],
+)
+def test_bad_entries_are_named(models, tmp_path, options, message):
+    with pytest.raises(SystemExit, match=message):
+        run(tmp_path, suite(models, **options))
