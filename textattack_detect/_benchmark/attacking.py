@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import operator
-import re
 import runpy
 import time
 from collections import OrderedDict
@@ -17,7 +16,7 @@ from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._errors import DetectError, first_line, unknown
-from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._io.records import AttackRecord, error_record, record_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting
 from textattack_detect._monitor.monitor import Monitor
@@ -125,21 +124,9 @@ def attacked(attack: Any, index: int, row: Row, seed: int) -> AttackRecord:
     start = time.perf_counter()
     try:
         example = OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True))
-        record = record_of(attack.attack(example, row.label), index=index)
-    except (DetectError, MemoryError, OSError):  # These would hit every text alike.
-        raise
+        record = record_of(attack.attack(example, row.label))
     except Exception as error:
-        # torch reports a fault of the machine as a RuntimeError. It must not stand as a result.
-        if isinstance(error, RuntimeError) and re.search("memory|cuda", str(error), re.IGNORECASE):
-            raise DetectError(
-                f"the attack stopped ({first_line(error)}). The same command continues from here."
-            ) from error
-        record = AttackRecord(
-            original=row.text,
-            perturbed=row.text,
-            outcome="error",
-            index=index,
-            label=row.label,
-            error=f"{type(error).__name__}: {first_line(error)}",
-        )
-    return dataclasses.replace(record, run={"seconds": round(time.perf_counter() - start, 2)})
+        record = error_record(row.text, row.label, error)
+    return dataclasses.replace(
+        record, index=index, run={"seconds": round(time.perf_counter() - start, 2)}
+    )

@@ -20,7 +20,7 @@ def require_writable(path: Path, flag: str) -> None:
 def require_writable_folder(path: Path, flag: str) -> None:
     """The nearest folder above `path` that exists must take a new entry."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not _is_device(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
+    if not is_device(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise DetectError(f"{flag}: cannot write in {folder}.")
 
 
@@ -35,7 +35,7 @@ class LineWriter:
         try:
             if not self._started:
                 self._start()
-            with self._path.open("a", encoding="utf-8") as file:
+            with self._path.open("a", encoding="utf-8", newline="") as file:
                 file.write(lines)
         except OSError as error:
             raise DetectError(f"cannot write {self._path}: {error.strerror}.") from error
@@ -43,12 +43,12 @@ class LineWriter:
     def _start(self) -> None:
         path, self._started = self._path, True
         path.parent.mkdir(parents=True, exist_ok=True)
-        if not _is_device(path) and path.is_file() and path.stat().st_size:
+        if not is_device(path) and path.is_file() and path.stat().st_size:
             names = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(1))
             kept = path.rename(next(name for name in names if not name.exists()))
             notice(f"{path.name} was already there; it is now {kept.name}.")
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     """Such as /dev/stdout, which may lead to a plain file and still must not be renamed."""
     return path.absolute().parts[1:2] == ("dev",) and path.absolute().parts[2:3] != ("shm",)

@@ -2,11 +2,12 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, first_line
 from textattack_detect._text import Text, as_text
 
 FORMAT = "textattack-detect/attack-record"
@@ -103,3 +104,14 @@ def from_object(item: Mapping[str, Any]) -> AttackRecord:
         outcome=item["outcome"],
         **values,
     )
+
+
+def error_record(text: Text, label: int, error: Exception) -> AttackRecord:
+    """For an attack that raised `error`. One that would hit every text alike is raised again."""
+    if isinstance(error, DetectError | MemoryError | OSError):
+        raise error
+    # torch reports a fault of the machine as a RuntimeError. It must not stand as a result.
+    if isinstance(error, RuntimeError) and re.search("memory|cuda", str(error), re.IGNORECASE):
+        raise DetectError(f"the attack stopped ({first_line(error)}).") from error
+    cause = f"{type(error).__name__}: {first_line(error)}"
+    return AttackRecord(original=text, perturbed=text, outcome="error", label=label, error=cause)

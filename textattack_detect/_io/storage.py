@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +64,17 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
             earlier.rename(folder)
         shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(earlier, ignore_errors=True)
+
+
+def file_stamps(settings: Iterable[object]) -> list[tuple[str, int, int]]:
+    """Size and time of the local files and model folders that settings name."""
+    values = [v for item in settings for v in (item if isinstance(item, tuple) else [item])]
+    stamps = []
+    for path in (Path(value).expanduser() for value in values if isinstance(value, str) and value):
+        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+            if file.is_file():
+                stamps.append((str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns))
+    return stamps
 
 
 def _beside(path: Path) -> Path:

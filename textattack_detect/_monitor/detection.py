@@ -1,9 +1,10 @@
 """A monitor's verdicts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from textattack_detect._text import Text
+from textattack_detect._text import Text, as_text
 from textattack_detect.detectors._base import SuspectWord
 
 
@@ -33,3 +34,14 @@ class ResultDetections:
 
     original: Detection
     perturbed: Detection
+
+
+def from_logged(logged: Mapping[str, Any]) -> ResultDetections:
+    """Undo `dataclasses.asdict` and JSON."""
+
+    def detection(values: dict[str, Any]) -> Detection:
+        suspects = tuple(SuspectWord(**word) for word in values["suspect_words"])
+        repaired = values["repaired"] and as_text(values["repaired"])
+        return replace(Detection(**values), suspect_words=suspects, repaired=repaired)
+
+    return ResultDetections(detection(logged["original"]), detection(logged["perturbed"]))

@@ -48,7 +48,7 @@ class FitCache:
             fitted = fit(name, detector)
             return fitted, fitted.scores(self._calibration)
         settings = registry.settings_of(detector)
-        key = [*self._shared, name, settings, detector.seed, _file_stamps(settings)]
+        key = [*self._shared, name, settings, detector.seed, storage.file_stamps(settings.values())]
         folder = cache_path("fits", key)
         fitted = self._read(folder, detector) or self._written(folder, fit(name, detector))
         path = folder / f"calibration-{digest(json.dumps(self._calibration.texts)):x}"
@@ -81,16 +81,3 @@ def _code_digest() -> int:
     folders = ("detectors", "_monitor", "_models", "_language")
     files = sorted(path for name in folders for path in (_PACKAGE / name).rglob("*.py"))
     return digest(*(path.read_text(encoding="utf-8") for path in files))
-
-
-def _file_stamps(settings: dict[str, object]) -> list[tuple[str, int, int]]:
-    """Size and time of the local files and model folders that settings name."""
-    values = [
-        v for item in settings.values() for v in (item if isinstance(item, tuple) else [item])
-    ]
-    stamps = []
-    for path in (Path(value).expanduser() for value in values if isinstance(value, str) and value):
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-            if file.is_file():
-                stamps.append((str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns))
-    return stamps

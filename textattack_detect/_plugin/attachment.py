@@ -28,8 +28,12 @@ def attach(
     log: str | os.PathLike[str] | None,
     report: str | os.PathLike[str] | None,
     source: Mapping[str, Any] | None = None,
+    journal: LineWriter | None = None,
 ) -> None:
-    """`source` says where a command line took the recipe and the data from."""
+    """`source` says where a command line took the recipe and the data from.
+
+    `journal` writes `log` so that a stopped run can be continued.
+    """
     if not isinstance(attacker, textattack.Attacker):
         raise DetectError(f"expected a textattack.Attacker, not a {type(attacker).__name__}.")
     if isinstance(attacker.attack_log_manager, DetectLogManager):
@@ -59,7 +63,7 @@ def attach(
     attacker.attack_log_manager = DetectLogManager(
         attacker.attack_log_manager or textattack.AttackArgs.create_loggers_from_args(arguments),
         monitor,
-        None if log is None else LineWriter(Path(log)),
+        journal or (None if log is None else LineWriter(Path(log))),
         None if report is None else Path(report).expanduser().absolute(),
         run,
         _RowFinder(attacker.dataset, arguments.num_examples_offset),

@@ -1,5 +1,6 @@
 """`textattack attack`, for a run that uses one of our options or recipes."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from textattack.goal_functions import ClassificationGoalFunction
 from textattack.model_args import HUGGINGFACE_MODELS
 
 from textattack_detect import _settings, recipes
+from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._evaluation.evaluation import require_page
 from textattack_detect._io.log_writer import require_writable, require_writable_folder
@@ -18,8 +20,10 @@ from textattack_detect._models.victim import Victim, load_classifier
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.attachment import attach
 from textattack_detect._plugin.dataset import AttackData
+from textattack_detect._plugin.guard import GuardedAttack
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
+from textattack_detect._plugin.resuming import journal_for, only_writer
 from textattack_detect._verdicts import monitor_lines
 from textattack_detect.recipes._harder import check_confidence, harder, require_untargeted
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
@@ -32,6 +36,11 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
     except AssertionError as error:
         raise DetectError(str(error)) from None
     _check_combination(arguments, options)
+    with only_writer(options.log_to_jsonl):
+        _run(arguments, options)
+
+
+def _run(arguments: Any, options: Options) -> None:
     settings = _recipe_settings(arguments.attack_recipe, options)
     plan = MonitorPlan(options)
     data = None if arguments.interactive else AttackData(arguments, options)
@@ -54,8 +63,19 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
     }
-    attach(attacker, monitor, options.log_to_jsonl, options.detector_report, source)
-    attacker.attack_dataset()
+    journal = journal_for(attacker, options, victim, monitor)
+    attach(attacker, monitor, options.log_to_jsonl, options.detector_report, source, journal)
+    if not arguments.parallel:
+        attacker.attack.attack = GuardedAttack(attacker, journal)
+    try:
+        attacker.attack_dataset()
+    except KeyboardInterrupt:
+        if journal is None:
+            raise
+        notice(f"stopped. The same command continues from {options.log_to_jsonl}.")
+        raise SystemExit(128 + signal.SIGINT) from None
+    if journal is not None:
+        journal.finish()
 
 
 def _hardened(attack: Any, options: Options, monitor: Monitor | None) -> Any:

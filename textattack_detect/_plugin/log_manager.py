@@ -12,11 +12,14 @@ from typing import Any
 from textattack.loggers import AttackLogManager, FileLogger
 
 from textattack_detect._console import LINE_PREFIX, printable
+from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.evaluation import Request
 from textattack_detect._io.log_writer import LineWriter
 from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
+from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import summary
+from textattack_detect._plugin.guard import Failure
 from textattack_detect._text import Text
 from textattack_detect._verdicts import highlighted, verdict
 
@@ -44,15 +47,15 @@ class DetectLogManager(AttackLogManager):
         self._records = Log()
 
     def log_result(self, result: Any) -> None:
-        record = record_of(result)
-        if self._monitor is not None:
-            result.detections = self._monitor.score_result(record)
-            record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
+        if record := getattr(result, "logged_record", None):
+            self._row_of(record.original)  # Its row is taken, should the text come again.
+            if record.detections:
+                result.detections = from_logged(record.detections)
+        else:
+            record = self._recorded(result)
         self._records.append(record)
-        if self._writer is not None:
-            index = self._row_of(record.original)
-            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
-
+        if isinstance(result, Failure):
+            return
         self.results.append(result)
         for logger in self.loggers:
             shown = copy.copy(result)
@@ -61,7 +64,19 @@ class DetectLogManager(AttackLogManager):
                 shown.str_lines = functools.partial(_printed_lines, shown, record)
             logger.log_attack_result(shown)
 
+    def _recorded(self, result: Any) -> AttackRecord:
+        record = result.record if isinstance(result, Failure) else record_of(result)
+        if self._monitor is not None and record.outcome != "error":
+            result.detections = self._monitor.score_result(record)
+            record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
+        if self._writer is not None:
+            index = self._row_of(record.original)
+            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
+        return record
+
     def log_summary(self) -> None:
+        if self._records and not self.results:
+            raise DetectError(f"the attack failed on every text ({self._records[0].error}).")
         super().log_summary()
         tables = summary.tables(self._records, self._monitor.fpr if self._monitor else None)
         for title, rows in tables.items():

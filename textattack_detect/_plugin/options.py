@@ -73,7 +73,8 @@ class Options:
     )
     log_to_jsonl: str | None = _option(
         "FILE",
-        "Write one record per result as it happens. An existing file is kept under a new name.",
+        "Write one record per result as it happens. The same command continues a stopped run; any "
+        "other file there is kept under a new name.",
     )
     label_map: str | None = _option(
         "FROM:TO,...", "Map the data's labels to the victim's, such as 0:1,1:2,2:0."

@@ -14,7 +14,12 @@ _Verdict = dict[str, Any]
 
 def tables(records: Sequence[AttackRecord], fpr: float | None) -> dict[str, Rows]:
     """By title. A figure that the run cannot give is left out."""
-    found = {"Paraphrases": _paraphrase_rows(records)}
+    errors = sum(record.outcome == "error" for record in records)
+    records = [record for record in records if record.outcome != "error"]
+    found = {
+        "Errors": [["Texts left out of all figures:", errors]] if errors else [],
+        "Paraphrases": _paraphrase_rows(records),
+    }
     if records and fpr is not None:
         first = records[0].detections["original"]
         for name in first["scores"]:
