@@ -49,6 +49,15 @@ def victim(models):
     return Victim.of(models.victim)
 
 
+@pytest.fixture(scope="session")
+def saved(models, reviews, tmp_path_factory):
+    from textattack_detect import Monitor
+
+    folder = tmp_path_factory.mktemp("saved") / "monitor"
+    Monitor.fit(models.victim, reviews[:200], ["softmax", "mle"]).save(folder)
+    return folder
+
+
 @pytest.fixture
 def attack(models, monkeypatch, tmp_path, capsys):
     """Runs the stock `textattack attack` command in this process, and gives its output."""
@@ -61,7 +70,8 @@ def attack(models, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, model=models.victim, data=SAMPLE, recipe="pruthi-greedy", count=6):
-        command = ["textattack", "attack", "--model-from-huggingface", model, "-n", count]
+        command = ["textattack", "attack", "-n", count]
+        command += ["--model-from-huggingface", model] if model else []
         command += ["--dataset-from-file", data] if data else []
         command += ["--recipe", recipe] if recipe else []
         monkeypatch.setattr(sys, "argv", [str(part) for part in (*command, *arguments)])

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -71,6 +72,13 @@ def test_scores_do_not_depend_on_batching(monitor, texts, detections):
     for name in BUILT_IN:
         expected = column(detections, name)
         assert column(alone, name) == pytest.approx(expected, rel=2e-3, abs=1e-4), name
+
+
+def test_one_monitor_serves_several_threads(monitor, texts):
+    parts = [texts[start : start + 3] for start in range(0, len(texts), 3)]
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(monitor.score, parts))
+    assert together == list(map(monitor.score, parts))
 
 
 def test_a_saved_monitor_gives_the_same_detections(monitor, texts, detections, tmp_path):

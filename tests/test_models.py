@@ -18,7 +18,8 @@ from textattack_detect._models.victim import Victim
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
 
 TEXTS = ["A good film that never drags, with a story worth the time.", "Dull.", "good " * 200]
-FAMILIES = {"bert": 0, "distilbert": 0, "roberta": 0, "xlnet": -1, "bart": -1, "gpt2": -1}
+FAMILIES = {"bert": 0, "distilbert": 0, "roberta": 0, "deberta-v2": 0}
+FAMILIES |= {"xlnet": -1, "bart": -1, "gpt2": -1}
 
 
 @pytest.mark.parametrize(("family", "position"), FAMILIES.items())

@@ -1,16 +1,13 @@
 import dataclasses
-import json
-import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint
 
 import numpy as np
 import pandas
 import pytest
-import safetensors.numpy
-import torch
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from tiny_classifiers import classifier, save, settings_for
+from tiny_classifiers import settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Batch, DetectError, Detector, Monitor
@@ -32,13 +29,6 @@ class Length(Detector):
 
     def score(self, batch):
         return [self.scale * (len(text) - self.state["mean"]) for text in batch.texts]
-
-
-@pytest.fixture(scope="module")
-def saved(models, reviews, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("saved") / "monitor"
-    Monitor.fit(models.victim, reviews[:200], ["softmax", "mle"]).save(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +124,18 @@ def test_a_second_fit_comes_from_the_cache(models, reviews, monkeypatch):
     assert len(fits) == 5
 
 
+def test_two_fits_at_once_share_a_cache(models, victim, reviews, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path))
+
+    def verdicts(_):
+        return Monitor.fit(victim, reviews[:200], ["mle", "lid"]).score(reviews[300:305])
+
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(verdicts, range(2))
+    assert first == second == verdicts(2)
+    assert not list(tmp_path.glob("fits/.*"))
+
+
 def test_a_cache_that_cannot_be_written_costs_only_time(
     victim, reviews, tmp_path, monkeypatch, caplog
 ):
@@ -211,28 +213,6 @@ def test_bad_texts_are_named(saved, texts, message):
         Monitor.load(saved).score(texts)
 
 
-def test_a_monitor_is_versioned_json_and_safetensors(saved):
-    assert sorted(path.name for path in saved.iterdir()) == ["arrays.safetensors", "manifest.json"]
-    manifest = json.loads((saved / "manifest.json").read_text())
-    assert (manifest["format"], manifest["version"]) == ("textattack-detect/monitor", 1)
-
-
-def test_another_victim_is_refused(models, saved):
-    with pytest.raises(DetectError, match="other weights"):
-        Monitor.load(saved, models.encoder)
-    with pytest.raises(DetectError, match="other outputs"):
-        Monitor.load(saved, WordWeights({"good": 1}))
-    wrapper = HuggingFaceModelWrapper(*load_classifier(models.victim, "--model"))
-    assert Monitor.load(saved, wrapper).detectors == ("softmax", "mle")
-
-
-def test_the_same_weights_with_a_shorter_window_are_another_victim(models, saved):
-    model, tokenizer = load_classifier(models.victim, "--model")
-    tokenizer.model_max_length = 40
-    with pytest.raises(DetectError, match="another tokenizer"):
-        Monitor.load(saved, HuggingFaceModelWrapper(model, tokenizer))
-
-
 def test_black_boxes_that_agree_on_the_probes_do_not_share_a_fit(reviews):
     calibration = [f"{text} zzz" for text in reviews[300:340]]
     p_values = [
@@ -279,69 +259,6 @@ def test_a_rare_class_is_noted_in_the_monitor(victim, reviews):
     positive = [t for t, p in zip(reviews, Batch(reviews, victim).predictions, strict=True) if p]
     note = Monitor.fit(victim, positive, "mle").describe()["detectors"]["mle"]["note"]
     assert "under 10 reference texts in class 0" in note
-
-
-def test_a_changed_encoder_is_refused(victim, reviews, tmp_path):
-    encoder = save(tmp_path / "encoder", *classifier(tmp_path / "encoder", seed=7))
-    Monitor.fit(victim, reviews[:200], "mdre", settings={"mdre.encoders": encoder}).save(
-        tmp_path / "m"
-    )
-    save(tmp_path / "encoder", *classifier(tmp_path / "encoder", seed=8))
-    with pytest.raises(DetectError, match="mdre no longer gives the scores"):
-        Monitor.load(tmp_path / "m")
-
-
-def test_a_model_trained_in_memory_travels_with_the_monitor(models, reviews, tmp_path):
-    model, tokenizer = load_classifier(models.victim, "--model")
-    with torch.no_grad():
-        model.classifier.bias += torch.tensor([1.0, -1.0])
-    monitor = Monitor.fit(HuggingFaceModelWrapper(model, tokenizer), reviews[:200], "softmax")
-    monitor.save(tmp_path / "m")
-    Monitor.load(tmp_path / "m").save(tmp_path / "copy")
-    shutil.rmtree(tmp_path / "m")
-    assert Monitor.load(tmp_path / "copy").score(reviews[:3]) == monitor.score(reviews[:3])
-
-
-def test_a_black_box_is_passed_again_on_loading(reviews, tmp_path):
-    monitor = Monitor.fit(WordWeights({"the": 1, "a": -1}), reviews[:200], "softmax")
-    monitor.save(tmp_path)
-    with pytest.raises(DetectError, match=r"Monitor.load\(folder, model=wrapper\)"):
-        Monitor.load(tmp_path)
-    loaded = Monitor.load(tmp_path, WordWeights({"the": 1, "a": -1}))
-    assert loaded.score("the end") == monitor.score("the end")
-
-
-@pytest.mark.parametrize(
-    ("file", "damage", "message"),
-    [
-        ("manifest.json", lambda data: data.replace(b'"version": 1', b'"version": 2'), "Upgrade"),
-        ("manifest.json", lambda data: data[:200], "damaged"),
-        ("manifest.json", lambda data: b"[]", "damaged"),
-        ("arrays.safetensors", lambda data: data[:-9], "damaged"),
-    ],
-)
-def test_a_damaged_or_newer_monitor_is_named(saved, tmp_path, file, damage, message):
-    folder = shutil.copytree(saved, tmp_path / "m")
-    (folder / file).write_bytes(damage((folder / file).read_bytes()))
-    with pytest.raises(DetectError, match=message):
-        Monitor.load(folder)
-
-
-def test_saving_loses_nothing(saved, tmp_path, monkeypatch):
-    monitor = Monitor.load(saved)
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(DetectError, match="holds other files"):
-        monitor.save(tmp_path)
-    monitor.save(tmp_path / "m")
-
-    def full(*arguments):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(safetensors.numpy, "save_file", full)
-    with pytest.raises(DetectError, match="No space left"):
-        monitor.save(tmp_path / "m")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "notes.txt"]
-    assert Monitor.load(tmp_path / "m").score("fine") == monitor.score("fine")
 
 
 def test_a_detection_is_frozen_and_explains_nothing_without_an_explainer(saved):

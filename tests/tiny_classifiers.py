@@ -38,6 +38,7 @@ def config(family, vocabulary, **options):
     shapes = {
         "bert": bert,
         "roberta": bert | {"type_vocab_size": 2},
+        "deberta-v2": bert | {"relative_attention": True, "pooler_hidden_size": 32},
         "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 32},
         "xlnet": {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 32},
         "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": WINDOW},

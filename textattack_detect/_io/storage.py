@@ -1,6 +1,7 @@
 """JSON and safetensors on disk, written so that a failure leaves the earlier version whole."""
 
 import contextlib
+import glob
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,6 +13,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
+_EARLIER = ".earlier"
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -52,7 +54,8 @@ def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any
 @contextlib.contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
     """Yield an empty folder that takes `folder`'s place once the block has succeeded."""
-    draft, earlier = _beside(folder), _beside(folder)
+    draft = _beside(folder)
+    earlier = draft.with_name(draft.name + _EARLIER)
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -64,6 +67,14 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
             earlier.rename(folder)
         shutil.rmtree(draft, ignore_errors=True)
         shutil.rmtree(earlier, ignore_errors=True)
+
+
+def recover(folder: Path) -> None:
+    """Bring back the earlier folder, if `replacing_folder` was killed between its two renames."""
+    if not folder.exists():
+        for earlier in folder.parent.glob(f".{glob.escape(folder.name)}.{'?' * 8}{_EARLIER}"):
+            with contextlib.suppress(OSError):  # The save may be alive, and have just ended.
+                earlier.rename(folder)
 
 
 def file_stamps(settings: Iterable[object]) -> list[tuple[str, int, int]]:

@@ -91,6 +91,7 @@ def save(contents: Contents, folder: Path) -> None:
 
 
 def require_monitor(folder: str | Path) -> None:
+    storage.recover(Path(folder).expanduser().resolve())
     if not (Path(folder).expanduser() / _MANIFEST).is_file():
         raise DetectError(f"{folder} is not a saved monitor: it has no {_MANIFEST}.")
 
