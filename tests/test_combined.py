@@ -82,7 +82,9 @@ def test_the_reader_sees_one_form_of_a_text(text):
         assert all(text[word.start : word.end] == word.text for word in words)
 
 
-@given(st.sampled_from(TEXTS), st.integers(0, 99))
+@given(
+    st.sampled_from([*TEXTS[:20], "don\u2019t go<br />-lrb- cafe\u0301 -rrb-"]), st.integers(0, 99)
+)
 def test_reformatting_is_hidden_from_the_reader(text, seed):
     other = reformatted(text, np.random.default_rng(seed))
     assert other != text

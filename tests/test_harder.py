@@ -116,6 +116,20 @@ def test_evasion_without_a_budget_ends_and_repeats_itself():
     assert first == second
 
 
+def test_evasion_draws_a_random_transformation_often():
+    victim = WordWeights({"wonderful": 2}, -1)
+    attack = evading(textattack.attack_recipes.DeepWordBugGao2018.build(victim), "w")
+    textattack.shared.utils.set_seed(0)
+    found = outcome(attack, "wonderful")
+    assert (found.outcome, found.perturbed[-8:]) == ("successful", "onderful")
+
+
+def test_a_long_ranking_of_words_does_not_end_the_recipe_s_search():
+    attack = evading(swapping(search=lambda: GreedyWordSwapWIR("delete"), budget=110), "z")
+    found = outcome(attack, "plot " * 50 + "good " + "plot " * 50)
+    assert (found.outcome, found.queries) == ("successful", 104)
+
+
 def test_both_goals_hold_together():
     found = outcome(evading(swapping(), min_confidence=0.9))
     assert (found.outcome, found.perturbed[:13]) == ("successful", "poor weak meh")

@@ -108,6 +108,14 @@ def test_figures_from_other_texts_are_left_out_with_a_notice(folder, caplog):
     assert "best.json is left out" in caplog.text
 
 
+def test_a_cell_that_evades_a_detector_is_not_ranked(folder):
+    path = folder / "imdb/seed-0/task.json"
+    task = json.loads(path.read_text())
+    task["cells"]["sea"]["evade"] = "best"
+    path.write_text(json.dumps(task))
+    assert table(folder, "ranking")[1][0][1:3] == ["best", "90.0"]
+
+
 def test_controls_are_shown_for_the_detectors_that_have_them(folder):
     path = folder / "imdb/seed-0/detectors/lm.json"
     controls = {"typos": {"texts": 80, "flagged": [0.25, 0.2, 0.4]}}

@@ -102,6 +102,14 @@ def test_any_other_log_is_kept_whole_under_a_new_name(run, models, change):
     assert len(read_log(LOG)) == 8
 
 
+def test_a_text_that_comes_twice_with_two_labels(run):
+    Path("twice.csv").write_text("text,label\n" + "a good film,0\na good film,1\n" * 4)
+    with pytest.raises(SystemExit, match="130"):
+        run("--shuffle", at=[5], data="twice.csv")
+    assert len(run("--shuffle", data="twice.csv")) == 3
+    assert sorted((r.index, r.label) for r in read_log(LOG)) == [(n, n % 2) for n in range(8)]
+
+
 def test_a_second_run_on_the_same_log_is_refused(run):
     with only_writer("out.jsonl"), pytest.raises(SystemExit, match="another run is writing"):
         run()
@@ -123,6 +131,9 @@ def test_a_failing_text_is_recorded_and_the_run_goes_on(run, caplog):
 def test_an_error_on_every_text_or_of_the_machine_is_no_result(run):
     with pytest.raises(SystemExit, match=r"failed on every text \(KeyError"):
         run(at=range(8), error=KeyError("x"))
+    assert len(run()) == 8
+    with pytest.raises(SystemExit, match=r"lacks something \(Resource wordnet"):
+        run(at=[0], error=LookupError("\n*****\n  Resource wordnet not found."))
     with pytest.raises(SystemExit, match="out of memory"):
         run("--random-seed=2", at=[2], error=RuntimeError("CUDA out of memory"))
     assert len(run("--random-seed=2")) == 6

@@ -100,6 +100,22 @@ def test_saving_loses_nothing(saved, tmp_path, monkeypatch):
     assert Monitor.load(tmp_path / "m").score("fine") == monitor.score("fine")
 
 
+def test_a_load_in_the_middle_of_a_save_does_not_undo_it(
+    saved, models, reviews, tmp_path, monkeypatch
+):
+    folder, rename, seen = shutil.copytree(saved, tmp_path / "m"), Path.rename, []
+    newer = Monitor.fit(models.victim, reviews[:200], "softmax")
+
+    def interrupted(path, target):
+        rename(path, target)
+        if path == folder and not seen:
+            seen.append(Monitor.load(folder).detectors)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    newer.save(folder)
+    assert [*seen, Monitor.load(folder).detectors] == [("softmax", "mle"), ("softmax",)]
+
+
 @pytest.mark.parametrize("renames", [0, 1, 2])
 def test_a_kill_at_any_step_of_a_save_leaves_a_whole_monitor(saved, tmp_path, monkeypatch, renames):
     monitor, rename, disk = Monitor.load(saved), Path.rename, []

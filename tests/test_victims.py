@@ -68,7 +68,7 @@ def check(count, names):
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "deberta-v2", "bart", "gpt2"])
 def test_transformers(attack, models, tmp_path, family):
-    model, tokenizer = classifier(tmp_path / family, family)
+    model, tokenizer = classifier(tmp_path / family, family, num_labels=2)
     tokenizer.init_kwargs["model_input_names"] = tokenizer.model_input_names
     victim = save(tmp_path / family, model, tokenizer)
     names = "mle,gradmask,combined"

@@ -1,6 +1,7 @@
 """Load everything that unfinished work needs, and time a little of it."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -85,8 +86,13 @@ def _check_log(setup: Setup, name: str) -> None:
 
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
+    if cell.defence:
+        from textattack_detect.recipes._harder import require_untargeted
+
+        require_untargeted(dataclasses.replace(cell.recipe, min_confidence=None).build(victim))
+        return None
     setup, attack = cell.setup, cell.recipe.build(victim)
-    if cell.defence or not setup.is_ready(setup.task.victim):
+    if not setup.is_ready(setup.task.victim):
         return None
     trial = list(done := cell.shards.finished())
     for index in cell.order[len(trial) : _TRIAL_ROWS]:

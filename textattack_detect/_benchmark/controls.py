@@ -12,13 +12,17 @@ from textattack_detect._text import Text, digest, fields, from_fields
 
 # The victim's errors are looked for among this many times the wanted number of texts.
 _SEARCHED = 15
-_TOKEN = re.compile(r"-[LR]RB-|\w+(?=n't\b)|n't\b|'\w+|\w+|([^\w\s])\1*")
+_LETTERS = r"[\w\u0300-\u036f]+"
+_TOKEN = re.compile(
+    rf"-[LR]RB-|<br ?/?>|{_LETTERS}(?=n['\u2019]t\b)|n['\u2019]t\b|['\u2019]?{_LETTERS}|(\S)\1*",
+    re.IGNORECASE,
+)
 _CASES: tuple[Callable[[str], str], ...] = (str, str.lower, str.upper)
 _SPACINGS: tuple[Callable[[str], str], ...] = (
     str,
     untokenised,
     lambda text: " ".join(found[0] for found in _TOKEN.finditer(text)),
-    lambda text: text.replace(" ", "  "),
+    lambda text: re.sub(" (?!/>)", "  ", text),
 )
 
 

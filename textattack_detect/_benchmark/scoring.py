@@ -125,10 +125,11 @@ class _Bench:
         own, options = self._columns(fitted, choices)
         scores = fitted.weights(own)
         p_values = calibration.p_values(known[:, None], scores[:, None])[:, 0]
+        fair = [name for name in self._cells if not self._material.samples[name].facts.get("evade")]
         cells = {}
         for name, cell in self._cells.items():
             answers = {"default": (scores, p_values)}
-            others = [other for other in self._cells.values() if other is not cell]
+            others = [self._cells[other] for other in fair if other != name]
             for regime, lessons in (("same", [cell]), ("left_out", others)):
                 if options and lessons:
                     lesson = Lesson.joined(lessons)

@@ -40,6 +40,9 @@ class LineWriter:
         except OSError as error:
             raise DetectError(f"cannot write {self._path}: {error.strerror}.") from error
 
+    def finish(self) -> None:
+        """Nothing more will be written."""
+
     def _start(self) -> None:
         path, self._started = self._path, True
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -110,6 +110,9 @@ def error_record(text: Text, label: int, error: Exception) -> AttackRecord:
     """For an attack that raised `error`. One that would hit every text alike is raised again."""
     if isinstance(error, DetectError | MemoryError | OSError):
         raise error
+    # NLTK reports missing data as a plain LookupError.
+    if isinstance(error, ImportError) or type(error) is LookupError:
+        raise DetectError(f"the attack lacks something ({first_line(error)}).") from error
     # torch reports a fault of the machine as a RuntimeError. It must not stand as a result.
     if isinstance(error, RuntimeError) and re.search("memory|cuda", str(error), re.IGNORECASE):
         raise DetectError(f"the attack stopped ({first_line(error)}).") from error

@@ -59,9 +59,14 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        if folder.exists():
-            folder.rename(earlier)
-        draft.rename(folder)
+        while draft.exists():
+            if folder.exists():
+                folder.rename(earlier)
+            try:
+                draft.rename(folder)
+            except OSError:  # A reader may have brought the earlier one back just now.
+                if earlier.exists() or not folder.exists():
+                    raise
     finally:
         if earlier.exists() and not folder.exists():
             earlier.rename(folder)

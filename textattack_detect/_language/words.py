@@ -30,10 +30,13 @@ def find_words(text: Text) -> list[Word]:
 
 
 def replace(text: Text, replacements: Mapping[Word, str]) -> Text:
-    parts = list(fields(text))
-    for word in sorted(replacements, key=lambda word: word.start, reverse=True):
-        part = parts[word.field]
-        parts[word.field] = part[: word.start] + replacements[word] + part[word.end :]
+    parts = []
+    for field, part in enumerate(fields(text)):
+        pieces, position = [], 0
+        for word in sorted((w for w in replacements if w.field == field), key=lambda w: w.start):
+            pieces += [part[position : word.start], replacements[word]]
+            position = word.end
+        parts.append("".join([*pieces, part[position:]]))
     return from_fields(parts)
 
 

@@ -72,7 +72,7 @@ def _detector_rows(results: Results) -> dict[Entry, dict[Cell, Figures]]:
 def heat_map(results: Results) -> Table:
     about = "AUROC in percent, with its 95% interval; 50 is chance. n counts successful attacks."
     if len(ranked_cells(results)) < len(results.cells):
-        about += f" A cell with fewer than {MIN_ATTACKS} is left out of the ranking."
+        about += f" A cell with fewer than {MIN_ATTACKS}, or that evades a detector, is not ranked."
     return _by_cell(results, "heat", "By attack", about, "Detector", _detector_rows(results))
 
 

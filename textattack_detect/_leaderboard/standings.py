@@ -54,7 +54,8 @@ class Standing:
 
 
 def ranked_cells(results: Results) -> list[Cell]:
-    cells = results.cells
+    # An attack that is aimed at one detector is no fair test of it against the others.
+    cells = {cell: facts for cell, facts in results.cells.items() if not facts.get("evade")}
     enough = [cell for cell, facts in cells.items() if facts["attacks"] >= MIN_ATTACKS]
     return enough or [cell for cell, facts in cells.items() if facts["attacks"]]
 

@@ -11,6 +11,7 @@ import textattack
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.evaluation import require_page
 from textattack_detect._io.log_writer import LineWriter, require_writable
+from textattack_detect._io.records import AttackRecord
 from textattack_detect._language.words import stop_words
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import library_versions
@@ -55,7 +56,7 @@ def attach(
         **(source or {}),
         **provenance,
         "seed": arguments.random_seed,
-        "query_budget": arguments.query_budget,
+        "query_budget": arguments.query_budget or provenance.get("query_budget"),
         "stop_words": f"bundled-{digest(*sorted(stop_words())):016x}" if own_list else "nltk",
         "monitor": monitor.describe() if monitor else None,
         "versions": library_versions(),
@@ -76,9 +77,10 @@ class _RowFinder:
     def __init__(self, dataset: Any, offset: int) -> None:
         self._dataset = dataset
         self._unread = iter(range(offset, len(dataset)))
-        self._rows: dict[Text, collections.deque[int]] = collections.defaultdict(collections.deque)
+        self._rows: dict[tuple[Text, Any], list[int]] = collections.defaultdict(list)
 
-    def __call__(self, text: Text) -> int | None:
-        while not self._rows[text] and (row := next(self._unread, None)) is not None:
-            self._rows[text_at(self._dataset, row)].append(row)
-        return self._rows[text].popleft() if self._rows[text] else None
+    def __call__(self, record: AttackRecord) -> int | None:
+        rows = self._rows[record.original, record.label]
+        while not rows and (row := next(self._unread, None)) is not None:
+            self._rows[text_at(self._dataset, row), self._dataset[row][1]].append(row)
+        return rows.pop(0) if rows else None

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io import storage
 from textattack_detect._io.log_writer import LineWriter
@@ -35,6 +36,10 @@ class Journal(LineWriter):
         self._generators: dict[str, Any] = {}
         self.records = self._continued(fits)
         """Those of the stopped run. With none, an existing file is kept under a new name."""
+        if self.records:
+            notice(f"continuing {path} after its {len(self.records):,} records.")
+        elif self._note.exists() and path.exists():
+            notice(f"{path} is not continued: its settings, data or content have changed.")
 
     def write(self, lines: str) -> None:
         super().write(lines)

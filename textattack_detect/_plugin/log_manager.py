@@ -20,7 +20,6 @@ from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import summary
 from textattack_detect._plugin.guard import Failure
-from textattack_detect._text import Text
 from textattack_detect._verdicts import highlighted, verdict
 
 # The host's own colours and line breaks. Any other control character is the text's.
@@ -35,7 +34,7 @@ class DetectLogManager(AttackLogManager):
         writer: LineWriter | None,
         report: Path | None,
         run: Mapping[str, Any],
-        row_of: Callable[[Text], int | None],
+        row_of: Callable[[AttackRecord], int | None],
     ) -> None:
         super().__init__(stock.metrics)
         self.loggers, self.results = stock.loggers, stock.results
@@ -48,7 +47,7 @@ class DetectLogManager(AttackLogManager):
 
     def log_result(self, result: Any) -> None:
         if record := getattr(result, "logged_record", None):
-            self._row_of(record.original)  # Its row is taken, should the text come again.
+            self._row_of(record)  # Its row is taken, should the text come again.
             if record.detections:
                 result.detections = from_logged(record.detections)
         else:
@@ -70,13 +69,16 @@ class DetectLogManager(AttackLogManager):
             result.detections = self._monitor.score_result(record)
             record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
         if self._writer is not None:
-            index = self._row_of(record.original)
+            index = self._row_of(record)
             self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
         return record
 
     def log_summary(self) -> None:
-        if self._records and not self.results:
-            raise DetectError(f"the attack failed on every text ({self._records[0].error}).")
+        tried = [record for record in self._records if record.outcome != "skipped"]
+        if tried and all(record.outcome == "error" for record in tried):
+            if self._writer is not None:  # With the cause mended, the same command starts anew.
+                self._writer.finish()
+            raise DetectError(f"the attack failed on every text ({tried[0].error}).")
         super().log_summary()
         tables = summary.tables(self._records, self._monitor.fpr if self._monitor else None)
         for title, rows in tables.items():
@@ -96,7 +98,7 @@ class DetectLogManager(AttackLogManager):
         return {**vars(self), "_monitor": None, "_row_of": _no_row}
 
 
-def _no_row(text: Text) -> None:
+def _no_row(record: AttackRecord) -> None:
     return None
 
 

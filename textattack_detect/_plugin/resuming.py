@@ -69,7 +69,4 @@ def journal_for(
         known = None if row is None else (text_at(dataset, row), dataset[row][1])
         return known == (record.original, record.label)
 
-    journal = Journal(Path(log), key_of(key), fits)
-    if journal.records:
-        notice(f"continuing {log} after its {len(journal.records):,} records.")
-    return journal
+    return Journal(Path(log), key_of(key), fits)

@@ -9,20 +9,22 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import torch
 from textattack import Attack
 from textattack.goal_function_results import GoalFunctionResult
-from textattack.search_methods import SearchMethod
+from textattack.search_methods import PopulationBasedSearch, SearchMethod
 from textattack.shared import AttackedText, validators
 
 from textattack_detect.recipes._base import flips, seeded_by
 from textattack_detect.recipes._edits import replace_words
+from textattack_detect.recipes._genetic import GeneticSearch
 from textattack_detect.recipes._pruthi import Typos
 
-DEFAULT_BUDGET = 2000
 _RECIPE_SHARE = 0.2
 _BATCH = 16
 _PARENTS = 4
 _TIERS = 3
+_RANDOM_DRAWS = 30
 _MOVES = {"start": 0.1, "add": 0.35, "change": 0.15, "shift": 0.1, "undo": 0.1, "cross": 0.2}
 # Draws in a row that give nothing new, after which the allowed texts count as used up.
 _PATIENCE = 400
@@ -52,19 +54,28 @@ class EvasiveSearch(SearchMethod):
         return bool(self.recipe.search_method.is_black_box)
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
-        goal, given = self.goal_function, self.goal_function.query_budget
-        budget = DEFAULT_BUDGET if math.isinf(given) else given
+        goal, budget = self.goal_function, self.goal_function.query_budget
         if goal.num_queries >= budget:
             return initial_result
-        evolution = _Evolution(self.recipe, initial_result)
-        self.recipe.search_method.get_goal_results = evolution.ask
+        search, evolution = self.recipe.search_method, _Evolution(self.recipe, initial_result)
+        share = max(goal.num_queries + 1, math.ceil(_RECIPE_SHARE * budget))
+
+        def ask(texts: Sequence[AttackedText], **options: Any) -> Any:
+            results = evolution.ask(texts, **options)
+            if goal.fools(torch.as_tensor(evolution.best.raw_output)):
+                goal.query_budget = max(goal.num_queries, share)
+            return results, goal.num_queries >= goal.query_budget
+
+        search.get_goal_results = ask
         try:
-            goal.query_budget = max(goal.num_queries + 1, math.ceil(_RECIPE_SHARE * budget))
-            found = self.recipe.search_method(initial_result)
+            # A population would never stop. Other searches go on until they fool the victim.
+            if isinstance(search, GeneticSearch | PopulationBasedSearch):
+                goal.query_budget = share
+            found = search(initial_result)
             goal.query_budget = budget
             return evolution.run(found)
         finally:
-            goal.query_budget = given
+            goal.query_budget = budget
             self.recipe.clear_cache(recursive=False)
 
 
@@ -85,14 +96,15 @@ class _Evolution:
 
     def ask(self, texts: Sequence[AttackedText], **options: Any) -> Any:
         """The goal's answer, remembered."""
-        results, budget_spent = self.goal.get_results(texts, **options)
+        results = self.goal.get_results(texts, **options)[0]
         for result in results:
+            self._learn_swap(result.attacked_text)
             # A search also asks about texts that it may not return, such as with a word deleted.
             genome = self._genome(result.attacked_text)
             if genome is not None and self._text(genome) is not None:
                 self.scores[genome] = result.score
                 self.best = max(self.best, result, key=lambda each: each.score)
-        return results, budget_spent
+        return results
 
     def run(self, found: GoalFunctionResult) -> GoalFunctionResult:
         """Go on from the recipe's result."""
@@ -102,6 +114,14 @@ class _Evolution:
                 break
             self.ask([self._text(genome) for genome in children])
         return self.best
+
+    def _learn_swap(self, text: AttackedText) -> None:
+        """A random transformation offers the recipe other words than it offers us."""
+        maker = text.attack_attrs.get("last_transformation")
+        if maker is not None and not maker.deterministic:
+            for position, word in self._genome(text) or ():
+                if position in text.attack_attrs["newly_modified_indices"]:
+                    self._swaps(position).makers.setdefault(word, maker)
 
     def _children(self) -> list[_Genome]:
         ranked = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
@@ -137,7 +157,7 @@ class _Evolution:
     def _tier(self, genome: _Genome) -> int:
         if genome not in self.tiers:
             levels = (sum(word in own for own in self._swaps(i).tiers) - 1 for i, word in genome)
-            self.tiers[genome] = min(levels, default=_TIERS)
+            self.tiers[genome] = max(0, min(levels, default=_TIERS))
         return self.tiers[genome]
 
     def _drawn(self, ranked: list[_Genome], reach: float) -> _Genome:
@@ -152,8 +172,10 @@ class _Evolution:
             if isinstance(transformation, Typos):  # Every typo, where the recipe tries a sample.
                 transformation = Typos({})
             constraints = self.recipe.pre_transformation_constraints
+            parts = getattr(transformation, "transformations", [transformation])
             makers = {
                 genome[0][1]: text.attack_attrs["last_transformation"]
+                for _ in range(1 if all(part.deterministic for part in parts) else _RANDOM_DRAWS)
                 for text in transformation(self.original, constraints, [position])
                 if (genome := self._genome(text)) and [i for i, _ in genome] == [position]
             }

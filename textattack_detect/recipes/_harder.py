@@ -1,6 +1,7 @@
 """Raise an attack's bar: a confident wrong class, or one that a monitor does not flag."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from textattack_detect._text import Text
 from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
 from textattack_detect.recipes._wrapper import accelerated
 
+_EVASION_BUDGET = 2000
+
 
 def harder(
     attack: Attack, *, min_confidence: float | None = None, evade: Monitor | None = None
@@ -25,7 +28,8 @@ def harder(
     Args:
         attack: Any untargeted attack on a classifier.
         min_confidence: Success needs the wrong class at this probability or more.
-        evade: Success needs this monitor not to flag the text. The search sees its scores.
+        evade: Success needs this monitor not to flag the text. The search sees its scores,
+            and has 2,000 queries a text unless the attack has a budget.
     """
     require_untargeted(attack)
     check_confidence(min_confidence)
@@ -34,6 +38,8 @@ def harder(
         if not isinstance(evade, Monitor):
             raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
         evade._require_victim(goal.model)
+        if math.isinf(goal.query_budget):
+            goal.query_budget = _EVASION_BUDGET
     parts = (goal, attack.constraints + attack.pre_transformation_constraints)
     result = Attack(*parts, attack.transformation, copy.copy(attack.search_method))
     if evade is not None and swaps_words(attack.transformation):
@@ -41,6 +47,7 @@ def harder(
     result.detect_provenance = getattr(attack, "detect_provenance", {}) | {
         "min_confidence": min_confidence,
         "evade": evade and list(evade.detectors),
+        "query_budget": None if math.isinf(goal.query_budget) else goal.query_budget,
     }
     return result
 
