@@ -6,7 +6,7 @@ import pytest
 import tiny_classifiers
 import torch
 
-from textattack_detect._models.products import fast_products, pack
+from textattack_detect._models.products import fast_products, packed_products
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "bart"])
@@ -25,6 +25,5 @@ def test_outputs_and_gradients_are_torch_s(family, tmp_path):
 def test_packed_weights_give_the_same_outputs():
     layer, states = torch.nn.Linear(70, 50), torch.linspace(-1, 1, 420).view(2, 3, 70)
     expected = layer(states)
-    pack(layer)
-    with torch.inference_mode(), fast_products():
+    with torch.inference_mode(), packed_products(layer):
         torch.testing.assert_close(layer(states), expected)

@@ -1,9 +1,8 @@
 """A translation model that translates, scores given translations and decodes step by step."""
 
-import contextlib
 import hashlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +11,7 @@ import transformers
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub
 from textattack_detect._models.batching import length_groups, pad
-from textattack_detect._models.products import fast_products, pack
+from textattack_detect._models.products import packed_products
 
 Ids = tuple[int, ...]
 
@@ -21,12 +20,6 @@ _SCORED_TOKENS_PER_BATCH = 512
 # Embedding tables are often padded to a round size.
 _SPARE_EMBEDDINGS = 128
 _SAMPLED_WEIGHTS = 256
-
-
-@contextlib.contextmanager
-def _inference() -> Iterator[None]:
-    with torch.inference_mode(), fast_products():
-        yield
 
 
 class Sources(NamedTuple):
@@ -52,7 +45,7 @@ class Translator:
         self.model = model.to(hub.device()).eval()
         if fault := self._fault(report):
             raise DetectError(f"{name!r} {fault}. Pick another with {flag}.")
-        pack(self.model)
+        self.products = packed_products(self.model)
         self.window = hub.window(model, self.tokenizer)
         self.fingerprint = self._fingerprint()
         self._special = set(self.tokenizer.all_special_ids)
@@ -89,27 +82,29 @@ class Translator:
     def fits(self, text: str) -> bool:
         return len(self.tokenizer(text, verbose=False)["input_ids"]) <= self.window
 
-    @_inference()
+    @torch.inference_mode()
     def translate(self, texts: Sequence[str], beams: int) -> list[list[str]]:
         """The best `beams` translations of each text, from one batch."""
         inputs = self._inputs(texts)
-        outputs = self.model.generate(
-            **inputs,
-            do_sample=False,
-            num_beams=beams,
-            num_return_sequences=beams,
-            # Room for a wordier language, but an end to a translator that repeats itself.
-            max_length=min(3 * inputs["input_ids"].shape[1] + 10, self.window),
-        )
+        with self.products:
+            outputs = self.model.generate(
+                **inputs,
+                do_sample=False,
+                num_beams=beams,
+                num_return_sequences=beams,
+                # Room for a wordier language, but an end to a translator that repeats itself.
+                max_length=min(3 * inputs["input_ids"].shape[1] + 10, self.window),
+            )
         decoded = self.tokenizer.batch_decode(outputs, skip_special_tokens=True)
         return [decoded[start : start + beams] for start in range(0, len(decoded), beams)]
 
-    @_inference()
+    @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> Sources:
         inputs = self._inputs(texts)
-        return Sources(self.model.get_encoder()(**inputs)[0], inputs["attention_mask"])
+        with self.products:
+            return Sources(self.model.get_encoder()(**inputs)[0], inputs["attention_mask"])
 
-    @_inference()
+    @torch.inference_mode()
     def log_probabilities(self, sources: Sources, targets: Sequence[Ids]) -> torch.Tensor:
         """log P(target | source), summed over tokens: a row a target, a column a source."""
         count, start = len(sources.mask), self.model.config.decoder_start_token_id
@@ -119,12 +114,13 @@ class Translator:
             rows = [targets[cell // count] for cell in cells]
             batch = sources.rows([cell % count for cell in cells])
             inputs = pad([(start, *row[:-1]) for row in rows], 0)
-            logits = self.model(
-                encoder_outputs=(batch.states,),
-                attention_mask=batch.mask,
-                decoder_input_ids=inputs.to(self.model.device),
-                use_cache=False,
-            ).logits
+            with self.products:
+                logits = self.model(
+                    encoder_outputs=(batch.states,),
+                    attention_mask=batch.mask,
+                    decoder_input_ids=inputs.to(self.model.device),
+                    use_cache=False,
+                ).logits
             labels = pad(rows, -1).flatten().to(self.model.device)
             losses = torch.nn.functional.cross_entropy(
                 logits.flatten(0, 1).float(), labels, ignore_index=-1, reduction="none"
@@ -141,14 +137,14 @@ class JointDecoder:
     """Next-token log-probabilities for a beam of outputs, averaged over all the sources."""
 
     def __init__(self, translator: Translator, sources: Sources) -> None:
-        self._model = translator.model
+        self._model, self._products = translator.model, translator.products
         self._sources = self._batch = sources
         self._cache: Any = None
 
     def start(self) -> torch.Tensor:
         return self.advance([0], [self._model.config.decoder_start_token_id])
 
-    @_inference()
+    @torch.inference_mode()
     def advance(self, parents: Sequence[int], tokens: Sequence[int]) -> torch.Tensor:
         """Make output i the last step's output `parents[i]` followed by `tokens[i]`."""
         count, device = len(self._sources.mask), self._model.device
@@ -159,13 +155,16 @@ class JointDecoder:
             if len(rows) != len(self._batch.mask):
                 self._cache.cross_attention_cache.reorder_cache(rows)
                 self._batch = self._sources.rows(list(range(count)) * len(parents))
-        output = self._model(
-            encoder_outputs=(self._batch.states,),
-            attention_mask=self._batch.mask,
-            decoder_input_ids=torch.tensor(tokens, device=device).repeat_interleave(count)[:, None],
-            past_key_values=self._cache,
-            use_cache=True,
-        )
+        with self._products:
+            output = self._model(
+                encoder_outputs=(self._batch.states,),
+                attention_mask=self._batch.mask,
+                decoder_input_ids=torch.tensor(tokens, device=device).repeat_interleave(count)[
+                    :, None
+                ],
+                past_key_values=self._cache,
+                use_cache=True,
+            )
         self._cache = output.past_key_values
         scores: torch.Tensor = output.logits[:, -1].float().log_softmax(1)
         return scores.view(len(tokens), count, -1).mean(1).cpu()

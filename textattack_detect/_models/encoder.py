@@ -18,7 +18,7 @@ from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub, shortcuts
 from textattack_detect._models.batching import padded_batches
-from textattack_detect._models.products import fast_products
+from textattack_detect._models.products import Products, fast_products
 from textattack_detect._text import Text
 
 Pooling = Literal["first", "last", "mean"]
@@ -64,9 +64,9 @@ class Encoder:
         kinds = type(self.model).__mro__
         return any(kind.__name__.endswith("ForSequenceClassification") for kind in kinds)
 
-    def logits(self, tokens: Tokens) -> torch.Tensor:
+    def logits(self, tokens: Tokens, products: Products | None = None) -> torch.Tensor:
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
-        with self._evaluating(), shortcuts.inference(self.model):
+        with self._evaluating(), shortcuts.inference(self.model, products):
             for rows, inputs in self._batches(tokens, "Classifying"):
                 result[rows] = self.model(**inputs).logits.float().cpu()
         return result

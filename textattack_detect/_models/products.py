@@ -4,28 +4,46 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+import psutil
 import torch
 from torch.overrides import TorchFunctionMode
 
+from textattack_detect._errors import DetectError
 
-def fast_products(*, learning: bool = False) -> contextlib.AbstractContextManager[Any]:
+Products = contextlib.AbstractContextManager[Any]
+
+# A layer with fewer outputs is a head: cheap, and the place where rounding hurts most.
+_FEWEST_ROUNDED_OUTPUTS = 16
+_ZERO_BYTE = 128
+
+
+def fast_products(*, learning: bool = False) -> Products:
     """The same results, up to rounding. Linear layers get gradients only when `learning`."""
     return _OneDnn(learning) if _has_onednn() else contextlib.nullcontext()
 
 
-def pack(model: torch.nn.Module) -> None:
-    """Keep oneDNN's layout of the weights too, for a model that never changes.
+def packed_products(model: torch.nn.Module) -> Products:
+    """The same for a model that never changes. Keep the result, as it holds the weights' copies.
 
-    It doubles their memory, and saves a third of the time of a product with few rows.
+    They are in oneDNN's layout, which saves a third of the time of a product with few rows.
     """
-    for module in model.modules():
-        if _has_onednn() and isinstance(module, torch.nn.Linear) and _suits(module.weight):
-            packed = torch.ops.mkldnn._reorder_linear_weight(module.weight.detach(), 32)
-            module.weight.packed = packed  # type: ignore[attr-defined]
+    size = sum(weights.nbytes for weights in model.parameters())
+    has_room = psutil.virtual_memory().available > 2 * size
+    return _Packed() if _has_onednn() and has_room else fast_products()
+
+
+def rough_products(model: torch.nn.Module) -> tuple[str, Products]:
+    """Approximate and faster still: the precision's name, and its products. Keep those too."""
+    weights = next(model.parameters())
+    if not weights.is_cpu:
+        return "float16", torch.autocast(weights.device.type, torch.float16)
+    if not (_has_onednn() and weights.dtype == torch.float32):
+        raise DetectError("a quick victim needs a GPU, or float32 weights on an x86 processor.")
+    return "int8", _Int8()
 
 
 class _OneDnn(TorchFunctionMode):
-    def __init__(self, learning: bool) -> None:
+    def __init__(self, learning: bool = False) -> None:
         super().__init__()
         self._learning = learning
 
@@ -42,10 +60,73 @@ class _OneDnn(TorchFunctionMode):
 
     def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
         if not torch.is_grad_enabled():
-            return _product(states, getattr(weight, "packed", weight), bias)
+            return _product(states, weight, bias)
         if not self._learning:
             weight, bias = weight.detach(), None if bias is None else bias.detach()
         return _Linear.apply(states, weight, bias)
+
+
+class _Packed(_OneDnn):
+    """For inference only."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._copies: dict[int, tuple[torch.Tensor, Any]] = {}
+
+    def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
+        return _product(states, self._copy_of(weight), bias)
+
+    def _copy_of(self, weight: torch.Tensor) -> Any:
+        # Holding on to the weight keeps its address from another.
+        if (address := weight.data_ptr()) not in self._copies:
+            self._copies[address] = weight, self._packed(weight.detach().contiguous())
+        return self._copies[address][1]
+
+    def _packed(self, weight: torch.Tensor) -> Any:
+        return torch.ops.mkldnn._reorder_linear_weight(weight, 32)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """The copies cannot be pickled, and are made again on use."""
+        return type(self), ()
+
+
+class _Int8(_Packed):
+    """Each output's weights and each token's state have a scale of their own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: tuple[torch.Tensor, ...] = ()
+
+    def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
+        if len(weight) < _FEWEST_ROUNDED_OUTPUTS:
+            return _product(states, weight, bias)
+        rounded, scales = self._rounded(states)
+        result = torch.ops.onednn.qlinear_pointwise(
+            *(rounded, 1.0, _ZERO_BYTE, *self._copy_of(weight)),
+            *(None, 1.0, 0, torch.float32, "none", [], ""),
+        )
+        return (
+            result.mul_(scales) if bias is None else torch.addcmul(bias, result, scales, out=result)
+        )
+
+    def _rounded(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        # Attention multiplies one state by three weights.
+        if not (last := self._last) or last[0] is not states:
+            scales = _scales(states, 127)
+            shifted = torch.addcmul(torch.tensor(_ZERO_BYTE + 0.5), states, scales.reciprocal())
+            self._last = last = states, shifted.to(torch.uint8), scales
+        return last[1:]
+
+    def _packed(self, weight: torch.Tensor) -> Any:
+        # Without VNNI, a sum of two products saturates at 16 bits.
+        scales = _scales(weight, 127 if torch.cpu._is_vnni_supported() else 63)
+        packed = torch.ops.onednn.qlinear_prepack((weight / scales).round().to(torch.int8), None)
+        return packed, scales[:, 0], torch.zeros(len(weight), dtype=torch.long)
+
+
+def _scales(rows: torch.Tensor, steps: int) -> torch.Tensor:
+    largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
+    return largest.clamp_(min=1e-20).div_(steps)
 
 
 class _Linear(torch.autograd.Function):

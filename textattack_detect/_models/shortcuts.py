@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from textattack_detect._models.products import fast_products
+from textattack_detect._models.products import Products, fast_products
 
 _BERT_LIKE = ("encoder.layer", "attention.output")
 # The layers, and where a layer's attention ends. These heads read only the first token.
@@ -19,9 +19,9 @@ _END_OF_ATTENTION = {
 
 
 @contextlib.contextmanager
-def inference(model: Any) -> Iterator[None]:
+def inference(model: Any, products: Products | None = None) -> Iterator[None]:
     """No gradients, and a last hidden state that may hold the first token alone."""
-    with torch.no_grad(), fast_products(), _first_token_only(model):
+    with torch.no_grad(), products or fast_products(), _first_token_only(model):
         yield
 
 
