@@ -15,6 +15,7 @@ from toy_wrappers import WordWeights
 from textattack_detect import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import FGWS, LID, LM, MDRE, MLE, RDE, GradMask, Softmax, _geometry
+from textattack_detect.detectors._robust_gaussian import robust_gaussian
 
 
 def plain(folder, texts):
@@ -82,14 +83,33 @@ def test_rde(case):
     projected = analysis.transform(layers[:, -1])
     expected = np.empty(20)
     for label in range(3):
-        # MinCovDet starts from random subsets, so give it the rows in the detector's order.
         rows = np.flatnonzero(classes[:600] == label)
-        rows = rows[np.argsort(reference.embeddings[rows, 0])]
         asked = classes[600:] == label
         if asked.any():
-            estimate = MinCovDet(random_state=0).fit(projected[rows])
-            expected[asked] = estimate.mahalanobis(projected[600:][asked])
+            mean, covariance = robust_gaussian(projected[rows])
+            inverse = np.linalg.inv(covariance)
+            found = cdist(projected[600:][asked], [mean], "mahalanobis", VI=inverse)
+            expected[asked] = found[:, 0] ** 2
     assert scores(RDE(components=4), reference, queries) == pytest.approx(expected, rel=1e-2)
+
+
+@pytest.mark.parametrize("width", [1, 3, 20])
+@pytest.mark.parametrize("outliers", [0, 250])
+def test_the_robust_gaussian_is_scikit_learn_s(width, outliers):
+    rng = np.random.default_rng(width)
+    points = rng.normal(size=(1000, width)) @ rng.normal(size=(width, width))
+    points[:outliers] += 40
+    mean, covariance = robust_gaussian(points)
+    expected = MinCovDet(random_state=0).fit(points)
+    ours = cdist(points, [mean], "mahalanobis", VI=np.linalg.inv(covariance))[:, 0] ** 2
+    assert np.median(np.abs(ours / expected.mahalanobis(points) - 1)) < 0.05
+
+
+def test_the_robust_gaussian_of_points_that_mostly_coincide_is_finite():
+    points = np.vstack([np.ones((80, 3)), np.random.default_rng(0).normal(size=(20, 3))])
+    mean, covariance = robust_gaussian(points)
+    assert mean == pytest.approx([1, 1, 1])
+    assert np.isfinite(covariance).all()
 
 
 def test_rde_takes_fewer_components_for_a_small_class():

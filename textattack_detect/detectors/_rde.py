@@ -1,14 +1,11 @@
 """Robust density estimation: kernel PCA, then a robust Gaussian per class."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-from sklearn.covariance import MinCovDet
 from sklearn.decomposition import KernelPCA
 
-from textattack_detect._console import progress
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About
@@ -21,8 +18,9 @@ from textattack_detect.detectors._geometry import (
     squared_distances,
     whitening,
 )
+from textattack_detect.detectors._robust_gaussian import robust_gaussian
 
-# MinCovDet rests on half of a class, and is silently wrong when that half is too few.
+# The robust estimate rests on half of a class, and is silently wrong when that half is too few.
 _TEXTS_PER_COMPONENT = 5
 _BLOCK = 1024
 
@@ -51,18 +49,12 @@ class RDE(Detector):
             reference.embeddings[order[: self.kernel_texts]],
             min(self.components, smallest // _TEXTS_PER_COMPONENT),
         )
-        with warnings.catch_warnings():
-            # Its rank test has a fixed tolerance, which the small late components trip.
-            warnings.filterwarnings("ignore", "The covariance matrix associated")
-            estimates = [
-                MinCovDet(random_state=self.seed).fit(self._projected(group))
-                for group in progress(groups, "Robust covariances")
-            ]
+        estimates = [robust_gaussian(self._projected(group)) for group in groups]
         kept = self.state["axes"].shape[1]
         fewer = f"{kept} components, as a class is small" if kept < self.components else ""
         self.state |= {
-            "means": np.stack([estimate.location_ for estimate in estimates]),
-            "whitenings": np.stack([whitening(estimate.covariance_) for estimate in estimates]),
+            "means": np.stack([estimate.mean for estimate in estimates]),
+            "whitenings": np.stack([whitening(estimate.covariance) for estimate in estimates]),
             "note": joined(fewer, note),
         }
 
@@ -83,8 +75,9 @@ class RDE(Detector):
             eigen_solver="randomized",
             remove_zero_eig=True,
             random_state=self.seed,
+            copy_X=False,
         ).fit(kernel)
-        # Unit variance on each axis changes no Mahalanobis distance, and conditions MinCovDet.
+        # Unit variance on each axis changes no Mahalanobis distance, and conditions the estimate.
         self.state["axes"] = analysis.eigenvectors_ / analysis.eigenvalues_ * np.sqrt(len(points))
 
     def _projected(self, embeddings: Floats) -> Floats:
