@@ -13,6 +13,7 @@ import transformers
 from tiny_classifiers import TEXTS, config, save
 
 from textattack_detect import Monitor
+from textattack_detect._models.victim import load_classifier
 from textattack_detect.recipes import PruthiGreedy
 
 
@@ -41,12 +42,20 @@ def main():
         "fgws.synonyms": "synonyms.json",
         **{f"disp.{part}": "bert" for part in ("discriminator", "estimator", "vectors")},
     }
-    wrapper = textattack.models.wrappers.HuggingFaceModelWrapper(model, tokenizer)
-    monitor = Monitor.fit(wrapper, TEXTS[10:110], "all", None, TEXTS[110:130], settings=settings)
-    monitor.save("monitor")
+    published = "softmax,mle,rde,lid,mdre,lm,gradmask,fgws,disp"
+    store("", published, settings)
+    store("combined-", "combined", {"combined.encoder": "bert", "combined.training_words": 2000})
+
+
+def store(prefix, detectors, settings):
+    wrapper = textattack.models.wrappers.HuggingFaceModelWrapper(*load_classifier("bert", ""))
+    monitor = Monitor.fit(
+        wrapper, TEXTS[10:110], detectors, None, TEXTS[110:130], settings=settings
+    )
+    monitor.save(f"{prefix}monitor")
     rows = [(text, int(wrapper([text]).argmax())) for text in TEXTS[:3]]
     attacker = textattack.Attacker(PruthiGreedy.build(wrapper), textattack.datasets.Dataset(rows))
-    monitor.attach(attacker, log_to_jsonl="log.jsonl")
+    monitor.attach(attacker, log_to_jsonl=f"{prefix}log.jsonl")
     attacker.attack_dataset()
 
 

@@ -16,10 +16,11 @@ DATA = Path(__file__).parent / "data"
 
 
 @pytest.mark.parametrize("version", range(1, max(contents.VERSION, records.VERSION) + 1))
-def test_a_stored_monitor_repeats_its_stored_log(version, monkeypatch):
+@pytest.mark.parametrize(("prefix", "count"), [("", 9), ("combined-", 1)])
+def test_a_stored_monitor_repeats_its_stored_log(version, prefix, count, monkeypatch):
     monkeypatch.chdir(DATA / f"format-{version}")
-    monitor, log = Monitor.load("monitor"), read_log("log.jsonl")
-    assert len(monitor.detectors) == 9
+    monitor, log = Monitor.load(f"{prefix}monitor"), read_log(f"{prefix}log.jsonl")
+    assert len(monitor.detectors) == count
     assert [record.index for record in log] == [0, 1, 2]
     for record in log:
         then, now = record.detections["perturbed"], monitor.score_result(record).perturbed

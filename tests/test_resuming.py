@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import textattack
+from textattack.commands import textattack_cli
 from tiny_classifiers import SAMPLE, TEXTS
 
 from textattack_detect import read_log
@@ -147,6 +148,57 @@ def test_the_host_s_own_faults(run, victim):
     assert [record.outcome == "error" for record in read_log(LOG)] == [True, False]
     run("--search=greedy", "--trans=word-deletion", "--query-budget=1", recipe=None, count=2)
     assert [(record.outcome, record.queries) for record in read_log(LOG)] == [("failed", 1)] * 2
+
+
+def resume(monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["textattack", "attack-resume", "-f", *arguments])
+    monkeypatch.setattr("pickle.load", None)
+    textattack_cli.main()
+
+
+def test_attack_resume_repeats_no_result_and_loads_no_pickle(run, monkeypatch, tmp_path):
+    options = ["--detector=softmax", "--checkpoint-interval=2", "--log-to-txt=out.txt"]
+    run(*options)
+    expected = (*outputs(), Path("out.txt").read_text())
+    LOG.unlink()
+    stop(run, *options)  # After the third result, so one past the checkpoint.
+    monkeypatch.chdir("checkpoints")
+    resume(monkeypatch, "latest", "-d", "later", "-i", "4")
+    assert (*outputs(), Path("out.txt").read_text()) == expected
+    assert len(list(tmp_path.glob("checkpoints/later/*.chkpt"))) == 2
+    with pytest.raises(SystemExit, match="has ended"):
+        resume(monkeypatch, "checkpoints/latest")
+
+
+def test_attack_resume_needs_no_named_log(attack, monkeypatch):
+    stock, calls = textattack.Attack.attack, []
+
+    def stopping(*arguments):
+        calls.append(arguments[1].text)
+        return signal.default_int_handler(0, None) if len(calls) == 4 else stock(*arguments)
+
+    monkeypatch.setattr(textattack.Attack, "attack", stopping)
+    with pytest.raises(SystemExit, match="130"):
+        attack("--checkpoint-interval=2", "--log-to-csv=out.csv")
+    resume(monkeypatch, str(next(Path("checkpoints").glob("*.chkpt"))))
+    assert calls == [*TEXTS[:4], *TEXTS[3:6]]
+    assert [record.original for record in read_log("out.csv")] == TEXTS[:6]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "no such checkpoint"),
+        ({"1.ta.chkpt": ""}, "not from a run of this plugin"),
+        ({"1.ta.chkpt": "", "1.ta.json": "[1"}, "damaged"),
+        ({"1.ta.chkpt": "", "1.ta.json": json.dumps({"format": "", "version": 2})}, "Upgrade"),
+    ],
+)
+def test_attack_resume_names_what_it_lacks(attack, monkeypatch, files, message):
+    for name, content in files.items():
+        Path(name).write_text(content)
+    with pytest.raises(SystemExit, match=message):
+        resume(monkeypatch, "latest")
 
 
 @pytest.mark.slow

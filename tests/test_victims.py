@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+import tiny_marian
 from tiny_classifiers import classifier, save
 
 from textattack_detect import read_log
@@ -84,14 +85,17 @@ def test_black_boxes(attack, models, script):
     check(6, names)
 
 
-@pytest.mark.parametrize("recipe", ["pruthi-greedy", "pruthi-random", "alzantot-txl"])
+@pytest.mark.parametrize("recipe", ["pruthi-greedy", "pruthi-random", "alzantot-txl", "sea"])
 @pytest.mark.parametrize("goal", [[], ["--evade", "--min-confidence=0.6"]], ids=["plain", "harder"])
-def test_any_text(attack, models, victim, recipe, goal):
+def test_any_text(attack, models, victim, tmp_path_factory, recipe, goal):
     labels = [("negative", "positive")[i] for i in victim.probabilities(ODD_TEXTS).argmax(axis=1)]
     rows = ({"text": text, "label": label} for text, label in zip(ODD_TEXTS, labels, strict=True))
     Path("odd.jsonl").write_text("\n".join(map(json.dumps, rows)))
     Path("clean.txt").write_text("".join(f"a good film, take {n}\n" for n in range(150)))
-    resources = [f"--synonyms={models.synonyms}", f"--language-model={models.lm}"]
     options = [*with_detectors(models, "softmax"), "--detector-reference=clean.txt", *goal]
-    attack(*options, *resources * (recipe == "alzantot-txl"), data="odd.jsonl", recipe=recipe)
+    if recipe == "alzantot-txl":
+        options += [f"--synonyms={models.synonyms}", f"--language-model={models.lm}"]
+    if recipe == "sea":
+        options += [f"--translators={tiny_marian.pivots_file(tmp_path_factory.getbasetemp())}"]
+    attack(*options, data="odd.jsonl", recipe=recipe)
     check(len(ODD_TEXTS), "softmax")

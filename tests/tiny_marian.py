@@ -1,5 +1,6 @@
 """Real Marian models, small enough to train in seconds on a toy language."""
 
+import dataclasses
 import functools
 import io
 import json
@@ -40,6 +41,13 @@ def default_pivots(parent):
         tokenizer.save_pretrained(folder / name)
     names = str(folder / "forward"), str(folder / "back")
     return tuple(Pivot(*names, pivot.forward_prefix) for pivot in PRESETS["marian"])
+
+
+def pivots_file(parent):
+    """The same, for --translators."""
+    path = parent / "pivots.json"
+    path.write_text(json.dumps(list(map(dataclasses.asdict, default_pivots(parent)))))
+    return path
 
 
 def _tokenizer(folder, texts):

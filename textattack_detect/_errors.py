@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 
 from textattack_detect._console import printable
@@ -26,6 +27,12 @@ def first_line(error: BaseException) -> str:
     return lines[0][:200].rstrip(".") if lines else type(error).__name__
 
 
+def _is_out_of_memory(error: BaseException) -> bool:
+    """torch reports it as a RuntimeError."""
+    said = re.search("out of memory|allocate memory", str(error), re.IGNORECASE)
+    return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(said))
+
+
 @contextlib.contextmanager
 def one_line_errors() -> Iterator[None]:
     """For commands: end with the message and a non-zero status, not a traceback."""
@@ -33,3 +40,10 @@ def one_line_errors() -> Iterator[None]:
         yield
     except DetectError as error:
         raise SystemExit(f"textattack-detect: error: {printable(str(error))}") from None
+    except (MemoryError, RuntimeError) as error:
+        if not _is_out_of_memory(error):
+            raise
+        raise SystemExit(
+            "textattack-detect: error: out of memory. Use a part of the data, a smaller "
+            "reference or a smaller model."
+        ) from None

@@ -87,7 +87,7 @@ def from_object(item: Mapping[str, Any]) -> AttackRecord:
     if version > VERSION:
         raise DetectError(
             f"the record has version {version}, and this textattack-detect reads up to "
-            f"{VERSION}. Upgrade it: pip install --upgrade textattack-detect."
+            f"{VERSION}. Upgrade it."
         )
     if item.get("outcome") not in get_args(Outcome):
         raise DetectError(f"the outcome must be one of {', '.join(get_args(Outcome))}.")

@@ -10,7 +10,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from textattack_detect._console import progress
+from textattack_detect._console import notice, progress
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub
 from textattack_detect._models.encoder import Encoder, two_or_more_classes
@@ -103,27 +103,42 @@ class WrapperCall:
         self._gives_logits: bool | None = None
 
     def __call__(self, texts: Sequence[Text]) -> NDArray[np.float64]:
-        if self._gives_logits is None:
-            self._gives_logits = _are_logits(self._outputs(probes_like(texts[0])))
+        self._probe(texts[0])
         starts = progress(range(0, len(texts), _WRAPPER_BATCH), "Classifying")
         outputs = torch.cat([self._outputs(texts[i : i + _WRAPPER_BATCH]) for i in starts])
+        return self.normalised(texts, outputs)
+
+    def normalised(self, texts: Sequence[Text], outputs: Any) -> NDArray[np.float64]:
+        """From what the wrapper gave for `texts`. Probes would break an attack's query budget."""
+        outputs = _as_rows(outputs, len(texts))
+        if outputs.shape[1] == 1:  # Only they can tell a small logit from a probability.
+            self._probe(texts[0])
+        elif self._gives_logits is None and _are_logits(outputs):
+            self._gives_logits = True
         if self._gives_logits:
             return softmax(outputs)
         if outputs.shape[1] == 1:
             outputs = torch.cat([1 - outputs, outputs], 1)
-        return (outputs / outputs.sum(1, keepdim=True)).numpy()
+        probabilities: NDArray[np.float64] = (outputs / outputs.sum(1, keepdim=True)).numpy()
+        return probabilities
+
+    def _probe(self, like: Text) -> None:
+        if self._gives_logits is None:
+            self._gives_logits = _are_logits(self._outputs(probes_like(like)))
 
     def _outputs(self, texts: Sequence[Text]) -> torch.Tensor:
-        outputs = self._wrapper(list(texts))
-        if isinstance(outputs, torch.Tensor):
-            outputs = outputs.detach().double().cpu()
-        try:
-            numbers = np.asarray(outputs, dtype=np.float64).reshape(len(texts), -1)
-        except (TypeError, ValueError):
-            raise DetectError(
-                "the model does not return class scores; only classifiers are supported."
-            ) from None
-        return torch.tensor(numbers)
+        return _as_rows(self._wrapper(list(texts)), len(texts))
+
+
+def _as_rows(outputs: Any, count: int) -> torch.Tensor:
+    if isinstance(outputs, torch.Tensor):
+        outputs = outputs.detach().double().cpu()
+    try:
+        return torch.tensor(np.asarray(outputs, dtype=np.float64).reshape(count, -1))
+    except (TypeError, ValueError):
+        raise DetectError(
+            "the model does not return class scores; only classifiers are supported."
+        ) from None
 
 
 def probes_like(text: Text) -> list[Text]:
@@ -179,4 +194,11 @@ def _are_logits(outputs: torch.Tensor) -> bool:
     if bool((outputs < 0).any() or (outputs > 1).any()):
         return True
     # The tolerance admits half precision and rounded outputs.
-    return outputs.shape[1] > 1 and bool(((outputs.sum(1) - 1).abs() > 0.02).any())
+    if outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() <= 0.02).all()):
+        return False
+    notice(
+        "the model's scores lie between 0 and 1 and do not add up to 1, so they are read as "
+        "logits. If they are a multi-label model's, no figure holds: only single-label "
+        "classifiers are supported."
+    )
+    return True

@@ -19,6 +19,7 @@ def install() -> None:
     supply_stop_words()
     import textattack
     from textattack.commands.attack_command import AttackCommand
+    from textattack.commands.attack_resume_command import AttackResumeCommand
 
     if hasattr(textattack.attack_recipes, "detect"):
         return
@@ -45,3 +46,12 @@ def install() -> None:
 
     textattack.CommandLineAttackArgs._add_parser_args = staticmethod(add_options)
     AttackCommand.run = run
+    AttackResumeCommand.run = _resume
+
+
+def _resume(_command: Any, arguments: argparse.Namespace) -> None:
+    from textattack_detect._plugin.checkpoints import resumed
+    from textattack_detect._plugin.command import run_attack
+
+    with one_line_errors():
+        run_attack(*resumed(arguments))

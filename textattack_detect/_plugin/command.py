@@ -18,6 +18,7 @@ from textattack_detect._io.log_writer import require_writable, require_writable_
 from textattack_detect._models import hub
 from textattack_detect._models.victim import Victim, load_classifier
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin import checkpoints
 from textattack_detect._plugin.attachment import attach
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.guard import GuardedAttack
@@ -26,6 +27,7 @@ from textattack_detect._plugin.options import Options
 from textattack_detect._plugin.resuming import journal_for, only_writer
 from textattack_detect._verdicts import monitor_lines
 from textattack_detect.recipes._harder import check_confidence, harder, require_untargeted
+from textattack_detect.recipes._quick import require_quickness, with_quick_victim
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
 
 
@@ -35,8 +37,9 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
         arguments = textattack.CommandLineAttackArgs(**stock)
     except AssertionError as error:
         raise DetectError(str(error)) from None
+    options = checkpoints.with_log(stock, options)
     _check_combination(arguments, options)
-    with only_writer(options.log_to_jsonl):
+    with only_writer(options.log_to_jsonl), checkpoints.noting(stock, options):
         _run(arguments, options)
 
 
@@ -49,8 +52,10 @@ def _run(arguments: Any, options: Options) -> None:
     attack = _attack(arguments, wrapper, settings)
     if options.min_confidence or options.evade:
         require_untargeted(attack)
+    if options.quick_victim:
+        require_quickness(accelerated(attack.goal_function.model))
     if data is None:
-        textattack.Attacker.attack_interactive(_hardened(attack, options, None))
+        textattack.Attacker.attack_interactive(_final(attack, options, None))
         return
     victim = Victim.of(wrapper)
     unfiltered, to_attack = data.for_victim(victim)
@@ -58,7 +63,7 @@ def _run(arguments: Any, options: Options) -> None:
     monitor = plan.monitor(victim, attacker, unfiltered)
     if monitor is not None and not arguments.silent:
         print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
-    attacker.attack = _hardened(attack, options, monitor)
+    attacker.attack = _final(attack, options, monitor)
     source = {
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
@@ -72,17 +77,23 @@ def _run(arguments: Any, options: Options) -> None:
     except KeyboardInterrupt:
         if journal is None:
             raise
-        notice(f"stopped. The same command continues from {options.log_to_jsonl}.")
+        means = (
+            "`textattack attack-resume`" if arguments.checkpoint_interval else "The same command"
+        )
+        notice(f"stopped. {means} continues from {options.log_to_jsonl}.")
         raise SystemExit(128 + signal.SIGINT) from None
     if journal is not None:
         journal.finish()
 
 
-def _hardened(attack: Any, options: Options, monitor: Monitor | None) -> Any:
-    if not (options.min_confidence or options.evade):
-        return attack
-    evade = monitor if options.evade else None
-    return harder(attack, min_confidence=options.min_confidence, evade=evade)
+def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
+    """With the goal and the victim that the options ask for."""
+    if isinstance(attack.goal_function.model, FastModelWrapper):
+        attack.goal_function.model.freeze()
+    if options.min_confidence or options.evade:
+        evade = monitor if options.evade else None
+        attack = harder(attack, min_confidence=options.min_confidence, evade=evade)
+    return with_quick_victim(attack) if options.quick_victim else attack
 
 
 def _check_combination(arguments: Any, options: Options) -> None:

@@ -30,7 +30,7 @@ class Journal(LineWriter):
     def __init__(self, path: Path, key: str, fits: Callable[[AttackRecord], bool]) -> None:
         """`key` covers the run's settings, and `fits` checks a record against the run's data."""
         super().__init__(path)
-        self._note = self._path.with_name(f".{self._path.name}.unfinished")
+        self._note = note_beside(self._path)
         self._head = {"format": _FORMAT, "version": _VERSION, "key": key}
         self._size, self._checksum = 0, 0
         self._generators: dict[str, Any] = {}
@@ -80,6 +80,11 @@ class Journal(LineWriter):
             return []
         self._started, self._size, self._checksum = True, len(whole), note["checksum"]
         return records
+
+
+def note_beside(log: Path) -> Path:
+    """The file that is there while the log's run is unfinished."""
+    return log.with_name(f".{log.name}.unfinished")
 
 
 def _generators() -> dict[str, Any]:

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import re
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,9 @@ class DetectLogManager(AttackLogManager):
             if self._writer is not None:  # With the cause mended, the same command starts anew.
                 self._writer.finish()
             raise DetectError(f"the attack failed on every text ({tried[0].error}).")
-        super().log_summary()
+        with warnings.catch_warnings():  # With no success, the host averages an empty list.
+            warnings.simplefilter("ignore", RuntimeWarning)
+            super().log_summary()
         tables = summary.tables(self._records, self._monitor.fpr if self._monitor else None)
         for title, rows in tables.items():
             for logger in self.loggers:

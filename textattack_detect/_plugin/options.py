@@ -16,6 +16,10 @@ def _option(metavar: str, text: str, default: Any = None, **argparse_options: An
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def _switch(text: str) -> Any:
+    return dataclasses.field(default=False, metadata={"action": "store_true", "help": text})
+
+
 @dataclass(frozen=True)
 class Options:
     detector: str | None = _option(
@@ -63,13 +67,13 @@ class Options:
     min_confidence: float | None = _option(
         "P", "Count a success only if the wrong class has probability P or more.", type=float
     )
-    evade: bool = dataclasses.field(
-        default=False,
-        metadata={
-            "action": "store_true",
-            "help": "Count a success only if the monitor does not flag it, and let the search see "
-            "the monitor's scores. Without --query-budget, a text gets 2,000 queries.",
-        },
+    evade: bool = _switch(
+        "Count a success only if the monitor does not flag it, and let the search see the "
+        "monitor's scores. Without --query-budget, a text gets 2,000 queries."
+    )
+    quick_victim: bool = _switch(
+        "Search on the victim in int8, or in half precision on a GPU, and confirm each result on "
+        "the exact victim."
     )
     log_to_jsonl: str | None = _option(
         "FILE",

@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from textattack_detect.recipes._alzantot import AlzantotTXL
     from textattack_detect.recipes._harder import harder
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
+    from textattack_detect.recipes._quick import with_quick_victim
     from textattack_detect.recipes._sea import SEA
 
-__all__ = ["SEA", "AlzantotTXL", "PruthiGreedy", "PruthiRandom", "harder"]
+__all__ = ["SEA", "AlzantotTXL", "PruthiGreedy", "PruthiRandom", "harder", "with_quick_victim"]
 
 # Command-line name -> module and class.
 _RECIPES = {
@@ -18,11 +19,12 @@ _RECIPES = {
     "alzantot-txl": ("_alzantot", "AlzantotTXL"),
     "sea": ("_sea", "SEA"),
 }
+_FUNCTIONS = (("_harder", "harder"), ("_quick", "with_quick_victim"))
 
 
 def __getattr__(name: str) -> Any:
     """Import late: every `import textattack` registers these names, and few runs use them."""
-    for module, class_name in [*_RECIPES.values(), ("_harder", "harder")]:
+    for module, class_name in [*_RECIPES.values(), *_FUNCTIONS]:
         if name == class_name:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,7 +15,7 @@ from textattack.shared import AttackedText
 from textattack_detect import _settings
 from textattack_detect._language.words import is_stop_word
 from textattack_detect._text import digest
-from textattack_detect.recipes._wrapper import accelerated
+from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
 
 _Settings = ParamSpec("_Settings")
 _Build = Callable[Concatenate[Any, _Settings], Attack]
@@ -30,6 +30,7 @@ def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
             defaults = {key: item.default for key, item in _settings.declared(build).items()}
             settings = defaults | _settings.checked(build, given, name)
             attack = build(accelerated(model_wrapper), **settings)  # type: ignore[call-arg]
+            normalise_outputs(attack.goal_function)
             attack.detect_provenance = {"recipe": name, "recipe_settings": settings}
             return attack
 

@@ -15,7 +15,8 @@ from textattack_detect._errors import DetectError
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
 from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
-from textattack_detect.recipes._wrapper import accelerated
+from textattack_detect.recipes._quick import QuickAttack
+from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
 
 _EVASION_BUDGET = 2000
 
@@ -56,6 +57,8 @@ def require_untargeted(attack: Attack) -> None:
     goal = getattr(attack, "goal_function", attack)
     if isinstance(goal, HarderGoal):
         raise DetectError("this attack has a harder goal already; give both settings at once.")
+    if isinstance(attack, QuickAttack):
+        raise DetectError("give the attack its harder goal first, and its quick victim last.")
     if type(goal) is not UntargetedClassification or goal.maximizable:
         raise DetectError(
             "a minimum confidence and evasion need an attack whose goal is "
@@ -77,6 +80,7 @@ class HarderGoal(UntargetedClassification):
         # The host's constructor would warn that it does not know this class.
         self.__dict__.update(vars(copy.copy(stock)))
         self.model = accelerated(stock.model)
+        normalise_outputs(self)
         self.min_confidence = min_confidence
         self.monitor = monitor
         self._verdicts: dict[Text, tuple[bool, float]] = {}
