@@ -1,7 +1,6 @@
 """DeepWordBug in stock TextAttack, with its padding fixed by hand, and as the plugin runs it."""
 
 import argparse
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -43,22 +42,11 @@ def builders() -> dict[str, Callable[[], Attack]]:
     }
 
 
-def attack_all(attack: Attack, rows: list[tuple[Any, int]]) -> tuple[list[AttackRecord], float]:
-    attack.attack("Good.", 1)  # Pays for one-off set-up.
-    set_seed(0)
-    start = time.perf_counter()
-    records = [record_of(attack.attack(text, label)) for text, label in rows]
-    return records, time.perf_counter() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, help="texts labelled 0 (negative) or 1")
-    parser.add_argument("--examples", type=int, default=12)
+    parser.add_argument("--examples", type=int, default=24)
     parser.add_argument("--query-budget", type=int)
-    parser.add_argument(
-        "--repeats", type=int, default=3, help="of all but stock; the median counts"
-    )
     parser.add_argument("--without-stock", action="store_true")
     arguments = parser.parse_args()
     examples = read_examples(arguments.file, need_labels=True)
@@ -68,24 +56,26 @@ def main() -> None:
     attacks = {name: build() for name, build in builders().items()}
     if arguments.without_stock:
         del attacks["stock"]
-    records: dict[str, list[AttackRecord]] = {}
-    times: dict[str, list[float]] = {name: [] for name in attacks}
-    # In turns, so that a slow spell of the machine hits all alike.
-    for turn in range(arguments.repeats):
+    for attack in attacks.values():
+        attack.attack("Good.", 1)  # Pays for one-off set-up.
+        attack.goal_function.query_budget = arguments.query_budget or float("inf")
+    records: dict[str, list[AttackRecord]] = {name: [] for name in attacks}
+    seconds = dict.fromkeys(attacks, 0.0)
+    # Text by text, so that a slow spell of the machine hits all alike.
+    for number, row in enumerate(rows):
         for name, attack in attacks.items():
-            if name != "stock" or turn == 0:
-                attack.goal_function.query_budget = arguments.query_budget or float("inf")
-                records[name], seconds = attack_all(attack, rows)
-                times[name].append(seconds)
+            set_seed(number)
+            start = time.perf_counter()
+            records[name].append(record_of(attack.attack(*row)))
+            seconds[name] += time.perf_counter() - start
 
     first = next(iter(attacks))
-    medians = {name: statistics.median(own) for name, own in times.items()}
     table = [
         {
             "": name,
-            "seconds": medians[name],
-            f"times {first}": medians[first] / medians[name],
-            "times padded": medians["padded by hand"] / medians[name],
+            "seconds": seconds[name],
+            f"times {first}": seconds[first] / seconds[name],
+            "times padded": seconds["padded by hand"] / seconds[name],
             "same records": sum(a == b for a, b in zip(own, records[first], strict=True)),
             "successes": sum(record.outcome == "successful" for record in own),
             "queries": sum(record.queries or 0 for record in own),

@@ -12,9 +12,11 @@ from make_attacks import INPUTS, VICTIM, shuffled_rows
 from sklearn.metrics import roc_curve
 from tabulate import tabulate
 
-from textattack_detect import Batch, Monitor, read_log
+from textattack_detect import AttackRecord, Batch, Monitor, read_log
 from textattack_detect._defaults import DEFAULT_REFERENCE_SIZE
 from textattack_detect._io.data import texts_of
+from textattack_detect._language.typos import random_typo
+from textattack_detect._language.words import find_words, replace
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration, weights
 from textattack_detect._monitor.splits import split
@@ -43,6 +45,13 @@ def flipping(pairs: list[tuple[Text, Text, int | None]], victim: Victim) -> list
     return [edited[row] for row in np.flatnonzero((before == labels) & (after != before))]
 
 
+def with_second_typos(record: AttackRecord) -> Text:
+    """Another typo in each attacked word, which puts it out of the speller's reach."""
+    rng, kept = np.random.default_rng(record.index), {w.text for w in find_words(record.original)}
+    attacked = (word for word in find_words(record.perturbed) if word.text not in kept)
+    return replace(record.perturbed, {word: random_typo(word.text, rng) for word in attacked})
+
+
 def cells(data: Path, victim: Victim) -> dict[str, Cell]:
     rows = shuffled_rows(data, "test")
     clean = [text for _, text, _ in rows[-CLEAN_SIZE:]]
@@ -64,6 +73,9 @@ def cells(data: Path, victim: Victim) -> dict[str, Cell]:
         for _, text, label in rows[:-CLEAN_SIZE]
         if VERB.search(str(text))
     ]
+    typos = (r for r in read_log(INPUTS / "test-typos.jsonl") if r.outcome == "successful")
+    doubled = [(record.original, with_second_typos(record), record.label) for record in typos]
+    found["double typos"] = (clean, flipping(doubled, victim))
     return found | {"negation": (clean, flipping(negated, victim))}
 
 

@@ -27,7 +27,7 @@ from textattack_detect.recipes._base import SkipStopWords
 from textattack_detect.recipes._wrapper import FastModelWrapper
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-MASKED_LM = "distilbert/distilbert-base-uncased"
+MASKED_LM = "google-bert/bert-base-uncased"
 KINDS = ("typos", "synonyms", "far", "genetic", "deepwordbug", "masked-lm")
 NLI_VICTIM = "cross-encoder/nli-MiniLM2-L6-H768"
 # The corpus numbers entailment, neutral, contradiction; the victim contradiction first.
@@ -55,7 +55,7 @@ class ListedSynonyms(WordSwap):
 
 def masked_lm_swaps() -> WordSwap:
     """BAE's replacements, without its constraints, which need TensorFlow Hub."""
-    return WordSwapMaskedLM("bae", MASKED_LM, max_length=96, max_candidates=20)
+    return WordSwapMaskedLM("bae", MASKED_LM, max_length=64, max_candidates=20)
 
 
 def victim_of(split: str) -> str:

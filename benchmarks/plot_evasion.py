@@ -35,9 +35,11 @@ def main() -> None:
     figure = Figure((8, 3.2), dpi=130, layout="constrained")
     steps = np.arange(1, BUDGETS[-1] + 1)
     for axes, (name, recipe) in zip(figure.subplots(1, 2), RECIPES.items(), strict=True):
-        for suffix, (label, colour) in DEFENCES.items():
-            cell = arguments.results / "sst2" / "seed-0" / "attacks" / f"{name}{suffix}.jsonl"
-            queries = queries_to_succeed(cell)
+        folder = arguments.results / "sst2" / "seed-0" / "attacks"
+        cells = [queries_to_succeed(folder / f"{name}{suffix}.jsonl") for suffix in DEFENCES]
+        for own, (label, colour) in zip(cells, DEFENCES.values(), strict=True):
+            # The time limit can stop one cell early, and all are compared on the same texts.
+            queries = own[: min(map(len, cells))]
             success = 100 * (queries <= steps[:, None]).mean(axis=1)
             axes.step(steps, success, where="post", label=label, color=colour)
             rates = (
@@ -45,7 +47,13 @@ def main() -> None:
                 for n in BUDGETS
             )
             print(f"{recipe}, {label}, {len(queries)} texts.", *rates, sep="  ")
-        axes.set(title=recipe, xscale="log", xlim=(5, BUDGETS[-1]), ylim=(0, 102), xlabel="Queries")
+        axes.set(
+            title=f"{recipe}, {len(queries)} texts",
+            xscale="log",
+            xlim=(5, BUDGETS[-1]),
+            ylim=(0, 102),
+            xlabel="Queries",
+        )
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("Texts attacked with success (%)")

@@ -1,5 +1,6 @@
 """What the plugin's hook adds to each start of Python, in two otherwise empty environments."""
 
+import compileall
 import shutil
 import statistics
 import subprocess
@@ -22,6 +23,7 @@ def main() -> None:
         (packages,) = hooked.glob("lib/*/site-packages")
         shutil.copy(Path(sysconfig.get_path("purelib"), "textattack_detect.pth"), packages)
         shutil.copy(_textattack_detect_hook.__file__, packages)
+        compileall.compile_dir(packages, quiet=1)  # As an install does.
         armed = "import sys; assert '_textattack_detect_hook' in sys.modules"
         subprocess.run([hooked / "bin/python", "-c", armed], check=True)
 

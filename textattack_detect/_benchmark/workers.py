@@ -118,7 +118,7 @@ def require_ray() -> Any:
         import ray
     except ImportError:
         raise DetectError(
-            "--backend ray needs Ray: pip install 'textattack-detect[ray]', or use --backend local."
+            "--backend ray needs Ray: pip install ray, or use --backend local."
         ) from None
     return ray
 

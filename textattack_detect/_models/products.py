@@ -15,6 +15,10 @@ Products = contextlib.AbstractContextManager[Any]
 # A layer with fewer outputs is a head: cheap, and the place where rounding hurts most.
 _FEWEST_ROUNDED_OUTPUTS = 16
 _ZERO_BYTE = 128
+# The half makes a cast round to the nearest.
+_MIDDLE = torch.tensor(_ZERO_BYTE + 0.5)
+# oneDNN compiles a kernel for each new shape, so row counts are rounded up.
+_ROW_STEP = 16
 
 
 def fast_products(*, learning: bool = False) -> Products:
@@ -104,17 +108,19 @@ class _Int8(_Packed):
         result = torch.ops.onednn.qlinear_pointwise(
             *(rounded, 1.0, _ZERO_BYTE, *self._copy_of(weight)),
             *(None, 1.0, 0, torch.float32, "none", [], ""),
-        )
-        return (
-            result.mul_(scales) if bias is None else torch.addcmul(bias, result, scales, out=result)
-        )
+        )[: scales.numel()].view(*states.shape[:-1], -1)
+        if bias is None:
+            return result.mul_(scales)
+        return torch.addcmul(bias, result, scales, out=result)
 
     def _rounded(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
         # Attention multiplies one state by three weights.
         if not (last := self._last) or last[0] is not states:
             scales = _scales(states, 127)
-            shifted = torch.addcmul(torch.tensor(_ZERO_BYTE + 0.5), states, scales.reciprocal())
-            self._last = last = states, shifted.to(torch.uint8), scales
+            rows = scales.numel()
+            rounded = torch.empty(rows + -rows % _ROW_STEP, states.shape[-1], dtype=torch.uint8)
+            rounded[:rows] = torch.addcmul(_MIDDLE, states, scales.reciprocal()).reshape(rows, -1)
+            self._last = last = states, rounded, scales
         return last[1:]
 
     def _packed(self, weight: torch.Tensor) -> Any:
