@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=HERE / "evasion")
     parser.add_argument("--out", type=Path, default=HERE.parent / "docs" / "evasion.png")
     arguments = parser.parse_args()
-    figure = Figure((8, 3.2), dpi=130, layout="constrained")
+    figure = Figure((8, 3.5), dpi=130, layout="constrained")
     steps = np.arange(1, BUDGETS[-1] + 1)
     for axes, (name, recipe) in zip(figure.subplots(1, 2), RECIPES.items(), strict=True):
         folder = arguments.results / "sst2" / "seed-0" / "attacks"
@@ -57,7 +57,7 @@ def main() -> None:
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("Texts attacked with success (%)")
-    figure.axes[0].legend(frameon=False, loc="upper left")
+    figure.legend(handles=figure.axes[0].lines, frameon=False, loc="outside lower center", ncols=3)
     figure.savefig(arguments.out, metadata={"Software": None})
 
 
