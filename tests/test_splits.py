@@ -51,8 +51,9 @@ def test_a_separate_calibration_set_is_used_whole_and_without_a_notice(caplog):
     assert not caplog.text
 
 
-def test_calibrating_on_the_reference_draws_a_notice(caplog):
-    assert len(divide(texts(0, 300)).calibration) == 100
+@pytest.mark.parametrize("calibration", [None, texts(0, 300), texts(200, 300), texts(220, 320)])
+def test_calibrating_on_the_reference_draws_a_notice(caplog, calibration):
+    assert len(divide(texts(0, 300), calibration).calibration) == 100
     assert "held-out part of the reference" in caplog.text
 
 

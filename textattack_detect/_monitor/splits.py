@@ -46,13 +46,15 @@ def split(
 
     given = without(shuffled(calibration or (), seed), logged)
     rest = without(pool, given)
-    if calibration is None:
+    from_reference = calibration is None or len(pool) - len(rest) > len(given) / 2
+    if from_reference:
         notice(
             "calibrating on a held-out part of the reference. If the victim was trained on it, "
             "expect more false alarms than set: give other clean text as calibration."
         )
+    if calibration is None:
         given, rest = carved(pool, fpr)
-    elif len(rest) < len(pool) / 2 and len(pool) - len(rest) > len(given) / 2:
+    elif from_reference and len(rest) < len(pool) / 2:
         # One pool serves both roles.
         given, _ = carved(given, fpr)
         rest = without(pool, given)
