@@ -41,6 +41,21 @@ def pipe(monkeypatch, text):
     )
 
 
+def test_fit_explains_p_and_says_when_it_will_replace_a_monitor(models, tmp_path, caplog, capsys):
+    command = ["fit", str(tmp_path), f"--model={models.victim}", f"--reference={SAMPLE}"]
+    main([*command, "--detector=softmax", "--fpr=0.1"])
+    assert "0.1 or less is flagged" in capsys.readouterr().out
+    assert "replaced" not in caplog.text
+    main([*command, "--detector=softmax"])
+    assert "will be replaced" in caplog.text
+
+
+@pytest.mark.parametrize(("name", "misleads"), [("flags.CSV", True), ("flags.jsonl", False)])
+def test_score_says_that_its_output_is_no_spreadsheet(saved, tmp_path, caplog, name, misleads):
+    main(["score", saved, str(SAMPLE), "--output", str(tmp_path / name)])
+    assert ("writes JSON lines" in caplog.text) == misleads
+
+
 def test_score_writes_the_api_s_detections_as_jsonl(saved, reviews, tmp_path):
     main(["score", saved, str(SAMPLE), "--output", str(tmp_path / "out.jsonl")])
     lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]

@@ -21,6 +21,12 @@ def monitor_lines(description: Mapping[str, Any]) -> list[str]:
     for name, detector in description["detectors"].items():
         remarks = "; ".join(filter(None, [detector["note"], detector["training"]]))
         lines.append(f"  {name}: {remarks}" if remarks else f"  {name}")
+    lines.append(
+        f"p is the share of clean texts that look as suspect, and {description['fpr']:g} or less "
+        "is flagged."
+    )
+    if len(description["detectors"]) > 1:
+        lines.append("The joint p decides. Each detector's own is in brackets.")
     return list(map(printable, lines))
 
 

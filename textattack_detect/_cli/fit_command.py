@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from textattack_detect._console import notice
 from textattack_detect._io.data import texts_of
 from textattack_detect._monitor.contents import require_replaceable
 from textattack_detect._monitor.monitor import Monitor
@@ -11,7 +12,10 @@ from textattack_detect._verdicts import monitor_lines
 
 
 def run(arguments: argparse.Namespace) -> None:
-    require_replaceable(Path(arguments.monitor).expanduser())
+    folder = Path(arguments.monitor).expanduser()
+    require_replaceable(folder)
+    if any(folder.glob("*")):
+        notice(f"the monitor in {arguments.monitor} will be replaced when this fit ends.")
     reference, calibration = (
         None if path is None else texts_of(path, text_columns=arguments.text_columns)
         for path in (arguments.reference, arguments.calibration)

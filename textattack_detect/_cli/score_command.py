@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from textattack_detect._console import counter
+from textattack_detect._console import counter, notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import stream_texts
 from textattack_detect._io.log_writer import LineWriter, require_writable
@@ -63,4 +63,6 @@ def _writer(output: str | None, source: str) -> LineWriter | None:
     if Path(output).resolve() == Path(source).resolve():
         raise DetectError(f"--output {output} is the file being scored.")
     require_writable(Path(output), "--output")
+    if Path(output).suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        notice(f"--output writes JSON lines, so {output} will not open as a spreadsheet.")
     return LineWriter(Path(output))

@@ -12,7 +12,7 @@ from textattack_detect._leaderboard.results import Results, read_suites
 from textattack_detect._leaderboard.standings import standings
 from textattack_detect._leaderboard.table import Entry, Table
 
-_SUMMARY_COLUMNS = (0, 1, 2, 3, 4, 6, 9, 10)
+_SUMMARY_COLUMNS = (0, 1, 2, 3, 4, 6, 8, 9, 10)
 
 
 def write(results: Path, out: Path) -> list[Path]:

@@ -23,7 +23,10 @@ def columns(name: str, detector: Detector, batch: Batch) -> NDArray[np.float64]:
     with blaming(name):
         values = np.asarray(detector.score(batch), dtype=np.float64)
         if values.ndim not in (1, 2) or len(values) != len(batch) or not values.size:
-            raise DetectError(f"score gave shape {values.shape} for {len(batch)} texts.")
+            raise DetectError(
+                f"score gave shape {values.shape} for {len(batch)} texts; "
+                "it must give one number, or one row of numbers, for each text."
+            )
         if not np.isfinite(values).all():
             raise DetectError("score gave a number that is not finite.")
     return values.reshape(len(batch), -1)
