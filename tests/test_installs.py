@@ -77,7 +77,7 @@ def environment(tmp_path):
     ],
 )
 def test_install_use_and_uninstall(environment, sources, tmp_path, installer, source, versions):
-    environment.installer(installer, "install", *versions, f"textattack-detect @ {sources[source]}")
+    environment.installer(installer, "install", *versions, sources[source])
     environment("pip", "check")
 
     printed = environment("textattack-detect", "demo", "-n6", "--log-to-jsonl=out.jsonl").stdout
