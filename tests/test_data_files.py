@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import sys
+import tracemalloc
 from collections import OrderedDict
 
 import pandas as pd
@@ -33,6 +34,10 @@ def save(tmp_path):
     return write
 
 
+def streamed(path, **options):
+    return [text for _, text in stream_texts(path, **options)]
+
+
 SAME = {
     "clean.csv": "text,label\n" + ROWS,
     "CAPITALS.CSV": "Review , SENTIMENT\n" + ROWS,
@@ -54,6 +59,10 @@ SAME = {
     "tabs.tsv": "sentence\tlabel\n" + TABBED,
     "spreadsheet.txt": "text\tlabel\n" + TABBED,
     "no-header.txt": TABBED,
+    "windows.tsv": ("label\ttext\n1\twarm, funny film\n0\tNA\n0\tdull café scenes\n").replace(
+        "\n", "\r\n"
+    ),
+    "title.txt": "My reviews\ntext\tlabel\n" + TABBED,
     "lines.jsonl": JSONL + "\n",
     "no-suffix": JSONL,
     "array.json": json.dumps(OBJECTS, indent=1),
@@ -67,7 +76,9 @@ def test_each_way_of_saving_reads_the_same(save, name):
     path = save(name, SAME[name])
     examples = read_examples(path, need_labels=True)
     assert (examples.texts, examples.labels) == (TEXTS, LABELS)
-    assert list(stream_texts(path)) == texts_of(str(path)) == TEXTS
+    assert texts_of(str(path)) == TEXTS
+    rows = streamed(path)
+    assert [rows[row] for row in examples.rows] == list(filter(None, rows)) == TEXTS
 
 
 @pytest.mark.parametrize(
@@ -75,12 +86,12 @@ def test_each_way_of_saving_reads_the_same(save, name):
 )
 def test_pairs_come_in_the_order_of_their_names(save, names):
     path = save("pairs.csv", f"id,{names[1]},{names[0]},gold_label\n5,it moves,a dog runs, yes\n")
-    assert read_examples(path) == Examples([("a dog runs", "it moves")], ["yes"], names)
+    assert read_examples(path) == Examples([("a dog runs", "it moves")], ["yes"], names, [0])
 
 
 def test_options_name_columns_loosely_or_by_number(save):
     path = save("own.csv", "Left Side,right,stars,text\nsome words,more words,4,other\n")
-    expected = Examples([("more words", "some words")], ["4"], ("right", "Left Side"))
+    expected = Examples([("more words", "some words")], ["4"], ("right", "Left Side"), [0])
     assert (
         read_examples(path, text_columns=["right", "left_side"], label_column="Stars") == expected
     )
@@ -108,13 +119,122 @@ def test_stray_quotes_in_tsv_swallow_no_rows(save, texts, row):
 
 def test_one_column_needs_no_quotes_round_commas(save):
     content = 'text\nslow, but good\n"quoted, this one"\nodd, too\n'
-    expected = Examples(["slow, but good", "quoted, this one", "odd, too"], None, ("text",))
+    expected = Examples(
+        ["slow, but good", "quoted, this one", "odd, too"], None, ("text",), [0, 1, 2]
+    )
     assert read_examples(save("one.csv", content)) == expected
 
 
 def test_txt_holds_one_text_a_line(save):
     content = 'Review, please\n\n"unclosed \n{not json}\n'
     assert texts_of(save("a.txt", content)) == ["Review, please", '"unclosed ', "{not json}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "a fine film\tpos\nit drags on\tneg\n"),
+        ("a.txt", "pos\ta fine film\nneg\tit drags on\n"),
+        ("no-suffix", "a fine film\tpos\r\n\r\nit drags on\tneg\r\n"),
+        ("a.csv", "a fine film,pos\nit drags on,neg\n"),
+    ],
+)
+def test_a_named_label_is_not_glued_to_its_text(save, name, content):
+    examples = read_examples(save(name, content), need_labels=True)
+    assert (examples.texts, examples.labels) == (["a fine film", "it drags on"], ["pos", "neg"])
+
+
+def test_piped_lines_with_labels_are_refused(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a fine film\tpos\n")))
+    with pytest.raises(DetectError, match="a label beside"):
+        streamed("-")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "texts"),
+    [
+        ("a.csv", "Great film\nIt drags on\n", "1", ["Great film", "It drags on"]),
+        ("a.csv", "Great film\nIt drags on\n", "Great film", ["It drags on"]),
+        ("a.csv", "text\nWell, yes\nSadly, no\n", None, ["Well, yes", "Sadly, no"]),
+        ("a.csv", "Well, it was dull\nSadly, no\n", "1", ["Well", "Sadly"]),
+        ("a.csv", "It was dull\nSadly, it drags\n", None, ["It was dull", "Sadly, it drags"]),
+        ("a.csv", "Great film,NA\nIt drags on,0\n", "1", ["Great film", "It drags on"]),
+        ("a.csv", ",utt\n0,a b\n1,c d\n2,e f\n", None, ["a b", "c d", "e f"]),
+        ("a.csv", "utt,mood\na b,pos\nc d,neg\ne f,pos\n", None, ["a b", "c d", "e f"]),
+        ("a.csv", "My words,Mood\n" + "a b,pos\nc d,neg\n" * 10, "1", ["a b", "c d"] * 10),
+        ("a.csv", 'text,\n"a, b",\nc d,\n', None, ["a, b", "c d"]),
+        ("a.txt", "text\n1 star\n2 stars\n", "text", ["1 star", "2 stars"]),
+        ("a.txt", "one\ttab\nis\ntext\n", None, ["one\ttab", "is", "text"]),
+    ],
+)
+def test_a_header_is_told_from_a_first_text(save, name, content, column, texts):
+    assert texts_of(save(name, content), text_columns=column) == texts
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a\r\nb",
+        "a\rb",
+        "Hi, Jo\nBye, Jo",
+        "Dear Jo,\nthanks",
+        'a 7"\nor a 12',
+        "So,yes\n1,000 came",
+    ],
+)
+@pytest.mark.parametrize("row", ["{0},{1}", "{1},{0}"])
+@pytest.mark.parametrize("label", ["1", "pos", ""])
+def test_a_quoted_text_keeps_its_lines(save, end, text, row, label):
+    quoted = '"' + text.replace('"', '""') + '"'
+    content = row.format("text", "label") + end + row.format(quoted, label) + end
+    assert texts_of(save("a.csv", content)) == [text]
+
+
+NO_PAIR = ("", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("a.txt", "\na\n \nb\n\n", [(1, ""), (2, "a"), (3, ""), (4, "b"), (5, "")]),
+        ("a.csv", '\ntext\n\na\n""\nb\n', [(3, ""), (4, "a"), (5, ""), (6, "b")]),
+        ("a.csv", "\nIt is fine\n\n", [(1, ""), (2, "It is fine"), (3, "")]),
+        ("a.csv", ",\nIt is fine,1\n", [(1, ""), (2, "It is fine")]),
+        ("a.tsv", "text\tlabel\n\t\n\na\t1\n", [(2, ""), (4, "a")]),
+        (
+            "a.csv",
+            'text,label\n,\n\n"a\nb",1\n ,0\ntext,label\nc,1\n',
+            [(2, ""), (4, "a\nb"), (6, ""), (7, ""), (8, "c")],
+        ),
+        ("a.csv", "premise,hypothesis\n,\na,\n", [(2, NO_PAIR), (3, ("a", ""))]),
+        ("a.jsonl", '{"text": null}\n\n{}\n{"text": "a"}\n', [(1, ""), (3, ""), (4, "a")]),
+        ("a.jsonl", '{"text": null}\n{"text": ["a", "b"]}\n', [(1, NO_PAIR), (2, ("a", "b"))]),
+    ],
+)
+def test_every_row_is_streamed_and_counted(save, caplog, name, content, rows):
+    path = save(name, content)
+    assert list(stream_texts(path)) == rows
+    assert "no text" not in caplog.text
+    assert read_examples(path).rows == [row for row, (_, text) in enumerate(rows) if any(text)]
+
+
+def test_blank_lines_alone_are_rows_of_plain_text(save):
+    assert list(stream_texts(save("a.txt", "\n\n"))) == [(1, ""), (2, "")]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [("a.txt", "", "{}\n"), ("a.csv", "text,label\n", "{},1\n"), ("a.jsonl", "", '"{}"\n')],
+)
+def test_streaming_holds_only_a_few_long_lines(save, name, header, row):
+    path = save(name, header + row.format("word " * 199_000) * 40)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in stream_texts(path)) == 40
+        assert tracemalloc.get_traced_memory()[1] < 25_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_long_document_is_read(save):
@@ -138,6 +258,34 @@ BAD = {
     "two-labels.csv": ("text,a,b\ngood,1,0\n", "which column holds the label"),
     "comma.csv": ("text,label\ngood,1\nslow, dull,0\n", "line 3: 3 cells"),
     "quote.csv": ('text,label\n"good,1\nbad,0\n', "line 2: a quote"),
+    "inches.csv": ('text,label\n"good,1\nbad,0\nthe 12",1\nlast,0\n', "line 2: a quote"),
+    "inches-last.csv": (
+        'label;text\r\npos;"good\r\nneg;so bad\r\npos;a 12"\r\n',
+        "line 2: a quote",
+    ),
+    "inches-padded.csv": ('text, label\n"good, 1\nthe 12", 0\n', "line 2: a quote"),
+    "inches-wide.csv": ('id,text,label,\n1,"oh, good,1,\n2,the 12",0,\n', "line 2: a quote"),
+    "inches-beside.csv": ('text1,text2,label\n"a,b,1\nc,12",0\n', "line 2: a quote"),
+    "inches-named.csv": ('text,label\n"good,pos\nthe 12",neg\n', "line 2: a quote"),
+    "stray.csv": ('text,label\n"good,1\nhe left.",0\n', "line 2: a quote"),
+    "prose-chinese.csv": ("不错,这部电影很好看\n可惜,故事太长太慢了\n", "whether ',' separates"),
+    "prose.csv": ("Well, it was dull\nSadly, it drags on\n", "line 1: .* whether ',' separates"),
+    "prose-again.csv": ("Well, it was dull\nWell, it drags on\n", "whether ',' separates"),
+    "prose-tight.csv": ("Well,it was dull\nSadly,it drags on\n", "whether ',' separates"),
+    "prose-named.csv": ("Text, call or mail me\nSadly, it drags on\n", "whether ',' separates"),
+    "prose-semicolon.csv": ("Dull; it drags on\nFine; I liked it\n", "whether ';' separates"),
+    "title-only.csv": ("My own data\n" + ROWS, "line 1: with no header"),
+    "short.csv": ("Great film\nIt drags on and on\n", "line 1: .* 'Great film' is a header"),
+    "shorter.csv": ("Superb\nIt drags on and on\n", "'Superb' is a header"),
+    "short-row.csv": ("Great film,pos\nIt drags on,neg\n", "'Great film,pos' is a header"),
+    "long-name.csv": ("what they all said,stars\n" + ROWS, "line 1: .* is a header"),
+    "under-a-title.csv": ("Saved by me in May\ntext\nIt drags on\n", "line 2: .* is a header"),
+    "fasttext.txt": ("__label__1 a fine film\n", "line 1: .* a label beside"),
+    "fasttext.csv": ("a fine film __label__pos\n", "line 1: .* a label beside"),
+    "semicolon.txt": ("a fine film;joy\nit drags on;anger\n", "a label beside"),
+    "comma.txt": ("a fine film,1\nit drags on,0\n", "a label beside"),
+    "space.txt": ("1 a fine film\n0 it drags on\n", "a label beside"),
+    "unquoted.csv": ("a fine film,1\nslow, dull,0\nno, no, no,0\n", "a label beside"),
     "torn.jsonl": (JSONL + '{"text": "cu', "line 4: not a whole JSON object"),
     "nested.jsonl": ('{"text": {"a": 1}, "label": 1}', "line 1: a text must be a string"),
     "deep.json": ("[" * 100_000, "neither a JSON array"),
@@ -174,7 +322,7 @@ def test_only_streaming_may_pass_the_size_limits(save, monkeypatch, limit):
     path = save("a.jsonl", JSONL)
     with pytest.raises(DetectError, match="over the limit"):
         read_examples(path)
-    assert list(stream_texts(path)) == TEXTS
+    assert streamed(path) == TEXTS
 
 
 @pytest.mark.parametrize(
@@ -183,18 +331,26 @@ def test_only_streaming_may_pass_the_size_limits(save, monkeypatch, limit):
 )
 def test_standard_input(monkeypatch, content, texts):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
-    assert list(stream_texts("-")) == texts
+    assert streamed("-") == texts
     assert not sys.stdin.closed
 
 
-@pytest.mark.parametrize("line", [b"a fine film\n", b'{"text": "a fine film"}\n'])
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"a fine film\n",
+        b"a fine film\r\n",
+        b'{"text": "a fine film"}\n',
+        b"text,label\na fine film,1\n",
+    ],
+)
 def test_a_pipe_yields_its_first_text_without_waiting(monkeypatch, line):
     class Pipe(io.BytesIO):
         def read1(self, size=-1):
             return super().read1(size) or pytest.fail("waited for a second line")
 
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Pipe(line)))
-    assert next(stream_texts("-")) == "a fine film"
+    assert next(stream_texts("-")) == (line.count(b"\n"), "a fine film")
 
 
 class AttackDataset:
@@ -230,7 +386,7 @@ def test_python_files_are_left_to_textattack():
     assert all(map(is_data_file, ["a.csv", "a.py.jsonl", "2^10.tsv"]))
 
 
-AWKWARD = st.text(st.sampled_from('ab é,;|"\t\n\\'), min_size=1, max_size=12).filter(str.strip)
+AWKWARD = st.text(st.sampled_from('ab é,;|"\t\n\r\\'), min_size=1, max_size=12).filter(str.strip)
 
 
 @given(

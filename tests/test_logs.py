@@ -13,9 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textattack_detect._errors import DetectError
+from textattack_detect._io.escapes import AS_TEXT, escaped_characters
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import AttackRecord, to_line
-from textattack_detect._text import fields
+from textattack_detect._io.text_logs import is_log_syntax
+from textattack_detect._text import MAX_TEXT_CHARACTERS, fields
 
 STYLES = {
     "file": ("[[{}]]", "[[[[{}]]]]"),
@@ -142,6 +144,129 @@ def test_outcomes_are_derived_or_called_unknown(read, caplog):
     assert "1 row(s) cannot be known" in caplog.text
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_arrows_in_a_text_do_not_make_it_a_pair(read, count):
+    rows = [(f"see {n} >>>> good", f"see {n} >>>> godo") for n in range(count)]
+    assert texts(read(table(*([*row, "Successful"] for row in rows)))) == rows
+
+
+def test_nor_do_two_paragraphs_in_a_log_of_one_row(read):
+    row = ("a\n\nb", "a\n\nc")
+    assert texts(read(table(row, header=NAMES[:2]))) == [row]
+
+
+def test_a_text_that_looks_like_another_log_does_not_decide_the_format(read):
+    text = f"a\n{heading(1)}b\r\nc"
+    assert texts(read(table([text, text, "Failed"]))) == [(text, text)]
+
+
+@pytest.mark.parametrize(
+    ("output", "prediction"),
+    [
+        ("tensor([0.1, 0.9])", 1),
+        ("tensor([[ 2.5e-01, -1.0e+00]], device='cuda:0', grad_fn=<SoftmaxBackward0>)", 0),
+        ("tensor(1)", 1),
+        ("tensor([2], device='cuda:1')", 2),
+        ("[0.1 0.2\n 0.7]", 2),
+        ("array([0.1, 0.9], dtype=float32)", 1),
+        ("np.int64(1)", 1),
+        ("[np.float32(0.1), np.float32(0.9)]", 1),
+        ("tf.Tensor([0.1 0.9], shape=(2,), dtype=float32)", 1),
+        ("0.9", None),
+        ("tensor(0.9)", None),
+        ("tensor([0.9])", None),
+        ("tensor([0.5, 0.5])", None),
+        ("tensor([nan, 0.5])", None),
+        ("tensor([0.1, ..., 0.2])", None),
+    ],
+)
+def test_printed_outputs_give_their_class(read, output, prediction):
+    (record,) = read(table(["a", "b", output, "tensor([0., 0., 0., 1.])"], header=NAMES[:4]))
+    assert (record.original_prediction, record.perturbed_prediction) == (prediction, 3)
+    assert record.outcome == ("unknown" if prediction is None else "successful")
+
+
+@pytest.mark.parametrize("queries", ["1200.0", "1,200", "1.200", "1 200", "1200.000"])
+def test_a_query_count_may_have_a_thousands_separator(read, queries):
+    assert read(STOCK.replace(",12,", f',"{queries}",'))[0].queries == 1200
+
+
+def txt_result(before, after):
+    return f"{heading(1)}[[{before}]] --> [[{after}]]\n\na\n\nb\n"
+
+
+UNCHANGED = {
+    "numbers.csv": HEADER + "result_type\na,b,1,1.0,1,Successful\na,b,1,0,1,Successful\n",
+    "names.csv": HEADER + "result_type\na,b,pos,Pos,,Successful\na,b,,,,Successful\n",
+    "numbers.txt": txt_result("1 (99%)", "1 (51%)") + txt_result("0.7", "0.7"),
+    "names.txt": txt_result("Pos (99%)", "Pos (51%)") + txt_result("Pos (99%)", "Neg (51%)"),
+    "tensors.txt": txt_result("tensor(1)", "tensor([0.1, 0.9])") + txt_result("1", "tensor(0)"),
+    "ours.jsonl": to_line(dataclasses.replace(FOOLED, perturbed_prediction=1))
+    + to_line(AttackRecord(original="a", perturbed="b", outcome="successful")),
+}
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
+def test_only_a_changed_class_is_a_success(read, caplog, name):
+    assert [record.outcome for record in read(UNCHANGED[name], name)] == ["failed", "successful"]
+    assert caplog.text.count("1 row(s) are called successful") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line"),
+    [
+        ("a.csv", STOCK + "{0},{0},1,1,1,9,Failed\n", 4),
+        ("a.txt", heading(1) + "1 --> [FAILED]\n\n{0}\n", 1),
+    ],
+)
+def test_a_stock_log_keeps_to_the_limit_on_a_text(read, name, content, line):
+    longest = "a" * MAX_TEXT_CHARACTERS
+    assert read(content.format(f"\x1b[92m{longest}\x1b[0m"), name)[-1].original == longest
+    with pytest.raises(DetectError, match=f"line {line}: a text has 1,000,001 characters"):
+        read(content.format(longest + "a"), name)
+
+
+HOSTILE = st.lists(
+    st.sampled_from(
+        [
+            *"a=\n\n\r\x1b ",
+            "[[",
+            "]]",
+            "<SPLIT>",
+            ">>>>",
+            AS_TEXT,
+            "<CHAR 0041>",
+            " --> ",
+            heading(2),
+            "Attack(",
+            "textattack: ",
+            "5%|#|",
+        ]
+    ),
+    max_size=8,
+).map("".join)
+
+
+@given(text=HOSTILE)
+def test_an_escaped_text_comes_back_unchanged(tmp_path_factory, text):
+    lines = "".join(escaped_characters(text, keep="\n")).split("\n")
+    shown = "\n".join(AS_TEXT * is_log_syntax(line) + line for line in lines)
+    cell = AS_TEXT + "<SPLIT>".join(lines)
+    for name, content in {
+        "escaped.txt": f"{heading(1)}[[1 (99%)]] --> [[0 (60%)]]\n\n{shown}\n\n{shown}\n",
+        "escaped.csv": table([cell, cell, "Successful"]),
+    }.items():
+        path = tmp_path_factory.getbasetemp() / name
+        path.write_bytes(content.encode())
+        assert texts(read_log(path)) == [(text, text)]
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_txt_log_with_other_line_ends_reads_the_same(read, end):
+    content = txt_result("1 (99%)", "0 (51%)")
+    assert read(content.replace("\n", end), "a.txt") == read(content, "b.txt")
+
+
 def test_rows_that_are_not_results_are_counted(read, caplog):
     log = read(STOCK + '| Attack Results |,,,,,,\na,b,c,d,e,f,g,h\n"cut sho')
     assert (log, log.other_lines) == ([FOOLED, SKIPPED], [4, 5, 6])
@@ -196,6 +321,7 @@ RECORDS = st.builds(
     AttackRecord,
     original=TEXT | st.tuples(TEXT, TEXT),
     perturbed=TEXT | st.tuples(TEXT, TEXT),
+    outcome=st.sampled_from(["failed", "skipped", "error", "unknown"]),
     index=NUMBER,
     label=NUMBER,
     original_prediction=NUMBER,
@@ -255,7 +381,7 @@ def test_a_file_that_is_no_log_is_refused(read, name, content, cause):
         read(content, name)
 
 
-def test_published_logs_read_with_their_counts_and_no_marks(shared_data):
+def test_published_logs_read_with_their_counts_and_no_marks(shared_data, caplog):
     leftover = re.compile(r"\[\[|\]\]|\x1b|<font color =|<SPLIT>|^(Premise|Question|Sentence\d?): ")
     with (shared_data / "wild" / "INDEX.tsv").open(encoding="utf-8") as index:
         entries = list(csv.DictReader(index, delimiter="\t"))
@@ -264,6 +390,10 @@ def test_published_logs_read_with_their_counts_and_no_marks(shared_data):
         name, log = entry["file"], read_log(shared_data / "wild" / entry["file"])
         assert len(log) + len(log.other_lines) == int(entry["rows"]), name
         counts = Counter(record.outcome for record in log)
+        # The index counts what the logs state, also where the class did not change.
+        if found := re.search(r"(\d+) row\(s\) are called successful", caplog.text):
+            counts.update(successful=int(found[1]), failed=-int(found[1]))
+        caplog.clear()
         for outcome in ("successful", "failed", "skipped"):
             assert entry[outcome] in ("NA", str(counts[outcome])), name
         sides = [fields(text) for pair in texts(log) for text in pair]

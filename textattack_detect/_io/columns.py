@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.headers import key
 from textattack_detect._io.tables import Row, Table
 
@@ -126,4 +126,4 @@ def _position(table: Table, column: str, flag: str) -> int:
 def _listing(table: Table) -> str:
     if not table.has_header:
         return f"It has no header, so its columns go by number, 1 to {len(table.columns)}."
-    return f"Its columns: {', '.join(f'{column[:40]!r}' for column in table.columns[:20])}."
+    return f"Its columns: {', '.join(map(brief, table.columns[:20]))}."

@@ -1,22 +1,25 @@
 """Texts and labels from users' data files, data sets and lists."""
 
-import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.columns import KNOWN, label_position, text_positions
 from textattack_detect._io.headers import key, known_names
 from textattack_detect._io.lines import (
+    SAMPLE_LINES,
     STANDARD_INPUT,
     FilePath,
+    Line,
+    from_the_top,
     name_of,
     peek,
     read_lines,
+    sample_of,
     suffix_of,
 )
 from textattack_detect._io.tables import (
@@ -24,13 +27,19 @@ from textattack_detect._io.tables import (
     Table,
     cell_text,
     delimited_table,
+    is_filled,
     json_table,
     parse_json,
 )
 from textattack_detect._text import Text, as_text, fields, from_fields
 
+_TextRow = tuple[int, Text, Sequence[Any]]
+"""A row's line number, its text and its cells."""
+
 _SAMPLE_ROWS = 50
-_NUMBER_COLUMN = re.compile(r"^-?\d+\t\S|\S\s?\t-?\d+$")
+_LABEL = re.compile(r"\t|(?<!\S)__label__\S")
+# One line like these may be prose; several are a table.
+_LIKELY_LABEL = re.compile(r"\S[,;|][\w-]+$|, ?-?\d$|^-?\d+[,;|]\D|^\d [^\d\s]")
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".zip", ".pkl")
 
 
@@ -41,6 +50,8 @@ class Examples:
     """As the file spells them, stripped. None when there is no label column."""
     columns: tuple[str, ...]
     """The names of the text columns."""
+    rows: list[int] = field(default_factory=list)
+    """Each text's row, from 0, counting every row that `stream_texts` yields."""
 
 
 def is_data_file(path: FilePath) -> bool:
@@ -60,8 +71,9 @@ def read_examples(
     table = _open_table(path, text_columns, label_column)
     positions, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
     label = label_position(table, positions, label_column, need_labels)
-    texts, labels = [], []
-    for text, cells in _texts(table.name, rows, positions):
+    texts, labels, numbers = [], [], []
+    for number, text, cells in _filled(table.name, rows):
+        numbers.append(number)
         texts.append(text)
         if label is not None:
             labels.append(cell_text(cells[label]).strip())
@@ -70,17 +82,17 @@ def read_examples(
     columns = tuple(table.columns[p] if table.has_header else f"text{p + 1}" for p in positions)
     if len(fields(texts[0])) > len(columns):
         columns = ("text1", "text2")
-    return Examples(texts, None if label is None else labels, columns)
+    return Examples(texts, None if label is None else labels, columns, numbers)
 
 
-def stream_texts(path: FilePath, *, text_columns: Sequence[str] | None = None) -> Iterator[Text]:
-    """The texts of `read_examples`, one at a time. The path `-` is standard input."""
+def stream_texts(
+    path: FilePath, *, text_columns: Sequence[str] | None = None
+) -> Iterator[tuple[int, Text]]:
+    """Every row's line number and text, which is empty if it has none. `-` is standard input."""
     table = _open_table(path, text_columns, limit_size=False)
-    if table.columns:
-        # A pipe's first text must not wait for later ones.
-        sample_size = 1 if path == STANDARD_INPUT else _SAMPLE_ROWS
-        positions, rows = _choose_texts(table, text_columns, sample_size)
-        yield from (text for text, _ in _texts(table.name, rows, positions))
+    # A pipe's first text must not wait for later ones.
+    _, rows = _choose_texts(table, text_columns, 1 if path == STANDARD_INPUT else _SAMPLE_ROWS)
+    yield from ((line, text) for line, text, _ in rows)
 
 
 def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[Text]:
@@ -89,7 +101,7 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
         return read_examples(source, text_columns=text_columns).texts
     if isinstance(source, Mapping):
         raise DetectError(
-            f"expected texts, not a mapping. Pass one of its entries: {list(source)!r:.80}."
+            f"expected texts, not a mapping. Pass one of its entries: {brief(list(source))}."
         )
     if hasattr(source, "columns") and hasattr(source, "isna"):
         source = source.astype(object).mask(source.isna(), "").to_dict("records")
@@ -97,7 +109,7 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
         source = source.tolist()
     # A TextAttack Dataset is a sequence with no __iter__.
     if isinstance(source, bytes) or not any(hasattr(source, a) for a in ("__iter__", "__len__")):
-        raise DetectError(f"expected a file, a data set or texts, not {source!r:.60}.")
+        raise DetectError(f"expected a file, a data set or texts, not {brief(source)}.")
 
     items = list(source)
     if all(isinstance(item, tuple) and item and isinstance(item[0], Mapping) for item in items):
@@ -106,8 +118,8 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
     if items and all(isinstance(item, Mapping) for item in items):
         cells = ((n, [item.get(column) for column in items[0]]) for n, item in enumerate(items, 1))
         table = Table("the data set", [str(column) for column in items[0]], cells)
-        positions, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
-        return [text for text, _ in _texts(table.name, rows, positions)]
+        _, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
+        return [text for _, text, _ in _filled(table.name, rows)]
     texts = [as_text(item) for item in items]
     if len({len(fields(text)) for text in texts}) > 1:
         raise DetectError("single texts and pairs are mixed; a model takes one kind.")
@@ -125,20 +137,44 @@ def _open_table(
     if suffix in _BINARY_SUFFIXES:
         raise DetectError(f"{name}: {suffix} files are not read. Save it as CSV, TSV or JSONL.")
     first, lines = peek(read_lines(path, limit_size=limit_size))
-    if not first:
-        return Table(name, [], iter(()))
+    if not first and limit_size:
+        raise DetectError(f"{name} is empty.")
     given = [column for column in (*_names(text_columns), label_column) if column]
-    known = KNOWN | {key(column) for column in given if re.search(r"[^\W\d_]", column)}
+    named = {key(column) for column in given if re.search(r"[^\W\d_]", column)}
+    # A pipe's first text must not wait for later ones.
+    sample_size = 1 if path == STANDARD_INPUT else SAMPLE_LINES
     if suffix in (".json", ".jsonl", ".ndjson") or isinstance(parse_json(first), dict):
-        return json_table(lines, name, 1) if path == STANDARD_INPUT else json_table(lines, name)
-    count, separator = known_names(first, known)
+        return json_table(lines, name, sample_size)
+    sample, lines = sample_of(lines, sample_size)
+    count, separator = known_names(first, KNOWN | named)
     # Spreadsheets and some corpora save tables as .txt, and a pipe has no suffix.
     has_header = count > 1 or (count == 1 and separator == "\t" and "\t" in first)
-    is_labelled = suffix == ".txt" and _NUMBER_COLUMN.search(first)
-    names_columns = given not in ([], ["text"])
-    if suffix in (".csv", ".tsv", ".tab") or has_header or is_labelled or names_columns:
-        return delimited_table(lines, name, known)
-    return Table(name, ["text"], ((n, [text.rstrip("\n")]) for n, text in lines if text.strip()))
+    tabs = ["\t" in text.strip() for _, text in sample if text.strip()]
+    is_tabbed = path != STANDARD_INPUT and 2 * sum(tabs) > len(tabs)
+    names_columns = given not in ([], ["text"]) or key(first) in named
+    if first and (suffix in (".csv", ".tsv", ".tab") or has_header or is_tabbed or names_columns):
+        by_number = any(column.strip().isdigit() for column in given)
+        # Only the rows of a TSV file show whether it quotes.
+        size = sample_size if count > 1 and separator != "\t" else SAMPLE_LINES
+        table = delimited_table(lines, name, KNOWN | named, by_number=by_number, sample_size=size)
+        if table.columns == ["1"]:
+            _refuse_labelled(sample, name)
+        return table
+    _refuse_labelled(sample, name)
+    return Table(name, ["text"], ((n, [text.rstrip("\r\n")]) for n, text in from_the_top(lines)))
+
+
+def _refuse_labelled(sample: Sequence[Line], name: str) -> None:
+    """Whole lines are about to be taken as texts, so they must not carry labels."""
+    filled = [(number, text.strip()) for number, text in sample if text.strip()]
+    for pattern, least in ((_LABEL, 1), (_LIKELY_LABEL, 2)):
+        found = [(number, text) for number, text in filled if pattern.search(text)]
+        if len(found) >= max(least, 0.75 * len(filled)):
+            raise DetectError(
+                f"{name}, line {found[0][0]}: {brief(found[0][1])} seems to hold a label beside "
+                "its text. Save the data as CSV with a header such as text,label (`text` alone "
+                "keeps each line whole)."
+            )
 
 
 def _names(text_columns: Sequence[str] | None) -> Sequence[str]:
@@ -147,16 +183,15 @@ def _names(text_columns: Sequence[str] | None) -> Sequence[str]:
 
 def _choose_texts(
     table: Table, text_columns: Sequence[str] | None, sample_size: int
-) -> tuple[list[int], Iterator[Row]]:
-    if not table.columns:
-        raise DetectError(f"{table.name} is empty.")
-    sample = list(itertools.islice(table.rows, sample_size))
+) -> tuple[list[int], Iterator[_TextRow]]:
+    sample, rows = sample_of(table.rows, sample_size)
+    if not sample and table.columns == ["text"]:
+        return [0], iter(())
+    sample = [row for row in sample if is_filled(row[1])]
     positions = text_positions(table, sample, _names(text_columns))
-    rows: Iterator[Row] = itertools.chain(sample, table.rows)
-    if len(table.columns) > 1:
-        # Files that were joined keep their headers, byte-order mark and all.
-        rows = (row for row in rows if not _repeats(row[1], table.columns))
-    return positions, rows
+    # A JSON cell may hold a whole pair.
+    in_one_cell = any(isinstance(c := cells[positions[0]], list) and c[1:] for _, cells in sample)
+    return positions, _texts(table, rows, positions, 2 if in_one_cell else len(positions))
 
 
 def _repeats(cells: Sequence[Any], columns: Sequence[str]) -> bool:
@@ -167,23 +202,32 @@ def _repeats(cells: Sequence[Any], columns: Sequence[str]) -> bool:
 
 
 def _texts(
-    name: str, rows: Iterator[Row], positions: Sequence[int]
-) -> Iterator[tuple[Text, Sequence[Any]]]:
-    """Each row's text and cells. Rows without a text are left out, with a notice."""
-    width = empty = first_empty = 0
+    table: Table, rows: Iterator[Row], positions: Sequence[int], likely_width: int
+) -> Iterator[_TextRow]:
+    width = 0
     for number, cells in rows:
-        parts = [cells[position] for position in positions]
+        # Files that were joined keep their headers, byte-order mark and all.
+        if len(table.columns) > 1 and _repeats(cells, table.columns):
+            cells = [""] * len(cells)
         try:
-            text = _row_text(parts)
+            text = _row_text([cells[position] for position in positions])
         except DetectError as error:
-            raise DetectError(f"{name}, line {number}: {error}") from None
-        if not any(part.strip() for part in fields(text)):
-            empty, first_empty = empty + 1, first_empty or number
-            continue
-        width = width or len(fields(text))
-        if len(fields(text)) != width:
-            raise DetectError(f"{name}, line {number}: single texts and pairs are mixed.")
-        yield text, cells
+            raise DetectError(f"{table.name}, line {number}: {error}") from None
+        if not is_filled(fields(text)):
+            text = from_fields([""] * (width or likely_width))
+        elif len(fields(text)) != (width := width or len(fields(text))):
+            raise DetectError(f"{table.name}, line {number}: single texts and pairs are mixed.")
+        yield number, text, cells
+
+
+def _filled(name: str, rows: Iterator[_TextRow]) -> Iterator[_TextRow]:
+    """The rows that have a text, each with its number from 0 in place of its line's."""
+    empty = first_empty = 0
+    for number, (line, text, cells) in enumerate(rows):
+        if any(fields(text)):
+            yield number, text, cells
+        elif is_filled(cells):
+            empty, first_empty = empty + 1, first_empty or line
     if empty:
         notice(f"{name}: left out {empty:,} row(s) with no text, the first at line {first_empty}.")
 
@@ -193,5 +237,5 @@ def _row_text(parts: Sequence[Any]) -> Text:
         return as_text(parts[0])
     for part in parts:
         if isinstance(part, list | tuple | dict):
-            raise DetectError(f"a text must be a string, not {part!r:.60}.")
+            raise DetectError(f"a text must be a string, not {brief(part)}.")
     return as_text(from_fields([cell_text(part) for part in parts]))

@@ -9,13 +9,15 @@ import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from textattack_detect._console import printable
 from textattack_detect._errors import DetectError, first_line
 
 FilePath = str | os.PathLike[str]
 Line = tuple[int, str]
-"""A line's number, from 1, and its text, which ends in a newline unless the file does not."""
+"""A line's number, from 1, and its text, with its line end as the file has it."""
+_Item = TypeVar("_Item")
 
 STANDARD_INPUT = "-"
 MAX_LINE_CHARACTERS = 16_000_000
@@ -24,6 +26,8 @@ MAX_LINES = 20_000_000
 # Real text shrinks to a third or so; only endless repetition comes near this.
 MAX_GZIP_RATIO = 400
 _RATIO_CHECKED_FROM = 4_000_000
+SAMPLE_LINES = 200
+SAMPLE_CHARACTERS = 1_000_000
 
 
 def name_of(path: FilePath) -> str:
@@ -41,7 +45,7 @@ def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
     try:
         with contextlib.ExitStack() as stack:
             if path == STANDARD_INPUT:
-                stream = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")
+                stream = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", newline="")
                 stack.callback(stream.detach)
                 yield from _limited(stream, name, None, limit_size)
                 return
@@ -51,7 +55,7 @@ def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
                 raise _too_large(name)
             zipped = file.peek(2).startswith(b"\x1f\x8b")
             stream = io.TextIOWrapper(
-                gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig"
+                gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig", newline=""
             )
             stack.enter_context(stream)
             packed = file if zipped and file.seekable() else None
@@ -65,11 +69,32 @@ def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
 
 
 def peek(lines: Iterator[Line]) -> tuple[str, Iterator[Line]]:
-    """The first line that is not blank ("" if none is), and the lines from that one on."""
+    """The first line that is not blank, and the lines from it on; or "" and the last line."""
+    last = []
     for line in lines:
         if line[1].strip():
             return line[1], itertools.chain([line], lines)
-    return "", lines
+        last = [line]
+    return "", iter(last)
+
+
+def from_the_top(lines: Iterator[Line]) -> Iterator[Line]:
+    """Put back the blank lines that `peek` passed over."""
+    for first in itertools.islice(lines, 1):
+        yield from ((number, "\n") for number in range(1, first[0]))
+        yield first
+    yield from lines
+
+
+def sample_of(items: Iterator[_Item], count: int) -> tuple[list[_Item], Iterator[_Item]]:
+    """The first `count` items, or fewer if they are long, and all the items again."""
+    sample, size = [], 0
+    for item in itertools.islice(items, count):
+        sample.append(item)
+        size += len(str(item))
+        if size > SAMPLE_CHARACTERS:
+            break
+    return sample, itertools.chain(sample, items)
 
 
 def _limited(

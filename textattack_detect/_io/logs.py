@@ -1,16 +1,24 @@
 """Any attack log as records."""
 
-import itertools
+import dataclasses
 from collections.abc import Iterator
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.headers import HEADER_LINES, known_names
-from textattack_detect._io.lines import FilePath, Line, name_of, peek, read_lines, suffix_of
+from textattack_detect._io.lines import (
+    FilePath,
+    Line,
+    name_of,
+    peek,
+    read_lines,
+    sample_of,
+    suffix_of,
+)
 from textattack_detect._io.records import FORMAT, Log, from_object
 from textattack_detect._io.table_logs import KNOWN, read_table_log
 from textattack_detect._io.tables import delimited_table, json_table, parse_json
-from textattack_detect._io.text_logs import read_text_log
+from textattack_detect._io.text_logs import is_heading, read_text_log
 
 
 def read_log(path: FilePath) -> Log:
@@ -24,30 +32,38 @@ def read_log(path: FilePath) -> Log:
     first, lines = peek(read_lines(path))
     if not first:
         raise DetectError(f"{name} is empty.")
-    head = list(itertools.islice(lines, HEADER_LINES))
-    lines = itertools.chain(head, lines)
+    head, lines = sample_of(lines, HEADER_LINES)
+    # The first telling line decides, as a later one may be a text that looks like anything.
+    kind = next(filter(None, (_kind(line) for _, line in head)), None)
     item = parse_json(first)
-    is_ours = isinstance(item, dict) and {"original", "outcome"} <= item.keys()
-    if is_ours or any(f'"{FORMAT}"' in line and line.startswith("{") for _, line in head):
-        _read_our_log(lines, name, log)
+    if kind == "ours" or (isinstance(item, dict) and {"original", "outcome"} <= item.keys()):
+        same = _read_our_log(lines, name, log)
     elif isinstance(item, dict) or suffix_of(path) in (".json", ".jsonl"):
-        read_table_log(json_table(lines, name), log)
-    elif not any("- Result " in line for _, line in head) and (
-        suffix_of(path) in (".csv", ".tsv") or any(known_names(x, KNOWN)[0] > 1 for _, x in head)
-    ):
-        read_table_log(delimited_table(lines, name, KNOWN, log.other_lines), log)
+        same = read_table_log(json_table(lines, name), log)
+    elif kind == "table" or (kind is None and suffix_of(path) in (".csv", ".tsv")):
+        table = delimited_table(lines, name, KNOWN, by_number=True, broken=log.other_lines)
+        same = read_table_log(table, log)
     else:
-        read_text_log(lines, name, log)
+        same = read_text_log(lines, name, log)
     if not log:
         raise DetectError(
             f"{name} holds no attack results. Give a log written by --log-to-jsonl, --log-to-csv "
             "or --log-to-txt."
         )
     _report(log, name)
+    _fail_unchanged(log, same, name)
     return log
 
 
-def _read_our_log(lines: Iterator[Line], name: str, log: Log) -> None:
+def _kind(line: str) -> str | None:
+    if line.startswith("{") and f'"{FORMAT}"' in line:
+        return "ours"
+    if is_heading(line):
+        return "text"
+    return "table" if known_names(line, KNOWN)[0] > 1 else None
+
+
+def _read_our_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
     for number, line in lines:
         item = parse_json(line)
         if isinstance(item, dict):
@@ -58,6 +74,19 @@ def _read_our_log(lines: Iterator[Line], name: str, log: Log) -> None:
         elif line.strip():
             # A run that is killed leaves half a line.
             log.other_lines.append(number)
+    return [r.original_prediction == r.perturbed_prediction is not None for r in log]
+
+
+def _fail_unchanged(log: Log, same: list[bool], name: str) -> None:
+    """Only a changed class is an adversary, whatever goal the attack had."""
+    found = [at for at, record in enumerate(log) if same[at] and record.outcome == "successful"]
+    for at in found:
+        log[at] = dataclasses.replace(log[at], outcome="failed")
+    if found:
+        notice(
+            f"{name}: {len(found):,} row(s) are called successful, but the predicted class did "
+            "not change; they count as failed."
+        )
 
 
 def _report(log: Log, name: str) -> None:

@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 
 from textattack_detect._console import notice
+from textattack_detect._errors import DetectError
 from textattack_detect._io.columns import PAIRS
+from textattack_detect._io.escapes import AS_TEXT, unescaped
 from textattack_detect._io.headers import key
 from textattack_detect._io.records import AttackRecord
-from textattack_detect._text import Text, from_fields
+from textattack_detect._text import Text, as_text, fields, from_fields
 
 Printed = tuple[str, str]
 """An original and its perturbed text, as they stand in the log."""
@@ -19,12 +21,15 @@ _ANSI_CODE = re.compile(_ANSI)
 # The spaces tell TextAttack's tags from the HTML in a text.
 _FONT = re.compile(r"<font color = [#\w]+>([^<]*)</font>")
 _BRACKETS = re.compile(r"\[\[([^\[\]\n]+)\]\]")
+_BLANK_LINE = re.compile(r"\r?\n\r?\n")
 
 _NAME = r"[^\W\d][\w .-]{0,40}"
-_BREAK = r"(?:<SPLIT>|>>>>|\n)"
+_BREAK = r"(?:<SPLIT>|>>>>|\r?\n)"
 _OPEN = rf"(?:\[\[\[\[|(?:{_ANSI}){{2}}|<font color = bold>(?:<font color = underline>)?)"
 _CLOSE = rf"(?:\]\]\]\]|(?:{_ANSI}){{2}}|(?:</font>){{1,2}})"
-_MARKED_COLUMN = re.compile(rf"(?:^|{_BREAK}){_OPEN}[^\n\[\]<]{{1,80}}?{_CLOSE}:(?: |$)")
+_MARKED_COLUMN = re.compile(
+    rf"(?:^|{_BREAK})(?:{AS_TEXT})?{_OPEN}[^\n\[\]<]{{1,80}}?{_CLOSE}:(?: |$)"
+)
 _PLAIN_COLUMN = re.compile(rf"(?:^|{_BREAK})(?:\[\[|{_ANSI})?({_NAME})(?:\]\]|{_ANSI})?:(?: |$)")
 
 
@@ -36,20 +41,35 @@ def without_colours(text: str) -> str:
     return _FONT.sub(r"\1", _FONT.sub(r"\1", text))
 
 
-def unmark(records: list[AttackRecord], name: str, *, early_layout: bool = False) -> None:
+def unmark(
+    records: list[AttackRecord], lines: Sequence[int], name: str, *, early_layout: bool = False
+) -> None:
     """Clean records that hold printed texts, in place so that a long log is not held twice.
 
-    The `early_layout` puts a blank line, and no column names, between the two texts of a pair.
+    `lines` has each record's line number. The `early_layout` puts a blank line, and no column
+    names, between the two texts of a pair.
     """
     unmarker = _Unmarker([_printed(record) for record in records], early_layout)
     for index, record in enumerate(records):
-        original, perturbed = unmarker.clean(_printed(record))
+        try:
+            original, perturbed = map(_restored, unmarker.clean(_printed(record)))
+        except DetectError as error:
+            raise DetectError(f"{name}, line {lines[index]}: {error}") from None
         records[index] = dataclasses.replace(record, original=original, perturbed=perturbed)
     if unmarker.ambiguous:
         notice(
             f"{name}: in {unmarker.ambiguous:,} row(s), [[ ]] that may belong to the text was "
             "removed as a mark. --log-to-jsonl writes a log without marks."
         )
+
+
+def _restored(text: Text) -> Text:
+    parts = [unescaped(part) for part in fields(text)]
+    if len(parts) > 2:
+        # `as_text` takes two columns at most, but a stock log may have more.
+        as_text("".join(parts))
+        return tuple(parts)
+    return as_text(parts)
 
 
 def _printed(record: AttackRecord) -> Printed:
@@ -63,9 +83,11 @@ class _Unmarker:
         self.ambiguous = 0
         """How many rows had brackets that may have belonged to the text."""
         self._names = _common_column_names(rows)
-        separators = (">>>>", "\n\n") if early_layout else (">>>>",)
-        self._separator = next(
-            (s for s in separators if all(text.count(s) == 1 for row in rows for text in row)), None
+        self._is_early_pair = (
+            early_layout
+            # One text alone may just have two paragraphs.
+            and len({original for original, _ in rows}) > 1
+            and all(len(_BLANK_LINE.findall(text)) == 1 for row in rows for text in row)
         )
 
     def clean(self, row: Printed) -> tuple[Text, Text]:
@@ -89,7 +111,7 @@ class _Unmarker:
                 names = key(first[1]), key(second[1])
                 if names in PAIRS or names[::-1] in PAIRS or names in self._names:
                     return [text[first.end() : second.start()], text[second.end() :]]
-        return text.split(self._separator) if self._separator else [text]
+        return _BLANK_LINE.split(text) if self._is_early_pair else [text]
 
     def _unbracket(self, original: str, perturbed: str) -> tuple[str, str]:
         """Marks go round changed words only, so brackets round an unchanged one are the text's."""

@@ -1,15 +1,19 @@
 """TextAttack's CSV logs, and tables that people have made from them."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.headers import key
 from textattack_detect._io.labels import whole_number
 from textattack_detect._io.marks import unmark
 from textattack_detect._io.records import AttackRecord, Log, Outcome
-from textattack_detect._io.tables import Table, cell_text
+from textattack_detect._io.tables import Table, cell_text, is_filled
+
+Class = int | str | None
+"""A class's number or name; None for a gap or for a regression model's output."""
 
 # Each field's column keys, the preferred one first.
 _COLUMNS = {
@@ -33,18 +37,26 @@ _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("skipped", "skip"), "skipped"),
     "error": "error",
 }
+# How torch, NumPy and TensorFlow print a value: `tensor([0.1, 0.9], device='cuda:0')`.
+_WRAPPER = re.compile(r"\b(?:\w+\.)?(?:tensor|array|u?int\d+|float\d+)\(", re.IGNORECASE)
+_ATTRIBUTES = re.compile(r",\s*\w+=.*", re.DOTALL)
+# As a spreadsheet shows a count. `12.000` is more likely 12 with three decimals.
+_THOUSANDS = re.compile(r"(?<=\d)(?:[,\s]|\.(?!000))(?=\d{3}\b)")
+_SCORE = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|-inf", re.IGNORECASE)
 
 
-def read_table_log(table: Table, log: Log) -> None:
-    """Add the table's rows to `log`."""
+def read_table_log(table: Table, log: Log) -> list[bool]:
+    """Add the table's rows to `log`. The result says of each whether its class stayed the same."""
     positions = _positions(table.columns)
     if positions is None:
         raise DetectError(
             f"{table.name} is not an attack log: it needs one original_text and one "
-            f"perturbed_text column, and has {', '.join(table.columns)!r:.200}."
+            f"perturbed_text column, and has {', '.join(map(brief, table.columns[:20]))}."
         )
-    derived = 0
+    derived, lines, same = 0, [], []
     for number, row in table.rows:
+        if not is_filled(row):
+            continue
         cells = {field: cell_text(row[position]) for field, position in positions.items()}
         if key(cells["original"][:40]) in KNOWN and (header := _positions(row)):
             # Logs that were joined keep their headers, and versions order the columns differently.
@@ -57,12 +69,38 @@ def read_table_log(table: Table, log: Log) -> None:
         if (perturbed and not original) or (stated is None and not perturbed):
             log.other_lines.append(number)
             continue
-        outcome = stated or _derive_outcome(cells)
+        label, before, after = (class_of(cells.get(f, "")) for f in ("label", "before", "after"))
+        outcome = stated or _derive_outcome(label, before, after)
         derived += stated is None and outcome != "unknown"
-        log.append(_record(cells, outcome))
+        log.append(_record(cells, outcome, label, before, after))
+        lines.append(number)
+        same.append(before is not None and before == after)
     if derived:
         notice(f"{table.name}: derived the outcome of {derived:,} row(s) from the model's outputs.")
-    unmark(log, table.name, early_layout="outcome" not in positions and "label" not in positions)
+    is_early = "outcome" not in positions and "label" not in positions
+    unmark(log, lines, table.name, early_layout=is_early)
+    return same
+
+
+@functools.lru_cache(maxsize=16)
+def class_of(output: str) -> Class:
+    """The class that a printed output stands for. Of several scores, the highest gives it."""
+    output = output.strip()
+    if not (output.startswith("[") or _WRAPPER.match(output)):
+        is_name = re.match(r"[^\W\d]", output) and key(output) not in ("na", "nan", "null")
+        return output.casefold() if is_name else whole_number(output)
+    values = re.findall(r"[^\s,()\[\]]+", _WRAPPER.sub(" ", _ATTRIBUTES.sub("", output)))
+    if not values or not all(map(_SCORE.fullmatch, values)):
+        return None
+    if len(values) == 1:
+        return whole_number(values[0])
+    scores = [float(value) for value in values]
+    # Rounding may have hidden which of two equal scores was the higher.
+    return scores.index(max(scores)) if scores.count(max(scores)) == 1 else None
+
+
+def class_number(value: Class) -> int | None:
+    return value if isinstance(value, int) else None
 
 
 def _positions(columns: Sequence[object]) -> dict[str, int] | None:
@@ -75,8 +113,7 @@ def _positions(columns: Sequence[object]) -> dict[str, int] | None:
     return positions if {"original", "perturbed"} <= positions.keys() else None
 
 
-def _derive_outcome(cells: Mapping[str, str]) -> Outcome:
-    label, before, after = (_class(cells.get(field, "")) for field in ("label", "before", "after"))
+def _derive_outcome(label: Class, before: Class, after: Class) -> Outcome:
     if before is None or after is None:
         return "unknown"
     if type(label) is type(before) and label != before:
@@ -84,22 +121,16 @@ def _derive_outcome(cells: Mapping[str, str]) -> Outcome:
     return "successful" if before != after else "failed"
 
 
-def _class(cell: str) -> int | str | None:
-    """A class's number or name; None for a gap or for a regression model's output."""
-    number = whole_number(cell)
-    if number is None and re.match(r"\s*[^\W\d]", cell) and key(cell) not in ("na", "nan", "null"):
-        return key(cell)
-    return number
-
-
-def _record(cells: Mapping[str, str], outcome: Outcome) -> AttackRecord:
+def _record(
+    cells: Mapping[str, str], outcome: Outcome, label: Class, before: Class, after: Class
+) -> AttackRecord:
     untouched = outcome != "successful" and not cells["perturbed"]
     return AttackRecord(
         original=cells["original"],
         perturbed=cells["original" if untouched else "perturbed"],
         outcome=outcome,
-        label=whole_number(cells.get("label", "")),
-        original_prediction=whole_number(cells.get("before", "")),
-        perturbed_prediction=whole_number(cells.get("after", "")),
-        queries=whole_number(cells.get("queries", "")),
+        label=class_number(label),
+        original_prediction=class_number(before),
+        perturbed_prediction=class_number(after),
+        queries=whole_number(_THOUSANDS.sub("", cells.get("queries", ""))),
     )

@@ -4,25 +4,25 @@ import csv
 import itertools
 import json
 import math
-import operator
 import re
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.headers import ONE_COLUMN, find_layout
-from textattack_detect._io.lines import Line
+from textattack_detect._io.lines import SAMPLE_LINES, Line, from_the_top, sample_of
 
 Row = tuple[int, Sequence[Any]]
 """The number of a row's first line, and one cell for each column."""
-_Reject = Callable[[int, str], None]
+_Cells = tuple[int, list[str] | None]
 
-_SAMPLE_LINES = 200
+# A blank line, or the `sep=;` hint that Excel reads.
+_PREAMBLE = re.compile(r' *[\r\n]*|"?sep=.[\s,;"]*', re.IGNORECASE)
 # A quote inside a field that does not start with one: no CSV writer leaves that.
-_BARE_QUOTE = re.compile(r'(?:^|\t)[^"\t]+"[^"\t\n]')
+_BARE_QUOTE = re.compile(r'(?:^|\t)[^"\t]+"[^"\t\r\n]')
 
 
 @dataclass(frozen=True)
@@ -38,45 +38,47 @@ def cell_text(cell: object) -> str:
     return "" if cell is None or (isinstance(cell, float) and math.isnan(cell)) else str(cell)
 
 
+def is_filled(cells: Sequence[object]) -> bool:
+    return any(cell_text(cell).strip() for cell in cells)
+
+
 def delimited_table(
-    lines: Iterator[Line], name: str, known: Collection[str], broken: list[int] | None = None
+    lines: Iterator[Line],
+    name: str,
+    known: Collection[str],
+    *,
+    by_number: bool = False,
+    broken: list[int] | None = None,
+    sample_size: int = SAMPLE_LINES,
 ) -> Table:
     """Read CSV or TSV whose header may hold the `known` column keys.
 
+    A first row that may or may not be a header is refused, unless columns go `by_number`.
     A malformed row is an error, unless there is a list `broken` to take its line number.
     """
-
-    def reject(number: int, problem: str) -> None:
-        if broken is None:
-            raise DetectError(f"{name}, line {number}: {problem}")
-        broken.append(number)
-
-    lines = itertools.dropwhile(lambda line: _is_preamble(line[1]), lines)
-    sample = list(itertools.islice(lines, _SAMPLE_LINES))
+    lines = itertools.dropwhile(lambda line: _PREAMBLE.fullmatch(line[1]), lines)
+    sample, lines = sample_of(lines, sample_size)
+    sample = [line for line in sample if line[1].strip(' \t\r\n,;|"')]
     if not sample:
-        raise DetectError(f"{name} is empty.")
-    texts = [text for _, text in sample]
-    start, separator, first, has_header = find_layout(texts, known)
-    if start:
-        notice(f"{name}: the table starts at line {sample[start][0]}; ignoring what is above it.")
+        raise DetectError(f"{name} is empty, or starts with {SAMPLE_LINES} empty rows.")
+    header, separator, columns = find_layout(sample, name, known, by_number)
+    if header > sample[0][0]:
+        notice(f"{name}: the table starts at line {header}; ignoring what is above it.")
 
-    body = itertools.chain(sample[start + has_header :], lines)
-    if separator == "\t" and any(map(_BARE_QUOTE.search, texts[start:])):
-        rows: Iterator[Row] = ((number, text.rstrip("\n").split("\t")) for number, text in body)
+    body = (line for line in from_the_top(lines) if line[0] > header)
+    texts = [text for number, text in sample if number >= header]
+    if separator == "\t" and any(map(_BARE_QUOTE.search, texts)):
+        rows: Iterator[_Cells] = ((n, text.rstrip("\r\n").split("\t")) for n, text in body)
     else:
-        padded = has_header and f"{separator} " in texts[start]
-        rows = _quoted_rows(body, separator, len(first), padded, reject)
-    columns = [cell.strip() if has_header else str(n) for n, cell in enumerate(first, 1)]
-    return Table(name, columns, _fitted(rows, name, columns, reject), has_header)
+        rows = _quoted(body, separator, len(columns), header > 0 and f"{separator} " in texts[0])
+    return Table(name, columns, _fitted(rows, name, columns, broken), bool(header))
 
 
-def json_table(lines: Iterator[Line], name: str, sample_size: int = _SAMPLE_LINES) -> Table:
+def json_table(lines: Iterator[Line], name: str, sample_size: int = SAMPLE_LINES) -> Table:
     """Read JSON lines. The first `sample_size` objects give the columns."""
-    objects = _json_objects(lines, name)
-    sample = list(itertools.islice(objects, sample_size))
-    columns = list(dict.fromkeys(column for _, item in sample for column in item))
-    rows = ((n, [item.get(c) for c in columns]) for n, item in itertools.chain(sample, objects))
-    return Table(name, columns, rows)
+    sample, objects = sample_of(_json_objects(lines, name), sample_size)
+    columns = list(dict.fromkeys(column for _, item in sample for column in item)) or ["text"]
+    return Table(name, columns, ((n, [item.get(c) for c in columns]) for n, item in objects))
 
 
 def parse_json(text: str) -> Any:
@@ -115,76 +117,69 @@ def _as_object(value: object, name: str, number: int) -> dict[str, Any]:
     )
 
 
-def _is_preamble(line: str) -> bool:
-    """An empty row, or the `sep=;` hint that Excel reads."""
-    return re.fullmatch(r'[\s,;|"]*|"?sep=.[\s,;"]*', line, re.IGNORECASE) is not None
+def _quoted(lines: Iterator[Line], separator: str, width: int, padded: bool) -> Iterator[_Cells]:
+    """Each row's cells, or None where its quotes are wrong."""
+    taken: list[Line] = []
+    returned: deque[Line] = deque()
 
+    def feed() -> Iterator[str]:
+        while line := returned.popleft() if returned else next(lines, None):
+            taken.append(line)
+            yield line[1]
 
-class _Rewindable:
-    """Lines for `csv.reader` that remember the row being read, so that it can be read again."""
-
-    def __init__(self, lines: Iterator[Line]) -> None:
-        self._lines = lines
-        self._returned: deque[Line] = deque()
-        self.taken: list[Line] = []
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> str:
-        self.taken.append(self._returned.popleft() if self._returned else next(self._lines))
-        return self.taken[-1][1]
-
-    def keep_first_only(self) -> None:
-        self._returned.extendleft(reversed(self.taken[1:]))
-
-
-def _quoted_rows(
-    lines: Iterator[Line], separator: str, width: int, padded: bool, reject: _Reject
-) -> Iterator[Row]:
-    feed = _Rewindable(lines)
-    reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=padded)
     while True:
-        feed.taken.clear()
+        taken.clear()
+        reader = csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=padded)
         try:
             cells = next(reader)
         except StopIteration:
             return
         except csv.Error:
-            cells = None
-        number, text = feed.taken[0]
-        # GLUE's TSV files quote nothing, so two stray quotes can seem to enclose whole rows.
-        if cells is None or (
-            separator == "\t"
-            and len(feed.taken) > 1
-            and all(line.count("\t") >= width - 1 for _, line in feed.taken if line.strip())
-        ):
-            feed.keep_first_only()
-            if separator not in ("\t", ONE_COLUMN):
-                reject(
-                    number,
-                    "a quote is misplaced or not closed. Put the text in double quotes, and write "
-                    'each quote inside it twice ("").',
-                )
-                continue
-            cells = text.rstrip("\n").split(separator)
-        yield number, [cell.strip() for cell in cells] if padded else cells
+            cells = []
+        number, text = taken[0]
+        if cells and not (taken[1:] and _are_rows(taken, cells, separator, width, padded)):
+            yield number, [cell.strip(" ") for cell in cells] if padded else cells
+        else:
+            returned.extendleft(reversed(taken[1:]))
+            # GLUE's TSV files quote nothing.
+            is_bare = separator in ("\t", ONE_COLUMN) or not text.strip()
+            yield number, text.rstrip("\r\n").split(separator) if is_bare else None
 
 
-def _fitted(rows: Iterator[Row], name: str, columns: list[str], reject: _Reject) -> Iterator[Row]:
-    """Give each row the header's width, and pass over the empty ones."""
+def _are_rows(taken: list[Line], cells: list[str], sep: str, width: int, padded: bool) -> bool:
+    """Whether two stray quotes enclose whole rows: each line has the cells that flank the text."""
+    lines = [line.strip("\r\n") for _, line in taken if line.strip()]
+    if sep == "\t" or len(cells) < width:
+        return len(cells) < width or all(line.count("\t") >= width - 1 for line in lines)
+    cells = [cell for cell in cells if cell]
+    at = next(index for index, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
+    cut = f"[{sep}]+ *" if padded else rf"[{sep}]+(?! |\d{{3}}\b)"  # Not as in "1,000, or so".
+    rows = [re.split(cut, line.strip(sep)) for line in lines]
+    flanks = [sep.join(row[:at] + row[len(row) - len(cells) + at + 1 :]) for row in rows]
+    # Any word may pass for a label only on many lines, or where an inch mark closes the quote.
+    loose = r"\d+|[^\W\d]+" if lines[3:] or re.search(r'\b\d+"', lines[-1]) else r"\d"
+    shapes = [re.sub(loose, lambda run: str(run[0].isdigit()), flank) for flank in flanks]
+    return 1 < len(cells) <= min(map(len, rows)) and shapes.count(shapes[0 if at else -1]) > 1
+
+
+def _fitted(
+    rows: Iterator[_Cells], name: str, columns: list[str], broken: list[int] | None
+) -> Iterator[Row]:
+    """Give each row the header's width, and pass over blank lines unless it has one column."""
     width = len(columns)
-    named = len(list(itertools.dropwhile(operator.not_, reversed(columns))))
+    named = max((number for number, column in enumerate(columns, 1) if column), default=0)
     short = first_short = 0
     for number, cells in rows:
-        if any(map(str.strip, cells[width:])):
-            reject(
-                number,
-                f"{len(cells)} cells in a table of {width} columns. Put a text that holds the "
-                "separator in double quotes.",
-            )
-        elif any(map(str.strip, cells)):
-            if len(cells) < named:
+        if cells is None or is_filled(cells[width:]):
+            cause = f"{len(cells)} cells in {width} columns" if cells else "a quote is unmatched"
+            if broken is None:
+                raise DetectError(
+                    f"{name}, line {number}: {cause}. Put the text in double quotes and write "
+                    'each quote inside it twice (""), or save the file as JSONL.'
+                )
+            broken.append(number)
+        elif width == 1 or len(cells) > 1 or is_filled(cells):
+            if len(cells) < named and is_filled(cells):
                 short, first_short = short + 1, first_short or number
             yield number, cells if len(cells) == width else [*cells, *[""] * width][:width]
     if short:

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz import fuzz
 
 from textattack_detect._console import LINE_PREFIX, notice
+from textattack_detect._io.escapes import AS_TEXT
 from textattack_detect._io.lines import Line
 from textattack_detect._io.marks import unmark, without_colours
 from textattack_detect._io.records import AttackRecord, Log, Outcome
+from textattack_detect._io.table_logs import Class, class_number, class_of
 
 _HEADING = re.compile(r"---- Result \d+ -{5,}\s*$")
 _VERDICT = re.compile(r"(.+?)-->(.+)")
-_CLASS_NUMBER = re.compile(r"[\s\[]*(\d{1,9})(?: \(\d+%\))?[\s\]]*")
+_CONFIDENCE = re.compile(r" \(\d+%\)$")
 # Progress bars, log messages and verdicts, which may fall anywhere.
 _INTERRUPTION = re.compile(
     r"\s*(?:\[Succeeded / Failed / Skipped / Total\]|\d+%\|.*\||textattack(?:-detect)?: "
@@ -27,21 +29,43 @@ _ENDING = re.compile(
 _MOST_CUTS_TRIED = 200
 
 
-def read_text_log(lines: Iterator[Line], name: str, log: Log) -> None:
-    """Add each numbered result to `log`."""
-    stray = 0
+def read_text_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
+    """Add each result to `log`. What is returned says of each whether its class stayed the same."""
+    stray, starts, same = 0, [], []
     for number, block in _blocks(lines):
-        record = _record(block)
-        if record is None:
+        result = _result(block)
+        if result is None:
             log.other_lines.append(number)
             continue
+        record, is_same = result
         log.append(record)
+        starts.append(number)
+        same.append(is_same)
         printed = (record.original, record.perturbed)[: 2 if record.outcome == "successful" else 1]
         used = 1 + sum(_filled(str(text).split("\n")) for text in printed)
         stray += _filled(block) - used
     if stray:
         notice(f"{name}: ignored {stray:,} line(s) of other output between the results.")
-    unmark(log, name)
+    unmark(log, starts, name)
+    return same
+
+
+def is_log_syntax(line: str) -> bool:
+    """Whether the reader would take the line for something other than a line of a text."""
+    bare = _bare(line)
+    return (
+        _is_blank(line) or is_heading(line) or any(p.match(bare) for p in (_ENDING, _INTERRUPTION))
+    )
+
+
+def is_heading(line: str) -> bool:
+    # A progress bar may stand before a heading, so the mark of a text counts anywhere.
+    is_text = "- Result " not in line or AS_TEXT in line
+    return not is_text and _HEADING.search(without_colours(line)) is not None
+
+
+def _bare(line: str) -> str:
+    return without_colours(line[:300]).strip()
 
 
 def _blocks(lines: Iterator[Line]) -> Iterator[tuple[int, list[str]]]:
@@ -49,26 +73,26 @@ def _blocks(lines: Iterator[Line]) -> Iterator[tuple[int, list[str]]]:
     start, ended = 0, True
     block: list[str] = []
     for number, line in lines:
-        bare = without_colours(line[:300]).strip()
-        if "- Result " in line and _HEADING.search(without_colours(line)):
+        bare = _bare(line)
+        if is_heading(line):
             if start:
                 yield start, block
             start, ended, block = number, False, []
         elif _ENDING.match(bare):
             ended = True
         elif not ended and not _INTERRUPTION.match(bare):
-            block.append(line.rstrip("\n"))
+            block.append(line.rstrip("\r\n"))
     if start:
         yield start, block
 
 
-def _record(block: Sequence[str]) -> AttackRecord | None:
+def _result(block: Sequence[str]) -> tuple[AttackRecord, bool] | None:
     at = next((index for index, line in enumerate(block) if "-->" in line), None)
     verdict = None if at is None else _VERDICT.match(without_colours(block[at]))
     if at is None or verdict is None:
         return None
     body = _body(block[at + 1 :])
-    before = _class_number(verdict[1])
+    before = _class(verdict[1])
     outcome: Outcome
     if body and ("[FAILED]" in verdict[2] or "[SKIPPED]" in verdict[2]):
         outcome = "failed" if "[FAILED]" in verdict[2] else "skipped"
@@ -77,21 +101,22 @@ def _record(block: Sequence[str]) -> AttackRecord | None:
     elif len(body) > 1:
         outcome = "successful"
         original, perturbed = _two_texts(body)
-        after = _class_number(verdict[2])
+        after = _class(verdict[2])
     else:
         return None
-    return AttackRecord(
+    record = AttackRecord(
         original=original,
         perturbed=perturbed,
         outcome=outcome,
-        original_prediction=before,
-        perturbed_prediction=after,
+        original_prediction=class_number(before),
+        perturbed_prediction=class_number(after),
     )
+    return record, before is not None and before == after
 
 
-def _class_number(side: str) -> int | None:
-    match = _CLASS_NUMBER.fullmatch(side)
-    return int(match[1]) if match else None
+def _class(side: str) -> Class:
+    side = side.strip()
+    return class_of(_CONFIDENCE.sub("", side[2:-2] if side.startswith("[[") else side))
 
 
 def _body(lines: Sequence[str]) -> list[str]:
