@@ -15,12 +15,12 @@ from tabulate import tabulate
 from textattack_detect import AttackRecord, Batch, Monitor, read_log
 from textattack_detect._defaults import DEFAULT_REFERENCE_SIZE
 from textattack_detect._io.data import texts_of
-from textattack_detect._language.typos import random_typo
-from textattack_detect._language.words import find_words, replace
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration, weights
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text
+from textattack_detect._text.typos import random_typo
+from textattack_detect._text.words import find_words, replace
 from textattack_detect.detectors import Combined, Softmax
 from textattack_detect.detectors._combined import SIGNALS
 

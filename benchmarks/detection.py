@@ -18,9 +18,9 @@ from sklearn.metrics import roc_curve
 
 from textattack_detect import AttackRecord, Batch, Detection, Monitor, read_log
 from textattack_detect._io.data import read_examples
-from textattack_detect._language.words import find_words
 from textattack_detect._monitor.weights import auroc
 from textattack_detect._settings import assignments
+from textattack_detect._text.words import find_words
 from textattack_detect._verdicts import monitor_lines
 
 CLEAN_SIZE = {"dev": 400, "test": 1000}

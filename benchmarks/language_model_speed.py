@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 
 from textattack_detect._language.likelihood import LanguageModel, Slot, load_language_model
-from textattack_detect._language.words import find_words, in_case_of, is_stop_word
+from textattack_detect._text.words import find_words, in_case_of, is_stop_word
 
 
 def slots_of(text: str, neighbours: dict[str, list[str]]) -> list[Slot]:

@@ -19,9 +19,9 @@ from textattack.search_methods import GreedyWordSwapWIR
 from textattack.transformations import WordSwap, WordSwapMaskedLM
 
 from textattack_detect._io.records import record_of, to_line
-from textattack_detect._language.words import in_case_of
 from textattack_detect._models.victim import load_classifier
 from textattack_detect._text import Text, fields
+from textattack_detect._text.words import in_case_of
 from textattack_detect.recipes import AlzantotTXL, PruthiGreedy, harder
 from textattack_detect.recipes._base import SkipStopWords
 from textattack_detect.recipes._wrapper import FastModelWrapper

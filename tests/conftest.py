@@ -51,10 +51,10 @@ def victim(models):
 
 @pytest.fixture(scope="session")
 def saved(models, reviews, tmp_path_factory):
-    from textattack_detect import Monitor
+    from tiny_classifiers import fit_on
 
     folder = tmp_path_factory.mktemp("saved") / "monitor"
-    Monitor.fit(models.victim, reviews[:200], ["softmax", "mle"]).save(folder)
+    fit_on(models.victim, reviews[:200], ["softmax", "mle"]).save(folder)
     return folder
 
 

@@ -57,6 +57,9 @@ def store(prefix, detectors, settings):
     attacker = textattack.Attacker(PruthiGreedy.build(wrapper), textattack.datasets.Dataset(rows))
     monitor.attach(attacker, log_to_jsonl=f"{prefix}log.jsonl")
     attacker.attack_dataset()
+    # A folder that no machine has, so that the monitor must find its files beside itself.
+    for file in (Path(f"{prefix}monitor/manifest.json"), Path(f"{prefix}log.jsonl")):
+        file.write_text(file.read_text().replace(str(Path.cwd()), "/moved"))
 
 
 if __name__ == "__main__":

@@ -10,10 +10,13 @@ from sklearn.metrics import roc_auc_score
 from tiny_classifiers import LABELS, SAMPLE, TEXTS
 from tiny_suites import figures, result, run
 
-from textattack_detect import AttackRecord, Monitor, read_log
+from textattack_detect import AttackRecord, Monitor, _cache, read_log
 from textattack_detect._benchmark.attacking import ShardJob
 from textattack_detect._benchmark.scoring import ScoringJob
+from textattack_detect._cli import main
 from textattack_detect._io.records import to_line
+from textattack_detect._leaderboard import board
+from textattack_detect._leaderboard.results import read_suites
 from textattack_detect._text import group_key
 
 OWN = '''
@@ -274,3 +277,65 @@ def test_check_estimates_and_runs_nothing(models, tmp_path, capsys):
     assert run(tmp_path, tiny_suites.suite(models), "--check") == []
     assert "reviews: attack with stock" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_change_to_shared_code_makes_results_stale_and_repeats_no_attack(copy, monkeypatch):
+    shutil.rmtree(copy / "work")
+    assert "stale" not in board.summary(read_suites(copy / "out")[0])
+    for module in ("_benchmark.task_run", "_benchmark.scoring", "_leaderboard.results"):
+        monkeypatch.setattr(f"textattack_detect.{module}.code_digest", lambda: "another")
+    assert "softmax (stale)" in board.summary(read_suites(copy / "out")[0])
+    assert kinds(run(copy)) == ["softmax", "lid"]
+    assert "stale" not in board.summary(read_suites(copy / "out")[0])
+
+
+@pytest.mark.parametrize(
+    "file", ["_models/batch.py", "_text/words.py", "_io/new.py", "_evaluation/metrics.py"]
+)
+def test_the_digest_covers_all_shared_code(tmp_path, monkeypatch, file):
+    package = shutil.copytree(
+        _cache._PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("*.pyc")
+    )
+    monkeypatch.setattr(_cache, "_PACKAGE", package)
+    before = _cache.code_digest.__wrapped__()
+    with (package / file).open("a") as source:
+        source.write("CHANGED = True\n")
+    assert _cache.code_digest.__wrapped__() != before
+
+
+def test_a_change_to_a_file_that_a_detector_imports_is_noticed(copy, monkeypatch):
+    monkeypatch.syspath_prepend(copy)
+    (copy / "mine.py").write_text("import helper_of_mine" + OWN)
+    for content in ("", "CHANGED = True"):
+        (copy / "helper_of_mine.py").write_text(content)
+        assert kinds(run(copy, None, f"--detector={copy}/mine.py:Length")) == ["length"]
+
+
+def test_a_seed_taken_out_of_the_suite_is_not_averaged_in(finished, copy, models):
+    run(copy, tiny_suites.suite(models, "seeds = [0, 1]", detectors='["softmax"]'))
+    assert len(read_suites(copy / "out")[0].tasks["reviews"]) == 2
+    assert run(copy, tiny_suites.suite(models)) == []
+    summaries = [board.summary(read_suites(each / "out")[0]) for each in (copy, finished[0])]
+    assert summaries[0] == summaries[1]
+
+
+def test_a_detector_that_raises_gets_one_line_with_its_place(copy):
+    (copy / "mine.py").write_text(OWN.replace("len(text)", "text / 2"))
+    with pytest.raises(SystemExit, match=r"length: TypeError at .*mine\.py, line 9: unsupported"):
+        run(copy, None, f"--detector={copy}/mine.py:Length")
+
+
+def test_labels_in_the_wrong_order_stop_a_suite(models, tmp_path):
+    rows = (f"{text}\t{1 - label}" for text, label in zip(TEXTS, LABELS, strict=True))
+    (tmp_path / "turned.tsv").write_text("\n".join(["text\tlabel", *rows]))
+    with pytest.raises(SystemExit, match='With label_map = "0:1,1:0" it would get'):
+        run(tmp_path, tiny_suites.suite(models).replace(str(SAMPLE), "turned.tsv"))
+
+
+def test_by_default_no_text_is_kept_in_the_cache(models, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "tiny.toml").write_text(tiny_suites.suite(models, detectors='["softmax"]'))
+    with tiny_suites.in_process():
+        main(tiny_suites.arguments(tmp_path)[:-1])
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["detectors"]
+    assert any((tmp_path / "out-work/attacks").iterdir())

@@ -150,7 +150,7 @@ def test_a_tuned_model_learns_its_task_and_keeps_its_window(reviews, tmp_path):
     model = Victim.of(tmp_path / "tuned")
     predictions = model.probabilities([row.text for row in rows[400:]]).argmax(axis=1)
     assert np.mean(predictions == [row.label for row in rows[400:]]) > 0.95
-    assert (model.label_names, model.encoder.window) == (["no", "yes"], 9)
+    assert (model.label_names, model.encoder.reading.window) == (["no", "yes"], 9)
     assert not list(tmp_path.rglob("*.bin"))
 
 

@@ -1,5 +1,7 @@
 """A suite's harder attackers, and its controls."""
 
+import shutil
+
 import numpy as np
 import pytest
 import tiny_suites
@@ -8,6 +10,7 @@ from tiny_suites import result, run
 
 from textattack_detect import Monitor
 from textattack_detect._benchmark.attacking import ShardJob
+from textattack_detect.detectors import Softmax
 
 HARDER = """
 [tasks.reviews.attacks.far]
@@ -73,6 +76,15 @@ def test_flag_rates_are_those_of_a_monitor_fitted_by_hand(finished, models):
 def test_another_threshold_repeats_only_the_attack_that_evades_it(finished, models):
     jobs = run(finished[0], "fpr = 0.1\n" + suite(models), f"--out={finished[0]}/other")
     assert {bool(job.defence) for job in jobs if isinstance(job, ShardJob)} == {True}
+
+
+def test_attacks_on_a_detector_outlive_a_change_of_its_method(
+    finished, models, tmp_path, monkeypatch
+):
+    copy = shutil.copytree(finished[0], tmp_path / "copy", ignore=shutil.ignore_patterns("work"))
+    monkeypatch.setattr(Softmax, "method_version", 2)
+    assert not any(isinstance(job, ShardJob) for job in run(copy, suite(models)))
+    assert result(copy, "task.json")["cells"]["sly"]["evaded_earlier_method"]
 
 
 @pytest.mark.parametrize(

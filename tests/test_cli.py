@@ -12,14 +12,14 @@ from textattack_detect._cli import main
 from textattack_detect._io.records import to_line
 from textattack_detect._monitor.registry import BUILT_IN
 
+TEXT_OPTIONS = [f"--reference={SAMPLE}", f"--calibration={SAMPLE}"]
+
 
 @pytest.fixture(scope="module")
 def saved(models, tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("cli") / "monitor")
     options = ["--detector=softmax,fgws", f"--detector-setting=fgws.synonyms={models.synonyms}"]
-    main(
-        ["fit", folder, f"--model={models.victim}", f"--reference={SAMPLE}", *options, "--fpr=0.5"]
-    )
+    main(["fit", folder, f"--model={models.victim}", *TEXT_OPTIONS, *options, "--fpr=0.5"])
     return folder
 
 
@@ -42,7 +42,7 @@ def pipe(monkeypatch, text):
 
 
 def test_fit_explains_p_and_says_when_it_will_replace_a_monitor(models, tmp_path, caplog, capsys):
-    command = ["fit", str(tmp_path), f"--model={models.victim}", f"--reference={SAMPLE}"]
+    command = ["fit", str(tmp_path), f"--model={models.victim}", *TEXT_OPTIONS]
     main([*command, "--detector=softmax", "--fpr=0.1"])
     assert "0.1 or less is flagged" in capsys.readouterr().out
     assert "replaced" not in caplog.text
@@ -63,6 +63,18 @@ def test_score_writes_the_api_s_detections_as_jsonl(saved, reviews, tmp_path):
     for line, detection in zip(lines, Monitor.load(saved).score(reviews), strict=True):
         assert (line["version"], line["p_value"]) == (1, detection.p_value)
         assert line["repaired"] == detection.repaired
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "lines"),
+    [("a.csv", "id,text\n1,good\n2,\n3,dull\n", [2, 3, 4]), ("a.txt", "good\n\ndull\n", [1, 2, 3])],
+)
+def test_score_answers_every_row(saved, tmp_path, capsys, name, content, lines):
+    (tmp_path / name).write_text(content)
+    main(["score", saved, "--jsonl", str(tmp_path / name)])
+    found = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert [(row["index"], row["text"]) for row in found] == list(enumerate(["good", "", "dull"]))
+    assert [row["line"] for row in found] == lines
 
 
 def test_an_option_may_stand_before_the_file(saved, reviews, capsys):

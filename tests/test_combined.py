@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_classifiers import TEXTS, settings_for
+from tiny_classifiers import TEXTS, fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Batch, DetectError, Monitor
 from textattack_detect._benchmark.controls import reformatted
-from textattack_detect._language.typos import with_slips
-from textattack_detect._language.words import find_words, replace
 from textattack_detect._monitor.weights import auroc
+from textattack_detect._text.typos import with_slips
+from textattack_detect._text.words import find_words, replace
 from textattack_detect.detectors._combined import _suspects, heads
 from textattack_detect.detectors._combined.reader import plain_passages
 from textattack_detect.detectors._combined.spelling import Speller
@@ -162,7 +162,7 @@ def test_a_log_joins_its_own_adversaries(models, monitor):
 
 def test_a_victim_that_never_flips_is_said_so(models, caplog):
     settings = settings_for(models, "combined")
-    monitor = Monitor.fit(WordWeights({}, bias=2), TEXTS[:200], "combined", settings=settings)
+    monitor = fit_on(WordWeights({}, bias=2), TEXTS[:200], "combined", settings=settings)
     described = monitor.describe()["detectors"]["combined"]
     assert "without labels" in described["training"]
     assert described["note"].endswith("words weighed equally")
@@ -171,7 +171,7 @@ def test_a_victim_that_never_flips_is_said_so(models, caplog):
 
 def test_refusals_name_their_cause(models, tmp_path):
     with pytest.raises(DetectError, match=r"--detector-setting combined\.encoder=NAME"):
-        Monitor.fit(models.victim, TEXTS, "combined", settings={"combined.encoder": str(tmp_path)})
+        fit_on(models.victim, TEXTS, "combined", settings={"combined.encoder": str(tmp_path)})
     marks = [f"{'!' * (n // 20)}?{'.' * (n % 20)}" for n in range(200)]
     with pytest.raises(DetectError, match=r"^combined: the reference holds no words"):
-        Monitor.fit(models.victim, marks, "combined", settings=settings_for(models, "combined"))
+        fit_on(models.victim, marks, "combined", settings=settings_for(models, "combined"))

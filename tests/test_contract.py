@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from tiny_classifiers import settings_for
+from tiny_classifiers import fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Monitor
-from textattack_detect._language.words import find_words
 from textattack_detect._monitor.registry import BUILT_IN
 from textattack_detect._text import fields
+from textattack_detect._text.words import find_words
 
 ODD_TEXTS = [
     "",
@@ -30,7 +30,7 @@ BLACK_BOX = ("softmax", "lm", "fgws", "disp", "combined")
 def fit(models, reviews, pairs, **options):
     texts = list(itertools.pairwise(reviews)) if pairs else reviews
     model = models.pairs if pairs else models.victim
-    options = {"settings": models.settings, "cache": False} | options
+    options = {"settings": models.settings, "cache": False, "fpr": 0.3} | options
     return Monitor.fit(model, texts[:300], "all", calibration=texts[300:360], **options)
 
 
@@ -111,11 +111,12 @@ def test_suspect_words_are_words_of_the_text(monitor, texts, name):
         assert found <= set(find_words(text))
 
 
-def test_repair_changes_only_the_suspect_words(monitor, texts, detections):
+def test_repair_changes_only_the_suspect_words_of_flagged_texts(monitor, texts, detections):
+    assert any(w.replacement for d in detections if not d.flagged for w in d.suspect_words)
     assert any(d.repaired != text for text, d in zip(texts, detections, strict=True))
     for text, detection in zip(texts, detections, strict=True):
         parts = list(fields(text))
-        for item in sorted(detection.suspect_words, key=lambda item: -item.start):
+        for item in sorted(detection.suspect_words * detection.flagged, key=lambda w: -w.start):
             part = parts[item.field]
             parts[item.field] = (
                 part[: item.start] + (item.replacement or item.word) + part[item.end :]
@@ -129,9 +130,7 @@ def test_repair_changes_only_the_suspect_words(monitor, texts, detections):
 
 def test_black_box_detectors_need_only_probabilities(models, reviews):
     wrapper = WordWeights({"good": 2, "never": -2, "film": 0.5, "story": -0.5}, bias=0.1)
-    monitor = Monitor.fit(
-        wrapper, reviews[:200], BLACK_BOX, settings=settings_for(models, *BLACK_BOX)
-    )
+    monitor = fit_on(wrapper, reviews[:200], BLACK_BOX, settings=settings_for(models, *BLACK_BOX))
     detections = monitor.score(reviews[400:440])
     assert all(len(set(column(detections, name))) > 1 for name in BLACK_BOX)
 
@@ -140,5 +139,5 @@ def test_black_box_detectors_need_only_probabilities(models, reviews):
 def test_the_others_refuse_a_black_box_before_any_work(reviews, name):
     wrapper = WordWeights({"good": 2})
     with pytest.raises(DetectError, match=f"^{name}: it needs the layers"):
-        Monitor.fit(wrapper, reviews, ["softmax", name])
+        fit_on(wrapper, reviews, ["softmax", name])
     assert not set(wrapper.queries) & set(reviews)

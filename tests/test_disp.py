@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_classifiers import settings_for
+from tiny_classifiers import fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import Batch, Monitor
 from textattack_detect._language.passages import passages_of
-from textattack_detect._language.typos import random_typo
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._language.words import Word, find_words, replace
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
+from textattack_detect._text.typos import random_typo
+from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors import DISP
 from textattack_detect.detectors._disp import estimator
 from textattack_detect.detectors._disp.corruption import Corrupter
@@ -70,7 +70,7 @@ def test_a_trained_disp_finds_and_mends_typos(models, victim, reviews, tmp_path,
         lines = (" ".join([word, *map(str, rng.normal(size=64))]) for word in words)
         (tmp_path / "words.vec").write_text("\n".join(lines))
         settings["disp.vectors"] = tmp_path / "words.vec"
-    Monitor.fit(victim, reviews[:700], "disp", settings=settings).save(tmp_path / "monitor")
+    fit_on(victim, reviews[:700], "disp", settings=settings).save(tmp_path / "monitor")
     (tmp_path / "words.vec").unlink(missing_ok=True)
 
     targets = [max(find_words(text), key=lambda word: len(word.text)) for text in reviews[800:]]

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted_logs import log, record
 from sklearn.metrics import roc_auc_score
-from tiny_classifiers import TEXTS
+from tiny_classifiers import TEXTS, fit_on
 
-from textattack_detect import AttackRecord, DetectError, Monitor, evaluate
+from textattack_detect import AttackRecord, DetectError, evaluate
 from textattack_detect._io.records import to_line
 
 HOSTILE = "\x1b[2J|*_`<b>$&%#{}\\"
@@ -133,7 +133,7 @@ def test_protocols_change_the_clean_side(monitor):
 
 
 def test_real_detectors_get_the_monitor_s_own_verdicts(models, victim):
-    monitor = Monitor.fit(models.victim, TEXTS[:400], ["mle", "softmax"], fpr=0.2)
+    monitor = fit_on(models.victim, TEXTS[:400], ["mle", "softmax"], fpr=0.2)
     originals, others = TEXTS[400:480], TEXTS[500:580]
     records = [
         AttackRecord(original=one, perturbed=other, outcome="unknown")

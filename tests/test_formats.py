@@ -1,21 +1,23 @@
 """What an earlier release stored still opens, and gives the verdicts that it gave then."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
+from tiny_classifiers import TEXTS
 
-from textattack_detect import Monitor, read_log
+from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._benchmark import edits
 from textattack_detect._benchmark.corpus import Row
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._io import records
-from textattack_detect._monitor import contents
+from textattack_detect._monitor import manifest as monitor_format
 
 DATA = Path(__file__).parent / "data"
 
 
-@pytest.mark.parametrize("version", range(1, max(contents.VERSION, records.VERSION) + 1))
+@pytest.mark.parametrize("version", range(1, max(monitor_format.VERSION, records.VERSION) + 1))
 @pytest.mark.parametrize(("prefix", "count"), [("", 9), ("combined-", 1)])
 def test_a_stored_monitor_repeats_its_stored_log(version, prefix, count, monkeypatch):
     monkeypatch.chdir(DATA / f"format-{version}")
@@ -25,7 +27,30 @@ def test_a_stored_monitor_repeats_its_stored_log(version, prefix, count, monkeyp
     for record in log:
         then, now = record.detections["perturbed"], monitor.score_result(record).perturbed
         assert now.scores == pytest.approx(then["scores"], rel=1e-2, abs=1e-4)
-        assert (now.flagged, now.repaired) == (then["flagged"], then["repaired"])
+        assert now.flagged == then["flagged"]
+        assert now.repaired == (then["repaired"] if now.flagged else record.perturbed)
+
+
+@pytest.mark.parametrize("family", ["modernbert", "llama", "convbert"])
+def test_a_first_monitor_gives_the_verdicts_that_it_gave_each_text_alone(family, tmp_path):
+    """These families are now read in another way. The stored verdicts are the first release's."""
+    stored = json.loads((DATA / f"format-1/families/{family}.json").read_text())
+    Monitor.load(DATA / "format-1/families" / family).save(tmp_path)
+    for folder in (DATA / "format-1/families" / family, tmp_path):
+        monitor = Monitor.load(folder)
+        for then, now in zip(stored.values(), monitor.score(stored.keys()), strict=True):
+            assert now.scores == pytest.approx(then["scores"], rel=1e-2)
+            assert (now.flagged, now.prediction) == (then["flagged"], then["prediction"])
+        assert monitor._has_seen([TEXTS[110].upper(), TEXTS[0]]).tolist() == [True, False]
+
+
+def test_a_first_monitor_with_its_detectors_reordered_is_refused(tmp_path):
+    folder = shutil.copytree(DATA / "format-1/families/llama", tmp_path / "m")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["detectors"].reverse()
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(DetectError, match="not in the order"):
+        Monitor.load(folder)
 
 
 def test_a_stored_suite_and_stored_attack_edits_still_read():

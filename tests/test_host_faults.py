@@ -11,9 +11,10 @@ import pytest
 import tiny_marian
 import torch
 from textattack.shared import AttackedText
-from tiny_classifiers import LABELS, TEXTS
+from tiny_classifiers import LABELS, TEXTS, classifier
 from toy_wrappers import WordWeights
 
+from textattack_detect import DetectError
 from textattack_detect._io.records import record_of
 from textattack_detect._models.victim import load_classifier
 from textattack_detect.recipes import SEA, AlzantotTXL, PruthiGreedy, PruthiRandom, harder
@@ -49,9 +50,23 @@ def test_a_single_output_is_the_second_class_s(usual, positive):
     assert probabilities(wrapper, "a") == pytest.approx([1 - positive, positive])
 
 
-def test_sigmoids_draw_a_notice(caplog):
-    probabilities(Fixed({"a": [0.9, 0.8]}), "a")
-    assert "multi-label" in caplog.text
+@pytest.mark.parametrize("usual", [[0.7, 0.6], [0.99, 0.01]])
+def test_sigmoids_are_never_put_through_a_softmax(usual):
+    with pytest.raises(DetectError, match="multi-label"):
+        probabilities(Fixed({"a": [0.9, 0.8]}, usual), "a")
+
+
+def test_small_logits_are_not_taken_for_sigmoids():
+    assert probabilities(Fixed({"a": [0.3, 0.3]}, [2.0, -1.0]), "a") == [0.5, 0.5]
+
+
+def test_many_classes_get_one_softmax(tmp_path):
+    model, tokenizer = classifier(tmp_path, num_labels=500)
+    texts = TEXTS[:200]
+    expected = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.softmax(1)
+    wrapper = FastModelWrapper(model, tokenizer)
+    found = probabilities(wrapper, texts)
+    assert found == pytest.approx(expected.flatten().tolist(), abs=1e-5)
 
 
 def test_a_rounding_black_box_can_reach_a_high_confidence():

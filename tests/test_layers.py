@@ -7,7 +7,7 @@ PACKAGE = Path(__file__).parents[1] / "textattack_detect"
 # A module imports only from its own layer and those before it.
 LAYERS = [
     *("_defaults", "_cache", "_console", "_errors", "_text", "_settings", "_io"),
-    *("_language.words", "_models", "_language", "detectors", "_monitor", "_verdicts"),
+    *("_models", "_language", "detectors", "_monitor", "_verdicts"),
     *("_evaluation", "_report", "recipes", "_plugin", "install", "_benchmark", "_leaderboard"),
     *("_cli", "__init__", "__main__"),
 ]

@@ -11,6 +11,7 @@ import pytest
 
 from textattack_detect import DetectError
 from textattack_detect._benchmark.result_files import as_json
+from textattack_detect._cache import code_digest
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import METRICS, read_suites
 
@@ -48,6 +49,7 @@ def write_detector(folder, name, areas, passes=1, seed=0, regimes=("default",)):
     content = {
         "detector": name,
         "material": "these",
+        "code": code_digest(),
         "access": MARKUP,
         "cost": cost,
         "cells": cells,

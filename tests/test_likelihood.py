@@ -12,7 +12,7 @@ from tiny_language_models import save_causal_model
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.likelihood import Slot, load_language_model
-from textattack_detect._language.words import find_words
+from textattack_detect._text.words import find_words
 
 FLAG = "--language-model"
 TEXTS = st.text("a good film.\n\u00e9\U0001f600", max_size=50)

@@ -1,7 +1,6 @@
 import json
 import math
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -13,36 +12,10 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 from textattack_detect import Batch, DetectError
 from textattack_detect._models.batching import length_groups
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.saliency import saliency
 from textattack_detect._models.victim import Victim
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
 
 TEXTS = ["A good film that never drags, with a story worth the time.", "Dull.", "good " * 200]
-FAMILIES = {"bert": 0, "distilbert": 0, "roberta": 0, "deberta-v2": 0}
-FAMILIES |= {"xlnet": -1, "bart": -1, "gpt2": -1}
-
-
-@pytest.mark.parametrize(("family", "position"), FAMILIES.items())
-def test_each_family_is_pooled_where_its_head_reads(tmp_path, family, position):
-    model, tokenizer = classifier(tmp_path, family)
-    expected = []
-    for text in TEXTS:
-        inputs = tokenizer(text, truncation=True, return_tensors="pt")
-        expected.append(model.base_model(**inputs).last_hidden_state[0, position].detach().numpy())
-    batch = Batch(TEXTS, Victim.of(HuggingFaceModelWrapper(model, tokenizer)))
-    assert batch.layers.shape == (3, 2, 32)
-    assert batch.embeddings == pytest.approx(np.array(expected), abs=1e-3)
-    assert Encoder(model.base_model, tokenizer).encode(TEXTS)[1] == pytest.approx(batch.layers)
-    assert [len(norms) for norms in saliency(batch).norms] == [16, 4, 64]
-    assert all(weights.grad is None for weights in model.parameters())
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_fast_wrapper_gives_the_stock_wrapper_s_probabilities(tmp_path, family):
-    stock = HuggingFaceModelWrapper(*classifier(tmp_path, family))
-    fast = accelerated(stock)
-    assert type(fast) is FastModelWrapper
-    assert fast(TEXTS).numpy() == pytest.approx(stock(TEXTS).softmax(1).numpy(), abs=1e-4)
 
 
 def test_shortcuts_leave_the_model_as_it_was(tmp_path):

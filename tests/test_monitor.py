@@ -7,10 +7,10 @@ import numpy as np
 import pandas
 import pytest
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from tiny_classifiers import settings_for
+from tiny_classifiers import fit_on, settings_for
 from toy_wrappers import WordWeights
 
-from textattack_detect import AttackRecord, Batch, DetectError, Detector, Monitor
+from textattack_detect import AttackRecord, Batch, DetectError, Detector, Monitor, evaluate
 from textattack_detect._io.records import to_line
 from textattack_detect._models.victim import Victim, load_classifier
 from textattack_detect._monitor import registry
@@ -51,7 +51,7 @@ def test_the_false_alarm_rate_on_unseen_text_follows_the_setting(victim, reviews
 
 def test_detectors_share_one_pass_through_the_victim(models, victim, reviews, monkeypatch):
     settings = {"mdre.encoders": "victim", "rde.components": 4}
-    monitor = Monitor.fit(victim, reviews[:200], "softmax,mle,rde,lid,mdre", settings=settings)
+    monitor = fit_on(victim, reviews[:200], "softmax,mle,rde,lid,mdre", settings=settings)
     rows = []
     with victim.encoder.model.register_forward_hook(
         lambda _m, _i, out: rows.append(len(out.logits))
@@ -69,7 +69,7 @@ def test_self_made_adversaries_really_flip_the_victim(victim, attacks):
 
 def test_the_output_says_what_a_detector_was_trained_on(models, victim, reviews, attacks, tmp_path):
     def training(name, log=None):
-        monitor = Monitor.fit(victim, reviews[:300], name, log, settings=settings_for(models, name))
+        monitor = fit_on(victim, reviews[:300], name, log, settings=settings_for(models, name))
         return monitor.describe()["detectors"][name]
 
     own = training("lid")
@@ -95,14 +95,14 @@ def test_tuning_keeps_the_best_choice(victim, reviews, attacks):
         def score(self, batch):
             return [(self.sign or 0) * (text in known) for text in batch.texts]
 
-    monitor = Monitor.fit(victim, reviews[:200], Oracle, attacks)
+    monitor = fit_on(victim, reviews[:200], Oracle, attacks)
     assert monitor.describe()["detectors"]["oracle"]["settings"] == {"sign": 1}
 
 
 def test_a_log_from_another_victim_is_refused(victim, reviews):
     harmless = [AttackRecord(original=t, perturbed=t, outcome="successful") for t in reviews[700:]]
     with pytest.raises(DetectError, match="on only 0 texts"):
-        Monitor.fit(victim, reviews[:200], "lid", harmless)
+        fit_on(victim, reviews[:200], "lid", harmless)
 
 
 def test_a_second_fit_comes_from_the_cache(models, reviews, monkeypatch):
@@ -128,12 +128,12 @@ def test_two_fits_at_once_share_a_cache(models, victim, reviews, tmp_path, monke
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path))
 
     def verdicts(_):
-        return Monitor.fit(victim, reviews[:200], ["mle", "lid"]).score(reviews[300:305])
+        return fit_on(victim, reviews[:200], ["mle", "lid"]).score(reviews[300:305])
 
     with ThreadPoolExecutor(2) as threads:
         first, second = threads.map(verdicts, range(2))
     assert first == second == verdicts(2)
-    assert not list(tmp_path.glob("fits/.*"))
+    assert not list(tmp_path.glob("detectors/.*"))
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(
@@ -141,13 +141,13 @@ def test_a_cache_that_cannot_be_written_costs_only_time(
 ):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path / "file"))
-    assert Monitor.fit(victim, reviews[:200], "mle").detectors == ("mle",)
+    assert fit_on(victim, reviews[:200], "mle").detectors == ("mle",)
     assert "cannot be cached" in caplog.text
 
 
 def test_a_third_party_detector_is_fitted_saved_and_loaded(models, reviews, tmp_path):
     own = Length(scale=2.0)
-    monitor = Monitor.fit(models.victim, reviews[:200], [own, "softmax"])
+    monitor = fit_on(models.victim, reviews[:200], [own, "softmax"])
     assert own.state == {}
     short, long = monitor.score(["ab", "ab" * 500])
     assert long.scores["length"] - short.scores["length"] == pytest.approx(2 * 998)
@@ -160,7 +160,7 @@ def test_a_third_party_detector_is_fitted_saved_and_loaded(models, reviews, tmp_
 def test_an_entry_point_names_a_detector(models, reviews, tmp_path, monkeypatch):
     entry = EntryPoint("size", f"{__name__}:Length", registry.ENTRY_POINT_GROUP)
     monkeypatch.setattr(registry, "entry_points", lambda group: [entry])
-    Monitor.fit(models.victim, reviews[:200], "size", settings={"size.scale": "3"}).save(tmp_path)
+    fit_on(models.victim, reviews[:200], "size", settings={"size.scale": "3"}).save(tmp_path)
     assert Monitor.load(tmp_path).describe()["detectors"]["size"]["settings"] == {"scale": 3.0}
 
 
@@ -171,7 +171,7 @@ def test_a_faulty_detector_is_named(victim, reviews, value, message):
             return value
 
     with pytest.raises(DetectError, match=f"faulty: .*{message}"):
-        Monitor.fit(victim, reviews[:200], Faulty)
+        fit_on(victim, reviews[:200], Faulty)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +194,7 @@ def test_a_faulty_detector_is_named(victim, reviews, value, message):
 )
 def test_bad_arguments_are_named(victim, reviews, options, message):
     with pytest.raises(DetectError, match=message):
-        Monitor.fit(victim, reviews[:200], **options)
+        Monitor.fit(victim, reviews[:200], **({"calibration": reviews[200:300]} | options))
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,9 @@ def test_bad_texts_are_named(saved, texts, message):
 def test_black_boxes_that_agree_on_the_probes_do_not_share_a_fit(reviews):
     calibration = [f"{text} zzz" for text in reviews[300:340]]
     p_values = [
-        Monitor.fit(WordWeights({"zzz": weight}), reviews[:200], "softmax", None, calibration)
+        Monitor.fit(
+            WordWeights({"zzz": weight, "the": 0.1}), reviews[:200], "softmax", None, calibration
+        )
         .score("a plain text")[0]
         .p_value
         for weight in (0, 5)
@@ -231,10 +233,7 @@ def test_gradmask_is_the_same_under_a_wrapper_that_rescales(models, victim, revi
 
     cooled = Cooled(*load_classifier(models.victim, "--model"))
     plain, wrapped = (
-        [
-            d.scores["gradmask"]
-            for d in Monitor.fit(model, reviews[:99], "gradmask").score(reviews[:9])
-        ]
+        [d.scores["gradmask"] for d in fit_on(model, reviews[:99], "gradmask").score(reviews[:9])]
         for model in (victim, cooled)
     )
     assert wrapped == pytest.approx(plain, abs=1e-5)
@@ -249,15 +248,15 @@ def test_a_bare_encoder_under_a_head_of_the_user_s_own(models, reviews):
             return classifier.classifier(self.model(**inputs).pooler_output)
 
     wrapper = OwnHead(classifier.bert, tokenizer)
-    training = Monitor.fit(wrapper, reviews[:300], "lid").describe()["detectors"]["lid"]["training"]
+    training = fit_on(wrapper, reviews[:300], "lid").describe()["detectors"]["lid"]["training"]
     assert "self-made adversaries" in training
     with pytest.raises(DetectError, match="no standard head"):
-        Monitor.fit(wrapper, reviews[:300], "gradmask")
+        fit_on(wrapper, reviews[:300], "gradmask")
 
 
 def test_a_rare_class_is_noted_in_the_monitor(victim, reviews):
     positive = [t for t, p in zip(reviews, Batch(reviews, victim).predictions, strict=True) if p]
-    note = Monitor.fit(victim, positive, "mle").describe()["detectors"]["mle"]["note"]
+    note = fit_on(victim, positive, "mle").describe()["detectors"]["mle"]["note"]
     assert "under 10 reference texts in class 0" in note
 
 
@@ -271,3 +270,33 @@ def test_a_detection_is_frozen_and_explains_nothing_without_an_explainer(saved):
 def test_a_raw_torch_model_is_refused(models):
     with pytest.raises(DetectError, match="ModelWrapper, not a BertForSequenceClassification"):
         Victim.of(load_classifier(models.victim, "--model")[0])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (lambda text: [0.3, 0.7], "constant output"),
+        (lambda text: [0.9, 0.5 + len(text) / 999], "multi-label"),
+        (lambda text: [len(text) % 2, 1 - len(text) % 2], "softmax: the victim gives only 0 and 1"),
+        (lambda text: [np.nan, 1], "NaN"),
+    ],
+)
+def test_a_victim_whose_monitor_would_be_wrong_is_refused(reviews, outputs, message):
+    with pytest.raises(DetectError, match=message):
+        fit_on(lambda texts: list(map(outputs, texts)), reviews[:200], "softmax")
+
+
+def test_a_log_of_unnamed_pairs_is_read_as_pairs_for_a_monitor_of_pairs(models, reviews, tmp_path):
+    pairs = list(zip(reviews[:300], reviews[300:], strict=False))
+    monitor = fit_on(models.pairs, pairs[:200], "softmax")
+    rows = [
+        (pair, (pair[0], other)) for pair, other in zip(pairs[200:], reviews[700:], strict=False)
+    ]
+    table = [["<SPLIT>".join(text) for text in row] for row in rows]
+    pandas.DataFrame(table, columns=["original_text", "perturbed_text"]).to_csv(tmp_path / "a.csv")
+    records = [AttackRecord(original=a, perturbed=b, outcome="unknown") for a, b in rows]
+    found, expected = (
+        evaluate(monitor, {"a": log}).to_dict()["logs"] for log in (tmp_path / "a.csv", records)
+    )
+    assert found == expected
+    assert found[0]["attacks"] > 5

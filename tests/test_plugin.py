@@ -3,12 +3,15 @@
 import csv
 import gzip
 import json
+import re
+import shlex
 from pathlib import Path
 
 import datasets
+import numpy as np
 import pytest
 import textattack
-from tiny_classifiers import LABELS, SAMPLE, TEXTS
+from tiny_classifiers import LABELS, SAMPLE, TEXTS, fit_on
 
 from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._models.victim import Victim, load_classifier
@@ -126,30 +129,14 @@ def test_pairs_with_labels_in_another_order(attack, models, caplog):
         for (premise, hypothesis), label in zip(pairs, classes, strict=True):
             row = {"premise": premise, "hypothesis": hypothesis, "label": (label + 2) % 3}
             print(json.dumps(row), file=file)
-    attack(model=models.pairs, data="pairs.jsonl.gz")
-    assert "With --label-map 0:1,1:2,2:0 it would get 100%" in caplog.text
-    caplog.clear()
+    with pytest.raises(SystemExit, match="With --label-map 0:1,1:2,2:0 it would get 100%"):
+        attack(model=models.pairs, data="pairs.jsonl.gz")
     options = ["--label-map=0:1,1:2,2:0", "--detector=mle", "--log-to-jsonl=out.jsonl"]
     attack(*options, model=models.pairs, data="pairs.jsonl.gz")
     assert "chance" not in caplog.text
     assert [(r.original, r.label) for r in read_log("out.jsonl")] == list(
         zip(pairs, classes[:6], strict=False)
     )
-
-
-def test_a_hub_data_set_fits_on_its_training_split(attack, monitors, caplog):
-    Path("set").mkdir()
-    rows = list(zip(TEXTS, LABELS, strict=True))
-    write_csv("set/train.csv", ["text", "label"], rows[:200])
-    write_csv("set/test.csv", ["text", "label"], rows[200:330])
-    attack(
-        "--dataset-from-huggingface=set", "--dataset-split=test", "--detector=softmax", data=None
-    )
-    assert monitors[0].describe()["sizes"] == {"fit": 150, "training": 50, "calibration": 124}
-    assert "calibrating on" not in caplog.text
-    attack("--dataset-from-huggingface=set", "--detector=softmax", data=None)
-    assert monitors[1].describe()["sizes"] == {"fit": 98, "training": 32, "calibration": 64}
-    assert "calibrating on the training split" in caplog.text
 
 
 def test_a_hub_data_set_s_class_names_are_matched_and_its_unlabelled_rows_left_out(attack, caplog):
@@ -183,10 +170,9 @@ def test_numpy_labels_are_class_numbers(attack):
 
 
 def test_attacked_texts_are_kept_out_of_given_files(attack, monitors, caplog):
-    data = write_csv("few.csv", ["text", "label"], zip(TEXTS[:30], LABELS, strict=False))
+    data = write_csv("few.csv", ["text", "label"], zip(TEXTS[:130], LABELS, strict=False))
     attack("--detector=softmax", f"--detector-reference={SAMPLE}", data=data)
     assert "left 6 texts out of the reference" in caplog.text
-    assert "only 24 rows are not attacked, too few to calibrate on" in caplog.text
     assert monitors[0]._has_seen(TEXTS).tolist() == [False] * 6 + [True] * 894
 
 
@@ -200,15 +186,19 @@ def test_no_attacked_row_is_fitted_on(attack, monitors, option):
 
 def test_a_run_that_outlasts_its_reserve_stops_short_of_fitted_rows(attack):
     wrong = zip(TEXTS[:200], (1 - label for label in LABELS), strict=False)
-    options = ["--detector=softmax", "--attack-n", "--log-to-jsonl=out.jsonl"]
+    options = ["--detector=softmax", "--attack-n", "--log-to-jsonl=out.jsonl", "--label-map=0:0"]
     attack(*options, data=write_csv("wrong.csv", ["text", "label"], wrong), count=3)
     assert len(read_log("out.jsonl")) == 12
 
 
 def test_a_saved_monitor_stands_in_for_fitting(attack, models, caplog):
-    Monitor.fit(models.victim, TEXTS[4:200], "mle").save("saved")
-    assert "Detector: mle" in attack("--monitor=saved")
-    assert "calibrated on 2 of the texts to attack" in caplog.text
+    fit_on(models.victim, TEXTS[4:200], "mle", fpr=0.4).save("saved")
+    attack("--monitor=saved", "--log-to-jsonl=out.jsonl", "--log-summary-to-json=s.json", count=30)
+    assert "calibrated on 26 of the texts to attack" in caplog.text
+    summary, unseen = json.loads(Path("s.json").read_text()), read_log("out.jsonl")[:4]
+    assert summary["Not in the detectors' figures"] == {"Texts that the monitor has seen:": 26}
+    caught = [r.detections["perturbed"]["flagged"] for r in unseen if r.outcome == "successful"]
+    assert summary["Detector: mle"]["Share caught:"] == pytest.approx(100 * np.mean(caught), 0.01)
     with pytest.raises(SystemExit, match="other weights"):
         attack("--monitor=saved", model=models.encoder)
 
@@ -295,7 +285,7 @@ def test_one_call_attaches_a_monitor_to_an_attacker(models, tmp_path):
         dataset = textattack.datasets.Dataset(list(zip(TEXTS[:3], LABELS, strict=False)))
         return textattack.Attacker(PruthiGreedy.build(wrapper), dataset)
 
-    monitor, watched = Monitor.fit(models.victim, TEXTS[100:300], "mle"), attacker(models.victim)
+    monitor, watched = fit_on(models.victim, TEXTS[100:300], "mle"), attacker(models.victim)
     monitor.attach(watched, log_to_jsonl=tmp_path / "out.jsonl")
     results = watched.attack_dataset()
     assert [result.detections for result in results] == list(map(monitor.score_result, results))
@@ -304,3 +294,84 @@ def test_one_call_attaches_a_monitor_to_an_attacker(models, tmp_path):
         assert result.detections.perturbed.scores["mle"] == pytest.approx(expected, rel=1e-3)
     with pytest.raises(DetectError, match="other weights"):
         monitor.attach(attacker(models.encoder))
+
+
+@pytest.fixture
+def attacker(models):
+    def make(goal=None, **arguments):
+        attack = PruthiGreedy.build(FastModelWrapper(*load_classifier(models.victim, "")))
+        if goal is not None:
+            parts = (
+                attack.pre_transformation_constraints,
+                attack.transformation,
+                attack.search_method,
+            )
+            attack = textattack.Attack(goal(attack.goal_function.model), *parts)
+        dataset = textattack.datasets.Dataset(list(zip(TEXTS[300:310], LABELS[300:], strict=False)))
+        return textattack.Attacker(attack, dataset, textattack.AttackArgs(**arguments))
+
+    return make
+
+
+def test_attach_refuses_workers_that_cannot_start(attacker, saved, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    with pytest.raises(DetectError, match="parallel=True needs a GPU"):
+        Monitor.load(saved).attach(attacker(parallel=True))
+
+
+def test_a_goal_that_keeps_the_class_is_refused_with_a_detector(attack, attacker, saved):
+    with pytest.raises(SystemExit, match="InputReduction, is not to change the class"):
+        attack("--detector=softmax", recipe="input-reduction")
+    with pytest.raises(DetectError, match="InputReduction"):
+        Monitor.load(saved).attach(attacker(textattack.goal_functions.InputReduction))
+
+
+def test_only_a_changed_class_is_an_adversary(attacker, saved, tmp_path, capsys):
+    def goal(model):
+        return textattack.goal_functions.UntargetedClassification(model, target_max_score=0.95)
+
+    watched = attacker(goal)
+    Monitor.load(saved).attach(watched, log_to_jsonl=tmp_path / "out.jsonl")
+    results = [type(result).__name__ for result in watched.attack_dataset()]
+    lines = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    won = [r for r in lines if r["outcome"] == "successful"]
+    assert all(r["original_prediction"] != r["perturbed_prediction"] for r in won)
+    kept = results.count("SuccessfulAttackResult") - len(won)
+    assert kept > 0
+    assert re.search(rf"Successes that keep the class: +\| {kept} ", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("hub", [False, True], ids=["file", "hub"])
+def test_the_filter_and_the_index_mean_the_data_s_own_labels_and_rows(attack, hub):
+    rows = [(text, 1 - label) for text, label in zip(TEXTS[:60], LABELS, strict=False)]
+    rows[:2] = [(TEXTS[0], -1), (TEXTS[1], -1) if hub else ("", 1)]
+    Path("set").mkdir()
+    data = write_csv("set/train.csv", ["text", "label"], rows)
+    options = ["--label-map=0:1,1:0", "--log-to-jsonl=out.jsonl", "--filter-by-labels", 1]
+    attack(*options, *["--dataset-from-huggingface=set"] * hub, data=None if hub else data)
+    records = read_log("out.jsonl")
+    assert [(r.original, 1) for r in records] == [rows[r.index] for r in records]
+    assert [record.label for record in records] == [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("names", "fitting"),
+    [
+        (["1", "-1", "0"], "--label-map=-1:1,0:2,1:0"),
+        (["1", "2", "3"], "--label-map 1:0,2:1,3:2"),
+        (["no", "yes", "may be"], "--label-map 'may be:2,no:0,yes:1'"),
+        (
+            ["neutral", "entailment", "contradiction"],
+            "--label-map contradiction:2,entailment:1,neutral:0",
+        ),
+    ],
+)
+def test_labels_that_do_not_fit_stop_the_run_with_the_map_that_does(attack, models, names, fitting):
+    pairs = list(zip(TEXTS[:200], TEXTS[200:], strict=False))
+    classes = Victim.of(models.pairs).probabilities(pairs).argmax(axis=1).tolist()
+    rows = [(*pair, names[number]) for pair, number in zip(pairs, classes, strict=True)]
+    data = write_csv("pairs.csv", ["premise", "hypothesis", "label"], rows)
+    with pytest.raises(SystemExit, match=re.escape(fitting)):
+        attack(model=models.pairs, data=data)
+    attack(*shlex.split(fitting), "--log-to-jsonl=out.jsonl", model=models.pairs, data=data)
+    assert [record.label for record in read_log("out.jsonl")] == classes[:6]

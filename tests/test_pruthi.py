@@ -11,8 +11,8 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError
 from textattack_detect._io.records import record_of
-from textattack_detect._language.typos import KINDS, typos
-from textattack_detect._language.words import is_stop_word
+from textattack_detect._text.typos import KINDS, typos
+from textattack_detect._text.words import is_stop_word
 from textattack_detect.recipes import PruthiGreedy, PruthiRandom
 from textattack_detect.recipes._edits import located_words, replace_words
 

@@ -6,9 +6,9 @@ import re
 import pytest
 import scripted_logs
 from scripted_logs import log, record
-from tiny_classifiers import TEXTS
+from tiny_classifiers import TEXTS, fit_on
 
-from textattack_detect import AttackRecord, Monitor, evaluate
+from textattack_detect import AttackRecord, evaluate
 from textattack_detect._report import examples
 
 MARKUP = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
@@ -24,7 +24,7 @@ def scripted_page():
 
 @pytest.fixture(scope="module")
 def transformer_page(models):
-    monitor = Monitor.fit(models.victim, TEXTS[:400], ["mle", "softmax"])
+    monitor = fit_on(models.victim, TEXTS[:400], ["mle", "softmax"])
     records = [
         AttackRecord(original=one, perturbed=other, outcome="unknown")
         for one, other in zip(TEXTS[400:500], TEXTS[500:600], strict=True)

@@ -14,7 +14,7 @@ from tiny_classifiers import SAMPLE, TEXTS
 
 from textattack_detect import read_log
 from textattack_detect._io import storage
-from textattack_detect._plugin.resuming import only_writer
+from textattack_detect._io.locks import only_writer
 
 LOG = Path("out.jsonl")
 # DeepWordBug draws its edits from the global generators.
@@ -112,7 +112,7 @@ def test_a_text_that_comes_twice_with_two_labels(run):
 
 
 def test_a_second_run_on_the_same_log_is_refused(run):
-    with only_writer("out.jsonl"), pytest.raises(SystemExit, match="another run is writing"):
+    with only_writer(Path("out.jsonl")), pytest.raises(SystemExit, match="another run is writing"):
         run()
 
 

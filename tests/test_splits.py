@@ -17,7 +17,7 @@ def log(originals):
 
 def divide(reference, calibration=None, records=None, **options):
     options = {"fpr": 0.05, "reference_size": 4000, "seed": 0} | options
-    return split(reference, calibration, records, **options)
+    return split(reference, calibration or reference, records, **options)
 
 
 @given(st.none() | st.integers(0, 500), st.none() | st.integers(0, 500), st.integers(0, 99))
@@ -45,16 +45,9 @@ def test_one_pool_for_both_roles_is_split():
     assert (len(found.fit), len(found.training), len(found.calibration)) == (300, 100, 200)
 
 
-def test_a_separate_calibration_set_is_used_whole_and_without_a_notice(caplog):
+def test_a_separate_calibration_set_is_used_whole():
     found = divide(texts(0, 900), texts(900, 3000), reference_size=500)
     assert (len(found.fit), len(found.calibration)) == (500, 2100)
-    assert not caplog.text
-
-
-@pytest.mark.parametrize("calibration", [None, texts(0, 300), texts(200, 300), texts(220, 320)])
-def test_calibrating_on_the_reference_draws_a_notice(caplog, calibration):
-    assert len(divide(texts(0, 300), calibration).calibration) == 100
-    assert "held-out part of the reference" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import subprocess
 import sys
 
 import pytest
-
-from textattack_detect import Monitor
+from tiny_classifiers import fit_on
 
 
 def python(code, *, cwd, **variables):
@@ -34,7 +33,7 @@ def test_help_imports_no_torch(tmp_path):
 
 
 def test_score_imports_no_textattack(models, reviews, tmp_path):
-    Monitor.fit(models.victim, reviews[:200], "mle").save(tmp_path / "monitor")
+    fit_on(models.victim, reviews[:200], "mle").save(tmp_path / "monitor")
     (tmp_path / "texts.txt").write_text("a good film\n")
     printed = loaded_by(["score", "monitor", "texts.txt"], tmp_path)
     assert "(mle)" in printed

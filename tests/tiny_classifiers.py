@@ -10,6 +10,8 @@ from types import SimpleNamespace
 import torch
 import transformers
 
+from textattack_detect import Monitor
+
 SAMPLE = resources.files("textattack_detect") / "_resources" / "reviews.tsv"
 _ROWS = [line.split("\t") for line in SAMPLE.read_text(encoding="utf-8").splitlines()[1:]]
 TEXTS = [text for text, _ in _ROWS]
@@ -35,8 +37,18 @@ def tokenizer(folder):
 def config(family, vocabulary, **options):
     bert = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     bert |= {"intermediate_size": 32, "max_position_embeddings": WINDOW + 2}
+    decoder = bert | {"num_key_value_heads": 2, "head_dim": 16}
     shapes = {
-        "bert": bert,
+        **dict.fromkeys(("bert", "albert", "electra", "mpnet", "fnet", "modernbert"), bert),
+        **dict.fromkeys(("camembert", "xlm-roberta"), bert | {"type_vocab_size": 2}),
+        **dict.fromkeys(("llama", "mistral", "qwen2", "qwen3", "gemma"), decoder),
+        "deberta": bert | {"relative_attention": True, "pooler_hidden_size": 32},
+        "convbert": bert | {"embedding_size": 32},
+        "canine": bert | {"num_hash_buckets": WINDOW + 2, "local_transformer_stride": 8},
+        "longformer": bert | {"attention_window": 8},
+        "big_bird": bert | {"block_size": 4, "num_random_blocks": 1},
+        "t5": {"d_model": 32, "d_kv": 16, "d_ff": 32, "num_layers": 2, "num_heads": 2}
+        | {"decoder_start_token_id": 0},
         "roberta": bert | {"type_vocab_size": 2},
         "deberta-v2": bert | {"relative_attention": True, "pooler_hidden_size": 32},
         "distilbert": {"dim": 32, "n_layers": 2, "n_heads": 2, "hidden_dim": 32},
@@ -51,14 +63,16 @@ def config(family, vocabulary, **options):
         },
     }
     ids = {"vocab_size": len(vocabulary), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    ids |= {"cls_token_id": 2, "sep_token_id": 3} if family == "modernbert" else {}
     return transformers.AutoConfig.for_model(family, **(shapes[family] | ids | options))
 
 
 def classifier(folder, family="bert", seed=0, **options):
     """An untrained model whose outputs still vary with the text."""
     vocabulary = tokenizer(folder)
-    if family in ("bart", "distilbert", "gpt2"):
-        vocabulary.model_input_names = ["input_ids", "attention_mask"]
+    if family not in ("bert", "roberta", "deberta-v2", "xlnet"):
+        names = ["input_ids", "token_type_ids" if family == "fnet" else "attention_mask"]
+        vocabulary.model_input_names = vocabulary.init_kwargs["model_input_names"] = names
     if family == "xlnet":
         vocabulary.padding_side = "left"
     torch.manual_seed(seed)
@@ -119,3 +133,8 @@ def save_all(root):
 
 def settings_for(models, *detectors):
     return {key: value for key, value in models.settings.items() if key.split(".")[0] in detectors}
+
+
+def fit_on(model, texts, *arguments, **options):
+    """A monitor that is also calibrated on these texts."""
+    return Monitor.fit(model, texts, *arguments, calibration=texts, **options)

@@ -15,6 +15,9 @@ _ONE_QUERY_BATCH = 64
 # Sets our lines under a printed result apart from its text, also for the log reader.
 LINE_PREFIX = "[detect] "
 
+FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+"""The start of a cell that a spreadsheet would run."""
+
 logger = logging.getLogger("textattack_detect")
 
 
@@ -53,6 +56,8 @@ def markdown_text(text: str) -> str:
 
 def printable(text: str) -> str:
     """Escape control and invisible characters, so that a text cannot drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(
         character.encode("unicode_escape").decode()
         if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")

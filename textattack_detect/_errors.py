@@ -2,10 +2,17 @@
 
 import contextlib
 import difflib
+import os
 import re
+import sys
+import sysconfig
+import traceback
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from textattack_detect._console import printable
+
+_CAUSE_CHARACTERS, _VALUE_CHARACTERS = 300, 60
 
 
 class DetectError(ValueError):
@@ -22,12 +29,54 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> DetectError:
 
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
+    if isinstance(error, ValueError) and hasattr(error, "error_count"):
+        return _invalid(error)
     # NLTK's messages start with a row of asterisks.
     lines = [line.strip() for line in str(error).splitlines() if line.strip("* \t")]
-    return lines[0][:200].rstrip(".") if lines else type(error).__name__
+    return _shortened(lines[0].rstrip("."), _CAUSE_CHARACTERS) if lines else type(error).__name__
 
 
-def _is_out_of_memory(error: BaseException) -> bool:
+def _invalid(error: Any) -> str:
+    """The first of pydantic's findings. It is slow to import, so it is known by its methods."""
+    found = error.errors()[0]
+    problem = found["msg"].removeprefix("Value error, ").rstrip(".")
+    place = ".".join(map(str, found["loc"]))
+    return f"{place}: {problem[0].lower()}{problem[1:]}" if place else problem
+
+
+def raised_at(error: Exception) -> str:
+    """An error of the user's own code, with its last place there."""
+    frames = traceback.extract_tb(error.__traceback__)
+    foreign = (os.path.dirname(__file__), *(sysconfig.get_path(k) for k in ("stdlib", "purelib")))  # noqa: PTH120
+    last = ([frame for frame in frames if not frame.filename.startswith(foreign)] or frames)[-1]
+    return f"{type(error).__name__} at {last.filename}, line {last.lineno}: {first_line(error)}"
+
+
+def brief(value: object) -> str:
+    """A user's value, short enough to quote."""
+    return _shortened(repr(value), _VALUE_CHARACTERS)
+
+
+def _shortened(text: str, limit: int) -> str:
+    """Ends with a whole sentence if one fits, and otherwise with a whole word and an ellipsis."""
+    if len(text) <= limit:
+        return text
+    sentences = text[: limit + 1].rpartition(". ")[0]
+    if len(sentences) > limit / 3 and text[0] not in "'\"[({":
+        return sentences
+    return f"{text[: limit + 1].rpartition(' ')[0] or text[:limit]} ..."
+
+
+@contextlib.contextmanager
+def within(name: str) -> Iterator[None]:
+    """Put a name before the messages."""
+    try:
+        yield
+    except DetectError as error:
+        raise DetectError(f"{name}: {error}") from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
     """torch reports it as a RuntimeError."""
     said = re.search("out of memory|allocate memory", str(error), re.IGNORECASE)
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(said))
@@ -37,13 +86,35 @@ def _is_out_of_memory(error: BaseException) -> bool:
 def one_line_errors() -> Iterator[None]:
     """For commands: end with the message and a non-zero status, not a traceback."""
     try:
-        yield
+        try:
+            yield
+        finally:
+            _flush_output()
+    except BrokenPipeError:  # As under `| head`: the reader has all that it wants.
+        raise SystemExit(0) from None
     except DetectError as error:
-        raise SystemExit(f"textattack-detect: error: {printable(str(error))}") from None
+        raise _exit(str(error)) from None
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise _exit(f"{place}{error.strerror or first_line(error)}.") from None
     except (MemoryError, RuntimeError) as error:
-        if not _is_out_of_memory(error):
+        if not is_out_of_memory(error):
             raise
-        raise SystemExit(
-            "textattack-detect: error: out of memory. Use a part of the data, a smaller "
-            "reference or a smaller model."
+        raise _exit(
+            "out of memory. Use a part of the data, a smaller reference or a smaller model."
         ) from None
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would try again as it ends, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise DetectError(f"cannot write to standard output: {error.strerror}.") from error
+
+
+def _exit(message: str) -> SystemExit:
+    return SystemExit(f"textattack-detect: error: {printable(message)}")

@@ -3,6 +3,7 @@
 import inspect
 import math
 import os
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -22,6 +23,13 @@ class About:
     help: str
     minimum: float = -math.inf
     maximum: float = math.inf
+
+
+@dataclass(frozen=True)
+class Resource(About):
+    """For a setting that names models or files, unless it is one of the `keywords`."""
+
+    keywords: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,20 @@ def checked(target: Callable[..., Any], values: Mapping[str, Any], owner: str) -
             raise unknown(f"{owner} setting", given, settings)
         result[name] = _checked_value(settings[name], value, owner)
     return result
+
+
+def located(setting: Setting, value: Any) -> Any:
+    """With each local file or folder that it names as an absolute path."""
+    if isinstance(value, tuple):
+        return tuple(located(setting, item) for item in value)
+    if not isinstance(value, str):
+        return value
+    path = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
+    if isinstance(setting.about, Resource):
+        is_path = bool(value) and value.lower() not in setting.about.keywords
+    else:  # A bare word may be anything, even if a folder has that name.
+        is_path = re.search(r"\w[./\\]\w|[/\\]\w", value) is not None
+    return path if is_path and os.path.exists(path) else value  # noqa: PTH110
 
 
 def assignments(arguments: Iterable[str], flag: str) -> dict[str, str]:

@@ -16,7 +16,8 @@ def monitor_lines(description: Mapping[str, Any]) -> list[str]:
     sizes = description["sizes"]
     lines = [
         f"Monitor of {description['victim']}: fitted on {sizes['fit']:,} texts, calibrated on "
-        f"{sizes['calibration']:,} for {description['fpr'] * 100:g}% false alarms."
+        f"{sizes['calibration']:,} for {description['fpr'] * 100:g}% false alarms.",
+        f"The calibration texts are from {description['calibration_source']}.",
     ]
     for name, detector in description["detectors"].items():
         remarks = "; ".join(filter(None, [detector["note"], detector["training"]]))

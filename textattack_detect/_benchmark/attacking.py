@@ -12,6 +12,7 @@ from typing import Any
 
 from textattack_detect._benchmark import shards
 from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.edits import EVADED_METHOD
 from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
@@ -40,10 +41,9 @@ class Recipe:
         from textattack_detect import install
 
         install()
-        from textattack.goal_functions import ClassificationGoalFunction
-
         from textattack_detect.recipes import harder
-        from textattack_detect.recipes._wrapper import FastModelWrapper
+        from textattack_detect.recipes._goals import require_class_change
+        from textattack_detect.recipes._wrapper import FastModelWrapper, normalise_outputs
 
         assert victim.encoder is not None
         wrapper = FastModelWrapper(victim.encoder.model, victim.encoder.tokenizer)
@@ -57,8 +57,8 @@ class Recipe:
             raise DetectError(
                 f"cannot build {self.name} ({first_line(error)}). Pick another `recipe`."
             ) from error
-        if not isinstance(attack.goal_function, ClassificationGoalFunction):
-            raise DetectError(f"{self.name} does not attack classifiers.")
+        require_class_change(attack)
+        normalise_outputs(attack.goal_function)
         if self.query_budget:
             attack.goal_function.query_budget = self.query_budget
         if self.min_confidence or monitor:
@@ -85,12 +85,14 @@ class Defence:
     entry: Entry
     splits: Splits
     fpr: float
+    method_version: int
 
     def monitor(self, victim: Victim, seed: int) -> Monitor:
         detector = new_detector(self.entry)
         chosen = {detector.name: detector}
+        options: dict[str, Any] = {"fpr": self.fpr, "seed": seed, "cache": True}
         return Monitor(
-            fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=seed, cache=True)
+            fitting.fit(victim, chosen, self.splits, calibration_source="the suite", **options)
         )
 
 
@@ -107,7 +109,9 @@ class ShardJob:
     def __call__(self) -> None:
         key = [self.victim, dataclasses.asdict(self.recipe), self.defence and self.defence.key]
         attack = kept(json.dumps(key), self._attack)
-        shards.write(self.path, [attacked(attack, *item, self.seed) for item in self.rows.items()])
+        noted = {EVADED_METHOD: self.defence.method_version} if self.defence else {}
+        records = (attacked(attack, *item, self.seed) for item in self.rows.items())
+        shards.write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 
     def _attack(self) -> Any:
         victim = Victim.of(self.victim)

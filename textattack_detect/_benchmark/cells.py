@@ -17,7 +17,7 @@ from textattack_detect._benchmark.corpus import is_short
 from textattack_detect._benchmark.resources import each_name, public_name
 from textattack_detect._benchmark.shards import Shards
 from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._cache import key_of
+from textattack_detect._cache import code_digest, key_of
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._evaluation.cases import Scorer
 from textattack_detect._evaluation.screening import Screening
@@ -74,8 +74,9 @@ class RecipeCell:
         if name.lower() not in listed:
             raise unknown("detector of the suite to evade", name, listed)
         entry, fpr = listed[name.lower()], setup.suite.fpr
-        key = key_of([entries.identified(entry, setup), dataclasses.astuple(setup.splits), fpr])
-        return Defence(key, entries.located(entry, setup), setup.splits, fpr)
+        key = key_of([entries.evaded(entry, setup), dataclasses.astuple(setup.splits), fpr])
+        entry = entries.located(entry, setup)
+        return Defence(key, entry, setup.splits, fpr, entries.new_detector(entry).method_version)
 
     @functools.cached_property
     def shards(self) -> Shards:
@@ -144,6 +145,9 @@ class RecipeCell:
         }
         if self.attack.min_confidence or self.attack.evade:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
+        methods = {record.run.get(edits.EVADED_METHOD, 1) for record in records}
+        if self.defence and methods != {self.defence.method_version}:
+            facts["evaded_earlier_method"] = True
         return Sample(
             [row.text for row in self.pool[: self.setup.task.clean_size]],
             [record.perturbed for record in won],
@@ -168,7 +172,8 @@ def log_sample(setup: Setup, name: str) -> Sample:
     log = Log()
     log.extend(record for record in setup.logs[name] if is_short(record.original, max_words))
     rows = [(r.original, r.perturbed, r.outcome, r.label, r.original_prediction) for r in log]
-    key = key_of([setup.victim_key, rows, attack.label_map, dataclasses.astuple(setup.splits)])
+    splits = dataclasses.astuple(setup.splits)
+    key = key_of([setup.victim_key, rows, attack.label_map, splits, code_digest()])
     path = setup.folders.work / "logs" / f"{key}.json"
     found = None
     with contextlib.suppress(OSError, ValueError):
@@ -184,7 +189,13 @@ def log_sample(setup: Setup, name: str) -> Sample:
 def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
     label_map = setup.task.attacks[name].label_map
     baseline = fitting.fit(
-        setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed, cache=True
+        setup.victim(),
+        {"softmax": Softmax()},
+        setup.splits,
+        fpr=0.5,
+        seed=setup.seed,
+        cache=True,
+        calibration_source="the suite",
     )
     scorer = Scorer(Monitor(baseline))
     found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()

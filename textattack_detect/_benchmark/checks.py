@@ -16,8 +16,10 @@ from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.tuning import TuningJob
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, within
 from textattack_detect._io.labels import class_numbers, parse_label_map
+from textattack_detect._io.records import for_victim_of
+from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._text import fields
@@ -53,17 +55,19 @@ def checked(run: TaskRun) -> list[Estimate]:
     cells = [cell for cell in run.cells.values() if not cell.is_done()]
     if not (cells or pending or run.pending_transfers()):
         return []
-    with _one_thread(), registry.blaming(setup.title):
+    with _one_thread(), within(setup.title):
         victim = setup.victim()
+        if cells and setup.is_ready(setup.task.victim):
+            _check_order(setup, victim)
         for name in setup.logs:
-            with registry.blaming(name):
+            with within(name):
                 _check_log(setup, name)
         estimates = [
             Estimate(f"fine-tune {job.folder.name.rpartition('-')[0]}", _tuning_seconds(job))
             for job in run.tuning_jobs()
         ]
         for cell in cells:
-            with registry.blaming(cell.name):
+            with within(cell.name):
                 estimates.append(
                     Estimate(f"attack with {cell.name}", _attack_seconds(cell, victim))
                 )
@@ -75,8 +79,21 @@ def checked(run: TaskRun) -> list[Estimate]:
     return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
 
 
+def _check_order(setup: Setup, victim: Victim) -> None:
+    rows = setup.corpus.test[: agreement.sample_size(setup.corpus.classes[1])]
+    agreement.require_order(
+        victim.name,
+        setup.corpus.labels,
+        [row.label for row in rows],
+        victim.probabilities([row.text for row in rows]),
+        is_mapped=bool(setup.task.label_map),
+        option="label_map",
+    )
+
+
 def _check_log(setup: Setup, name: str) -> None:
-    log, label_map = setup.logs[name], setup.task.attacks[name].label_map
+    log = for_victim_of(setup.splits.fit[0], setup.logs[name])
+    label_map = setup.task.attacks[name].label_map
     if not any(len(fields(r.original)) == len(fields(setup.splits.fit[0])) for r in log):
         texts = [record.original for record in log]
         fitting.require_width(texts, setup.splits.fit[0], "the log", "the reference")

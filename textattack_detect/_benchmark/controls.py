@@ -7,8 +7,8 @@ import numpy as np
 
 from textattack_detect._benchmark.corpus import Row
 from textattack_detect._language.surface import untokenised
-from textattack_detect._language.typos import with_slips
 from textattack_detect._text import Text, digest, fields, from_fields
+from textattack_detect._text.typos import with_slips
 
 # The victim's errors are looked for among this many times the wanted number of texts.
 _SEARCHED = 15

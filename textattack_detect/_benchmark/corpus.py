@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import transformers
-
 from textattack_detect._benchmark.resources import exists
 from textattack_detect._benchmark.suite import TUNED, Source, Task
 from textattack_detect._errors import DetectError, first_line
@@ -50,6 +48,8 @@ class Corpus:
     def __init__(self, task: Task, folders: Folders, seed: int, logged: Sequence[Text]) -> None:
         self._task, self._folders, self._seed = task, folders, seed
         self._taken: set[str] = set()
+        self.labels: dict[str, int] = {}
+        """The victim's class for each of the data's own labels."""
         self.calibration = self._drawn(task.calibration, task.calibration_size)
         self._taken = {group_key(row.text) for row in self.calibration}
         self.test = self._drawn(task.test, task.test_size)
@@ -124,6 +124,9 @@ class Corpus:
             return None
         label_map = parse_label_map(self._task.label_map) if self._task.label_map else None
         numbers = class_numbers(examples.labels, *self.classes, label_map)
+        self.labels |= {
+            k: n for k, n in zip(examples.labels, numbers, strict=True) if n is not None
+        }
         return [-1 if number is None else number for number in numbers]
 
     @functools.cached_property
@@ -134,9 +137,7 @@ class Corpus:
                 set(_read(self._task.reference, self._folders).labels or ()) - {"", "-1"}
             )
             return None if all(map(str.isdigit, labels)) else labels, len(labels)
-        name = self._folders.resource(self._task.victim)
-        with hub.loading(name, VICTIM_FLAG):
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = hub.load_config(self._folders.resource(self._task.victim), VICTIM_FLAG)
         return class_names(config), max(2, config.num_labels)
 
 

@@ -14,6 +14,7 @@ from textattack_detect._io import storage
 from textattack_detect._io.records import AttackRecord, from_object
 from textattack_detect._text import Text, fields, from_fields
 
+EVADED_METHOD = "evaded_method"
 _KEPT = ("index", "outcome", "original_prediction", "perturbed_prediction", "queries")
 Edit = tuple[int, int, int, str]
 """The field, the start and end of the replaced characters, and the new ones."""
@@ -42,7 +43,7 @@ def save(path: Path, key: str, records: Sequence[AttackRecord]) -> None:
         succeeded = record.outcome == "successful"
         lines.append(
             {name: getattr(record, name) for name in _KEPT}
-            | {"seconds": record.run["seconds"]}
+            | dict(record.run)
             | {"edits": edits_between(record.original, record.perturbed) if succeeded else []}
         )
     storage.write_whole(path, "".join(json.dumps(x, separators=(",", ":")) + "\n" for x in lines))
@@ -65,4 +66,5 @@ def load(path: Path, key: str, pool: Sequence[Row]) -> tuple[str, list[AttackRec
 
 def _record(row: dict[str, Any], source: Row) -> AttackRecord:
     texts = {"original": source.text, "perturbed": edited(source.text, row["edits"])}
-    return from_object(row | texts | {"label": source.label, "run": {"seconds": row["seconds"]}})
+    run = {"seconds": row["seconds"]} | {key: row[key] for key in row.keys() & {EVADED_METHOD}}
+    return from_object(row | texts | {"label": source.label, "run": run})

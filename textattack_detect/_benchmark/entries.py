@@ -1,5 +1,6 @@
 """From a suite's row to a detector: by name, or from the user's own file."""
 
+import ast
 import dataclasses
 import importlib.util
 import inspect
@@ -9,10 +10,25 @@ from typing import Any
 
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._monitor import registry
 from textattack_detect._text import digest
 from textattack_detect.detectors._base import Detector
+
+# What stands for each detector in the keys of stored attack files. These never change.
+_IN_ATTACK_KEYS = {
+    "softmax": 1552141141607325057,
+    "mle": 13196248114022664211,
+    "rde": 15109252388453493491,
+    "lid": 10742065781883214024,
+    "mdre": 12325219136939352463,
+    "lm": 4693515041526405514,
+    "gradmask": 13789958913133006771,
+    "fgws": 5301037878549714903,
+    "disp": 8738203694101318322,
+    "combined": 11105004821388565055,
+}
 
 
 def entries_of(setup: Setup, chosen: dict[str, Entry]) -> dict[str, Entry]:
@@ -43,22 +59,52 @@ def located(entry: Entry, setup: Setup) -> Entry:
 
 def new_detector(entry: Entry) -> Detector:
     kind = _class_of(entry.use)
-    settings = {f"{kind.name}.{key}": value for key, value in entry.settings.items()}
-    (detector,) = registry.chosen(kind, settings).values()
-    return detector
+    with registry.blaming(kind.name):
+        detector = kind()
+    return registry.configured(detector, entry.settings)
 
 
 def identified(entry: Entry, setup: Setup) -> list[Any]:
-    """The entry as part of a key."""
-    code = _code_digest(located(entry, setup))
+    """The entry as part of a result's key. The package's own code has a digest of its own."""
+    kind = _class_of(located(entry, setup).use)
+    files = [] if kind in registry.BUILT_IN.values() else _own_files(kind)
+    return [entry.use.rpartition(":")[2], setup.identified(entry.settings), source_digest(files)]
+
+
+def evaded(entry: Entry, setup: Setup) -> list[Any]:
+    """The entry as part of an attack's key, which no change to our code may alter."""
+    kind = _class_of(located(entry, setup).use)
+    if kind in registry.BUILT_IN.values():
+        code = _IN_ATTACK_KEYS.get(kind.name, 0)
+    else:
+        path = Path(inspect.getfile(kind))
+        files = sorted(path.parent.glob("*.py")) if path.name == "__init__.py" else [path]
+        code = digest(*(file.read_text(encoding="utf-8") for file in files))
     return [entry.use.rpartition(":")[2], setup.identified(entry.settings), code]
 
 
-def _code_digest(entry: Entry) -> int:
-    """Of the detector's own file or package, so that editing one detector reruns only that one."""
-    path = Path(inspect.getfile(_class_of(entry.use)))
-    files = sorted(path.parent.glob("*.py")) if path.name == "__init__.py" else [path]
-    return digest(*(file.read_text(encoding="utf-8") for file in files))
+def _own_files(kind: type[Detector]) -> list[Path]:
+    """The class's file, and the modules beside it or in its package that it can import."""
+    path = Path(inspect.getfile(kind))
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    files = [path]
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                files += [new for new in _imported(node, file, root, path) if new not in files]
+    return files
+
+
+def _imported(node: ast.Import | ast.ImportFrom, file: Path, root: Path, own: Path) -> list[Path]:
+    level, module = getattr(node, "level", 0), getattr(node, "module", None)
+    start = file.parents[level - 1] if level else root
+    found = []
+    for name in {(module or alias.name).partition(".")[0] for alias in node.names}:
+        found += [*start.glob(f"{name}.py"), *(start / name).rglob("*.py")]
+    # An installed package lies beside every library.
+    is_installed = root.name in ("site-packages", "dist-packages")
+    package = root / own.relative_to(root).parts[0]
+    return [path for path in found if not is_installed or path.is_relative_to(package)]
 
 
 def _class_of(use: str) -> type[Detector]:

@@ -9,6 +9,8 @@ from typing import Any
 from textattack_detect._errors import DetectError, first_line
 
 VERSION = 1
+SUITE_FILE = "suite.json"
+"""Names the tasks and seeds that the suite has now."""
 REGIMES = {"default": "no attack log", "same": "same attack", "left_out": "attack left out"}
 """What a supervised detector was trained on. Any other has only the first."""
 

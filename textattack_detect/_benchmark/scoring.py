@@ -18,15 +18,16 @@ from textattack_detect._benchmark.figures import Judge, flag_rate
 from textattack_detect._benchmark.resources import each_name, machine, public_name
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
+from textattack_detect._cache import code_digest
 from textattack_detect._io import storage
-from textattack_detect._models.batch import CHUNK, Batch
+from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration, fitting, registry
 from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.splits import Splits
 from textattack_detect._monitor.weights import Columns
-from textattack_detect._text import Text, digest, group_key
+from textattack_detect._text import CHUNK_TEXTS, Text, digest, group_key
 from textattack_detect.detectors import MDRE
 
 _TIMED_TEXTS = 48
@@ -63,7 +64,9 @@ class ScoringJob:
         result = {
             "key": self.key,
             "material": self.material.key,
+            "code": code_digest(),
             "detector": self.name,
+            "method_version": kind.method_version,
             "about": (kind.__doc__ or "").strip().partition("\n")[0],
             "access": kind.needs,
             "settings": each_name(registry.settings_of(fitted.detector), public_name),
@@ -103,7 +106,7 @@ class _Bench:
         self._batches = [
             Batch([text for text, _ in itertools.islice(self._rows, start, stop)], self._victim)
             for part in (range(self._judged_rows), range(self._judged_rows, len(self._rows)))
-            for start, stop in itertools.pairwise([*part[::CHUNK], part.stop])
+            for start, stop in itertools.pairwise([*part[::CHUNK_TEXTS], part.stop])
         ]
 
     def cost(self, fitted: Fitted) -> dict[str, float]:
@@ -187,7 +190,8 @@ def _choices(entry: Entry, fitted: Fitted) -> _Choices:
     """Asked of a twin with the suite's settings: one that is tuned has no choice left."""
     untuned = copy.copy(fitted.detector)
     vars(untuned).update(registry.settings_of(new_detector(entry)))
-    return untuned.choices()
+    with registry.blaming(fitted.name):
+        return untuned.choices()
 
 
 def _seconds(work: Callable[[], object]) -> float:

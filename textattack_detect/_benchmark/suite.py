@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from textattack_detect import _settings
 from textattack_detect._defaults import DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
-from textattack_detect._errors import DetectError, first_line, unknown
+from textattack_detect._errors import DetectError, brief, first_line, unknown
 from textattack_detect._settings import About
 
 VERSION = 1
@@ -229,5 +229,5 @@ def _named(value: Any, place: str) -> _Table:
 
 def _table(value: Any, place: str) -> _Table:
     if not isinstance(value, Mapping):
-        raise DetectError(f"{place} must be a table, as in [{place}], not {value!r:.60}.")
+        raise DetectError(f"{place} must be a table, as in [{place}], not {brief(value)}.")
     return dict(value)

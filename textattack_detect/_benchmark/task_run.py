@@ -14,7 +14,7 @@ from textattack_detect._benchmark.suite import TUNED, Entry
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.transfer import TransferJob
 from textattack_detect._benchmark.tuning import REPORT, TuningJob
-from textattack_detect._cache import key_of
+from textattack_detect._cache import code_digest, key_of
 from textattack_detect._console import notice
 from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._io import storage
@@ -147,11 +147,11 @@ class TaskRun:
         )
 
     def _result(self, name: str, entry: Entry) -> tuple[Path, str]:
-        own = entries.identified(entry, self.setup)
-        return self.setup.results / "detectors" / f"{name}.json", key_of([self._material.key, own])
+        key = key_of([self._material.key, entries.identified(entry, self.setup), code_digest()])
+        return self.setup.results / "detectors" / f"{name}.json", key
 
     def _transfer(self, name: str) -> tuple[Path, str]:
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
         return self.setup.results / "transfer" / file, key_of(
-            [self._material.key, self.setup.identified(name)]
+            [self._material.key, self.setup.identified(name), code_digest()]
         )

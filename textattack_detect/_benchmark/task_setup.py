@@ -18,7 +18,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import unknown
 from textattack_detect._io import storage
 from textattack_detect._io.logs import read_log
-from textattack_detect._io.records import Log
+from textattack_detect._io.records import Log, for_victim_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 
@@ -35,6 +35,8 @@ class Setup:
             if attack.log and not self._is_left_out(key, attack)
         }
         logged = [record.original for log in self.logs.values() for record in log]
+        # Until the data is read, a log of unnamed pairs cannot be told from one of single texts.
+        logged += [r.original for log in self.logs.values() for r in for_victim_of((), log)]
         self.corpus = Corpus(self.task, folders, seed, logged)
         self.splits = self.corpus.splits(suite.fpr)
         self.tunings = {key: self._tuning_job(key, item) for key, item in self.task.models.items()}

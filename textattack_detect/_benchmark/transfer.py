@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 
 from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.cells import Sample
+from textattack_detect._cache import code_digest
 from textattack_detect._errors import DetectError
 from textattack_detect._io import storage
 from textattack_detect._io.labels import class_numbers
@@ -46,6 +47,7 @@ class TransferJob:
             for name, sample in self.samples.items()
         }
         result = {"key": self.key, "material": self.material, "model": self.name, "cells": cells}
+        result["code"] = code_digest()
         storage.write_whole(self.path, result_files.as_json("transfer", result))
 
 

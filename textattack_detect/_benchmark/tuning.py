@@ -39,12 +39,11 @@ class TuningJob:
         transformers.set_seed(self.tuning.seed)
         with hub.loading(base, _FLAG):
             model = transformers.AutoModelForSequenceClassification.from_pretrained(
-                base,
+                **hub.address(base),
                 id2label=dict(enumerate(names)),
                 label2id={name: number for number, name in enumerate(names)},
                 problem_type="single_label_classification",
                 ignore_mismatched_sizes=True,
-                trust_remote_code=False,
             )
         tokenizer = hub.load_tokenizer(base, _FLAG)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token

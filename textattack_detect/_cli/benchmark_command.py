@@ -5,19 +5,18 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from textattack_detect._benchmark import checks, stages, workers
+from textattack_detect._benchmark import checks, result_files, stages, workers
 from textattack_detect._benchmark.corpus import Folders
 from textattack_detect._benchmark.stages import Share, say
 from textattack_detect._benchmark.suite import Entry, Suite, entry_name, locate, read_suite
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._cache import cache_folder
 from textattack_detect._console import counted
-from textattack_detect._errors import DetectError, first_line, unknown
-from textattack_detect._io.log_writer import require_writable_folder
+from textattack_detect._errors import DetectError, first_line, unknown, within
+from textattack_detect._io import storage
+from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import read_suites
-from textattack_detect._monitor.registry import blaming
 from textattack_detect._settings import comma_list
 
 
@@ -35,7 +34,11 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.check:
         return
     backend = workers.on_ray if arguments.backend == "ray" and estimates else workers.local
+    listing = {"tasks": list(suite.tasks), "seeds": suite.seeds}
     try:
+        storage.write_whole(
+            folders.results / result_files.SUITE_FILE, result_files.as_json("suite", listing)
+        )
         with backend(arguments.workers) as pool:
             if share is None:
                 stages.run_all(runs, pool)
@@ -67,10 +70,13 @@ def _folders(suite: Path, arguments: argparse.Namespace) -> Folders:
     if data is not None and not data.is_dir():
         raise DetectError(f"--data: no such folder: {arguments.data}.")
     assert out is not None
-    folders = Folders(suite.parent, data, work or cache_folder("benchmark"), out / suite.stem)
+    folders = Folders(
+        suite.parent, data, work or out.with_name(f"{out.name}-work"), out / suite.stem
+    )
     require_writable_folder(folders.results / "task.json", "--out")
     require_writable_folder(folders.work / "attacks", "--work")
-    folders.work.mkdir(parents=True, exist_ok=True)
+    if not folders.work.exists():  # It holds the corpus's texts.
+        storage.write_whole(folders.work / ".gitignore", "*\n")
     return folders
 
 
@@ -86,7 +92,7 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
     runs = []
     for name in dict.fromkeys(names or suite.tasks):
         for seed in dict.fromkeys(suite.seeds):
-            with blaming(name):
+            with within(name):
                 runs.append(TaskRun(Setup(suite, name, seed, folders), chosen))
     if not any(run.entries for run in runs):
         raise DetectError('no detector to run. Give the suite detectors = ["all"], or --detector.')

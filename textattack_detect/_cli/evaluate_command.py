@@ -8,8 +8,9 @@ from textattack_detect._console import printable
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.evaluation import Request, require_page, style_of
 from textattack_detect._evaluation.sources import named_logs
-from textattack_detect._io.log_writer import require_writable
-from textattack_detect._monitor.contents import require_monitor
+from textattack_detect._io.outputs import require_apart, require_writable
+from textattack_detect._io.storage import expanded
+from textattack_detect._monitor.loading import require_monitor
 from textattack_detect._monitor.monitor import Monitor
 
 
@@ -43,16 +44,10 @@ def _check_files(arguments: argparse.Namespace) -> None:
         require_page(arguments.report, "--report")
     if arguments.examples and style_of(arguments.examples) != "csv":
         raise DetectError(f"--examples writes CSV, so end its name in .csv: {arguments.examples}.")
-    taken = {Path(log).resolve() for log in arguments.logs}
     outputs = [("--output", path) for path in arguments.output]
-    for flag, path in [
-        *outputs,
-        ("--report", arguments.report),
-        ("--examples", arguments.examples),
-    ]:
+    outputs += [("--report", arguments.report), ("--examples", arguments.examples)]
+    require_apart(outputs, arguments.logs)
+    for flag, path in outputs:
         if path is not None:
             style_of(path)
-            if Path(path).resolve() in taken:
-                raise DetectError(f"{flag} {path} is already a log or an output of this command.")
-            taken.add(Path(path).resolve())
-            require_writable(Path(path), flag)
+            require_writable(expanded(path), flag)

@@ -1,35 +1,36 @@
 """`textattack-detect fit`."""
 
 import argparse
-from pathlib import Path
 
 from textattack_detect._console import notice
 from textattack_detect._io.data import texts_of
-from textattack_detect._monitor.contents import require_replaceable
+from textattack_detect._io.storage import expanded
+from textattack_detect._monitor import held_out, registry
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._monitor.saving import require_replaceable
 from textattack_detect._settings import assignments
 from textattack_detect._verdicts import monitor_lines
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = Path(arguments.monitor).expanduser()
-    require_replaceable(folder)
+    folder = expanded(arguments.monitor)
+    settings = assignments(arguments.detector_setting, "--detector-setting")
+    require_replaceable(folder, registry.chosen(arguments.detector, settings).values())
+    reference = texts_of(arguments.reference, text_columns=arguments.text_columns)
+    if arguments.calibration is None:
+        raise held_out.missing("--calibration FILE")
     if any(folder.glob("*")):
         notice(f"the monitor in {arguments.monitor} will be replaced when this fit ends.")
-    reference, calibration = (
-        None if path is None else texts_of(path, text_columns=arguments.text_columns)
-        for path in (arguments.reference, arguments.calibration)
-    )
     monitor = Monitor.fit(
         arguments.model,
         reference,
         arguments.detector,
         arguments.attacks,
-        calibration,
+        held_out.given(arguments.calibration, arguments.text_columns),
         arguments.fpr,
-        settings=assignments(arguments.detector_setting, "--detector-setting"),
+        settings=settings,
         reference_size=arguments.reference_size,
         seed=arguments.seed,
     )
-    monitor.save(arguments.monitor)
+    monitor.save(folder)
     print(*monitor_lines(monitor.describe()), f"Saved to {arguments.monitor}.", sep="\n")

@@ -49,7 +49,7 @@ def _add_fit(fit: Parser) -> None:
     fit.add_argument(
         "--calibration",
         metavar="FILE",
-        help="clean text that the model was not trained on; it sets the threshold",
+        help="required: clean text that the model was not trained on; it sets the threshold",
     )
     fit.add_argument(
         "--detector",
@@ -151,7 +151,7 @@ def _add_benchmark(benchmark: Parser) -> None:
     benchmark.add_argument(
         "--work",
         metavar="DIR",
-        help="for attack shards and tuned models; all workers must see it (default: in the cache)",
+        help="for attack shards and tuned models; all workers must see it (default: OUT-work)",
     )
     benchmark.add_argument(
         "--detector",

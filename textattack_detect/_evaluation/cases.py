@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._console import counter
-from textattack_detect._models.batch import CHUNK, Batch
+from textattack_detect._models.batch import Batch
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._text import Text
+from textattack_detect._text import Text, in_chunks
 from textattack_detect.detectors import Softmax
 
 # Enough to draw; keeping every text's embedding would take gigabytes for a long log.
@@ -59,10 +59,11 @@ class Scorer:
 
     def _batches(self, texts: Sequence[Text], description: str) -> Iterator[tuple[int, Batch]]:
         with counter(description, len(texts)) as bar:
-            for start in range(0, len(texts), CHUNK):
-                batch = Batch(texts[start : start + CHUNK], self.victim)
-                yield start, batch
-                bar.update(len(batch))
+            start = 0
+            for chunk in in_chunks(texts):
+                yield start, Batch(chunk, self.victim)
+                start += len(chunk)
+                bar.update(len(chunk))
 
     def _cases(self, batch: Batch, originals: Sequence[Text], embeddings: int) -> list[Case]:
         baselines = Softmax().score(batch).tolist()

@@ -16,8 +16,9 @@ from textattack_detect._evaluation.results import LogResult, judged
 from textattack_detect._evaluation.screening import Screening, described
 from textattack_detect._evaluation.sources import named_logs
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._io.log_writer import LineWriter, require_writable
+from textattack_detect._io.outputs import require_writable, write_new
 from textattack_detect._io.records import Log
+from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.fitting import check_seed
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
@@ -173,12 +174,12 @@ def style_of(path: str | os.PathLike[str]) -> str:
 def require_page(path: str | os.PathLike[str], flag: str) -> None:
     if _STYLES.get(Path(path).suffix.lower()) != "html":
         raise DetectError(f"{flag} writes a web page, so end its name in .html: {path}.")
-    require_writable(Path(path).expanduser(), flag)
+    require_writable(expanded(path), flag)
 
 
 def _write(path: str | os.PathLike[str], content: str) -> None:
-    require_writable(Path(path).expanduser(), "saving")
-    LineWriter(Path(path).expanduser()).write(content)
+    require_writable(expanded(path), "saving")
+    write_new(expanded(path), content)
 
 
 def _nothing_to_evaluate(screenings: Mapping[str, Screening]) -> DetectError:

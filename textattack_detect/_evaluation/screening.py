@@ -10,8 +10,8 @@ from textattack_detect._console import counted
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.cases import Case, Scorer
 from textattack_detect._io.labels import class_numbers
-from textattack_detect._io.records import AttackRecord, Log
-from textattack_detect._models.agreement import SAMPLE_SIZE, as_label_map, disagreement
+from textattack_detect._io.records import AttackRecord, Log, for_victim_of
+from textattack_detect._models.agreement import as_option, disagreement, sample_size
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._text import Text, digest, fields, group_key
 
@@ -97,7 +97,8 @@ class Screening:
         """Saved console output can hold runs on single texts and on pairs."""
         probe = self._scorer.monitor._contents.probes[0]
         width = {len(fields(probe))}
-        kept = [record for record in log if {len(fields(t)) for t in _texts(record)} == width]
+        records = for_victim_of(probe, log)
+        kept = [record for record in records if {len(fields(t)) for t in _texts(record)} == width]
         if log and not kept:
             require_width(_texts(log[0]), probe, self._name, "the monitor")
         self.left_out["other_shape"] = len(log) - len(kept)
@@ -124,7 +125,7 @@ class Screening:
             and (label := _label(record)) is not None
             and (number := classes[label]) is not None
         }
-        texts = list(sample)[:SAMPLE_SIZE]
+        texts = list(sample)[: sample_size(count)]
         if len(texts) < _MIN_ROWS_TO_REORDER:
             return classes
         predictions = self._scorer.victim.probabilities(texts).argmax(axis=1).tolist()
@@ -137,8 +138,9 @@ class Screening:
                 "right. The log may be of another task, or need another --label-map."
             )
             return classes
+        order = {str(label): number for label, number in enumerate(found.better_order)}
         self._notes.append(
-            f"The log's classes are read as --label-map {as_label_map(found.better_order)}, which "
+            f"The log's classes are read as {as_option(order)}, which "
             f"lifts the victim from {found.accuracy:.0%} to {found.better_accuracy:.0%} on "
             f"{len(texts)} sampled originals."
         )

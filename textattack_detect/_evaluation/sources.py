@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import AttackRecord, Log, record_of
 
@@ -49,7 +49,7 @@ def _read(source: Any) -> Log:
     for item in source if isinstance(source, Iterable) else [source]:
         if not _is_result(item):
             raise DetectError(
-                f"a log must be a path, AttackRecords or AttackResults, not {item!r:.60}."
+                f"a log must be a path, AttackRecords or AttackResults, not {brief(item)}."
             )
         log.append(item if isinstance(item, AttackRecord) else record_of(item))
     return log

@@ -2,12 +2,11 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import tabulate
 
-from textattack_detect._console import markdown_text, printable
+from textattack_detect._console import FORMULA, markdown_text, printable
 from textattack_detect._evaluation.metrics import BASELINE, Interval
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._text import fields
@@ -29,7 +28,6 @@ GROUPS = {
         "accuracy": "Accuracy",
     },
 }
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r']")
 
 
 def titles(result: LogResult) -> dict[str, dict[str, str]]:
@@ -156,4 +154,4 @@ def _csv(rows: Iterable[Sequence[object]]) -> str:
 
 def _inert(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return printable(f"'{cell}" if _FORMULA.match(cell) else cell)
+    return printable(f"'{cell}" if FORMULA.match(cell) or cell.startswith("'") else cell)

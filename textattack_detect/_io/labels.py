@@ -3,12 +3,19 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 
 # Spelled as by `_canonical`. SNLI writes "-" or -1, R "NA", NumPy "nan" and databases "NULL".
 _UNLABELLED = ("", "-", "-1", "na", "nan", "null")
 _NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
+
+
+class Unmatched(DetectError):
+    """Labels that need a map. Whoever has the victim can replace the advice with one that fits."""
+
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem} {advice}".strip())
+        self.problem = problem
 
 
 def parse_label_map(text: str) -> dict[str, str]:
@@ -45,7 +52,7 @@ def class_numbers(
     if mapped and not present & mapped.keys() and present - {""}:
         raise DetectError(f"--label-map names none of the file's labels: {_listing(spellings)}.")
     if "-1" in present and "-1" not in mapped and classes.find("-1") is None:
-        _check_minus_one(present.difference(_UNLABELLED), class_count)
+        _check_minus_one(present.difference(_UNLABELLED), class_count, bool(mapped))
     numbers: dict[str, int | None] = {}
     for label, canonical in spellings.items():
         numbers[label] = mapped[canonical] if canonical in mapped else classes.find(canonical)
@@ -53,6 +60,11 @@ def class_numbers(
             raise classes.mismatch(label, spellings)
     _check_no_accidental_merge(spellings, mapped, numbers)
     return [numbers[label] for label in labels]
+
+
+def is_blank(label: str) -> bool:
+    """True of what can only mean that a row has no label."""
+    return _canonical(label) in _UNLABELLED and _number(label) is None
 
 
 def whole_number(text: str) -> int | None:
@@ -93,9 +105,10 @@ class _Classes:
                 "is supported. If it stands for a class, map it with --label-map."
             )
         problem = "matches no single class" if number is None else "is outside the classes"
-        return DetectError(
-            f"the label {label[:40]!r} {problem} of the model ({self}). Map the file's labels "
-            f"({_listing(labels)}) with --label-map FILE_LABEL:MODEL_LABEL,..."
+        return Unmatched(
+            f"the label {brief(label)} {problem} of the model ({self}).",
+            f"Map the file's labels ({_listing(labels)}) with --label-map "
+            "FILE_LABEL:MODEL_LABEL,...",
         )
 
     def __str__(self) -> str:
@@ -124,17 +137,19 @@ def _abbreviates(label: str, name: str) -> bool:
     )
 
 
-def _check_minus_one(others: set[str], class_count: int) -> None:
+def _check_minus_one(others: set[str], class_count: int, is_mapped: bool) -> None:
     """-1 usually means no label, but some files use it for the negative class."""
     if others == {"1"}:
-        raise DetectError(
-            "the labels are -1 and 1, but classes count from 0 and -1 means no label. "
-            "Map them, as in --label-map=-1:0,1:1."
+        raise Unmatched(
+            "the labels are -1 and 1, but classes count from 0 and -1 means no label.",
+            "Map them, as in --label-map=-1:0,1:1.",
         )
-    if others == {"0", "1"} and class_count == 3:
-        notice(
-            "taking the label -1 to mean no label. If it is a class, map the labels, as in "
-            "--label-map=-1:0,0:1,1:2."
+    if not is_mapped and others == {str(number) for number in range(class_count - 1)}:
+        shifted = ",".join(f"{number - 1}:{number}" for number in range(class_count))
+        raise Unmatched(
+            f"with -1 the labels are as many as the model's {class_count} classes, so -1 may be a "
+            "class. If it means no label, say so with --label-map 0:0.",
+            f"If it is a class, map the labels, as in --label-map={shifted}.",
         )
 
 

@@ -3,17 +3,19 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._errors import DetectError, brief, first_line
 from textattack_detect._text import Text, as_text
 
 FORMAT = "textattack-detect/attack-record"
 VERSION = 1
 
 Outcome = Literal["successful", "failed", "skipped", "error", "unknown"]
+KEPT_CLASS = {"goal_met_in_same_class": True}
+"""In the details of a result that the host counts as a success, and that is no adversary."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +57,21 @@ class Log(list[AttackRecord]):
         """The line numbers of the rows that are not results."""
 
 
+def for_victim_of(like: Text, records: Sequence[AttackRecord]) -> list[AttackRecord]:
+    """A log that names no columns shows a pair as two lines. Only the victim can tell it so."""
+    texts = [text for record in records for text in (record.original, record.perturbed)]
+    if isinstance(like, str) or not all(isinstance(t, str) and t.count("\n") == 1 for t in texts):
+        return list(records)
+    return [
+        dataclasses.replace(
+            record,
+            original=tuple(str(record.original).split("\n")),
+            perturbed=tuple(str(record.perturbed).split("\n")),
+        )
+        for record in records
+    ]
+
+
 def to_line(record: AttackRecord) -> str:
     content = {"format": FORMAT, "version": VERSION, **dataclasses.asdict(record)}
     return json.dumps(content) + "\n"
@@ -64,8 +81,10 @@ def record_of(result: Any, **extras: Any) -> AttackRecord:
     """Read a TextAttack AttackResult by its attributes."""
     before, after = result.original_result, result.perturbed_result
     outcome: Any = type(result).__name__.removesuffix("AttackResult").lower()
-    if outcome == "maximized":
-        outcome = "successful" if after.output != before.output else "failed"
+    details = after.attacked_text.attack_attrs.get("details", {})
+    if outcome in ("successful", "maximized"):
+        changed = after.raw_output.argmax() != before.raw_output.argmax()
+        outcome, details = ("successful", details) if changed else ("failed", details | KEPT_CLASS)
     return AttackRecord(
         original=before.attacked_text.tokenizer_input,
         perturbed=after.attacked_text.tokenizer_input,
@@ -74,7 +93,7 @@ def record_of(result: Any, **extras: Any) -> AttackRecord:
         original_prediction=int(before.raw_output.argmax()),
         perturbed_prediction=int(after.raw_output.argmax()),
         queries=int(result.num_queries),
-        details=after.attacked_text.attack_attrs.get("details", {}),
+        details=details,
         **extras,
     )
 
@@ -97,7 +116,7 @@ def from_object(item: Mapping[str, Any]) -> AttackRecord:
         if isinstance(value, float) and value.is_integer():
             values[name] = int(value)
         if not isinstance(values[name], _OPTIONAL[name]):
-            raise DetectError(f"{name!r} cannot be {value!r:.60}.")
+            raise DetectError(f"{name!r} cannot be {brief(value)}.")
     return AttackRecord(
         original=as_text(item.get("original")),
         perturbed=as_text(item.get("perturbed")),

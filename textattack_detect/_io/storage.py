@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -28,26 +29,35 @@ def load_arrays(path: Path) -> Arrays:
     return safetensors.numpy.load_file(path)
 
 
-def write_whole(path: Path, content: str) -> None:
-    """Another process, or a later one after a kill, sees all of the file or none."""
+def expanded(name: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. Path.expanduser raises for a name such as "~notes.csv"."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
+@contextlib.contextmanager
+def replacing_file(path: Path) -> Iterator[Path]:
+    """Yield a name to write to. Others see the earlier file until the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(path)
     try:
-        draft.write_text(content, encoding="utf-8")
+        yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str) -> None:
+    with replacing_file(path) as draft:
+        draft.write_text(content, encoding="utf-8")
 
 
 def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         return load_arrays(path)["array"]
     array = compute()
-    draft = _beside(path)
     # A cache that cannot be written costs only time.
-    with contextlib.suppress(OSError, safetensors.SafetensorError):
+    with contextlib.suppress(OSError, safetensors.SafetensorError), replacing_file(path) as draft:
         save_arrays(draft, {"array": array})
-        draft.replace(path)
     return array
 
 
@@ -82,11 +92,17 @@ def recover(folder: Path) -> None:
                 earlier.rename(folder)
 
 
+def named_paths(settings: Iterable[object]) -> list[str]:
+    """The local files and folders that settings name."""
+    values = [v for item in settings for v in (item if isinstance(item, tuple) else [item])]
+    # Unlike pathlib, this takes a text that is too long for a name.
+    return [v for v in values if isinstance(v, str) and v and os.path.exists(expanded(v))]  # noqa: PTH110
+
+
 def file_stamps(settings: Iterable[object]) -> list[tuple[str, int, int]]:
     """Size and time of the local files and model folders that settings name."""
-    values = [v for item in settings for v in (item if isinstance(item, tuple) else [item])]
     stamps = []
-    for path in (Path(value).expanduser() for value in values if isinstance(value, str) and value):
+    for path in map(expanded, named_paths(settings)):
         for file in sorted(path.iterdir()) if path.is_dir() else [path]:
             if file.is_file():
                 stamps.append((str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns))

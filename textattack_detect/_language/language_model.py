@@ -15,6 +15,7 @@ from textattack_detect._language.branches import Branch
 
 # How a word is cut into tokens depends on what stands before it, but not on more than this.
 _LEAD_CHARACTERS = 24
+_BLOCK_CHARACTERS = 50_000
 
 
 class Tokens(NamedTuple):
@@ -52,16 +53,26 @@ class LanguageModel(torch.nn.Module, abc.ABC):
     @torch.inference_mode()
     def token_losses(self, texts: Sequence[str]) -> list[TokenLosses]:
         """Score every token of each text, however long. The first follows a start token."""
-        tokens = self.tokenize(texts) if texts else []
+        tokens = list(map(self._in_blocks, texts))
         losses = [np.zeros(len(ids)) for ids, _ in tokens]
         with counter("Scoring fluency", len(texts)) as bar:
             for row, first, values in self._losses([ids for ids, _ in tokens]):
                 losses[row][first : first + len(values)] = values.cpu().numpy()
                 bar.update(first + len(values) == len(losses[row]))
-        return [
-            TokenLosses(np.array(spans, dtype=np.int64).reshape(-1, 2), values)
-            for (_, spans), values in zip(tokens, losses, strict=True)
-        ]
+        return [TokenLosses(spans, own) for (_, spans), own in zip(tokens, losses, strict=True)]
+
+    def _in_blocks(self, text: str) -> tuple[list[int], NDArray[np.int64]]:
+        """A tokenizer holds some hundred bytes for each token of what it is given at once."""
+        ids, spans, start = [], [np.empty((0, 2), np.int64)], 0
+        while start < len(text):
+            end = start + _BLOCK_CHARACTERS
+            space = text.rfind(" ", start + 1, end)
+            end = space if space > 0 and end < len(text) else end
+            (tokens,) = self.tokenize([text[start:end]])
+            ids += tokens.ids
+            spans.append(np.array(tokens.spans, np.int64).reshape(-1, 2) + start)
+            start = end
+        return ids, np.concatenate(spans)
 
     @torch.inference_mode()
     def slot_losses(

@@ -1,5 +1,6 @@
 """Paraphrases of a sentence by back-translation, with the score of Ribeiro et al. (2018)."""
 
+import contextlib
 import dataclasses
 import json
 import math
@@ -8,11 +9,13 @@ from typing import Any, NamedTuple
 
 from textattack_detect._cache import cache_path
 from textattack_detect._console import notice
+from textattack_detect._errors import brief
 from textattack_detect._io.storage import write_whole
 from textattack_detect._language import surface
 from textattack_detect._language.beam import search_near
 from textattack_detect._language.pivots import Pivot, load_translators
 from textattack_detect._language.translate import Ids, JointDecoder, Sources, Translator
+from textattack_detect._text.privacy import is_all_public
 
 # Raise this when a change to the method makes cached paraphrases stale.
 _METHOD_VERSION = 1
@@ -71,16 +74,20 @@ class Paraphraser:
     def __call__(self, sentence: str) -> list[Paraphrase]:
         """The paraphrases that pass the threshold: fewest edits first, then the likeliest."""
         models = [translator.fingerprint for translator in self.translators.values()]
-        path = cache_path("sea", [_METHOD_VERSION, dataclasses.asdict(self), models, sentence])
+        path = cache_path(
+            "paraphrases", [_METHOD_VERSION, dataclasses.asdict(self), models, sentence]
+        )
         try:
             return [Paraphrase(*row) for row in json.loads(path.read_bytes())]
-        except (FileNotFoundError, ValueError, TypeError):  # Not cached yet, or damaged.
+        except (OSError, ValueError, TypeError):  # Not cached yet, or damaged.
             pass
         if not self._readable(sentence):
-            notice(f"sea leaves {sentence[:40]!r} as it is: the translators cannot spell it.")
+            notice(f"sea leaves {brief(sentence)} as it is: the translators cannot spell it.")
             return []
         paraphrases = self._paraphrases(sentence)
-        write_whole(path, json.dumps(paraphrases))
+        if is_all_public(sentence):  # The cache must hold no name or number of the user's.
+            with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
+                write_whole(path, json.dumps(paraphrases))
         return paraphrases
 
     def _readable(self, sentence: str) -> bool:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from textattack_detect._language.words import Word, find_words
-from textattack_detect._models.batching import padded_batches
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text import Text, fields
+from textattack_detect._text.words import Word, find_words
 
 _PASSAGE_WORDS = 48
 # Of a longer word, or gap between words, only the start is read, so no word leaves the window.
@@ -55,17 +54,16 @@ def word_states(
     The state is the last layer's, or those of `layers` side by side.
     """
     spelled = [passage.spelled_out() for passage in passages]
-    tokens = encoder.tokens([text for text, _ in spelled], return_offsets_mapping=True)
-    inputs = {name: tokens[name] for name in ("input_ids", "attention_mask")}
-    for rows, batch in padded_batches(inputs, encoder.pad_id, encoder.model.device):
-        word_of_token, total = np.full(batch["input_ids"].shape, -1), 0
-        for place, row in enumerate(rows):
+    tokens = encoder.tokens([text for text, _ in spelled], spans=True)
+    for rows, batch, mask in encoder.batches(tokens):
+        word_of_token, total = np.full(mask.shape, -1), 0
+        for place, (row, first) in enumerate(zip(rows, mask.argmax(1).tolist(), strict=True)):
             owners = spelled[row][1]
-            for token, (start, end) in enumerate(tokens["offset_mapping"][row]):
+            for token, (start, end) in enumerate(tokens["offset_mapping"][row], first):
                 if end > start and owners[end - 1] >= 0:
                     word_of_token[place, token] = total + owners[end - 1]
             total += len(passages[row].words)
-        output = encoder.model(**batch, output_hidden_states=bool(layers))
+        output = encoder.forward(batch, output_hidden_states=bool(layers))
         chosen = [output.hidden_states[layer] for layer in layers]
         states = torch.cat(chosen, dim=-1) if chosen else output.last_hidden_state
         index = torch.from_numpy(word_of_token).to(states.device)

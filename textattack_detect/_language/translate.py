@@ -37,7 +37,7 @@ class Translator:
         # The model first: a missing one gives a clearer error than its missing tokenizer.
         with hub.loading(name, flag), torch.random.fork_rng(devices=[]):
             model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
-                name, output_loading_info=True, trust_remote_code=False
+                **hub.address(name), output_loading_info=True
             )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Recommended: pip install sacremoses")

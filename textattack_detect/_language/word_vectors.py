@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from textattack_detect._cache import cache_path
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
-from textattack_detect._language.words import is_stop_word
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._text.words import is_stop_word
 
 # fastText lists two million words, most frequent first; the tail is mostly noise.
 MAX_WORDS = 400_000

@@ -35,23 +35,27 @@ def ranking(results: Results) -> Table:
     ]
     if partial:
         about += f" Not ranked, for want of some cells: {', '.join(partial)}."
+    if results.stale:
+        about += " A stale row was scored by other code than this; run its suite again to renew it."
     titles = ["#", "Detector", "Mean AUROC", "Ties", "Worst AUROC", *_RATES.values()]
     return Table(
         "ranking",
         "Ranking",
         about,
         headers(*titles, "Caught", "False alarms", "Cost", "Needs"),
-        [_ranked_row(number, row, rows) for number, row in enumerate(rows, 1)],
+        [_ranked_row(results, number, row, rows) for number, row in enumerate(rows, 1)],
     )
 
 
-def _ranked_row(number: int, row: Standing, rows: Sequence[Standing]) -> list[Entry]:
+def _ranked_row(
+    results: Results, number: int, row: Standing, rows: Sequence[Standing]
+) -> list[Entry]:
     mean = row.mean("auroc")
     ties = [n for n, other in enumerate(rows, 1) if other is not row and row.ties_with(other)]
     interval = f"[{100 * (mean - row.margin):.1f}, {100 * min(1, mean + row.margin):.1f}]"
     return [
         Entry(str(number), value=number),
-        Entry(row.detector, row.training),
+        _named(results, row.detector, row.training),
         percent(mean, interval),
         Entry(", ".join(map(str, ties))),
         percent(row.cells[row.worst]["auroc"][0], str(row.worst)),
@@ -93,7 +97,10 @@ def controls(results: Results) -> Table:
         for cell, own in cells.items()
     ]
     rows = [
-        [Entry(name), *(with_interval(row.get(cell, {}).get("flagged")) for cell in cells)]
+        [
+            _named(results, name),
+            *(with_interval(row.get(cell, {}).get("flagged")) for cell in cells),
+        ]
         for name in dict.fromkeys(
             [*(row.detector for row in standings(results)), *results.controls]
         )
@@ -126,7 +133,11 @@ def encoders(results: Results) -> Table:
 
 def transfers(results: Results) -> Table:
     rows = [
-        [Entry(str(cell)), Entry(model), *map(with_interval, (own["originals"], own["attacks"]))]
+        [
+            Entry(str(cell)),
+            _named(results, model),
+            *map(with_interval, (own["originals"], own["attacks"])),
+        ]
         for model, cells in results.transfers.items()
         for cell, own in cells.items()
     ]
@@ -203,7 +214,11 @@ def _heated(figures: Figures | None, metric: str) -> Entry:
 
 
 def _row_title(results: Results, detector: str, regime: str) -> Entry:
-    return Entry(detector, REGIMES[regime] if (detector, "same") in results.figures else "")
+    return _named(results, detector, REGIMES[regime] * ((detector, "same") in results.figures))
+
+
+def _named(results: Results, name: str, remark: str = "") -> Entry:
+    return Entry(name, ", ".join(filter(None, [remark, "stale" * (name in results.stale)])))
 
 
 def _tried(facts: Mapping[str, Any]) -> int:
@@ -224,6 +239,7 @@ def _remarks(facts: Mapping[str, Any]) -> list[str]:
         facts.get("query_budget") and f"at most {facts['query_budget']:,} queries",
         facts.get("min_confidence") and f"the wrong class at {facts['min_confidence']} or more",
         facts.get("evade") and f"not flagged by {facts['evade']}, whose scores guided the search",
+        facts.get("evaded_earlier_method") and "stale: made against an earlier method of it",
         short and f"{facts['wanted']} wanted: {_STOPS.get(facts['stopped_by'], 'see each seed')}",
         errors and f"{errors} ended in an error",
     ]

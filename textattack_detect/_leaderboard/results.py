@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.result_files import REGIMES
+from textattack_detect._cache import code_digest
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 
@@ -42,6 +43,8 @@ class Results:
     transfers: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     controls: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     """By detector. A cell is a task and a kind of control."""
+    stale: set[str] = field(default_factory=set)
+    """The detectors and transfer models with figures from other code than is installed."""
 
     @property
     def cells(self) -> dict[Cell, dict[str, Any]]:
@@ -57,7 +60,7 @@ class Results:
 def read_suites(folder: Path) -> list[Results]:
     """`folder` holds one suite's results, or a folder for each suite."""
     suites = [folder] if any(_task_files(folder)) else sorted(folder.glob("*/"))
-    found = [_read_suite(suite) for suite in suites if any(_task_files(suite))]
+    found = [results for results in map(_read_suite, suites) if results.tasks]
     if not found:
         raise DetectError(
             f"{folder} holds no results. `textattack-detect benchmark SUITE --out DIR` writes them."
@@ -69,10 +72,23 @@ def _task_files(suite: Path) -> list[Path]:
     return sorted(suite.glob("*/seed-*/task.json"))
 
 
+def _listed(suite: Path) -> Iterator[Path]:
+    """Without the tasks and seeds that have been taken out of the suite. Their files stay."""
+    path = suite / result_files.SUITE_FILE
+    listing = result_files.read(path) if path.exists() else None
+    for file in _task_files(suite):
+        task, seed = file.parts[-3:-1]
+        seeds = listing and [f"seed-{number}" for number in listing.get("seeds", ())]
+        if listing is None or (task in listing.get("tasks", ()) and seed in (seeds or ())):
+            yield file
+        else:
+            notice(f"{file.parent} is left out: its suite no longer has that task and seed.")
+
+
 def _read_suite(suite: Path) -> Results:
     results = Results(suite.resolve().name)
     by_seed: dict[tuple[str, Any, Cell], list[Figures]] = defaultdict(list)
-    for task_file in _task_files(suite):
+    for task_file in _listed(suite):
         path, task = task_file, result_files.read(task_file)
         try:
             results.tasks.setdefault(task["task"], []).append(task)
@@ -80,6 +96,8 @@ def _read_suite(suite: Path) -> Results:
                 content = result_files.read(path)
                 if result_files.kind_of(content) == "detector":
                     results.detectors.setdefault(content["detector"], []).append(content)
+                if content.get("code") != code_digest():
+                    results.stale.add(content.get("detector") or content["model"])
                 for table, row, cell, figures in _entries(task, content, path):
                     by_seed[table, row, cell].append(figures)
         except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -9,10 +9,7 @@ from numpy.typing import NDArray
 from textattack_detect._errors import DetectError
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import Text
-
-# Long enough to sort into tight batches; short enough to keep memory flat.
-CHUNK = 512
+from textattack_detect._text import Text, privacy
 
 _Value = TypeVar("_Value")
 
@@ -74,6 +71,11 @@ class Batch:
         """How far each text's predicted class falls in probability when the text is edited."""
         change = self.probabilities - self.probabilities_of(edited)
         return np.asarray(change[np.arange(len(self)), self.predictions])
+
+    def may_store(self, word: str) -> bool:
+        """Whether `state` may hold this word: it is in a public list, or in five of the texts."""
+        common = self.remember("common words", lambda: privacy.common_words(self.texts))
+        return privacy.is_public(word) or word.lower() in common
 
     def remember(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         """Compute once per batch, for work that `score` and `explain` share."""

@@ -1,8 +1,11 @@
 """Length-sorted, dynamically padded batches."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import torch
+
+from textattack_detect._models.families import Reading
 
 # Past this size a CPU gains nothing and a GPU little, while memory keeps growing.
 _TOKENS_PER_BATCH = {"cpu": 2048}
@@ -21,8 +24,10 @@ def length_groups(lengths: Sequence[int], token_budget: int) -> Iterator[list[in
         yield group
 
 
-def pad(rows: Sequence[Sequence[int]], value: int, *, left: bool = False) -> torch.Tensor:
-    width = max(map(len, rows))
+def pad(
+    rows: Sequence[Sequence[int]], value: int, left: bool = False, shortest: int = 0
+) -> torch.Tensor:
+    width = max(shortest, *map(len, rows))
     fills = [[value] * (width - len(row)) for row in rows]
     return torch.tensor(
         [[*fill, *row] if left else [*row, *fill] for row, fill in zip(rows, fills, strict=True)]
@@ -30,20 +35,23 @@ def pad(rows: Sequence[Sequence[int]], value: int, *, left: bool = False) -> tor
 
 
 def padded_batches(
-    encoded: Mapping[str, Sequence[Sequence[int]]],
-    pad_id: int,
-    device: torch.device,
-    *,
-    left: bool = False,
-) -> Iterator[tuple[list[int], dict[str, torch.Tensor]]]:
-    """Cut a tokenizer's unpadded output into model inputs, each with the rows that it holds."""
-    lengths = [len(ids) for ids in encoded["input_ids"]]
+    encoded: Mapping[str, Sequence[Sequence[int]]], reading: Reading, device: torch.device
+) -> Iterator[tuple[list[int], dict[str, torch.Tensor], torch.Tensor]]:
+    """Cut a tokenizer's unpadded output into the rows, inputs and mask of each batch."""
+    alike = defaultdict(list)
+    for row, ids in enumerate(encoded["input_ids"]):
+        counted = reading.counted_id is not None and ids.count(reading.counted_id)
+        alike[0 if reading.mixes_lengths else len(ids), counted].append(row)
     budget = _TOKENS_PER_BATCH.get(device.type, _TOKENS_PER_ACCELERATOR_BATCH)
-    for rows in length_groups(lengths, budget):
-        inputs = {
-            name: pad(
-                [values[row] for row in rows], pad_id if name == "input_ids" else 0, left=left
-            ).to(device)
-            for name, values in encoded.items()
-        }
-        yield rows, inputs
+    for members in alike.values():
+        lengths = [len(encoded["input_ids"][row]) for row in members]
+        for group in length_groups(lengths, budget):
+            rows, shape = [members[i] for i in group], (reading.pads_left, reading.shortest)
+            inputs = {
+                name: pad(
+                    [values[row] for row in rows], reading.pad_id * (name == "input_ids"), *shape
+                )
+                for name, values in encoded.items()
+            }
+            mask = pad([[1] * lengths[i] for i in group], 0, *shape)
+            yield rows, {name: each.to(device) for name, each in inputs.items()}, mask.to(device)

@@ -3,21 +3,48 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 import transformers
+from accelerate.utils import align_module_device
 
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io.storage import expanded
 
 # What TextAttack assumes when a tokenizer states no limit.
 _DEFAULT_WINDOW = 512
 _UNSTATED_WINDOW = 10**9
+_revisions: ContextVar[dict[str, str] | None] = ContextVar("revisions", default=None)
+
+
+class Untrained(DetectError):
+    """A checkpoint lacks weights that the wanted kind of model has."""
 
 
 def device() -> torch.device:
     """CUDA when present. TextAttack's own variable, TA_DEVICE, overrides that."""
     return torch.device(os.environ.get("TA_DEVICE", "cuda" if torch.cuda.is_available() else "cpu"))
+
+
+@contextlib.contextmanager
+def pinned(revisions: dict[str, str]) -> Iterator[None]:
+    """Load these hub models at these commits, and add the commits of any others that load."""
+    earlier = _revisions.set(revisions)
+    try:
+        yield
+    finally:
+        _revisions.reset(earlier)
+
+
+def address(name: str) -> dict[str, Any]:
+    """The arguments of `from_pretrained` that say what to load."""
+    return {
+        "pretrained_model_name_or_path": str(expanded(name)) if name.startswith("~") else name,
+        "revision": (_revisions.get() or {}).get(name, "main"),
+        "trust_remote_code": False,
+    }
 
 
 @contextlib.contextmanager
@@ -39,27 +66,60 @@ def loading(name: str, flag: str) -> Iterator[None]:
 
 def load_tokenizer(name: str, flag: str) -> Any:
     with loading(name, flag):
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return transformers.AutoTokenizer.from_pretrained(**address(name))
 
 
 def load_model(auto_class: Any, name: str, flag: str, *, complete: bool = True) -> Any:
     """Load in eval mode. With `complete`, refuse a checkpoint that would leave random weights."""
     # Building a model draws from torch's generator, which a running attack may depend on.
     with loading(name, flag), torch.random.fork_rng(devices=[]):
-        model, report = auto_class.from_pretrained(
-            name, output_loading_info=True, trust_remote_code=False
-        )
+        model, report = auto_class.from_pretrained(**address(name), output_loading_info=True)
     if complete and report["missing_keys"]:
-        raise DetectError(
+        raise Untrained(
             f"{name!r} has no trained {type(model).__name__} weights "
             f"({sorted(report['missing_keys'])[0]} is missing). Pick another with {flag}."
         )
+    if (revisions := _revisions.get()) is not None and (commit := revision_of(model)):
+        revisions.setdefault(name, commit)
     return model.to(device()).eval()
+
+
+def load_config(name: str, flag: str) -> Any:
+    with loading(name, flag):
+        return transformers.AutoConfig.from_pretrained(**address(name))
+
+
+def revision_of(model: Any) -> str | None:
+    """The hub commit that a model was loaded from."""
+    return getattr(model.config, "_commit_hash", None)
+
+
+def move_to_device(model: torch.nn.Module) -> None:
+    """A model that was loaded with a `device_map` stays where its owner put it."""
+    if not any(getattr(part, "hf_device_map", None) for part in model.modules()):
+        model.to(device())
+
+
+def weights_of(model: torch.nn.Module) -> Iterator[torch.Tensor]:
+    """In the order of their names, also those that a `device_map` keeps on the disk."""
+    for name, weights in sorted(model.named_parameters()):
+        if not weights.is_meta:
+            yield weights
+            continue
+        owner, _, own_name = name.rpartition(".")
+        with align_module_device(module := model.get_submodule(owner), "cpu"):
+            yield getattr(module, own_name)
 
 
 def window(model: Any, tokenizer: Any) -> int:
     """The most tokens that the model reads at once."""
+    # RoBERTa and its kin count positions from after the padding id.
+    padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
+    return stated_window(model, tokenizer, 0 if padding is None else padding + 1)
+
+
+def stated_window(model: Any, tokenizer: Any, first_position: int = 0) -> int:
     stated = int(tokenizer.model_max_length)
     limit = _DEFAULT_WINDOW if stated > _UNSTATED_WINDOW else stated
     positions = getattr(model.config, "max_position_embeddings", None) or -1
-    return min(limit, positions) if positions > 0 else limit
+    return min(limit, positions - first_position) if positions > 0 else limit

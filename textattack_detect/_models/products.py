@@ -67,7 +67,9 @@ class _OneDnn(TorchFunctionMode):
             return _product(states, weight, bias)
         if not self._learning:
             weight, bias = weight.detach(), None if bias is None else bias.detach()
-        return _Linear.apply(states, weight, bias)
+        # With more dimensions the result is a view, which a model may not then change in place.
+        rows = _Linear.apply(states.reshape(-1, states.shape[-1]), weight, bias)
+        return rows.view(*states.shape[:-1], -1)
 
 
 class _Packed(_OneDnn):
@@ -145,11 +147,10 @@ class _Linear(torch.autograd.Function):
     def backward(context: Any, gradient: torch.Tensor) -> Any:
         states, weight = context.saved_tensors
         for_states, for_weight, for_bias = context.needs_input_grad
-        rows = gradient.reshape(-1, len(weight))
         return (
             _product(gradient, weight.T) if for_states else None,
-            _product(rows.T, states.reshape(len(rows), -1).T) if for_weight else None,
-            rows.sum(0) if for_bias else None,
+            _product(gradient.T, states.T) if for_weight else None,
+            gradient.sum(0) if for_bias else None,
         )
 
 

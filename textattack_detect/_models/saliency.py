@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language.words import Word
 from textattack_detect._models.batch import Batch
+from textattack_detect._text.words import Word
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def saliency(batch: Batch) -> Saliency:
         raise DetectError("it needs the victim's fast tokenizer; load that with use_fast=True.")
 
     def compute() -> Saliency:
-        tokens = encoder.tokens(batch.texts, return_offsets_mapping=True)
+        tokens = encoder.tokens(batch.texts, spans=True)
         norms = encoder.saliency(tokens)
         for row, fields in zip(norms, tokens["fields"], strict=True):
             row[[field is None for field in fields or [None]]] = -1

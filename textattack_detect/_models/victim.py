@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,16 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from textattack_detect._console import notice, progress
+from textattack_detect._console import progress
 from textattack_detect._errors import DetectError
+from textattack_detect._io.storage import expanded
 from textattack_detect._models import hub
 from textattack_detect._models.encoder import Encoder, two_or_more_classes
+from textattack_detect._models.families import Rule, reading_of
 from textattack_detect._text import Text, fields, from_fields
 
 _WRAPPER_BATCH = 32
+_ROUNDING = 1e-6
 # Wrappers whose call is known to be the plain model, so that one pass of ours can replace it.
 _PLAIN_CALLS = {"HuggingFaceModelWrapper.__call__", "FastModelWrapper.__call__"}
 _PROBES = (
@@ -38,6 +40,7 @@ class Victim:
         self.source = source
         """The hub name or folder that is known to give these weights."""
         self.call = call
+        self._rule: Rule = reading_of
         self._companions: dict[str, Encoder] = {}
 
     @classmethod
@@ -66,8 +69,15 @@ class Victim:
     @classmethod
     def load(cls, name: str, flag: str = "--model") -> "Victim":
         model, tokenizer = load_classifier(name, flag)
-        source = str(Path(name).resolve()) if Path(name).is_dir() else name
+        source = str(expanded(name).resolve()) if expanded(name).is_dir() else name
         return cls(name, Encoder(model, tokenizer), None, source)
+
+    def read_by(self, rule: Rule) -> "Victim":
+        """The same model, with it and its companions read by another rule."""
+        encoder = self.encoder and Encoder(self.encoder.model, self.encoder.tokenizer, rule)
+        twin = Victim(self.name, encoder, self.call, self.source)
+        twin._rule = rule
+        return twin
 
     @property
     def label_names(self) -> list[str] | None:
@@ -76,7 +86,7 @@ class Victim:
     def companion(self, name: str, flag: str) -> Encoder:
         """Another encoder that detectors run beside this model, loaded once."""
         if name not in self._companions:
-            self._companions[name] = Encoder.load(name, flag)
+            self._companions[name] = Encoder.load(name, flag, self._rule)
         return self._companions[name]
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
@@ -111,15 +121,22 @@ class WrapperCall:
     def normalised(self, texts: Sequence[Text], outputs: Any) -> NDArray[np.float64]:
         """From what the wrapper gave for `texts`. Probes would break an attack's query budget."""
         outputs = _as_rows(outputs, len(texts))
-        if outputs.shape[1] == 1:  # Only they can tell a small logit from a probability.
-            self._probe(texts[0])
-        elif self._gives_logits is None and _are_logits(outputs):
+        if self._gives_logits is None and _are_logits(outputs):
             self._gives_logits = True
+        elif outputs.shape[1] == 1 or not _add_up(outputs):  # Small logits look like these too.
+            self._probe(texts[0])
         if self._gives_logits:
             return softmax(outputs)
+        if _are_logits(outputs) or not _add_up(outputs):
+            raise DetectError(
+                "the model's scores mostly lie between 0 and 1 and do not add up to 1, as a "
+                "multi-label model's do; only single-label classifiers are supported."
+            )
         if outputs.shape[1] == 1:
             outputs = torch.cat([1 - outputs, outputs], 1)
-        probabilities: NDArray[np.float64] = (outputs / outputs.sum(1, keepdim=True)).numpy()
+        probabilities: NDArray[np.float64] = (
+            (outputs / outputs.sum(1, keepdim=True)).clip(0, 1).numpy()
+        )
         return probabilities
 
     def _probe(self, like: Text) -> None:
@@ -134,11 +151,14 @@ def _as_rows(outputs: Any, count: int) -> torch.Tensor:
     if isinstance(outputs, torch.Tensor):
         outputs = outputs.detach().double().cpu()
     try:
-        return torch.tensor(np.asarray(outputs, dtype=np.float64).reshape(count, -1))
+        rows = torch.tensor(np.asarray(outputs, dtype=np.float64).reshape(count, -1))
     except (TypeError, ValueError):
         raise DetectError(
             "the model does not return class scores; only classifiers are supported."
         ) from None
+    if rows.isnan().any():
+        raise DetectError("the model gives NaN as a score.")
+    return rows
 
 
 def probes_like(text: Text) -> list[Text]:
@@ -164,10 +184,16 @@ def has_plain_call(wrapper: Any) -> bool:
 
 def load_classifier(name: str, flag: str) -> tuple[Any, Any]:
     """The model and its tokenizer. The config is checked before any weights are fetched."""
-    with hub.loading(name, flag):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    require_classifier(config, name, (config.architectures or [""])[0])
-    model = hub.load_model(transformers.AutoModelForSequenceClassification, name, flag)
+    config = hub.load_config(name, flag)
+    stated = (config.architectures or [""])[0]
+    # Some classifiers keep their base model's `architectures`, so there the weights decide.
+    is_word_head = stated.endswith(("TokenClassification", "QuestionAnswering"))
+    require_classifier(config, name, stated if is_word_head else "SequenceClassification")
+    try:
+        model = hub.load_model(transformers.AutoModelForSequenceClassification, name, flag)
+    except hub.Untrained:
+        require_classifier(config, name, stated)
+        raise
     return model, hub.load_tokenizer(name, flag)
 
 
@@ -191,14 +217,9 @@ def require_classifier(config: Any, name: str, architecture: str) -> None:
 
 
 def _are_logits(outputs: torch.Tensor) -> bool:
-    if bool((outputs < 0).any() or (outputs > 1).any()):
-        return True
+    return bool((outputs < -_ROUNDING).any() or (outputs > 1 + _ROUNDING).any())
+
+
+def _add_up(outputs: torch.Tensor) -> bool:
     # The tolerance admits half precision and rounded outputs.
-    if outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() <= 0.02).all()):
-        return False
-    notice(
-        "the model's scores lie between 0 and 1 and do not add up to 1, so they are read as "
-        "logits. If they are a multi-label model's, no figure holds: only single-label "
-        "classifiers are supported."
-    )
-    return True
+    return outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() <= 0.02).all())

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from textattack_detect._console import progress
-from textattack_detect._language.typos import can_misspell, random_typo
-from textattack_detect._language.words import Word, find_words, in_case_of, is_stop_word, replace
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.saliency import has_gradients, saliency
 from textattack_detect._text import Text, digest, match_key
+from textattack_detect._text.typos import can_misspell, random_typo
+from textattack_detect._text.words import Word, find_words, in_case_of, is_stop_word, replace
 
 _MAX_EDITS = 64
 # Doubling up to the most edits, then halving back.

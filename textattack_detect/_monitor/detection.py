@@ -24,7 +24,7 @@ class Detection:
     suspect_words: tuple[SuspectWord, ...] = ()
     """Most suspect first. Empty unless a detector explains."""
     repaired: Text | None = None
-    """The text with its suspect words restored. None unless a detector repairs."""
+    """With its suspect words restored, if it is flagged. None unless a detector repairs."""
     repaired_prediction: int | None = None
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import Arrays
 from textattack_detect._models.batch import Batch
+from textattack_detect._monitor.manifest import DetectorEntry
 from textattack_detect._monitor.registry import blaming, settings_of
 from textattack_detect._monitor.weights import Weights
 from textattack_detect.detectors._base import Detector
@@ -55,26 +56,26 @@ class Fitted:
 
     def description(self) -> dict[str, Any]:
         return {
+            "method_version": self.detector.method_version,
             "settings": settings_of(self.detector),
             "training": self.training,
             "note": self.detector.state.get("note", ""),
         }
 
-    def stored(self) -> tuple[dict[str, Any], Arrays]:
-        state = self.detector.state
+    def stored(self) -> tuple[DetectorEntry, Arrays]:
+        state, weights = self.detector.state, self.weights
         arrays = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
-        entry = {
-            "name": self.name,
-            "settings": settings_of(self.detector),
-            "training": self.training,
-            "slopes": self.weights.slopes.tolist(),
-            "intercept": self.weights.intercept,
-            "probe_columns": self.probe_columns.tolist(),
-            "state": {key: value for key, value in state.items() if key not in arrays},
-            "arrays": list(arrays),
-        }
+        entry = DetectorEntry(
+            name=self.name,
+            method_version=self.detector.method_version,
+            settings=settings_of(self.detector),
+            training=self.training,
+            probe_columns=self.probe_columns.tolist(),
+            state={key: value for key, value in state.items() if key not in arrays},
+            arrays=list(arrays),
+        )
         try:
-            json.dumps(entry)
+            json.dumps([entry.settings, entry.state])
             if any(array.dtype.kind not in "biuf" for array in arrays.values()):
                 raise TypeError("an array does not hold numbers")
         except TypeError as error:
@@ -82,14 +83,13 @@ class Fitted:
                 f"{self.name}: its settings and state must be numeric arrays and JSON values "
                 f"to be saved ({error})."
             ) from None
-        return entry, {f"detectors/{self.name}/{key}": array for key, array in arrays.items()}
+        named = {f"detectors/{self.name}/{key}": array for key, array in arrays.items()}
+        return entry, named | {f"weights/{self.name}": np.append(weights.slopes, weights.intercept)}
 
     @classmethod
-    def restored(cls, detector: Detector, entry: dict[str, Any], arrays: Arrays) -> "Fitted":
+    def restored(cls, detector: Detector, entry: DetectorEntry, arrays: Arrays) -> "Fitted":
         """`detector` is new, and has the entry's settings."""
-        name = entry["name"]
-        detector.state = entry["state"] | {
-            key: arrays[f"detectors/{name}/{key}"] for key in entry["arrays"]
-        }
-        weights = Weights(np.array(entry["slopes"]), entry["intercept"])
-        return cls(name, detector, weights, entry["training"], np.array(entry["probe_columns"]))
+        name, numbers = entry.name, arrays[f"weights/{entry.name}"]
+        detector.state = entry.state | {k: arrays[f"detectors/{name}/{k}"] for k in entry.arrays}
+        weights = Weights(numbers[:-1], float(numbers[-1]))
+        return cls(name, detector, weights, entry.training, np.array(entry.probe_columns))

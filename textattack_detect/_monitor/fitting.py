@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.contents import Contents
@@ -18,9 +19,10 @@ from textattack_detect._monitor.fit_cache import FitCache
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.registry import blaming
+from textattack_detect._monitor.seen import Seen
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
 from textattack_detect._monitor.training import Trainer
-from textattack_detect._text import Text, digest, fields, group_key
+from textattack_detect._text import Text, fields
 from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
 
@@ -38,8 +40,9 @@ class Fitter:
         }
         for role, texts in self.roles.items():
             require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
-        self.probes = Batch(probe_texts(splits.fit), victim)
+        self.probes = Batch(probe_texts(Batch(splits.fit, victim)), victim)
         self.identity = Identity.of(self.probes)
+        _require_varying(self.probes, splits.fit)
         self._seed = seed
         self._trainer = Trainer(victim, splits, self.probes, seed)
         # Late, as it queries a black box, and every detector's check must come before that.
@@ -63,23 +66,39 @@ def fit(
     fpr: float,
     seed: int,
     cache: bool,
+    calibration_source: str,
 ) -> Contents:
     fitter = Fitter(victim, splits, seed, cache=cache)
-    for name, detector in detectors.items():
-        fitter.prepare(name, detector)
-    results = [fitter.fitted(name, detector) for name, detector in detectors.items()]
+    source, revision = victim.source, fitter.identity.revision
+    with hub.pinned(revisions := {source: revision} if source and revision else {}):
+        for name, detector in detectors.items():
+            fitter.prepare(name, detector)
+        results = [fitter.fitted(name, detector) for name, detector in detectors.items()]
     return Contents(
         victim=victim,
         identity=fitter.identity,
         probes=fitter.probes.texts,
         fitted=[fitted for fitted, _ in results],
         calibration=np.stack([scores for _, scores in results], axis=1),
+        calibration_source=calibration_source,
         baseline=fitter.fitted(Softmax.name, Softmax())[1],
-        seen={role: hashes(texts) for role, texts in fitter.roles.items()},
+        seen=Seen.of(fitter.roles),
         fpr=fpr,
         seed=seed,
         versions=library_versions(),
+        revisions=revisions,
     )
+
+
+def _require_varying(probes: Batch, reference: Sequence[Text]) -> None:
+    def varies(probabilities: NDArray[np.float64]) -> bool:
+        return not np.allclose(probabilities, probes.probabilities[0], rtol=1e-5, atol=0)
+
+    if not (varies(probes.probabilities) or varies(probes.probabilities_of(reference))):
+        raise DetectError(
+            f"{probes._victim.name} gives a constant output, the same for every text of the "
+            "reference, so no attack could be told from it. Check the model and its wrapper."
+        )
 
 
 def check_numbers(fpr: float, reference_size: int, seed: int) -> None:
@@ -105,12 +124,8 @@ def records_of(attacks: Any) -> list[AttackRecord]:
     if isinstance(attacks, str | os.PathLike):
         return list(read_log(attacks))
     if not isinstance(attacks, Iterable):
-        raise DetectError(f"attacks must be logs or AttackRecords, not {attacks!r:.60}.")
+        raise DetectError(f"attacks must be logs or AttackRecords, not {brief(attacks)}.")
     return [record for item in attacks for record in records_of(item)]
-
-
-def hashes(texts: Iterable[Text]) -> NDArray[np.uint64]:
-    return np.array([digest(group_key(text)) for text in texts], dtype=np.uint64)
 
 
 def require_width(texts: Sequence[Text], model: Text, these: str, those: str) -> None:

@@ -2,21 +2,21 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 
 import numpy as np
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language.words import find_words
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.hub import revision_of
 from textattack_detect._models.victim import probes_like
 from textattack_detect._text import Text, fields, from_fields
+from textattack_detect._text.words import find_words
 
 _LIBRARIES = ("textattack-detect", "textattack", "torch", "transformers", "scikit-learn", "numpy")
-_SALADS = 6
-_SALAD_WORDS = 12
+_MIXTURES = 6
+_MIXTURE_WORDS = 12
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,9 @@ class Identity:
     @classmethod
     def of(cls, probes: Batch) -> "Identity":
         victim = probes._victim
-        config = victim.encoder.model.config if victim.encoder else None
         return cls(
             victim.name,
-            getattr(config, "_commit_hash", None),
+            revision_of(victim.encoder.model) if victim.encoder else None,
             victim.encoder.fingerprint() if victim.encoder and not victim.call else None,
             probes.probabilities.tolist(),
         )
@@ -55,13 +54,14 @@ class Identity:
         )
 
 
-def probe_texts(reference: Sequence[Text]) -> list[Text]:
+def probe_texts(reference: Batch) -> list[Text]:
     """Fixed texts, and mixtures of the reference's common words, which any victim of it knows."""
-    counts = Counter(word.text.lower() for text in reference[:500] for word in find_words(text))
-    common = [word[:30] for word, _ in counts.most_common(_SALADS * _SALAD_WORDS * 3)][::-3]
-    width = len(fields(reference[0]))
-    salads = [from_fields([" ".join(common[i::_SALADS])] * width) for i in range(_SALADS)]
-    return [*probes_like(reference[0]), *salads]
+    words = (word.text.lower() for text in reference.texts[:500] for word in find_words(text))
+    counts = Counter(filter(reference.may_store, words))
+    common = [word[:30] for word, _ in counts.most_common(_MIXTURES * _MIXTURE_WORDS * 3)][::-3]
+    width = len(fields(reference.texts[0]))
+    mixtures = [from_fields([" ".join(common[i::_MIXTURES])] * width) for i in range(_MIXTURES)]
+    return [*probes_like(reference.texts[0]), *mixtures]
 
 
 def library_versions() -> dict[str, str]:

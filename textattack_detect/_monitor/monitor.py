@@ -2,25 +2,33 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._console import progress
+from textattack_detect._console import counter
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import texts_of
-from textattack_detect._io.records import AttackRecord, record_of
-from textattack_detect._models.batch import CHUNK, Batch
+from textattack_detect._io.records import AttackRecord, for_victim_of, record_of
+from textattack_detect._io.storage import expanded
+from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
-from textattack_detect._monitor import contents, fitting, registry, weights
+from textattack_detect._monitor import (
+    contents,
+    fitting,
+    held_out,
+    loading,
+    registry,
+    saving,
+    weights,
+)
 from textattack_detect._monitor.detection import Detection, ResultDetections
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
-from textattack_detect._text import Text, as_text
+from textattack_detect._text import Text, as_text, in_chunks
 from textattack_detect.detectors import Combined
 from textattack_detect.detectors._base import Detector, restored
 
@@ -53,8 +61,8 @@ class Monitor:
             reference: Clean text to fit on: a file, a data set or texts.
             detectors: Names, "all", or Detector instances.
             attacks: One attack log or several, to train and tune on.
-            calibration: Clean text that the victim was not trained on. Without it, a part of
-                the reference is held out.
+            calibration: Clean text that the victim was not trained on. It is needed unless the
+                reference is a hub data set with a validation or test split.
             fpr: The share of clean text that may be flagged.
             settings: Detector settings, such as {"lid.k": 20}.
             reference_size: The most texts to fit on; a larger reference is sampled.
@@ -63,15 +71,20 @@ class Monitor:
         """
         fitting.check_numbers(fpr, reference_size, seed)
         chosen = registry.chosen(detectors, settings)
+        texts = texts_of(reference)
+        clean = held_out.for_reference(reference, texts, calibration, fpr)
+        records = None if attacks is None else fitting.records_of(attacks)
         splits = split(
-            texts_of(reference),
-            None if calibration is None else texts_of(calibration),
-            None if attacks is None else fitting.records_of(attacks),
+            texts,
+            clean.texts,
+            records and for_victim_of(next(iter(texts), ""), records),
             fpr=fpr,
             reference_size=reference_size,
             seed=seed,
         )
-        return cls(fitting.fit(Victim.of(model), chosen, splits, fpr=fpr, seed=seed, cache=cache))
+        options: dict[str, Any] = {"fpr": fpr, "seed": seed, "cache": cache}
+        victim = Victim.of(model)
+        return cls(fitting.fit(victim, chosen, splits, calibration_source=clean.source, **options))
 
     @classmethod
     def load(
@@ -87,11 +100,11 @@ class Monitor:
             model: The victim, if it is already loaded, has moved, or is a black box.
             detectors: Your own detector classes, unless an entry point names them.
         """
-        return cls(contents.load(Path(folder).expanduser(), model, detectors))
+        return cls(loading.load(expanded(folder), model, detectors))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write JSON and safetensors to a new folder, or over an earlier monitor."""
-        contents.save(self._contents, Path(folder).expanduser())
+        saving.save(self._contents, expanded(folder))
 
     @property
     def detectors(self) -> tuple[str, ...]:
@@ -108,7 +121,8 @@ class Monitor:
             "victim": held.identity.name,
             "fpr": held.fpr,
             "seed": held.seed,
-            "sizes": {role: len(hashes) for role, hashes in held.seen.items()},
+            "sizes": held.seen.sizes,
+            "calibration_source": held.calibration_source,
             "detectors": {fitted.name: fitted.description() for fitted in held.fitted},
         }
 
@@ -123,8 +137,10 @@ class Monitor:
         checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
         fitting.require_width(checked, self._contents.probes[0], "the texts", "the monitor")
         detections, victim = [], self._contents.victim
-        for start in progress(range(0, len(checked), CHUNK), "Scoring"):
-            detections += self._detections(Batch(checked[start : start + CHUNK], victim))
+        with counter("Scoring", len(checked)) as bar:
+            for chunk in in_chunks(checked):
+                detections += self._detections(Batch(chunk, victim))
+                bar.update(len(chunk))
         return detections
 
     def score_result(self, result: Any) -> ResultDetections:
@@ -155,7 +171,7 @@ class Monitor:
 
     def _has_seen(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
         """Which texts it was fitted, trained or calibrated on, ignoring case and spacing."""
-        return np.isin(fitting.hashes(texts), np.concatenate(list(self._contents.seen.values())))
+        return self._contents.seen.holds(texts)
 
     def _require_victim(self, model: Any) -> None:
         held = self._contents
@@ -180,6 +196,7 @@ class Monitor:
         held, scores = self._contents, self._scores(batch)
         separate = p_values.p_values(held.calibration, scores)
         joint = p_values.joint_p_values(held.calibration, scores)
+        explanations = self._explanations(batch, joint <= held.fpr)
         return [
             Detection(
                 flagged=bool(joint[row] <= held.fpr),
@@ -190,14 +207,15 @@ class Monitor:
                 **explanation,
             )
             for row, (prediction, explanation) in enumerate(
-                zip(batch.predictions, self._explanations(batch), strict=True)
+                zip(batch.predictions, explanations, strict=True)
             )
         ]
 
-    def _explanations(self, batch: Batch) -> list[dict[str, Any]]:
-        detectors = (fitted.detector for fitted in self._contents.fitted)
-        for detector in sorted(detectors, key=lambda item: -item.explanation_rank):
-            if (explained := detector.explain(batch)) is not None:
+    def _explanations(self, batch: Batch, flagged: NDArray[np.bool_]) -> list[dict[str, Any]]:
+        for fitted in sorted(self._contents.fitted, key=lambda f: -f.detector.explanation_rank):
+            with registry.blaming(fitted.name):
+                explained = fitted.detector.explain(batch)
+            if explained is not None:
                 break
         else:
             return [{}] * len(batch)
@@ -205,8 +223,12 @@ class Monitor:
             {"suspect_words": tuple(sorted(words, key=lambda word: -word.weight))}
             for words in explained
         ]
-        if detector.repairs:
-            repaired = list(map(restored, batch.texts, explained))
+        if fitted.detector.repairs:
+            # Repair costs accuracy on clean text, so a text that passes stays as it is.
+            repaired = [
+                restored(text, words) if flag else text
+                for text, words, flag in zip(batch.texts, explained, flagged, strict=True)
+            ]
             predictions = batch.probabilities_of(repaired).argmax(axis=1).tolist()
             for row, explanation in enumerate(explanations):
                 explanation.update(repaired=repaired[row], repaired_prediction=predictions[row])

@@ -7,7 +7,15 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from textattack_detect import _settings
-from textattack_detect._errors import DetectError, first_line, unknown
+from textattack_detect._errors import (
+    DetectError,
+    brief,
+    first_line,
+    is_out_of_memory,
+    raised_at,
+    unknown,
+    within,
+)
 from textattack_detect.detectors import _BUILT_IN
 from textattack_detect.detectors._base import Detector
 
@@ -50,7 +58,7 @@ def chosen(
     if not detectors:
         raise DetectError(f"name at least one detector: {', '.join(names())}, or all.")
 
-    values = {name: settings_of(detector) for name, detector in detectors.items()}
+    values: dict[str, dict[str, Any]] = {name: {} for name in detectors}
     for key, value in (settings or {}).items():
         name, _, setting = key.lower().partition(".")
         if name not in detectors or not setting:
@@ -59,9 +67,19 @@ def chosen(
                 f"detectors: {', '.join(detectors)}."
             )
         values[name][setting] = value
-    for name, detector in detectors.items():
-        vars(detector).update(_settings.checked(type(detector), values[name], name))
-    return detectors
+    return {name: configured(detector, values[name], name) for name, detector in detectors.items()}
+
+
+def configured(
+    detector: Detector, settings: Mapping[str, Any], name: str | None = None
+) -> Detector:
+    """An unfitted twin with these settings, all checked and with its paths absolute."""
+    kind, twin = type(detector), copy.copy(detector)
+    twin.state, twin._token = {}, object()
+    declared = _settings.declared(kind)
+    values = _settings.checked(kind, {**settings_of(detector), **settings}, name or kind.name)
+    vars(twin).update({key: _settings.located(declared[key], v) for key, v in values.items()})
+    return twin
 
 
 def settings_of(detector: Detector) -> dict[str, Any]:
@@ -71,11 +89,14 @@ def settings_of(detector: Detector) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def blaming(name: str) -> Iterator[None]:
-    """Put the detector's name before its errors."""
-    try:
-        yield
-    except DetectError as error:
-        raise DetectError(f"{name}: {error}") from error
+    """Put a detector's name before its errors, and say in one line where its code raised one."""
+    with within(name):
+        try:
+            yield
+        except Exception as error:  # A user's detector can raise anything.
+            if isinstance(error, DetectError) or is_out_of_memory(error):
+                raise
+            raise DetectError(f"{raised_at(error)}.") from error
 
 
 def _expanded(choices: Choice | Iterable[Choice]) -> Iterator[Choice]:
@@ -93,8 +114,5 @@ def _instance(choice: Choice) -> tuple[str, Detector]:
     if isinstance(choice, type) and issubclass(choice, Detector):
         return choice.name.lower(), choice()
     if isinstance(choice, Detector):
-        # The caller's instance stays unfitted, and can serve another monitor.
-        detector = copy.copy(choice)
-        detector.state, detector._token = {}, object()
-        return choice.name.lower(), detector
-    raise DetectError(f"a detector must be a name or a Detector, not {choice!r:.60}.")
+        return choice.name.lower(), choice
+    raise DetectError(f"a detector must be a name or a Detector, not {brief(choice)}.")

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._monitor.calibration import texts_needed
@@ -32,7 +31,7 @@ def calibration_size(fpr: float) -> int:
 
 def split(
     reference: Sequence[Text],
-    calibration: Sequence[Text] | None,
+    calibration: Sequence[Text],
     records: Sequence[AttackRecord] | None,
     *,
     fpr: float,
@@ -44,17 +43,9 @@ def split(
     logged = [record.original for record in records or ()]
     pool = without(shuffled(reference, seed), logged)
 
-    given = without(shuffled(calibration or (), seed), logged)
+    given = without(shuffled(calibration, seed), logged)
     rest = without(pool, given)
-    from_reference = calibration is None or len(pool) - len(rest) > len(given) / 2
-    if from_reference:
-        notice(
-            "calibrating on a held-out part of the reference. If the victim was trained on it, "
-            "expect more false alarms than set: give other clean text as calibration."
-        )
-    if calibration is None:
-        given, rest = carved(pool, fpr)
-    elif from_reference and len(rest) < len(pool) / 2:
+    if len(rest) < len(pool) / 2 and is_mostly_in(given, pool):
         # One pool serves both roles.
         given, _ = carved(given, fpr)
         rest = without(pool, given)
@@ -78,6 +69,10 @@ def shuffled(texts: Iterable[Text], seed: int) -> list[Text]:
 def without(texts: Iterable[Text], others: Iterable[Text]) -> list[Text]:
     taken = set(map(group_key, others))
     return [text for text in texts if group_key(text) not in taken]
+
+
+def is_mostly_in(texts: Sequence[Text], others: Iterable[Text]) -> bool:
+    return len(without(texts, others)) < len(texts) / 2
 
 
 def carved(pool: list[Text], fpr: float) -> tuple[list[Text], list[Text]]:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import notice, progress
 from textattack_detect._errors import DetectError
-from textattack_detect._models.batch import CHUNK, Batch
+from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import weights
 from textattack_detect._monitor.adversaries import self_made
 from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_ATTACKS, Splits
-from textattack_detect._text import match_key
+from textattack_detect._text import in_chunks, match_key
 from textattack_detect.detectors import Combined
 from textattack_detect.detectors._base import Detector
 
@@ -58,10 +58,7 @@ class Trainer:
             return None
         negatives, positives = (
             np.concatenate(
-                [
-                    columns(name, detector, Batch(texts[start : start + CHUNK], self._victim))
-                    for start in range(0, len(texts), CHUNK)
-                ]
+                [columns(name, detector, Batch(chunk, self._victim)) for chunk in in_chunks(texts)]
             )
             for texts in (self._clean.texts + examples.harmless, examples.adversaries + logged)
         )
@@ -71,7 +68,9 @@ class Trainer:
 
     def _weighed(self, name: str, detector: Detector) -> tuple[weights.Weights, str]:
         several = columns(name, detector, self._probes).shape[1] > 1
-        adversaries = self._adversaries(detector) if several or detector.choices() else None
+        with blaming(name):
+            tunes = bool(detector.choices())
+        adversaries = self._adversaries(detector) if several or tunes else None
         combined, steps = weights.UNCHANGED, []
         if adversaries is not None:
             steps = self._tune(name, detector, adversaries)

@@ -1,53 +1,91 @@
 """Put a monitor and our log on a TextAttack Attacker."""
 
 import collections
+import contextlib
 import os
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import textattack
+import torch
 
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.evaluation import require_page
-from textattack_detect._io.log_writer import LineWriter, require_writable
+from textattack_detect._io.hub_sets import text_at
+from textattack_detect._io.locks import only_writer
+from textattack_detect._io.outputs import LineWriter, require_apart, require_writable
 from textattack_detect._io.records import AttackRecord
-from textattack_detect._language.words import stop_words
+from textattack_detect._io.storage import expanded
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.dataset import text_at
+from textattack_detect._plugin import stock_logs
+from textattack_detect._plugin.dataset import Rows
 from textattack_detect._plugin.log_manager import DetectLogManager
 from textattack_detect._plugin.nltk_data import stop_words_stood_in
 from textattack_detect._text import Text, digest
-from textattack_detect.recipes._wrapper import accelerated
+from textattack_detect._text.words import stop_words
+from textattack_detect.recipes._goals import require_class_change
+from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
 
 
 def attach(
     attacker: Any,
-    monitor: Monitor | None,
+    monitor: Monitor,
     log: str | os.PathLike[str] | None,
     report: str | os.PathLike[str] | None,
-    source: Mapping[str, Any] | None = None,
-    journal: LineWriter | None = None,
 ) -> None:
-    """`source` says where a command line took the recipe and the data from.
-
-    `journal` writes `log` so that a stopped run can be continued.
-    """
+    """For `Monitor.attach`: the checks that the command makes, and locks for as long as it runs."""
     if not isinstance(attacker, textattack.Attacker):
         raise DetectError(f"expected a textattack.Attacker, not a {type(attacker).__name__}.")
     if isinstance(attacker.attack_log_manager, DetectLogManager):
         raise DetectError("this Attacker already has a monitor.")
+    require_workers(attacker.attack_args, "parallel=True")
+    require_class_change(attacker.attack)
+    if log is not None:
+        require_writable(expanded(log), "log_to_jsonl")
+    if report is not None:
+        require_page(report, "report")
+    files = [*stock_logs.named_files(attacker.attack_args), ("log_to_jsonl", None if log is None else os.fspath(log))]
+    require_apart(files, ())
+    stock_run = attacker.attack_dataset
+
+    def attack_dataset() -> Any:
+        with locked(name for _, name in files):
+            return stock_run()
+
+    with locked(name for _, name in files):  # The host empties its txt log as it opens it.
+        watch(attacker, monitor, None if log is None else LineWriter(expanded(log)), report)
+    attacker.attack_dataset = attack_dataset
+
+
+def require_workers(arguments: Any, option: str) -> None:
+    if arguments.parallel and torch.cuda.device_count() == 0:
+        raise DetectError(f"{option} needs a GPU, and there is none.")
+
+
+@contextlib.contextmanager
+def locked(names: Iterable[str | None]) -> Iterator[None]:
+    with contextlib.ExitStack() as held:
+        for name in filter(None, names):
+            held.enter_context(only_writer(expanded(name)))
+        yield
+
+
+def watch(
+    attacker: Any,
+    monitor: Monitor | None,
+    writer: LineWriter | None,
+    report: str | os.PathLike[str] | None,
+    source: Mapping[str, Any] | None = None,
+) -> None:
+    """`source` says where a command line took the recipe and the data from."""
     goal, arguments = attacker.attack.goal_function, attacker.attack_args
     goal.model = accelerated(goal.model)
+    normalise_outputs(goal)
     victim = Victim.of(goal.model)
     if monitor is not None:
         monitor._require_victim(victim)
-    if log is not None:
-        require_writable(Path(log), "log_to_jsonl")
-    if report is not None:
-        require_page(report, "report")
 
     provenance = getattr(attacker.attack, "detect_provenance", {})
     own_list = "recipe" in provenance or stop_words_stood_in()
@@ -64,8 +102,8 @@ def attach(
     attacker.attack_log_manager = DetectLogManager(
         attacker.attack_log_manager or textattack.AttackArgs.create_loggers_from_args(arguments),
         monitor,
-        journal or (None if log is None else LineWriter(Path(log))),
-        None if report is None else Path(report).expanduser().absolute(),
+        writer,
+        None if report is None else expanded(report).absolute(),
         run,
         _RowFinder(attacker.dataset, arguments.num_examples_offset),
     )
@@ -83,4 +121,6 @@ class _RowFinder:
         rows = self._rows[record.original, record.label]
         while not rows and (row := next(self._unread, None)) is not None:
             self._rows[text_at(self._dataset, row), self._dataset[row][1]].append(row)
-        return rows.pop(0) if rows else None
+        if not rows:
+            return None
+        return self._dataset.rows[rows.pop(0)] if isinstance(self._dataset, Rows) else rows.pop(0)

@@ -1,5 +1,6 @@
 """`textattack attack`, for a run that uses one of our options or recipes."""
 
+import dataclasses
 import signal
 import sys
 from pathlib import Path
@@ -14,18 +15,25 @@ from textattack_detect import _settings, recipes
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._evaluation.evaluation import require_page
-from textattack_detect._io.log_writer import require_writable, require_writable_folder
+from textattack_detect._io.outputs import (
+    LineWriter,
+    require_apart,
+    require_writable,
+    require_writable_folder,
+)
+from textattack_detect._io.storage import expanded
 from textattack_detect._models import hub
 from textattack_detect._models.victim import Victim, load_classifier
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin import checkpoints
-from textattack_detect._plugin.attachment import attach
+from textattack_detect._plugin import checkpoints, stock_logs
+from textattack_detect._plugin.attachment import locked, require_workers, watch
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.guard import GuardedAttack
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
-from textattack_detect._plugin.resuming import journal_for, only_writer
+from textattack_detect._plugin.resuming import journal_for
 from textattack_detect._verdicts import monitor_lines
+from textattack_detect.recipes._goals import require_class_change
 from textattack_detect.recipes._harder import check_confidence, harder, require_untargeted
 from textattack_detect.recipes._quick import require_quickness, with_quick_victim
 from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
@@ -38,8 +46,10 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
     except AssertionError as error:
         raise DetectError(str(error)) from None
     options = checkpoints.with_log(stock, options)
+    if options.log_to_jsonl is not None:
+        options = dataclasses.replace(options, log_to_jsonl=str(expanded(options.log_to_jsonl)))
     _check_combination(arguments, options)
-    with only_writer(options.log_to_jsonl), checkpoints.noting(stock, options):
+    with locked(_checked_logs(arguments, options)), checkpoints.noting(stock, options):
         _run(arguments, options)
 
 
@@ -50,6 +60,8 @@ def _run(arguments: Any, options: Options) -> None:
 
     wrapper = _model(arguments)
     attack = _attack(arguments, wrapper, settings)
+    if options.detector or options.monitor:
+        require_class_change(attack)
     if options.min_confidence or options.evade:
         require_untargeted(attack)
     if options.quick_victim:
@@ -58,9 +70,8 @@ def _run(arguments: Any, options: Options) -> None:
         textattack.Attacker.attack_interactive(_final(attack, options, None))
         return
     victim = Victim.of(wrapper)
-    unfiltered, to_attack = data.for_victim(victim)
-    attacker = textattack.Attacker(attack, to_attack, arguments)
-    monitor = plan.monitor(victim, attacker, unfiltered)
+    attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
+    monitor = plan.monitor(victim, attacker, data)
     if monitor is not None and not arguments.silent:
         print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
     attacker.attack = _final(attack, options, monitor)
@@ -69,7 +80,8 @@ def _run(arguments: Any, options: Options) -> None:
         "data": data.description,
     }
     journal = journal_for(attacker, options, victim, monitor)
-    attach(attacker, monitor, options.log_to_jsonl, options.detector_report, source, journal)
+    writer = journal or (LineWriter(Path(options.log_to_jsonl)) if options.log_to_jsonl else None)
+    watch(attacker, monitor, writer, options.detector_report, source)
     if not arguments.parallel:
         attacker.attack.attack = GuardedAttack(attacker, journal)
     try:
@@ -102,22 +114,29 @@ def _check_combination(arguments: Any, options: Options) -> None:
         raise DetectError("--evade needs a monitor to evade: give --detector or --monitor.")
     if options.evade and arguments.parallel:
         raise DetectError("--evade cannot be used with --parallel: workers hold no monitor.")
-    if arguments.parallel and torch.cuda.device_count() == 0:
-        raise DetectError("--parallel needs a GPU, and there is none.")
+    require_workers(arguments, "--parallel")
     if arguments.interactive and (options.detector or options.monitor or options.log_to_jsonl):
         raise DetectError(
             "--interactive logs no results. To score typed text, use `textattack-detect score`."
         )
+    for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
+        if not Path(script.partition("^")[0]).is_file():
+            raise DetectError(f"no such file: {script}.")
+
+
+def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
+    """The files that are written while the attack runs."""
     if options.log_to_jsonl is not None:
         require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
     if options.detector_report is not None:
         require_page(options.detector_report, "--detector-report")
-    for name in ("log_to_csv", "log_to_txt", "log_summary_to_json"):
-        if path := getattr(arguments, name):
-            require_writable_folder(Path(path), "--" + name.replace("_", "-"))
-    for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
-        if not Path(script.partition("^")[0]).is_file():
-            raise DetectError(f"no such file: {script}.")
+    stock = list(stock_logs.named_files(arguments))
+    for flag, name in stock:
+        require_writable_folder(Path(name), flag)
+    logs = [*stock, ("--log-to-jsonl", options.log_to_jsonl)]
+    inputs = [options.detector_reference, options.detector_calibration, *options.detector_attacks]
+    require_apart(logs, [*inputs, arguments.dataset_from_file, options.synonyms])
+    return [name for _, name in logs]
 
 
 def _recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
@@ -158,7 +177,7 @@ def _model(arguments: Any) -> Any:
         ) from error
     # The host moves the victim only when the attack starts, which is after the fitting.
     if isinstance(getattr(wrapper, "model", None), torch.nn.Module):
-        wrapper.model.to(hub.device())
+        hub.move_to_device(wrapper.model)
     return wrapper
 
 

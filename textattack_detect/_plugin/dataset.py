@@ -1,21 +1,37 @@
 """The attacked data: a file or the host's data set, with labels in the victim's numbering."""
 
 import copy
+import numbers
 import os
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import textattack
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io.data import Examples, is_data_file, read_examples
-from textattack_detect._io.labels import class_numbers, parse_label_map
-from textattack_detect._models.agreement import SAMPLE_SIZE, as_label_map, disagreement
+from textattack_detect._errors import DetectError, brief, first_line
+from textattack_detect._io import labels as labelling
+from textattack_detect._io.data import is_data_file, read_examples
+from textattack_detect._io.hub_sets import text_at
+from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import comma_list
-from textattack_detect._text import Text, as_text
+
+
+class Rows(textattack.datasets.Dataset):
+    """Some rows of a data set, with the victim's classes as their labels."""
+
+    def __init__(self, data: "AttackData", classes: Mapping[int, int], names: Any) -> None:
+        super().__init__(list(classes.items()), data.whole.input_columns, label_names=names)
+        self.shuffled = data.whole.shuffled
+        self.rows = [data.rows[place] for place in classes]
+        """Each one's number in the user's data."""
+        self._whole = data.whole
+
+    def _format_as_dict(self, example: tuple[int, int]) -> tuple[Any, int]:
+        return self._whole[example[0]][0], example[1]
 
 
 class AttackData:
@@ -23,115 +39,139 @@ class AttackData:
 
     def __init__(self, arguments: Any, options: Options) -> None:
         self._arguments = arguments
-        self._label_map = None if options.label_map is None else parse_label_map(options.label_map)
+        self._label_map = (
+            None if options.label_map is None else labelling.parse_label_map(options.label_map)
+        )
         path = arguments.dataset_from_file
-        self._source: Any
-        if path and is_data_file(path):
-            self._source = read_examples(
+        self.is_file = bool(path and is_data_file(path))
+        self.rows: Sequence[int]
+        if self.is_file:
+            examples = read_examples(
                 path,
                 text_columns=comma_list(options.text_columns or "") or None,
                 label_column=options.label_column,
                 need_labels=True,
             )
+            pairs = list(zip(examples.texts, examples.labels or (), strict=True))
+            stock = textattack.datasets.Dataset(pairs, list(examples.columns))
+            self.rows = examples.rows
         else:
-            self._source = _stock_dataset(arguments)
+            stock = _stock_dataset(arguments)
+            self.rows = range(len(stock))
+        self._stock_map, self._stock_names = stock.label_map, stock.label_names
+        self.whole = copy.copy(stock)
+        """Every row, with the data's own labels."""
+        self.whole.label_map = None
         self.description = {
             "source": path or arguments.dataset_from_huggingface or arguments.dataset_by_model,
             "split": arguments.dataset_split,
             "label_map": self._label_map,
         }
 
-    def for_victim(self, victim: Victim) -> tuple[Any, Any]:
-        """The data set, and the part of it that --filter-by-labels leaves to attack."""
-        if isinstance(self._source, Examples):
-            whole = self._from_examples(self._source, victim)
-        else:
-            whole = self._relabelled(self._source, victim)
-        chosen = copy.copy(whole)
-        if self._arguments.filter_by_labels:
-            chosen.filter_by_labels_(self._arguments.filter_by_labels)
+    def for_victim(self, victim: Victim) -> Rows:
+        """The labelled rows that --filter-by-labels leaves to attack."""
+        own = self._own_labels()
+        if not own:
+            raise DetectError("no rows to attack: the data has 0 usable rows.")
+        count = victim.probabilities([text_at(self.whole, 0)]).shape[1]
+        try:
+            classes, names = self._classes(own, victim, count)
+        except labelling.Unmatched as error:
+            raise self._with_fitting_map(error, own, victim, count) from None
+        labelled = [place for place, label in enumerate(own) if label in classes]
+        if len(labelled) < len(own):
+            notice(f"left out {len(own) - len(labelled)} rows that have no label.")
+        wanted = self._wanted(classes)
+        chosen = {place: classes[own[place]] for place in labelled if own[place] in wanted}
         if self._arguments.num_examples_offset >= len(chosen):
             raise DetectError(f"no rows to attack: the data has {len(chosen)} usable rows.")
-        _check_accuracy(chosen, victim, suggest_map=self._label_map is None)
-        return whole, chosen
+        sample = _sampled(labelled, count)
+        agreement.require_order(
+            victim.name,
+            classes,
+            [classes[own[place]] for place in sample],
+            victim.probabilities([text_at(self.whole, place) for place in sample]),
+            is_mapped=bool(self._label_map),
+        )
+        return Rows(self, chosen, names)
 
-    def _from_examples(self, examples: Examples, victim: Victim) -> Any:
-        count = victim.probabilities(examples.texts[:1]).shape[1]
-        labels = class_numbers(examples.labels or [], victim.label_names, count, self._label_map)
-        rows = [row for row in zip(examples.texts, labels, strict=True) if row[1] is not None]
-        _report_unlabelled(len(labels) - len(rows))
-        return textattack.datasets.Dataset(
-            rows, input_columns=list(examples.columns), label_names=victim.label_names
+    def _own_labels(self) -> list[str]:
+        whole = self.whole
+        if type(whole) is textattack.datasets.HuggingFaceDataset and not whole.output_scale_factor:
+            found = list(whole._dataset[whole.output_column][:])  # Far faster than row by row.
+        else:
+            found = [whole[place][1] for place in range(len(whole))]
+        is_mapped = self.is_file or self._label_map or self._stock_map
+        if not (is_mapped or all(isinstance(label, numbers.Integral) for label in found)):
+            raise DetectError(
+                "the data's labels are not class numbers; regression and sequence-to-sequence "
+                "tasks are not supported. Map class names with --label-map."
+            )
+        return [str(int(label) if isinstance(label, bool) else label) for label in found]
+
+    def _classes(self, own: list[str], victim: Victim, count: int) -> tuple[dict[str, int], Any]:
+        """Each label's class, and the names to show. A label that means none is left out."""
+        present, names = list(dict.fromkeys(own)), victim.label_names
+        label_map = self._label_map or {str(k): str(v) for k, v in (self._stock_map or {}).items()}
+        if not label_map and self._stock_names:
+            label_map = _by_names(self._stock_names, victim)
+            names = names if label_map else self._stock_names
+            # A data set that names its classes means none of them by -1.
+            present = [label for label in present if label != "-1"]
+        elif not self._label_map:
+            names = self._stock_names or names
+        found = labelling.class_numbers(present, victim.label_names, count, label_map or None)
+        return {k: n for k, n in zip(present, found, strict=True) if n is not None}, names
+
+    def _wanted(self, classes: Mapping[str, int]) -> set[str]:
+        """The filter's numbers are the data's own labels. A name goes by its class's number."""
+        numbered = {
+            label: classes[label] if (own := labelling.whole_number(label)) is None else own
+            for label in classes
+        }
+        wanted = self._arguments.filter_by_labels or numbered.values()
+        if set(wanted).isdisjoint(numbered.values()) and classes:
+            raise DetectError(
+                "no rows to attack: --filter-by-labels names none of the data's own labels, "
+                f"{brief(sorted(set(numbered.values())))}."
+            )
+        return {label for label, number in numbered.items() if number in wanted}
+
+    def _with_fitting_map(
+        self, error: labelling.Unmatched, own: list[str], victim: Victim, count: int
+    ) -> DetectError:
+        filled = [place for place, label in enumerate(own) if not labelling.is_blank(label)]
+        # Each label's first row, as the map must name them all.
+        firsts = {own[place]: place for place in reversed(filled)}
+        if len(firsts) > count:
+            return error
+        sample = sorted({*_sampled(filled, count), *firsts.values()})
+        probabilities = victim.probabilities([text_at(self.whole, place) for place in sample])
+        fitting = agreement.fitting_map([own[place] for place in sample], probabilities)
+        if fitting is None:
+            return error
+        return DetectError(
+            f"{error.problem} The victim's answers fit {agreement.as_option(fitting)}"
         )
 
-    def _relabelled(self, dataset: Any, victim: Victim) -> Any:
-        if isinstance(dataset, textattack.datasets.HuggingFaceDataset) and dataset.label_names:
-            size = len(dataset)
-            if -1 in dataset._dataset.unique(dataset.output_column):
-                dataset.filter_by_labels_(range(len(dataset.label_names)))
-                _report_unlabelled(size - len(dataset))
-            if self._label_map is None and not dataset.label_map:
-                _match_names(dataset, victim)
-        if not len(dataset):
-            return dataset
-        # The host takes only Python's own integers, and says so only when it attacks.
-        from_numpy = isinstance(dataset[0][1], np.integer) and not dataset.label_map
-        if self._label_map is not None or from_numpy:
-            count = victim.probabilities([text_at(dataset, 0)]).shape[1]
-            dataset.label_map = None
-            present = sorted({dataset[row][1] for row in range(len(dataset))})
-            labels = class_numbers(
-                list(map(str, present)), victim.label_names, count, self._label_map
-            )
-            dataset.label_map = dict(zip(present, labels, strict=True))
-            dataset.label_names = victim.label_names
-        return dataset
 
-
-def _match_names(dataset: Any, victim: Victim) -> None:
+def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
     """Follow the class names where data and victim have the same ones in another order."""
-    names, order = victim.label_names, list(range(len(dataset.label_names)))
-    if names is None:
-        return
+    names, order = victim.label_names or [], list(range(len(own_names)))
     try:
-        classes = class_numbers(dataset.label_names, names, len(names), None)
+        classes = labelling.class_numbers(own_names, names, len(names), None)
     except DetectError:
-        return  # The numbers stand, as in a stock run, and the accuracy check follows.
-    if classes != order and set(classes) == set(order):
-        dataset.label_map, dataset.label_names = dict(enumerate(classes)), names
-        mapping = as_label_map([number or 0 for number in classes])
-        notice(f"matched the data's class names to the victim's, as --label-map {mapping} does.")
+        return {}  # The numbers stand, as in a stock run, and the check of their order follows.
+    if classes == order or set(classes) != set(order):
+        return {}
+    found = {str(label): number or 0 for label, number in enumerate(classes)}
+    notice(f"matched the data's class names to the victim's, as {agreement.as_option(found)} does.")
+    return {label: str(number) for label, number in found.items()}
 
 
-def _report_unlabelled(count: int) -> None:
-    if count:
-        notice(f"left out {count} rows that have no label.")
-
-
-def text_at(dataset: Any, row: int) -> Text:
-    return as_text(tuple(dataset[row][0].values()))
-
-
-def is_training_split(dataset: Any) -> bool:
-    """The host takes this split of a hub data set unless told otherwise."""
-    return str(getattr(getattr(dataset, "_dataset", None), "split", "")) == "train"
-
-
-def training_split(dataset: Any, size: int) -> list[Text] | None:
-    """A sample of a hub data set's training split; None for any other data."""
-    name = getattr(dataset, "_name", None)
-    if name is None:
-        return None
-    try:
-        columns = (dataset.input_columns, dataset.output_column)
-        split = textattack.datasets.HuggingFaceDataset(name, dataset._subset, "train", columns)
-    except Exception as error:  # The datasets library has no common base for its errors.
-        raise DetectError(
-            f"cannot load the training split of {name!r} ({first_line(error)}). "
-            "Give clean text with --detector-reference."
-        ) from error
-    rows = np.random.default_rng(0).permutation(len(split))[:size].tolist()
-    return [text_at(split, row) for row in rows]
+def _sampled(places: Sequence[int], class_count: int) -> list[int]:
+    order = np.random.default_rng(0).permutation(len(places))
+    return [places[i] for i in order[: agreement.sample_size(class_count)]]
 
 
 def _stock_dataset(arguments: Any) -> Any:
@@ -142,36 +182,8 @@ def _stock_dataset(arguments: Any) -> Any:
         unfiltered = copy.copy(arguments)
         unfiltered.filter_by_labels = None
         return textattack.DatasetArgs._create_dataset_from_args(unfiltered)
-    except Exception as error:  # As above.
+    except Exception as error:  # The datasets library has no common base for its errors.
         raise DetectError(
             f"cannot load the data set ({first_line(error)}). "
             "--dataset-from-file takes CSV, TSV and JSONL."
         ) from error
-
-
-def _check_accuracy(dataset: Any, victim: Victim, *, suggest_map: bool) -> None:
-    rows = np.random.default_rng(0).permutation(len(dataset))[:SAMPLE_SIZE].tolist()
-    labels = [dataset[row][1] for row in rows]
-    if not all(isinstance(label, int) for label in labels):
-        raise DetectError(
-            "the data's labels are not class numbers; regression and sequence-to-sequence "
-            "tasks are not supported."
-        )
-    probabilities = victim.probabilities([text_at(dataset, row) for row in rows])
-    count = probabilities.shape[1]
-    if outside := [label for label in labels if not 0 <= label < count]:
-        raise DetectError(
-            f"the data has the label {outside[0]}, and the victim has classes 0 to {count - 1}. "
-            "Map the labels with --label-map, or pick a labelled split with --dataset-split."
-        )
-    found = disagreement(labels, probabilities.argmax(axis=1).tolist(), count)
-    if found is None:
-        return
-    advice = "Check the labels' order, which --label-map changes."
-    if suggest_map and found.better_order:
-        mapping = as_label_map(found.better_order)
-        advice = f"With --label-map {mapping} it would get {found.better_accuracy:.0%}."
-    notice(
-        f"warning: {victim.name} gets only {found.accuracy:.0%} of {len(rows)} sampled rows "
-        f"right, where chance is {1 / count:.0%}. {advice}"
-    )

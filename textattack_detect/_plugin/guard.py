@@ -7,7 +7,8 @@ from textattack import attack_results
 from textattack.shared import AttackedText
 
 from textattack_detect._console import notice
-from textattack_detect._io.records import AttackRecord, error_record
+from textattack_detect._errors import brief
+from textattack_detect._io.records import KEPT_CLASS, AttackRecord, error_record
 from textattack_detect._plugin.journal import Journal
 from textattack_detect._text import fields
 from textattack_detect.recipes._edits import rewrite
@@ -40,7 +41,7 @@ class GuardedAttack:
             if "argmax of an empty" in str(error) and self._goal.query_budget == 1:
                 return self._result(example, example, label, "failed", 1)
             record = error_record(example.tokenizer_input, label, error)
-        notice(f"the attack on {example.text!r:.50} ended with {record.error}. The run goes on.")
+        notice(f"the attack on {brief(example.text)} ended with {record.error}. The run goes on.")
         return self._failure(record)
 
     def _repeated(self, example: AttackedText, label: int) -> Any:
@@ -50,7 +51,10 @@ class GuardedAttack:
             result: Any = self._failure(record)
         else:
             perturbed = rewrite(example, fields(record.perturbed))
-            result = self._result(example, perturbed, label, record.outcome, record.queries or 0)
+            outcome = (
+                "successful" if KEPT_CLASS.items() <= record.details.items() else record.outcome
+            )
+            result = self._result(example, perturbed, label, outcome, record.queries or 0)
         result.logged_record = record
         if self._journal and not self._logged:
             self._journal.restore_generators()

@@ -19,7 +19,7 @@ import torch
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io import storage
-from textattack_detect._io.log_writer import LineWriter
+from textattack_detect._io.outputs import LineWriter
 from textattack_detect._io.records import AttackRecord, from_object
 
 _FORMAT = "textattack-detect/unfinished-run"

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -15,16 +14,13 @@ from textattack.loggers import AttackLogManager, FileLogger
 from textattack_detect._console import LINE_PREFIX, printable
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.evaluation import Request
-from textattack_detect._io.log_writer import LineWriter
+from textattack_detect._io.outputs import LineWriter
 from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
 from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin import summary
+from textattack_detect._plugin import stock_logs, summary
 from textattack_detect._plugin.guard import Failure
 from textattack_detect._verdicts import highlighted, verdict
-
-# The host's own colours and line breaks. Any other control character is the text's.
-_HOST_CODES = re.compile(r"(\x1b\[(?:[014]|[39]\d|38:5:\d+)m|\n)")
 
 
 class DetectLogManager(AttackLogManager):
@@ -58,9 +54,8 @@ class DetectLogManager(AttackLogManager):
             return
         self.results.append(result)
         for logger in self.loggers:
-            shown = copy.copy(result)
-            shown.diff_color = functools.partial(_coloured_or_plain, result)
-            if _prints(logger):
+            shown = stock_logs.shown_to(logger, result)
+            if stock_logs.prints(logger):
                 shown.str_lines = functools.partial(_printed_lines, shown, record)
             logger.log_attack_result(shown)
 
@@ -83,7 +78,7 @@ class DetectLogManager(AttackLogManager):
         with warnings.catch_warnings():  # With no success, the host averages an empty list.
             warnings.simplefilter("ignore", RuntimeWarning)
             super().log_summary()
-        tables = summary.tables(self._records, self._monitor.fpr if self._monitor else None)
+        tables = summary.tables(self._records, self._monitor)
         for title, rows in tables.items():
             for logger in self.loggers:
                 # The host ends no table with a line break, and titles none in a file.
@@ -93,8 +88,13 @@ class DetectLogManager(AttackLogManager):
                 logger.log_summary_rows(copy.deepcopy(rows), title, title)
         if self._monitor is not None and self._report is not None:
             name = Path(self._run.get("recipe") or "attack").name
+            self.flush()  # A page that cannot be written must not cost the logs.
             Request({name: self._records}).run(self._monitor, allow_none=True).save(self._report)
             print(f"\nWrote {printable(str(self._report))}.", file=sys.stderr)
+
+    def flush(self) -> None:
+        for logger in self.loggers:
+            stock_logs.flush(logger)
 
     def __getstate__(self) -> dict[str, Any]:
         """A checkpoint pickles the manager; models and the data set stay out of it."""
@@ -105,20 +105,8 @@ def _no_row(record: AttackRecord) -> None:
     return None
 
 
-def _prints(logger: Any) -> bool:
-    return isinstance(logger, FileLogger) and bool(logger.stdout)
-
-
-def _coloured_or_plain(result: Any, color_method: str | None = None) -> tuple[str, str]:
-    try:
-        original, perturbed = result.diff_color(color_method)
-    except Exception:  # The host cannot colour a letterless text, or one that holds <SPLIT>.
-        return result.original_text(color_method), result.perturbed_text(color_method)
-    return original, perturbed
-
-
 def _printed_lines(result: Any, record: AttackRecord, color_method: str | None = None) -> list[str]:
-    lines = [_harmless(line) for line in type(result).str_lines(result, color_method)]
+    lines = list(type(result).str_lines(result, color_method))
     ours = _verdict_lines(result, record, color_method == "ansi") if record.detections else []
     if record.details:
         details = (f"{key.replace('_', ' ')} {_brief(v)}" for key, v in record.details.items())
@@ -137,11 +125,6 @@ def _verdict_lines(result: Any, record: AttackRecord, colour: bool) -> list[str]
         if detection.flagged and detection.suspect_words:
             lines.append(f"suspects:  {highlighted(text, detection, colour=colour)}")
     return lines
-
-
-def _harmless(line: str) -> str:
-    pieces = _HOST_CODES.split(line)
-    return "".join(piece if i % 2 else printable(piece) for i, piece in enumerate(pieces))
 
 
 def _brief(value: Any) -> str:

@@ -1,26 +1,33 @@
 """Get the monitor for a command-line attack, from texts that are not attacked."""
 
 import collections
+import itertools
 import random
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
+from textattack_detect._io import hub_sets
 from textattack_detect._io.data import texts_of
+from textattack_detect._io.hub_sets import text_at
+from textattack_detect._io.records import for_victim_of
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import contents, fitting, registry, splits
+from textattack_detect._monitor import fitting, held_out, loading, registry, splits
 from textattack_detect._monitor.calibration import texts_needed
+from textattack_detect._monitor.held_out import HeldOut
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.dataset import is_training_split, text_at, training_split
+from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import assignments, comma_list
 from textattack_detect._text import Text
 
-# Below this the threshold is too uncertain to be worth the better match of the attacked split.
-_MIN_UNATTACKED = 100
+_FLAG = "--detector-calibration"
+# With fewer texts, a rate of 5% could as well be 10%.
+_MIN_CALIBRATION = 100
 # Rows set aside per wanted result, when the run goes on until it has enough of them.
 _OPEN_ENDED_RESERVE = 4
 
@@ -35,7 +42,7 @@ class MonitorPlan:
             fit_flags = [flag for flag in fit_flags if flag != "--detector-report"]
             if fit_flags:
                 raise DetectError(f"--monitor is already fitted, so {fit_flags[0]} cannot apply.")
-            contents.require_monitor(options.monitor)
+            loading.require_monitor(options.monitor)
         if options.detector is None:
             if fit_flags:
                 raise DetectError(f"{fit_flags[0]} needs --detector.")
@@ -45,63 +52,55 @@ class MonitorPlan:
         )
         self._settings = assignments(options.detector_setting, "--detector-setting")
         registry.chosen(options.detector, self._settings)
-        self._reference = self._read(options.detector_reference)
-        self._calibration = self._read(options.detector_calibration)
+        columns = comma_list(options.text_columns or "") or None
+        reference, calibration = options.detector_reference, options.detector_calibration
+        self._reference = None if reference is None else texts_of(reference, text_columns=columns)
+        self._calibration = None if calibration is None else held_out.given(calibration, columns)
         self._attacks = fitting.records_of(options.detector_attacks)
 
-    def monitor(self, victim: Victim, attacker: Any, unfiltered: Any) -> Monitor | None:
-        """`unfiltered` is the data before --filter-by-labels: clean text comes in every class."""
+    def monitor(self, victim: Victim, attacker: Any, data: AttackData) -> Monitor | None:
         options, dataset = self._options, attacker.dataset
         if options.monitor is None and options.detector is None:
             return None
         texts = [text_at(dataset, row) for row in range(len(dataset))]
         attacked = [texts[row] for row in _attacked_rows(attacker.attack_args, len(texts))]
         if options.monitor is None:
-            monitor = self._fit(victim, unfiltered, attacked)
+            monitor = self._fit(victim, data, attacked)
         else:
             monitor = Monitor.load(options.monitor, victim)
             fitting.require_width(texts[:1], monitor._contents.probes[0], "the data", "the monitor")
         if seen := int(monitor._has_seen(attacked).sum()):
             notice(
-                f"warning: the monitor was fitted, trained or calibrated on {seen} of the texts "
-                "to attack, so the figures flatter it."
+                f"the monitor was fitted, trained or calibrated on {seen} of the texts to attack. "
+                "The detectors' figures leave them out."
             )
         _keep_away(attacker, monitor._has_seen(texts))
         return monitor
 
-    def _fit(self, victim: Victim, dataset: Any, attacked: list[Text]) -> Monitor:
-        options = self._options
-        texts = [text_at(dataset, row) for row in range(len(dataset))]
-        size = splits.calibration_size(options.detector_fpr)
+    def _fit(self, victim: Victim, data: AttackData, attacked: list[Text]) -> Monitor:
+        """Clean text comes in every class, whatever --filter-by-labels leaves to attack."""
+        options, whole = self._options, data.whole
+        texts = [text_at(whole, row) for row in range(len(whole))]
         unattacked = splits.without(texts, attacked)
-        reference = self._reference or training_split(
-            dataset, options.detector_reference_size + 2 * size
-        )
-        calibration = self._calibration and _apart(self._calibration, attacked, "calibration")
-        if reference is None:
-            if len(unattacked) < splits.MIN_REFERENCE:
-                raise DetectError(
-                    f"only {len(unattacked)} rows are not attacked, too few to fit detectors on. "
-                    "Give clean text with --detector-reference, or attack fewer rows."
-                )
-            reference = unattacked
-            if calibration is None:
-                calibration, _ = splits.carved(
-                    splits.shuffled(self._unlogged(reference), options.detector_seed),
-                    options.detector_fpr,
-                )
-        elif calibration is None:
-            calibration = splits.shuffled(self._unlogged(unattacked), options.detector_seed)[:size]
-            if len(calibration) < max(_MIN_UNATTACKED, texts_needed(options.detector_fpr)):
-                notice(f"only {len(calibration)} rows are not attacked, too few to calibrate on.")
-                calibration = None
-            elif is_training_split(dataset):
-                notice(
-                    "calibrating on the training split, which is the one attacked. If the victim "
-                    "was trained on it, other text will raise more false alarms than set."
-                )
-        for given in filter(None, [reference, calibration]):
+        reference = self._reference
+        if reference is None and hub_sets.name_of(whole):
+            size = options.detector_reference_size + 2 * self._calibration_size
+            reference = hub_sets.sampled_split(whole, "train", size, "--detector-reference")
+        if reference is None and len(unattacked) < splits.MIN_REFERENCE:
+            raise DetectError(
+                f"only {len(unattacked)} rows are not attacked, too few to fit detectors on. "
+                "Give clean text with --detector-reference, or attack fewer rows."
+            )
+        if self._calibration is not None:
+            own, source = self._calibration
+            calibration = HeldOut(_apart(own, attacked, "calibration"), source)
+        else:
+            calibration = self._held_out(data, unattacked, attacked, shared=reference is None)
+            reference = splits.without(reference or unattacked, calibration.texts)
+        reference = unattacked if reference is None else reference
+        for given in (reference, calibration.texts):
             fitting.require_width(given[:1], texts[0], "the detectors' texts", "the attacked data")
+        self._attacks = for_victim_of(texts[0], self._attacks)
         usable = set(splits.without((record.original for record in self._attacks), attacked))
         attacks = [record for record in self._attacks if record.original in usable]
         _report_overlap(len(self._attacks) - len(attacks), "attack log")
@@ -117,11 +116,34 @@ class MonitorPlan:
             seed=options.detector_seed,
         )
 
-    def _read(self, path: str | None) -> list[Text] | None:
-        if path is None:
-            return None
-        columns = comma_list(self._options.text_columns or "") or None
-        return texts_of(path, text_columns=columns)
+    def _held_out(
+        self, data: AttackData, unattacked: list[Text], attacked: list[Text], *, shared: bool
+    ) -> HeldOut:
+        """Attacked data counts as unseen by the victim, unless it is a hub set's training split."""
+        options, whole, size = self._options, data.whole, self._calibration_size
+        split = hub_sets.split_of(whole) if hub_sets.name_of(whole) else ""
+        rows = splits.shuffled(self._unlogged(unattacked), options.detector_seed)
+        source = f"the rows of {Path(data.description['source']).name} that are not attacked"
+        if shared:
+            return HeldOut(splits.carved(rows, options.detector_fpr)[0], source)
+        candidates = itertools.chain(
+            [] if "train" in split else [(rows[:size], f"{source} ({split})" if split else source)],
+            hub_sets.held_out_splits(whole, size + len(attacked), _FLAG),
+        )
+        for texts, origin in candidates:
+            usable = self._unlogged(splits.without(texts, attacked))[:size]
+            if len(usable) >= max(_MIN_CALIBRATION, texts_needed(options.detector_fpr)):
+                return HeldOut(usable, origin)
+        problem = f"only {len(rows)} rows are not attacked"
+        problem = "the attacked split is the training split" if "train" in split else problem
+        raise DetectError(
+            f"{problem}, and the threshold needs clean text that the victim was not trained on. "
+            f"Give some hundred such texts with {_FLAG} FILE."
+        )
+
+    @property
+    def _calibration_size(self) -> int:
+        return splits.calibration_size(self._options.detector_fpr)
 
     def _unlogged(self, texts: list[Text]) -> list[Text]:
         return splits.without(texts, (record.original for record in self._attacks))

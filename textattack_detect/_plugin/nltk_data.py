@@ -18,7 +18,7 @@ class _StopWords:
             if fileids != "english":
                 raise
         from textattack_detect._console import notice
-        from textattack_detect._language.words import stop_words
+        from textattack_detect._text.words import stop_words
 
         if not self.stood_in:
             notice(

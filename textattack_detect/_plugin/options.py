@@ -46,7 +46,7 @@ class Options:
     detector_calibration: str | None = _option(
         "FILE",
         "Clean text that sets the threshold; not the victim's training text. Default: rows of "
-        "the attacked split that are not attacked.",
+        "the attacked split that are not attacked, or a hub data set's validation split.",
     )
     detector_attacks: Sequence[str] = _option(
         "LOG", "Attack logs to train and tune the detectors on.", (), action="extend", nargs="+"

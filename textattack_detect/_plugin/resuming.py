@@ -1,46 +1,26 @@
 """What makes two command-line runs the same run, so that one may continue the other's log."""
 
-import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
-from textattack_detect._cache import cache_path, key_of
-from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
-from textattack_detect._io.log_writer import is_device
+from textattack_detect._cache import key_of
+from textattack_detect._io.hub_sets import text_at
+from textattack_detect._io.locks import is_device
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import file_stamps
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.dataset import text_at
 from textattack_detect._plugin.journal import Journal
 from textattack_detect._plugin.options import Options
 
 # Options that start so change what is shown or written, and no record.
 _OUTPUT_OPTIONS = ("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report")
-
-
-@contextlib.contextmanager
-def only_writer(log: str | None) -> Iterator[None]:
-    """Two runs at once would mix their records."""
-    with contextlib.ExitStack() as held:
-        if log is not None and not is_device(Path(log)):
-            lock = filelock.FileLock(cache_path("locks", str(Path(log).resolve())), timeout=0)
-            try:
-                held.enter_context(lock)
-            except filelock.Timeout:
-                raise DetectError(f"another run is writing {log}; give another name.") from None
-            except OSError:
-                notice(f"the cache is not writable, so nothing keeps a second run from {log}.")
-        yield
 
 
 def journal_for(
@@ -54,7 +34,7 @@ def journal_for(
     settings = {name: v for name, v in given.items() if not name.startswith(_OUTPUT_OPTIONS)}
     recipe = getattr(attacker.attack, "detect_provenance", {}).get("recipe_settings", {})
     script = (arguments.attack_from_file or "").partition("^")[0]
-    identity = Identity.of(Batch(probe_texts([text_at(dataset, 0)]), victim))
+    identity = Identity.of(Batch(probe_texts(Batch([text_at(dataset, 0)], victim)), victim))
     key = [
         json.dumps(settings, sort_keys=True, default=str),
         file_stamps([script, *recipe.values()]),
@@ -64,8 +44,10 @@ def journal_for(
         library_versions(),
     ]
 
+    places = {row: place for place, row in enumerate(dataset.rows)}
+
     def fits(record: AttackRecord) -> bool:
-        row = record.index
+        row = places.get(record.index)
         known = None if row is None else (text_at(dataset, row), dataset[row][1])
         return known == (record.original, record.label)
 

@@ -1,18 +1,20 @@
 """The tables that follow the host's summary."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from textattack_detect._io.records import AttackRecord
+from textattack_detect._io.records import KEPT_CLASS, AttackRecord
+from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.weights import auroc
 
 Rows = list[list[Any]]
 _Verdict = dict[str, Any]
 
 
-def tables(records: Sequence[AttackRecord], fpr: float | None) -> dict[str, Rows]:
+def tables(records: Sequence[AttackRecord], monitor: Monitor | None) -> dict[str, Rows]:
     """By title. A figure that the run cannot give is left out."""
     errors = sum(record.outcome == "error" for record in records)
     records = [record for record in records if record.outcome != "error"]
@@ -20,7 +22,18 @@ def tables(records: Sequence[AttackRecord], fpr: float | None) -> dict[str, Rows
         "Errors": [["Texts left out of all figures:", errors]] if errors else [],
         "Paraphrases": _paraphrase_rows(records),
     }
-    if records and fpr is not None:
+    if monitor is not None:
+        seen = monitor._has_seen(record.original for record in records)
+        records = list(itertools.compress(records, ~seen))
+        counts = {
+            "Texts that the monitor has seen:": int(seen.sum()),
+            "Successes that keep the class:": sum(
+                KEPT_CLASS.items() <= record.details.items() for record in records
+            ),
+        }
+        found["Not in the detectors' figures"] = [[*row] for row in counts.items() if row[1]]
+    if records and monitor is not None:
+        fpr = monitor.fpr
         first = records[0].detections["original"]
         for name in first["scores"]:
             found[f"Detector: {name}"] = _detector_rows(

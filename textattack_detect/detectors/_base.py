@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from textattack_detect._language.words import Word, replace
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text
+from textattack_detect._text.words import Word, replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,8 @@ class Detector(ABC):
 
     name: ClassVar[str]
     """Defaults to the class's name in lower case."""
+    method_version: ClassVar[int] = 1
+    """Raise it when the same `state` would give other scores: their threshold would be stale."""
     needs: ClassVar[str] = "probabilities"
     """For `textattack-detect list`: what it reads of the victim, and what else it loads."""
     cost: ClassVar[str] = ""

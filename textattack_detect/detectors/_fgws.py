@@ -10,12 +10,12 @@ from typing import Annotated
 import numpy as np
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language.synonyms import Synonyms, load_synonyms
+from textattack_detect._language.synonyms import KEYWORDS, Synonyms, load_synonyms
 from textattack_detect._language.synonyms.base import LIMIT
 from textattack_detect._language.synonyms.lexicons import WordNet
-from textattack_detect._language.words import find_words, in_case_of, is_stop_word
 from textattack_detect._models.batch import Batch
-from textattack_detect._settings import About
+from textattack_detect._settings import About, Resource
+from textattack_detect._text.words import find_words, in_case_of, is_stop_word
 from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
 from textattack_detect.detectors._geometry import Floats
 
@@ -34,7 +34,8 @@ class FGWS(Detector):
     explanation_rank = 3
 
     synonyms: Annotated[
-        tuple[str, ...], About("any of hub, wordnet, counter-fitted, lists and vector files")
+        tuple[str, ...],
+        Resource("any of hub, wordnet, counter-fitted, lists and vector files", keywords=KEYWORDS),
     ] = ("hub",)
     percentile: Annotated[
         float | None, About("words below it are rare; none: tuned on attacks, or else 90", 0, 100)
@@ -48,9 +49,10 @@ class FGWS(Detector):
             raise DetectError("synonyms must name at least one source.")
 
     def fit(self, reference: Batch) -> None:
-        counts = Counter(word.text.lower() for text in reference.texts for word in find_words(text))
+        words = (word.text.lower() for text in reference.texts for word in find_words(text))
+        counts = Counter(filter(reference.may_store, words))
         if not counts:
-            raise DetectError("the reference holds no words.")
+            raise DetectError("the reference holds no words that are English, or in five texts.")
         self.state = {
             "counts": dict(sorted(counts.items())),
             "neighbours": self.neighbours or self._mean_wordnet_count(list(counts)) or LIMIT,

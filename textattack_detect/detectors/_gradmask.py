@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language.words import find_words
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.saliency import saliency
 from textattack_detect._models.victim import softmax
 from textattack_detect._settings import About
+from textattack_detect._text.words import find_words
 from textattack_detect.detectors._base import Detector, SuspectWord, suspect
 from textattack_detect.detectors._geometry import Floats
 

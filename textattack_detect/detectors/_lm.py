@@ -8,10 +8,10 @@ from typing import Annotated
 import numpy as np
 
 from textattack_detect._language.likelihood import LanguageModel, TokenLosses, load_language_model
-from textattack_detect._language.words import find_words
 from textattack_detect._models.batch import Batch
-from textattack_detect._settings import About
+from textattack_detect._settings import Resource
 from textattack_detect._text import fields
+from textattack_detect._text.words import find_words
 from textattack_detect.detectors._base import Detector, SuspectWord, suspect
 from textattack_detect.detectors._geometry import Floats
 
@@ -27,7 +27,7 @@ class LM(Detector):
     cost = "a pass of the language model"
     explanation_rank = 2
 
-    model: Annotated[str, About("a causal model or Transformer-XL: hub name or folder")] = (
+    model: Annotated[str, Resource("a causal model or Transformer-XL: hub name or folder")] = (
         "distilbert/distilgpt2"
     )
 

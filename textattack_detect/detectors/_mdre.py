@@ -7,7 +7,7 @@ import numpy as np
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
-from textattack_detect._settings import About
+from textattack_detect._settings import Resource
 from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import Floats, class_members, joined, nearest_distances
 
@@ -20,7 +20,9 @@ class MDRE(Detector):
     cost = "the shared victim pass, and a pass of each other encoder"
     self_trains = True
 
-    encoders: Annotated[tuple[str, ...], About("`victim`, hub names or folders")] = (
+    encoders: Annotated[
+        tuple[str, ...], Resource("`victim`, hub names or folders", keywords=("victim",))
+    ] = (
         "victim",
         "sentence-transformers/all-MiniLM-L6-v2",
     )

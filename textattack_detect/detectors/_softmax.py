@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import Floats
@@ -14,6 +15,13 @@ class Softmax(Detector):
     """One minus the top probability: the baseline that any detector should beat."""
 
     cost = "the shared victim pass"
+
+    def prepare(self, sample: Batch) -> None:
+        if np.isin(sample.probabilities, (0, 1)).all():
+            raise DetectError(
+                "the victim gives only 0 and 1, so it has no confidence to read, and every text "
+                "would pass. Give its probabilities, or pick another detector."
+            )
 
     def score(self, batch: Batch) -> Floats:
         # Summing the other classes keeps the digits that 1 - p would lose.

@@ -13,8 +13,8 @@ from textattack.goal_function_results import GoalFunctionResult, GoalFunctionRes
 from textattack.shared import AttackedText
 
 from textattack_detect import _settings
-from textattack_detect._language.words import is_stop_word
 from textattack_detect._text import digest
+from textattack_detect._text.words import is_stop_word
 from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
 
 _Settings = ParamSpec("_Settings")

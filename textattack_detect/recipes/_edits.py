@@ -13,8 +13,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from textattack.shared import AttackedText
 
-from textattack_detect._language.words import Word, replace
 from textattack_detect._text import fields
+from textattack_detect._text.words import Word, replace
 
 
 def located_words(text: AttackedText) -> list[Word]:

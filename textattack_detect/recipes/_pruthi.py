@@ -12,9 +12,9 @@ from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 from textattack.transformations import Transformation
 
-from textattack_detect._language.typos import KINDS, can_misspell, typos
 from textattack_detect._models import hub
 from textattack_detect._settings import About
+from textattack_detect._text.typos import KINDS, can_misspell, typos
 from textattack_detect.recipes._base import SkipStopWords, flips, recipe, seeded_by, word_limits
 from textattack_detect.recipes._edits import replace_words
 

@@ -9,8 +9,8 @@ from textattack.transformations import WordSwap
 
 from textattack_detect._language.likelihood import LanguageModel, Slot
 from textattack_detect._language.synonyms import Synonyms
-from textattack_detect._language.words import Word, in_case_of, is_stop_word
 from textattack_detect._text import Text, fields
+from textattack_detect._text.words import Word, in_case_of, is_stop_word
 from textattack_detect.recipes._edits import located_words, replace_words
 
 

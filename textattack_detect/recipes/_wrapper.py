@@ -6,11 +6,12 @@ from typing import Any
 
 import torch
 import transformers
+from textattack.goal_functions import ClassificationGoalFunction
 from textattack.models.wrappers import HuggingFaceModelWrapper
 
 from textattack_detect._models.encoder import Encoder, two_or_more_classes
 from textattack_detect._models.products import Products, packed_products, rough_products
-from textattack_detect._models.victim import WrapperCall, require_classifier
+from textattack_detect._models.victim import WrapperCall, has_plain_call, require_classifier
 from textattack_detect._text import Text
 
 
@@ -52,9 +53,15 @@ def accelerated(wrapper: Any) -> Any:
 
 
 def normalise_outputs(goal: Any) -> None:
-    """For a user's wrapper. The host decides anew for each batch whether it holds logits."""
-    if not isinstance(goal.model, FastModelWrapper):
-        goal._process_model_outputs = _Normaliser(goal.model)
+    """The host decides anew for each batch whether it holds logits, and rounding can mislead it."""
+    is_ours = isinstance(goal.model, FastModelWrapper) and has_plain_call(goal.model)
+    # A goal of the user's own may read the outputs in its own way.
+    if type(goal)._process_model_outputs is ClassificationGoalFunction._process_model_outputs:
+        goal._process_model_outputs = _as_given if is_ours else _Normaliser(goal.model)
+
+
+def _as_given(_inputs: Sequence[Any], outputs: torch.Tensor) -> torch.Tensor:
+    return outputs
 
 
 class _Normaliser:

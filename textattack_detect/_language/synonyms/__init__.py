@@ -8,8 +8,9 @@ from textattack_detect._language.synonyms.from_hub import HubSynonyms
 from textattack_detect._language.synonyms.lexicons import NearVectors, NeighbourList, WordNet
 from textattack_detect._language.word_vectors import counter_fitted, read_vectors
 
-__all__ = ["Synonyms", "load_synonyms"]
+__all__ = ["KEYWORDS", "Synonyms", "load_synonyms"]
 
+KEYWORDS = ("hub", "wordnet", "counter-fitted")
 # Alzantot's limit: a squared distance of 0.5 between unit vectors.
 _CLOSE_COSINE = 0.75
 

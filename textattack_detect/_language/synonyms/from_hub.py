@@ -14,11 +14,11 @@ import transformers
 
 from textattack_detect._console import progress
 from textattack_detect._language.synonyms.base import LIMIT, Synonyms
-from textattack_detect._language.typos import can_misspell
-from textattack_detect._language.words import is_stop_word
 from textattack_detect._models import hub, shortcuts
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import load_classifier, softmax
+from textattack_detect._text.typos import can_misspell
+from textattack_detect._text.words import is_stop_word
 
 PROPOSER = "HuggingFaceTB/SmolLM2-360M"
 JUDGE = "cross-encoder/nli-MiniLM2-L6-H768"

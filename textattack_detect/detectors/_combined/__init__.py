@@ -9,11 +9,11 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language.words import Word, find_words, replace
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.saliency import has_gradients
-from textattack_detect._settings import About
+from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text, fields
+from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors._base import Detector, Examples, SuspectWord, suspect
 from textattack_detect.detectors._combined import examples, heads
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
@@ -51,7 +51,7 @@ class Combined(Detector):
     repairs = True
     explanation_rank = 3
 
-    encoder: Annotated[str, About("the masked language model that reads the words")] = (
+    encoder: Annotated[str, Resource("the masked language model that reads the words")] = (
         "FacebookAI/roberta-base"
     )
     training_words: Annotated[int, About("words that its heads train on", 100, 1_000_000)] = 100_000
@@ -65,14 +65,14 @@ class Combined(Detector):
         counts = Counter(sorted(word for cut in cuts for part, _ in cut for word in part.words))
         if not counts:
             raise DetectError("the reference holds no words.")
-        self._speller = Speller(counts, list(self._reader.whole_words))
+        stored = {word: count for word, count in counts.items() if reference.may_store(word)}
         self._swapper = Swapper(self._reader.word_vectors(), counts)
         lesson = heads.Lesson(
             cuts, log_of(reference.probabilities), len(fields(reference.texts[0]))
         )
         weighing = "by the victim's gradients" if has_gradients(reference) else "equally"
         self.state = {
-            "counts": dict(counts),
+            "counts": stored,
             "note": f"encoder: {self.encoder}; words weighed {weighing}",
             **heads.train(self._reader, self._swapper, lesson, self.training_words, self.seed),
         }
@@ -125,10 +125,6 @@ class Combined(Detector):
     @functools.cached_property
     def _speller(self) -> Speller:
         return Speller(self.state["counts"], list(self._reader.whole_words))
-
-    @functools.cached_property
-    def _swapper(self) -> Swapper:
-        return Swapper(self._reader.word_vectors(), self.state["counts"])
 
 
 def _share(chances: heads.Chances, weights: Floats) -> float:

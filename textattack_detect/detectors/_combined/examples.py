@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from textattack_detect._console import progress
-from textattack_detect._language.typos import random_typo, with_slips
-from textattack_detect._language.words import Word, find_words, in_case_of, is_stop_word, replace
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text
+from textattack_detect._text.typos import random_typo, with_slips
+from textattack_detect._text.words import Word, find_words, in_case_of, is_stop_word, replace
 from textattack_detect.detectors._base import Examples
 from textattack_detect.detectors._combined.swaps import Swapper
 from textattack_detect.detectors._combined.victim_view import log_of, margins, word_weights

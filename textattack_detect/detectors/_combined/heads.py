@@ -16,8 +16,8 @@ from sklearn.linear_model import Ridge
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.passages import Passage
-from textattack_detect._language.words import Word
 from textattack_detect._models.products import fast_products
+from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._combined.swaps import Swapper
 from textattack_detect.detectors._geometry import Floats

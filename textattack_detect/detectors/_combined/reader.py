@@ -11,10 +11,10 @@ from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
 from textattack_detect._language.passages import Passage, passages_of, per_passage, word_states
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._language.words import Word, is_stop_word
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.products import fast_products
 from textattack_detect._text import Text, fields, from_fields
+from textattack_detect._text.words import Word, is_stop_word
 
 # As shares of the depth. The top layers serve the encoder's own task, and tell less.
 _LAYERS = (7 / 12, 9 / 12)
@@ -65,7 +65,7 @@ class Reader:
         tokenizer = self._encoder.tokenizer
         tokens = sorted(tokenizer.get_vocab().items(), key=lambda item: item[1])
         words = [word for token, _ in tokens if (word := token.lstrip("\u0120\u2581")).isalpha()]
-        encoded = self._encoder.tokens([f" {word}" for word in words], return_offsets_mapping=True)
+        encoded = self._encoder.tokens([f" {word}" for word in words], spans=True)
         found: dict[str, int] = {}
         for word, ids, own in zip(words, encoded["input_ids"], encoded["fields"], strict=True):
             if own.count(0) == 1 and (word.islower() or word.lower() not in found):

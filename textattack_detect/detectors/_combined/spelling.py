@@ -11,9 +11,9 @@ from collections.abc import Mapping, Sequence
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from textattack_detect._language.typos import MAX_LETTERS
-from textattack_detect._language.words import Word, find_words, in_case_of, is_stop_word, stop_words
 from textattack_detect._text import Text, fields
+from textattack_detect._text.typos import MAX_LETTERS
+from textattack_detect._text.words import Word, find_words, in_case_of, is_stop_word, stop_words
 
 # In nats. Typos seldom touch a word's ends, and attacks seldom touch function words.
 _END_PENALTY, _STOP_WORD_PENALTY = 3.0, 3.0

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from textattack_detect._language.passages import Passage
-from textattack_detect._language.typos import random_typo
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._language.words import is_stop_word
+from textattack_detect._text.typos import random_typo
+from textattack_detect._text.words import is_stop_word
 
 _NEIGHBOURS = 15
 _CONTENT_RATE, _STOP_WORD_RATE = 0.22, 0.03

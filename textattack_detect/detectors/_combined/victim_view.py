@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._language.words import Word
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.saliency import has_gradients, saliency
 from textattack_detect._text import Text, fields, from_fields
+from textattack_detect._text.words import Word
 from textattack_detect.detectors._geometry import Floats
 
 # A black box may round a probability to zero.
@@ -32,10 +32,10 @@ def read_part(batch: Batch) -> list[Text]:
     encoder, texts = batch._victim.encoder, batch.texts
     if encoder is None or not encoder.tokenizer.is_fast:
         return list(texts)
-    tokens, kept = encoder.tokens(texts, return_offsets_mapping=True), []
+    tokens, kept = encoder.tokens(texts, spans=True), []
     for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
         parts = list(fields(text))
-        for number, part in enumerate(parts if len(spans) == encoder.window else ()):
+        for number, part in enumerate(parts if len(spans) == encoder.reading.window else ()):
             own = [span for span, owner in zip(spans, owners, strict=True) if owner == number]
             start, end = (own[0][0], own[-1][1]) if own else (0, 0)
             # The rest of a word that the window cuts belongs to it. Blanks keep the places.

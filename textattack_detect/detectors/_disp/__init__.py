@@ -18,10 +18,10 @@ from textattack_detect._language.word_vectors import (
     read_vectors,
     whole_words,
 )
-from textattack_detect._language.words import Word, in_case_of
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._settings import About
+from textattack_detect._settings import About, Resource
+from textattack_detect._text.words import Word, in_case_of
 from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
 from textattack_detect.detectors._disp import estimator as estimation
 from textattack_detect.detectors._disp.corruption import Corrupter
@@ -49,11 +49,13 @@ class DISP(Detector):
     repairs = True
     explanation_rank = 4
 
-    discriminator: Annotated[str, About("the encoder that is fine-tuned to find words")] = _MINI_LM
-    estimator: Annotated[str, About("the masked language model that reads their context")] = (
+    discriminator: Annotated[str, Resource("the encoder that is fine-tuned to find words")] = (
+        _MINI_LM
+    )
+    estimator: Annotated[str, Resource("the masked language model that reads their context")] = (
         "distilbert/distilbert-base-uncased"
     )
-    vectors: Annotated[str, About("a sentence encoder, or a file such as fastText's .vec")] = (
+    vectors: Annotated[str, Resource("a sentence encoder, or a file such as fastText's .vec")] = (
         _MINI_LM
     )
     training_words: Annotated[int, About("words that the discriminator trains on", 100)] = 240_000
@@ -77,7 +79,8 @@ class DISP(Detector):
         rng = np.random.default_rng(self.seed)
         passages = [passage for text in reference.texts for passage, _ in passages_of(text)]
         # Sorted, or the stored vocabulary would spell out the reference's first texts.
-        counts = Counter(sorted(word.lower() for passage in passages for word in passage.words))
+        words = sorted(word.lower() for passage in passages for word in passage.words)
+        counts = Counter(filter(reference.may_store, words))
         vocabulary = self._vocabulary(
             [word for word, _ in counts.most_common(_MAX_REFERENCE_WORDS)]
         )

@@ -5,9 +5,9 @@ import string
 import numpy as np
 
 from textattack_detect._language.passages import Passage
-from textattack_detect._language.typos import can_misspell, random_typo
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._language.words import in_case_of, is_stop_word
+from textattack_detect._text.typos import can_misspell, random_typo
+from textattack_detect._text.words import in_case_of, is_stop_word
 
 _NEIGHBOURS = 20
 # Attacks go for content words. Together these rates corrupt about 15% of all words.

@@ -11,9 +11,9 @@ from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
 from textattack_detect._language.passages import Passage, per_passage, word_states
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._language.words import is_stop_word
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.products import fast_products
+from textattack_detect._text.words import is_stop_word
 
 _MASKED_SHARE = 0.3
 _MIN_EXAMPLES = 10

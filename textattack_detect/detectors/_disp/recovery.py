@@ -9,7 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._language.words import is_stop_word
+from textattack_detect._text.words import is_stop_word
 
 # Added to the cosines with the context's estimate and with the word as written.
 _FREQUENCY = 0.04

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from textattack_detect._language.words import find_words, replace
 from textattack_detect._text import Text
+from textattack_detect._text.words import find_words, replace
 
 MIN_LETTERS = 3
 # Longer runs of letters are not words, and would have thousands of variants.

@@ -1,13 +1,15 @@
 """A model's input: one string, or a tuple of strings for a sentence pair."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, brief
 
 Text = str | tuple[str, ...]
 
 MAX_TEXT_CHARACTERS = 1_000_000
+# Long enough to sort into tight batches; short enough to keep memory flat.
+CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 200_000
 
 
 def fields(text: Text) -> tuple[str, ...]:
@@ -26,7 +28,7 @@ def as_text(value: object) -> Text:
         and len(parts) in (1, 2)
         and all(isinstance(part, str) for part in parts)
     ):
-        raise DetectError(f"a text must be a string or a pair of strings, not {value!r:.60}.")
+        raise DetectError(f"a text must be a string or a pair of strings, not {brief(value)}.")
     length = sum(map(len, parts))
     if length > MAX_TEXT_CHARACTERS:
         raise DetectError(
@@ -34,6 +36,21 @@ def as_text(value: object) -> Text:
         )
     # JSON can hold half of a surrogate pair, which no tokenizer accepts.
     return from_fields([part.encode(errors="replace").decode() for part in parts])
+
+
+def in_chunks(
+    texts: Iterable[Text], count: int = CHUNK_TEXTS, characters: int = _CHUNK_CHARACTERS
+) -> Iterator[list[Text]]:
+    """Runs of at most `count` texts. A run ends once it holds that many `characters`."""
+    chunk, size = [], 0
+    for text in texts:
+        chunk.append(text)
+        size += sum(map(len, fields(text)))
+        if len(chunk) >= count or size >= characters:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
 def match_key(text: Text) -> str:

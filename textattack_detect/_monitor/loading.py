@@ -1,0 +1,159 @@
+"""Open a monitor's folder, and refuse one that would not give the verdicts it was saved with."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io import storage
+from textattack_detect._models import hub
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import older, registry
+from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.fitted import Fitted
+from textattack_detect._monitor.identity import Identity
+from textattack_detect._monitor.manifest import (
+    ARRAYS,
+    FORMAT,
+    MANIFEST,
+    MODEL,
+    VERSION,
+    DetectorEntry,
+    Manifest,
+)
+from textattack_detect._monitor.seen import Seen
+from textattack_detect.detectors._base import Detector
+
+# The sentences that tell someone who is fitting how to pick another model or file.
+_ADVICE_TO_FIT = re.compile(r"(?<=\.) (?:(?!\. ).)*--detector-setting.*")
+
+
+def require_monitor(folder: str | Path) -> None:
+    storage.recover(storage.expanded(folder).resolve())
+    if not (storage.expanded(folder) / MANIFEST).is_file():
+        raise DetectError(f"{folder} is not a saved monitor: it has no {MANIFEST}.")
+
+
+def load(folder: Path, model: Any, classes: Iterable[type[Detector]]) -> Contents:
+    require_monitor(folder)
+    try:
+        manifest, arrays, version = _read(folder)
+        with hub.pinned(revisions := dict(manifest.revisions)):
+            contents = _contents(manifest, arrays, folder, model, list(classes))
+            if version == 1:
+                contents = older.migrated(contents, _require_unchanged)
+            else:
+                _require_unchanged(contents)
+    except DetectError as error:
+        advice = " The monitor needs it there; restore it, or fit the monitor again."
+        raise DetectError(_ADVICE_TO_FIT.sub(advice, str(error))) from error.__cause__
+    except (OSError, LookupError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        raise DetectError(
+            f"the monitor in {folder} is damaged ({first_line(error)}); fit it again."
+        ) from error
+    return dataclasses.replace(contents, revisions=revisions)
+
+
+def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
+    stored = json.loads((folder / MANIFEST).read_bytes())
+    if stored["format"] != FORMAT:
+        raise DetectError(f"{folder} is not a saved monitor.")
+    if (version := stored["version"]) > VERSION:
+        raise DetectError(
+            f"the monitor in {folder} has format version {version}, and this release reads up to "
+            f"{VERSION}. Upgrade textattack-detect."
+        )
+    arrays = storage.load_arrays(folder / ARRAYS)
+    if version == 1:
+        stored, arrays = older.in_second_format(stored, arrays)
+    return Manifest.model_validate(stored), arrays, version
+
+
+def _contents(
+    manifest: Manifest,
+    arrays: storage.Arrays,
+    folder: Path,
+    model: Any,
+    classes: list[type[Detector]],
+) -> Contents:
+    def placed(value: Any) -> Any:
+        """A path that is gone may have been moved together with the monitor."""
+        if isinstance(value, list):
+            return list(map(placed, value))
+        if not isinstance(value, str) or value not in manifest.places or Path(value).exists():
+            return value
+        moved = (folder / manifest.places[value]).resolve()
+        return str(moved) if moved.exists() else value
+
+    fitted = []
+    for entry in manifest.detectors:
+        settings = {key: placed(value) for key, value in entry.settings.items()}
+        detector = registry.configured(_class_of(entry, classes)(), settings, entry.name)
+        detector.seed = manifest.seed
+        fitted.append(Fitted.restored(detector, entry, arrays))
+    columns = [arrays["baseline"], *(arrays[f"calibration/{each.name}"] for each in fitted)]
+    scores = np.stack(columns, axis=1)
+    if len(scores) != manifest.sizes["calibration"] or not np.isfinite(scores).all():
+        raise ValueError("its calibration scores do not fit its manifest")
+    hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
+    contents = Contents(
+        victim=_victim(
+            manifest, folder, placed(manifest.victim_source) if model is None else model
+        ),
+        identity=manifest.victim,
+        probes=list(manifest.probes),
+        fitted=fitted,
+        calibration=scores[:, 1:],
+        calibration_source=manifest.calibration_source,
+        baseline=scores[:, 0],
+        seen=Seen(hashes, frozenset(manifest.common_words)),
+        fpr=manifest.fpr,
+        seed=manifest.seed,
+        versions=manifest.versions,
+        revisions=manifest.revisions,
+        fitted_as=manifest.fitted_as,
+    )
+    return older.as_fitted(contents)
+
+
+def _class_of(entry: DetectorEntry, given: list[type[Detector]]) -> type[Detector]:
+    named = [kind for kind in given if kind.name.lower() == entry.name]
+    named = named or [registry.detector_class(entry.name)]
+    for kind in named:
+        if kind.method_version == entry.method_version:
+            return kind
+    newest = max(kind.method_version for kind in named)
+    remedy = "Upgrade it" if entry.method_version > newest else "Pass that class as `detectors`"
+    raise DetectError(
+        f"{entry.name} was fitted with its method version {entry.method_version}, and the one "
+        f"here has {newest}. {remedy}, or fit the monitor again."
+    )
+
+
+def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
+    if model is None and not manifest.victim_bundled:
+        raise DetectError(
+            f"the monitor in {folder} was fitted for a {manifest.victim.name}, which it "
+            "cannot store. Pass that wrapper: Monitor.load(folder, model=wrapper)."
+        )
+    return Victim.of(folder / MODEL if model is None else model)
+
+
+def _require_unchanged(contents: Contents) -> None:
+    probes = Batch(contents.probes, contents.victim)
+    contents.identity.require_same(Identity.of(probes))
+    for fitted in contents.fitted:
+        with registry.blaming(fitted.name):
+            fitted.detector.prepare(probes)
+        if not fitted.reproduces(probes):
+            raise DetectError(
+                f"{fitted.name} no longer gives the scores that it was saved with: its settings, "
+                "or a model or file that it loads, have changed. Fit the monitor again."
+            )

@@ -1,0 +1,65 @@
+"""What a saved monitor's manifest.json may hold."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+
+from textattack_detect._monitor.calibration import texts_needed
+from textattack_detect._monitor.identity import Identity
+
+FORMAT = "textattack-detect/monitor"
+VERSION = 2
+MANIFEST, ARRAYS, MODEL = "manifest.json", "arrays.safetensors", "model"
+
+
+class DetectorEntry(BaseModel):
+    """Its arrays, column weights and calibration scores are stored under its name."""
+
+    model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants")
+
+    name: str
+    method_version: Annotated[int, Field(ge=1)]
+    settings: dict[str, Any]
+    training: str
+    probe_columns: list[list[FiniteFloat]]
+    state: dict[str, Any]
+    arrays: list[str]
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal["textattack-detect/monitor"] = "textattack-detect/monitor"
+    version: int = VERSION
+    fitted_as: Annotated[int, Field(ge=1, le=VERSION)]
+    versions: dict[str, str]
+    victim: Identity
+    victim_source: str | None
+    victim_bundled: bool
+    revisions: dict[str, str]
+    places: dict[str, str]
+    """Each local path that it loads, with that path as seen from the monitor's folder."""
+    fpr: Annotated[float, Field(gt=0, lt=1, strict=True)]
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    calibration_source: str
+    sizes: dict[Literal["fit", "training", "calibration"], int]
+    common_words: list[str]
+    probes: Annotated[list[str] | list[tuple[str, str]], Field(min_length=1)]
+    detectors: Annotated[list[DetectorEntry], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len({entry.name for entry in self.detectors}) < len(self.detectors):
+            raise ValueError("two detectors have one name")
+        if (size := self.sizes.get("calibration", 0)) < texts_needed(self.fpr):
+            raise ValueError(
+                f"an fpr of {self.fpr:g} needs {texts_needed(self.fpr):,} calibration texts, and "
+                f"it has {size:,}"
+            )
+        return self
+
+
+def is_bundled_model(path: Path) -> bool:
+    """Whether this is a monitor's copy of its victim, which the next save there replaces."""
+    return path.name == MODEL and (path.parent / MANIFEST).is_file()

@@ -1,0 +1,104 @@
+"""All that serves only the monitors of earlier releases. It scores, and trains nothing."""
+
+import contextlib
+import dataclasses
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from textattack_detect._cache import cache_root
+from textattack_detect._console import notice
+from textattack_detect._io.storage import Arrays
+from textattack_detect._models import families, hub
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.families import Reading
+from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.fitted import columns
+from textattack_detect._monitor.identity import Identity
+from textattack_detect._monitor.seen import Seen
+from textattack_detect._text import Text, group_key
+
+
+def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Format 1 kept the calibration scores in the order of its detectors, all of method 1."""
+    entries, arrays = [dict(entry) for entry in stored["detectors"]], dict(arrays)
+    scores = arrays.pop("calibration").reshape(stored["sizes"]["calibration"], len(entries))
+    for entry, own in zip(entries, scores.T, strict=True):
+        name, entry["method_version"] = entry["name"], 1
+        if name == "softmax" and not np.allclose(own, arrays["baseline"]):
+            raise ValueError("its detectors are not in the order that they were saved in")
+        arrays[f"calibration/{name}"] = own
+        arrays[f"weights/{name}"] = np.array([*entry.pop("slopes"), entry.pop("intercept")], float)
+    source, revision = stored["victim_source"], stored["victim"]["revision"]
+    return stored | {
+        "fitted_as": 1,
+        "victim_source": None if stored["victim_bundled"] else source,
+        "revisions": {source: revision} if source and revision else {},
+        "places": {},
+        "calibration_source": "a source that was not recorded",
+        "common_words": [],
+        "detectors": entries,
+    }, arrays
+
+
+def as_fitted(contents: Contents) -> Contents:
+    """A monitor goes on reading layers and hashing texts as it did when it was fitted."""
+    if contents.fitted_as > 1:
+        return contents
+    notice(
+        "this monitor is from an earlier release, and may hold rare words of its reference. "
+        "Fit it again before you share it."
+    )
+    return dataclasses.replace(
+        contents,
+        victim=contents.victim.read_by(_first_pooling),
+        seen=_WholeTexts(contents.seen.hashes, frozenset()),
+    )
+
+
+def migrated(contents: Contents, check: Callable[[Contents], None]) -> Contents:
+    """Format 1 took its probes from padded batches. Check them so, and take them anew.
+
+    A text then gets the verdict that it got when it was scored alone.
+    """
+    check(dataclasses.replace(contents, victim=contents.victim.read_by(_first_reading)))
+    probes = Batch(contents.probes, contents.victim)
+    fitted = [
+        dataclasses.replace(each, probe_columns=columns(each.name, each.detector, probes))
+        for each in contents.fitted
+    ]
+    identity = dataclasses.replace(Identity.of(probes), name=contents.identity.name)
+    return dataclasses.replace(contents, identity=identity, fitted=fitted)
+
+
+def clear_first_cache() -> None:
+    """These folders are no longer read, and hold rare words of users' texts."""
+    for kind in ("fits", "sea"):
+        # The user chooses the cache's folder, and may keep other files there.
+        for entry in (cache_root() / kind).glob("[0-9a-f]" * 32):
+            with contextlib.suppress(OSError):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+class _WholeTexts(Seen):
+    def key(self, text: Text) -> str:
+        return group_key(text)
+
+
+def _first_pooling(model: Any, tokenizer: Any) -> Reading:
+    pooling: families.Pooling = "last" if families.reads_last_token(model.config) else "first"
+    return dataclasses.replace(families.reading_of(model, tokenizer), pooling=pooling)
+
+
+def _first_reading(model: Any, tokenizer: Any) -> Reading:
+    pads = (tokenizer.pad_token_id, model.config.pad_token_id, tokenizer.eos_token_id)
+    reading = _first_pooling(model, tokenizer)
+    return dataclasses.replace(
+        reading,
+        window=hub.stated_window(model, tokenizer),
+        pad_id=next(pad for pad in pads if pad is not None),
+        pads_left=reading.pads_left and tokenizer.padding_side == "left",
+        mixes_lengths=True,
+    )

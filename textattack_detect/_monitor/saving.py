@@ -1,0 +1,115 @@
+"""Write a monitor's folder. A save destroys nothing that the monitor loads."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import safetensors
+
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io import storage
+from textattack_detect._io.locks import only_writer
+from textattack_detect._io.outputs import require_writable_folder
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import registry
+from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.manifest import ARRAYS, MANIFEST, MODEL, Manifest, is_bundled_model
+from textattack_detect.detectors._base import Detector
+
+
+def require_replaceable(folder: Path, detectors: Iterable[Detector] = ()) -> None:
+    """Saving replaces the whole folder, so it must hold nothing of the user's."""
+    if folder.exists() and not folder.is_dir():
+        raise DetectError(f"{folder} is a file; a monitor is saved as a folder.")
+    names = {path.name for path in folder.iterdir()} if folder.exists() else set()
+    own = {MANIFEST, ARRAYS, MODEL} if _has_bundled(folder) else {MANIFEST, ARRAYS}
+    if names and not {MANIFEST, ARRAYS} <= names <= own:
+        raise DetectError(f"{folder} holds other files than a monitor's; give a new folder.")
+    for path in _local_files(detectors):
+        _require_outside(path, folder)
+    require_writable_folder(folder, "saving the monitor")
+
+
+def save(contents: Contents, folder: Path) -> None:
+    with only_writer(folder, wait=True):
+        require_replaceable(folder, (fitted.detector for fitted in contents.fitted))
+        victim = contents.victim
+        bundled = _bundled(victim)
+        if bundled is None and victim.encoder is not None:
+            _require_outside(victim.source or victim.name, folder)
+        manifest, arrays = _stored(contents, folder, bundled is not None)
+        try:
+            with storage.replacing_folder(folder.resolve()) as draft:
+                (draft / MANIFEST).write_text(json.dumps(manifest.model_dump(), indent=1))
+                storage.save_arrays(draft / ARRAYS, arrays)
+                if bundled is not None:
+                    bundled.model.save_pretrained(draft / MODEL)
+                    bundled.tokenizer.save_pretrained(draft / MODEL)
+        except (OSError, safetensors.SafetensorError) as error:
+            raise DetectError(
+                f"cannot save the monitor to {folder}: {first_line(error)}."
+            ) from error
+
+
+def _bundled(victim: Victim) -> Encoder | None:
+    """A model in memory may have been trained, and another monitor's copy may be replaced."""
+    if victim.call is not None:
+        return None
+    source = Path(victim.source or "")
+    unsafe = source.is_absolute() and (is_bundled_model(source) or not source.exists())
+    return victim.encoder if victim.source is None or unsafe else None
+
+
+def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, storage.Arrays]:
+    arrays: storage.Arrays = {"baseline": contents.baseline}
+    arrays |= {f"seen/{role}": hashes for role, hashes in contents.seen.hashes.items()}
+    entries = []
+    for fitted, scores in zip(contents.fitted, contents.calibration.T, strict=True):
+        entry, own_arrays = fitted.stored()
+        entries.append(entry)
+        arrays |= own_arrays | {f"calibration/{fitted.name}": scores}
+    source = None if bundled else contents.victim.source
+    paths = _local_files(fitted.detector for fitted in contents.fitted)
+    paths += [source] if source and Path(source).is_absolute() else []
+    home = folder.resolve()
+    manifest = Manifest.model_validate(
+        {
+            "fitted_as": contents.fitted_as,
+            "versions": contents.versions,
+            "victim": contents.identity,
+            "victim_source": source,
+            "victim_bundled": bundled,
+            "revisions": contents.revisions,
+            "places": {p: os.path.relpath(p, home) for p in paths if Path(p).drive == home.drive},
+            "fpr": contents.fpr,
+            "seed": contents.seed,
+            "calibration_source": contents.calibration_source,
+            "sizes": contents.seen.sizes,
+            "common_words": sorted(contents.seen.common),
+            "probes": contents.probes,
+            "detectors": entries,
+        }
+    )
+    return manifest, arrays
+
+
+def _local_files(detectors: Iterable[Detector]) -> list[str]:
+    values = [value for each in detectors for value in registry.settings_of(each).values()]
+    return [path for path in storage.named_paths(values) if Path(path).is_absolute()]
+
+
+def _require_outside(name: str, folder: Path) -> None:
+    path = storage.expanded(name)
+    if path.exists() and path.resolve().is_relative_to(folder.resolve()):
+        raise DetectError(
+            f"the monitor loads {name}, which saving to {folder} would delete; give a new folder."
+        )
+
+
+def _has_bundled(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / MANIFEST).read_bytes())["victim_bundled"])
+    except (OSError, LookupError, TypeError, ValueError):
+        return False
