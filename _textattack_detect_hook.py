@@ -31,7 +31,7 @@ def _with_plugin(exec_module: "Callable[[ModuleType], None]") -> "Callable[[Modu
         prepared = _call("textattack_detect._plugin.nltk_data", "supply_stop_words")
         exec_module(module)
         if prepared:
-            _call("textattack_detect._plugin", "install")
+            _call("textattack_detect._plugin.install", "install")
 
     return exec_with_plugin
 

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from make_attacks import VICTIM
 from tabulate import tabulate
 from textattack import Attack
 from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.models.wrappers import HuggingFaceModelWrapper
 from textattack.shared.utils import set_seed
 
+from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect.recipes import with_quick_victim
 from textattack_detect.recipes._wrapper import FastModelWrapper
 

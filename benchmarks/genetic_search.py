@@ -26,7 +26,7 @@ from textattack.search_methods import AlzantotGeneticAlgorithm
 from textattack.shared import AttackedText
 
 from textattack_detect._io.records import record_of
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._settings import assignments
 from textattack_detect.recipes import AlzantotTXL
 from textattack_detect.recipes._wrapper import FastModelWrapper

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from textattack_detect._benchmark.figures import flag_rate
+from textattack_detect._benchmark.figures import share
 from textattack_detect._report.drawing import ATTACK, CLEAN, MUTED
 
 HERE = Path(__file__).parent
@@ -42,10 +42,7 @@ def main() -> None:
             queries = own[: min(map(len, cells))]
             success = 100 * (queries <= steps[:, None]).mean(axis=1)
             axes.step(steps, success, where="post", label=label, color=colour)
-            rates = (
-                "{}: {:.0%} [{:.0%}, {:.0%}]".format(n, *flag_rate(queries <= n)["flagged"])
-                for n in BUDGETS
-            )
+            rates = ("{}: {:.0%} [{:.0%}, {:.0%}]".format(n, *share(queries <= n)) for n in BUDGETS)
             print(f"{recipe}, {label}, {len(queries)} texts.", *rates, sep="  ")
         axes.set(
             title=f"{recipe}, {len(queries)} texts",

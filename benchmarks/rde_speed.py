@@ -6,12 +6,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from make_attacks import VICTIM
 from scipy.stats import spearmanr
 from sklearn.covariance import MinCovDet
 from sklearn.decomposition import KernelPCA
 
 from textattack_detect import Batch
+from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import texts_of
 from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import RDE

@@ -12,10 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from make_attacks import VICTIM
 from scoring_speed import SETTINGS, SHARING
 from tabulate import tabulate
 
+from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import texts_of
 
 WORDS = 5

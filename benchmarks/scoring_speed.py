@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from make_attacks import VICTIM
 
 from textattack_detect import Monitor
+from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import texts_of
 
 SHARING = ("softmax", "mle", "rde", "lid", "mdre")

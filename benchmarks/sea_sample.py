@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 
 from textattack_detect._io.records import record_of, to_line
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect.recipes._sea import SEA
 from textattack_detect.recipes._wrapper import FastModelWrapper
 

@@ -13,7 +13,7 @@ import transformers
 from tiny_classifiers import TEXTS, config, save
 
 from textattack_detect import Monitor
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect.recipes import PruthiGreedy
 
 

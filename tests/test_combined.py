@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from textattack_detect.detectors._combined.victim_view import margins, read_part
 from tiny_classifiers import TEXTS, fit_on, settings_for
 from toy_wrappers import WordWeights
 
@@ -15,7 +16,6 @@ from textattack_detect._text.words import find_words, replace
 from textattack_detect.detectors._combined import _suspects, heads
 from textattack_detect.detectors._combined.reader import plain_passages
 from textattack_detect.detectors._combined.spelling import Speller
-from textattack_detect.detectors._combined.victim_view import margins, read_part
 
 COUNTS = {"good": 9, "food": 20, "film": 5, "wonderful": 2, "some": 3, "thing": 3, "something": 3}
 COUNTS |= {"caf\u00e9": 1, "\u0444\u0438\u043b\u044c\u043c": 2}

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from textattack_detect.detectors._disp.corruption import Corrupter
 from tiny_classifiers import fit_on, settings_for
 from toy_wrappers import WordWeights
 
@@ -14,7 +15,6 @@ from textattack_detect._text.typos import random_typo
 from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors import DISP
 from textattack_detect.detectors._disp import estimator
-from textattack_detect.detectors._disp.corruption import Corrupter
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 
 VOCABULARY = WordVectors(["great", "treat", "awful", "superb"], np.eye(4, dtype=np.float32))

@@ -11,7 +11,7 @@ from tiny_classifiers import LABELS, TEXTS, settings_for
 
 from textattack_detect import Monitor, read_log
 from textattack_detect._cli import main
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 
 ROOT = Path(__file__).parents[1]
 

@@ -41,7 +41,7 @@ def test_a_first_monitor_gives_the_verdicts_that_it_gave_each_text_alone(family,
         for then, now in zip(stored.values(), monitor.score(stored.keys()), strict=True):
             assert now.scores == pytest.approx(then["scores"], rel=1e-2)
             assert (now.flagged, now.prediction) == (then["flagged"], then["prediction"])
-        assert monitor._has_seen([TEXTS[110].upper(), TEXTS[0]]).tolist() == [True, False]
+        assert monitor.has_seen([TEXTS[110].upper(), TEXTS[0]]).tolist() == [True, False]
 
 
 def test_a_first_monitor_with_its_detectors_reordered_is_refused(tmp_path):

@@ -16,7 +16,7 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError
 from textattack_detect._io.records import record_of
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect.recipes import SEA, AlzantotTXL, PruthiGreedy, PruthiRandom, harder
 from textattack_detect.recipes._base import SkipStopWords
 from textattack_detect.recipes._wrapper import FastModelWrapper

@@ -14,7 +14,7 @@ LAYERS = [
 # Two public methods hand over to a later layer, which they import only when called.
 HANDOVERS = {
     ("_monitor.monitor", "_plugin.attachment"),
-    ("_evaluation.evaluation", "_report.page"),
+    ("_evaluate", "_report.page"),
 }
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_bytes())

@@ -12,7 +12,8 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Batch, DetectError, Detector, Monitor, evaluate
 from textattack_detect._io.records import to_line
-from textattack_detect._models.victim import Victim, load_classifier
+from textattack_detect._models.checkpoints import load_classifier
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.adversaries import self_made
 from textattack_detect.detectors import LID, MLE

@@ -23,7 +23,7 @@ from textattack_detect import AttackRecord, DetectError, Monitor, evaluate, read
 from textattack_detect._cli import main
 from textattack_detect._errors import brief, first_line
 from textattack_detect._io.locks import only_writer
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._plugin import stock_logs
 from textattack_detect._text import fields
 from textattack_detect.recipes import PruthiGreedy

@@ -14,7 +14,8 @@ import textattack
 from tiny_classifiers import LABELS, SAMPLE, TEXTS, fit_on
 
 from textattack_detect import DetectError, Monitor, read_log
-from textattack_detect._models.victim import Victim, load_classifier
+from textattack_detect._models.checkpoints import load_classifier
+from textattack_detect._models.victim import Victim
 from textattack_detect._plugin import log_manager
 from textattack_detect.recipes import PruthiGreedy
 from textattack_detect.recipes._wrapper import FastModelWrapper
@@ -62,7 +63,7 @@ def test_the_main_job(attack, models, victim, monitors):
     assert out.count("[detect] original:") == 20
     assert out.count("[detect] perturbed:") == len(successes)
     assert "[detect] suspects:" in out
-    assert not monitors[0]._has_seen(TEXTS[:20]).any()
+    assert not monitors[0].has_seen(TEXTS[:20]).any()
     assert records[0].run["recipe_settings"]["max_share"] == 0.25
 
     summary = json.loads(Path("s.json").read_text())
@@ -173,7 +174,7 @@ def test_attacked_texts_are_kept_out_of_given_files(attack, monitors, caplog):
     data = write_csv("few.csv", ["text", "label"], zip(TEXTS[:130], LABELS, strict=False))
     attack("--detector=softmax", f"--detector-reference={SAMPLE}", data=data)
     assert "left 6 texts out of the reference" in caplog.text
-    assert monitors[0]._has_seen(TEXTS).tolist() == [False] * 6 + [True] * 894
+    assert monitors[0].has_seen(TEXTS).tolist() == [False] * 6 + [True] * 894
 
 
 @pytest.mark.parametrize("option", ["--shuffle", "--attack-n", "--num-examples-offset=40"])
@@ -181,7 +182,7 @@ def test_no_attacked_row_is_fitted_on(attack, monitors, option):
     attack("--detector=softmax", "--log-to-jsonl=out.jsonl", option)
     records = read_log("out.jsonl")
     assert [record.original for record in records] == [TEXTS[record.index] for record in records]
-    assert not monitors[0]._has_seen([record.original for record in records]).any()
+    assert not monitors[0].has_seen([record.original for record in records]).any()
 
 
 def test_a_run_that_outlasts_its_reserve_stops_short_of_fitted_rows(attack):

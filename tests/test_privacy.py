@@ -38,7 +38,7 @@ def test_no_file_holds_a_rare_token_or_its_hash(models, tmp_path, monkeypatch):
     for secret in SECRETS:
         assert secret.encode() not in stored
         assert digest(secret) not in hashes.tolist()
-    assert Monitor.load(tmp_path / "guard")._has_seen([*texts, TEXTS[300]]).sum() == len(texts)
+    assert Monitor.load(tmp_path / "guard").has_seen([*texts, TEXTS[300]]).sum() == len(texts)
 
 
 @given(

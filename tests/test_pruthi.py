@@ -103,7 +103,7 @@ def test_the_walk_is_not_guided_by_scores():
 
 
 def test_the_walk_takes_half_the_victim_s_window(models):
-    from textattack_detect._models.victim import load_classifier
+    from textattack_detect._models.checkpoints import load_classifier
     from textattack_detect.recipes._wrapper import FastModelWrapper
 
     wrapper = FastModelWrapper(*load_classifier(models.victim, "--model"))

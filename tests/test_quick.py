@@ -12,7 +12,7 @@ from toy_wrappers import WordWeights
 from textattack_detect import DetectError, read_log
 from textattack_detect._io.records import record_of
 from textattack_detect._models import products
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect.recipes import PruthiGreedy, harder, with_quick_victim
 from textattack_detect.recipes._wrapper import FastModelWrapper
 

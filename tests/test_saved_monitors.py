@@ -16,7 +16,7 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Detector, Monitor
 from textattack_detect._cli import main
-from textattack_detect._models.victim import load_classifier
+from textattack_detect._models.checkpoints import load_classifier
 
 
 def test_a_monitor_is_versioned_json_and_safetensors(saved):

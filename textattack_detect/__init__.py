@@ -8,16 +8,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from textattack_detect._attachable import Monitor as Monitor
     from textattack_detect._errors import DetectError as DetectError
-    from textattack_detect._evaluation.evaluation import Evaluation as Evaluation
-    from textattack_detect._evaluation.evaluation import evaluate as evaluate
+    from textattack_detect._evaluate import Evaluation as Evaluation
+    from textattack_detect._evaluate import evaluate as evaluate
     from textattack_detect._io.logs import read_log as read_log
     from textattack_detect._io.records import AttackRecord as AttackRecord
     from textattack_detect._models.batch import Batch as Batch
     from textattack_detect._monitor.detection import Detection as Detection
     from textattack_detect._monitor.detection import ResultDetections as ResultDetections
-    from textattack_detect._monitor.monitor import Monitor as Monitor
-    from textattack_detect._plugin import install as install
+    from textattack_detect._plugin.install import install as install
+    from textattack_detect._text.words import Word as Word
     from textattack_detect.detectors._base import Detector as Detector
     from textattack_detect.detectors._base import SuspectWord as SuspectWord
 
@@ -27,12 +28,13 @@ _HOMES = {
     "DetectError": "_errors",
     "Detection": "_monitor.detection",
     "Detector": "detectors._base",
-    "Evaluation": "_evaluation.evaluation",
-    "Monitor": "_monitor.monitor",
+    "Evaluation": "_evaluate",
+    "Monitor": "_attachable",
     "ResultDetections": "_monitor.detection",
     "SuspectWord": "detectors._base",
-    "evaluate": "_evaluation.evaluation",
-    "install": "_plugin",
+    "Word": "_text.words",
+    "evaluate": "_evaluate",
+    "install": "_plugin.install",
     "read_log": "_io.logs",
 }
 __all__ = list(_HOMES)

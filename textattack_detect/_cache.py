@@ -39,4 +39,4 @@ def code_digest() -> str:
 
 def source_digest(files: Iterable[Path]) -> str:
     """The same wherever the files lie, and whatever ends their lines."""
-    return key_of(sorted(path.read_text(encoding="utf-8") for path in files))
+    return key_of(sorted(path.read_text("utf-8", "replace") for path in files))

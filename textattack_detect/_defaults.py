@@ -1,10 +1,34 @@
 """Defaults that the API and both commands share. Light enough for `--help` to import."""
 
-DEFAULT_DETECTORS = ("mdre", "rde")
+DEFAULT_DETECTORS = ("combined",)
 DEFAULT_FPR = 0.05
 DEFAULT_REFERENCE_SIZE = 4000
 # With fewer successful attacks, figures come with a warning.
 FEW_ATTACKS = 30
+
+RECIPES = {
+    "pruthi-greedy": ("_pruthi", "PruthiGreedy"),
+    "pruthi-random": ("_pruthi", "PruthiRandom"),
+    "alzantot-txl": ("_alzantot", "AlzantotTXL"),
+    "sea": ("_sea", "SEA"),
+}
+"""By command-line name, the module of `recipes` and the class."""
+
+HEAD_OPTIONS = {
+    "protect": (
+        "CLASSES",
+        "The classes that an attacker wants to escape, such as spam: a comma list. Only texts of "
+        "these are attacked, and only texts that the model allows are flagged.",
+    ),
+    "head": (
+        "KIND",
+        "single-label, multi-label or one-logit, if the model does not say so itself.",
+    ),
+    "threshold": (
+        "P",
+        "The probability from which a label applies: 0.5, or one for each, as toxic=0.7,threat=0.3.",
+    ),
+}
 
 DEFAULT_PROTOCOL = "yoo-2"
 PROTOCOLS = {

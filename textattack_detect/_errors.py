@@ -8,7 +8,6 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from textattack_detect._console import printable
 
@@ -29,19 +28,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> DetectError:
 
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
-    if isinstance(error, ValueError) and hasattr(error, "error_count"):
-        return _invalid(error)
     # NLTK's messages start with a row of asterisks.
     lines = [line.strip() for line in str(error).splitlines() if line.strip("* \t")]
     return _shortened(lines[0].rstrip("."), _CAUSE_CHARACTERS) if lines else type(error).__name__
-
-
-def _invalid(error: Any) -> str:
-    """The first of pydantic's findings. It is slow to import, so it is known by its methods."""
-    found = error.errors()[0]
-    problem = found["msg"].removeprefix("Value error, ").rstrip(".")
-    place = ".".join(map(str, found["loc"]))
-    return f"{place}: {problem[0].lower()}{problem[1:]}" if place else problem
 
 
 def raised_at(error: Exception) -> str:

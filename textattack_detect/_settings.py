@@ -8,12 +8,29 @@ import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from textattack_detect._errors import DetectError, unknown
+import pydantic
 
-_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+from textattack_detect._errors import DetectError, brief, unknown
+
+# By the start of pydantic's name for the error.
+_EXPECTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a number",
+    "bool": "true or false",
+    "string": "text",
+    "dict": "a table",
+    "model": "a table",
+    "tuple": "a list",
+    "literal": "{expected}",
+    "greater_than_equal": "at least {ge:g}",
+    "less_than_equal": "at most {le:g}",
+    "greater_than": "above {gt:g}",
+    "less_than": "below {lt:g}",
+}
 
 
 @dataclass(frozen=True)
@@ -57,20 +74,61 @@ def declared(target: Callable[..., Any]) -> dict[str, Setting]:
 
 def checked(target: Callable[..., Any], values: Mapping[str, Any], owner: str) -> dict[str, Any]:
     """Convert `values`, typed on a command line or given in Python, to `target`'s types."""
-    settings = declared(target)
-    result = {}
-    for given, value in values.items():
-        name = given.lower().replace("-", "_")
-        if name not in settings:
-            raise unknown(f"{owner} setting", given, settings)
-        result[name] = _checked_value(settings[name], value, owner)
+    settings, result = declared(target), {}
+    for name, value in known_names(values, settings, owner).items():
+        try:
+            result[name] = _validated(settings[name], as_typed(settings[name].kind, value))
+        except pydantic.ValidationError as error:
+            raise DetectError(f"{owner}: {explained(error, name)}") from None
     return result
+
+
+def known_names(values: Mapping[str, Any], known: Iterable[str], owner: str) -> dict[str, Any]:
+    """The names in any letter case, and with - for _."""
+    names = {name.lower(): name for name in known}
+    for given in values:
+        if given.lower().replace("-", "_") not in names:
+            raise unknown(f"{owner} setting", given, names.values())
+    return {names[given.lower().replace("-", "_")]: value for given, value in values.items()}
+
+
+def as_typed(kind: Any, value: Any) -> Any:
+    """What a person types for None, a list, a choice or a path, in the form that pydantic takes."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Annotated:
+        return as_typed(arguments[0], value)
+    if origin in (typing.Union, types.UnionType):
+        is_none = type(None) in arguments and str(value).lower() == "none"
+        return None if is_none else as_typed(arguments[0], value)
+    if origin is tuple:
+        parts = value if isinstance(value, list | tuple) else comma_list(str(value))
+        return tuple(as_typed(arguments[0], part) for part in parts)
+    if origin is Literal and isinstance(value, str) and value not in arguments:
+        return value.lower()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def explained(error: pydantic.ValidationError, name: str = "") -> str:
+    """Its first finding, as a sentence."""
+    found = error.errors()[0]
+    place = name or ".".join(map(str, found["loc"]))
+    if found["type"] == "missing":
+        owner, _, key = place.rpartition(".")
+        return f"{owner or 'it'} needs {key!r}."
+    for start, expected in _EXPECTED.items():
+        if found["type"].startswith(start):
+            wanted = expected.format(**found.get("ctx", {}))
+            return f"{place} must be {wanted}, not {brief(found['input'])}."
+    problem = found["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{place}: {problem}." if place else f"{problem}."
 
 
 def located(setting: Setting, value: Any) -> Any:
     """With each local file or folder that it names as an absolute path."""
     if isinstance(value, tuple):
         return tuple(located(setting, item) for item in value)
+    if isinstance(value, Path):
+        return value.expanduser().absolute()
     if not isinstance(value, str):
         return value
     path = os.path.abspath(os.path.expanduser(value))  # noqa: PTH100, PTH111
@@ -103,37 +161,12 @@ def shown(value: object) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def _checked_value(setting: Setting, value: Any, owner: str) -> Any:
-    try:
-        value = _converted(setting.kind, value)
-    except ValueError as expected:
-        raise DetectError(f"{owner}: {setting.name} must be {expected}, not {value!r}.") from None
+def _validated(setting: Setting, value: Any) -> Any:
+    config = pydantic.ConfigDict(arbitrary_types_allowed=True)
+    value = pydantic.TypeAdapter(tuple[setting.kind], config=config).validate_python((value,))[0]  # type: ignore[name-defined]
     low, high = setting.about.minimum, setting.about.maximum
-    if isinstance(value, int | float) and not low <= value <= high:
-        bounds = f"at least {low:g}" if high == math.inf else f"between {low:g} and {high:g}"
-        raise DetectError(f"{owner}: {setting.name} must be {bounds}, not {value!r}.")
+    if isinstance(value, int | float):
+        pydantic.TypeAdapter(Annotated[float, pydantic.Field(ge=low, le=high)]).validate_python(
+            value
+        )
     return value
-
-
-def _converted(kind: Any, value: Any) -> Any:
-    """Raises ValueError, with what was expected, if `value` does not fit `kind`."""
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (typing.Union, types.UnionType):
-        if type(None) in arguments and str(value).lower() == "none":
-            return None
-        return _converted(arguments[0], value)
-    if origin is Literal:
-        if str(value).lower() not in arguments:
-            raise ValueError(" or ".join(arguments))
-        return str(value).lower()
-    if origin is tuple:
-        parts = value if isinstance(value, list | tuple) else comma_list(str(value))
-        return tuple(_converted(arguments[0], part) for part in parts)
-    if kind not in _EXPECTED:
-        return value
-    try:
-        if kind is str:
-            return os.fspath(value)
-        return _BOOLEANS[str(value).lower()] if kind is bool else kind(str(value))
-    except (KeyError, TypeError, ValueError):
-        raise ValueError(_EXPECTED[kind]) from None

@@ -19,6 +19,11 @@ def monitor_lines(description: Mapping[str, Any]) -> list[str]:
         f"{sizes['calibration']:,} for {description['fpr'] * 100:g}% false alarms.",
         f"The calibration texts are from {description['calibration_source']}.",
     ]
+    if description["protect"]:
+        lines.append(
+            f"It protects {', '.join(description['protect'])}: only texts that the model allows "
+            "are flagged."
+        )
     for name, detector in description["detectors"].items():
         remarks = "; ".join(filter(None, [detector["note"], detector["training"]]))
         lines.append(f"  {name}: {remarks}" if remarks else f"  {name}")
@@ -32,6 +37,8 @@ def monitor_lines(description: Mapping[str, Any]) -> list[str]:
 
 
 def verdict(detection: "Detection", *, colour: bool) -> str:
+    if detection.blocked:
+        return "blocked by the model"
     word = "FLAGGED" if detection.flagged else "passed "
     if colour:
         word = f"{_RED if detection.flagged else _GREEN}{word}{_RESET}"

@@ -15,6 +15,7 @@ from textattack_detect._benchmark.corpus import Row
 from textattack_detect._benchmark.edits import EVADED_METHOD
 from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._errors import DetectError, first_line, unknown
 from textattack_detect._io.records import AttackRecord, error_record, record_of
@@ -38,17 +39,15 @@ class Recipe:
 
     def build(self, victim: Victim, monitor: Monitor | None = None) -> Any:
         """`monitor` is the one to evade."""
-        from textattack_detect import install
+        from textattack_detect._plugin.install import install
 
         install()
-        from textattack_detect.recipes import harder
-        from textattack_detect.recipes._goals import require_class_change
-        from textattack_detect.recipes._wrapper import FastModelWrapper, normalise_outputs
+        from textattack_detect.recipes._goals import aim, require_class_change
+        from textattack_detect.recipes._harder import harder
+        from textattack_detect.recipes._wrapper import wrapper_of
 
-        assert victim.encoder is not None
-        wrapper = FastModelWrapper(victim.encoder.model, victim.encoder.tokenizer)
         try:
-            attack = self._builder()(wrapper, **self.settings)
+            attack = self._builder()(wrapper_of(victim), **self.settings)
         except DetectError as error:
             raise DetectError(
                 f"{error} In a suite, these go in the attack's `settings`."
@@ -58,7 +57,7 @@ class Recipe:
                 f"cannot build {self.name} ({first_line(error)}). Pick another `recipe`."
             ) from error
         require_class_change(attack)
-        normalise_outputs(attack.goal_function)
+        aim(attack.goal_function)
         if self.query_budget:
             attack.goal_function.query_budget = self.query_budget
         if self.min_confidence or monitor:
@@ -90,16 +89,13 @@ class Defence:
     def monitor(self, victim: Victim, seed: int) -> Monitor:
         detector = new_detector(self.entry)
         chosen = {detector.name: detector}
-        options: dict[str, Any] = {"fpr": self.fpr, "seed": seed, "cache": True}
-        return Monitor(
-            fitting.fit(victim, chosen, self.splits, calibration_source="the suite", **options)
-        )
+        return Monitor(fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=seed))
 
 
 @dataclass(frozen=True)
 class ShardJob:
     path: Path
-    victim: str
+    victim: VictimName
     recipe: Recipe
     rows: dict[int, Row]
     """By their place in the attack's pool."""
@@ -107,14 +103,18 @@ class ShardJob:
     defence: Defence | None = None
 
     def __call__(self) -> None:
-        key = [self.victim, dataclasses.asdict(self.recipe), self.defence and self.defence.key]
+        key = [
+            repr(self.victim),
+            dataclasses.asdict(self.recipe),
+            self.defence and self.defence.key,
+        ]
         attack = kept(json.dumps(key), self._attack)
         noted = {EVADED_METHOD: self.defence.method_version} if self.defence else {}
         records = (attacked(attack, *item, self.seed) for item in self.rows.items())
         shards.write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 
     def _attack(self) -> Any:
-        victim = Victim.of(self.victim)
+        victim = self.victim.load()
         monitor = self.defence.monitor(victim, self.seed) if self.defence else None
         return self.recipe.build(victim, monitor)
 

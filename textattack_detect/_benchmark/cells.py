@@ -42,6 +42,7 @@ class Sample:
     labels: list[int]
     facts: dict[str, Any]
     """How it came about, for the results."""
+    clean_labels: list[int] | None = None
 
     @functools.cached_property
     def key(self) -> str:
@@ -53,7 +54,11 @@ class RecipeCell:
         self.setup, self.name = setup, name
         self.title = f"{setup.title}/{name}"
         self.attack = setup.task.attacks[name]
-        self.pool = [row for row in setup.corpus.test if is_short(row.text, self.attack.max_words)]
+        self._rows = [row for row in setup.corpus.test if is_short(row.text, self.attack.max_words)]
+        protected = setup.corpus.classes.protected
+        self.pool = [row for row in self._rows if not protected or row.label in protected]
+        if self._rows and not self.pool:
+            raise DetectError("no test text is of a protected class.")
         if not self.pool:
             raise DetectError(f"no test text has at most {self.attack.max_words} words.")
         self._edits = setup.results / "attacks" / f"{name}.jsonl"
@@ -110,7 +115,7 @@ class RecipeCell:
         rows = [self.order[place] for place in self.shards.places(number)]
         return ShardJob(
             self.shards.path(number),
-            self.setup.located(self.setup.task.victim),
+            self.setup.victim_name,
             self.recipe,
             {index: self.pool[index] for index in rows},
             self.setup.seed,
@@ -148,12 +153,15 @@ class RecipeCell:
         methods = {record.run.get(edits.EVADED_METHOD, 1) for record in records}
         if self.defence and methods != {self.defence.method_version}:
             facts["evaded_earlier_method"] = True
+        labels = dict(self._rows[: self.setup.task.clean_size])
+        clean = self.setup.allowed(list(labels))
         return Sample(
-            [row.text for row in self.pool[: self.setup.task.clean_size]],
+            clean,
             [record.perturbed for record in won],
             [record.original for record in won],
             [record.label or 0 for record in won],
             facts,
+            [labels[text] for text in clean],
         )
 
     @functools.cached_property
@@ -182,6 +190,9 @@ def log_sample(setup: Setup, name: str) -> Sample:
         found = _screened(setup, name, log)
         storage.write_whole(path, json.dumps(found))
     clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
+    if not clean and setup.corpus.classes.protected:  # The log holds only texts to be blocked.
+        short = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
+        clean = setup.allowed(list(short)[: setup.task.clean_size])
     facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
     return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
 
@@ -189,21 +200,20 @@ def log_sample(setup: Setup, name: str) -> Sample:
 def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
     label_map = setup.task.attacks[name].label_map
     baseline = fitting.fit(
-        setup.victim(),
-        {"softmax": Softmax()},
-        setup.splits,
-        fpr=0.5,
-        seed=setup.seed,
-        cache=True,
-        calibration_source="the suite",
+        setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed
     )
     scorer = Scorer(Monitor(baseline))
     found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()
-    classes = {case.text: case.detection.prediction for case in found.originals}
     originals = [case.original for case in found.attacks]
     return {
-        "texts": [list(classes), [case.text for case in found.attacks], originals],
-        "labels": [classes[text] for text in originals],
+        "texts": [
+            [case.text for case in found.originals],
+            [case.text for case in found.attacks],
+            originals,
+        ],
+        "labels": [
+            setup.corpus.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)
+        ],
         "facts": {
             "rows": found.rows,
             "origin": found.origin,

@@ -17,11 +17,11 @@ from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._errors import DetectError, within
-from textattack_detect._io.labels import class_numbers, parse_label_map
+from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import for_victim_of
 from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import fitting, registry
+from textattack_detect._monitor import fitting
 from textattack_detect._text import fields
 from textattack_detect.detectors import DISP, FGWS, LM, Combined, GradMask
 from textattack_detect.detectors._base import Detector
@@ -72,7 +72,8 @@ def checked(run: TaskRun) -> list[Estimate]:
                     Estimate(f"attack with {cell.name}", _attack_seconds(cell, victim))
                 )
         for name in run.pending_transfers():
-            transfer.class_order(setup.classifier(name, transfer.FLAG), setup.corpus.classes)
+            classes = setup.corpus.classes.names, setup.corpus.classes.count
+            transfer.class_order(setup.classifier(name, transfer.FLAG), classes)
         seconds = _detector_seconds(run, victim) if pending else 0
         if pending:
             estimates.append(Estimate(f"fit and score {', '.join(pending)}", seconds))
@@ -80,7 +81,7 @@ def checked(run: TaskRun) -> list[Estimate]:
 
 
 def _check_order(setup: Setup, victim: Victim) -> None:
-    rows = setup.corpus.test[: agreement.sample_size(setup.corpus.classes[1])]
+    rows = setup.corpus.test[: agreement.sample_size(setup.corpus.classes.count)]
     agreement.require_order(
         victim.name,
         setup.corpus.labels,
@@ -99,14 +100,14 @@ def _check_log(setup: Setup, name: str) -> None:
         fitting.require_width(texts, setup.splits.fit[0], "the log", "the reference")
     labels = {str(record.label) for record in log if record.label is not None}
     mapping = parse_label_map(label_map) if label_map else None
-    class_numbers(sorted(labels), *setup.corpus.classes, mapping)
+    setup.corpus.classes.numbers(sorted(labels), mapping)
 
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
     if cell.defence:
-        from textattack_detect.recipes._harder import require_untargeted
+        from textattack_detect.recipes._harder import require_plain
 
-        require_untargeted(dataclasses.replace(cell.recipe, min_confidence=None).build(victim))
+        require_plain(dataclasses.replace(cell.recipe, min_confidence=None).build(victim))
         return None
     setup, attack = cell.setup, cell.recipe.build(victim)
     if not setup.is_ready(setup.task.victim):
@@ -127,7 +128,7 @@ def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
 
 def _detector_seconds(run: TaskRun, victim: Victim) -> float:
     setup, task = run.setup, run.setup.task
-    fitter = fitting.Fitter(victim, setup.splits, setup.seed, cache=False)
+    fitter = fitting.Fitter(victim, setup.splits, fpr=setup.suite.fpr, seed=setup.seed, cache=False)
     judged = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
     judged += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
     judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
@@ -135,7 +136,7 @@ def _detector_seconds(run: TaskRun, victim: Victim) -> float:
     sample, passes = setup.splits.fit[:_TIMED_TEXTS], 0.0
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
     for name, entry in run.pending_entries().items():
-        with registry.blaming(name):
+        with within(name):
             detector: Detector = entries.new_detector(entries.located(entry, setup))
         fitter.prepare(name, detector)
         for_reference, for_judged = _PASSES.get(type(detector), _OTHER_PASSES)

@@ -8,7 +8,8 @@ import numpy as np
 from textattack_detect._benchmark.corpus import Row
 from textattack_detect._language.surface import untokenised
 from textattack_detect._text import Text, digest, fields, from_fields
-from textattack_detect._text.typos import with_slips
+from textattack_detect._text.typos import KINDS, can_misspell, typos
+from textattack_detect._text.words import find_words, replace
 
 # The victim's errors are looked for among this many times the wanted number of texts.
 _SEARCHED = 15
@@ -48,6 +49,20 @@ def controls(
         ],
         "misclassified": wrong[:count],
     }
+
+
+def with_slips(text: Text, rng: np.random.Generator) -> Text:
+    """One to three random typos, as a hasty writer makes them."""
+    words = [word for word in find_words(text) if can_misspell(word.text)]
+    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
+    return replace(text, {word: slip(word.text, rng) for word in chosen})
+
+
+def slip(word: str, rng: np.random.Generator) -> str:
+    for kind in rng.permutation(len(KINDS)):
+        if variants := typos(word, KINDS[kind]):
+            return variants[rng.integers(len(variants))]
+    return word
 
 
 def reformatted(text: Text, rng: np.random.Generator) -> Text:

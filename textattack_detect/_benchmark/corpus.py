@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from textattack_detect._benchmark.resources import exists
 from textattack_detect._benchmark.suite import TUNED, Source, Task
+from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import Examples, read_examples
-from textattack_detect._io.labels import class_numbers, parse_label_map
-from textattack_detect._models import hub
-from textattack_detect._models.victim import class_names
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._models.black_boxes import probes_like
+from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._monitor.splits import Splits, split
 from textattack_detect._text import Text, as_text, digest, fields, group_key, match_key
-
-VICTIM_FLAG = "the task's `victim`"
 
 
 class Row(NamedTuple):
@@ -50,7 +49,7 @@ class Corpus:
         self._taken: set[str] = set()
         self.labels: dict[str, int] = {}
         """The victim's class for each of the data's own labels."""
-        self.calibration = self._drawn(task.calibration, task.calibration_size)
+        self.calibration = self._drawn(task.calibration or task.test, task.calibration_size)
         self._taken = {group_key(row.text) for row in self.calibration}
         self.test = self._drawn(task.test, task.test_size)
         self._taken |= set(map(group_key, [*logged, *(row.text for row in self.test)]))
@@ -90,11 +89,12 @@ class Corpus:
         return self._training
 
     def sources(self) -> dict[str, str]:
-        return {
-            role: _name(getattr(self._task, role), self._folders)
-            for role in ("reference", "calibration", "test", "other_domain")
-            if getattr(self._task, role)
-        }
+        task = self._task
+        roles = {"reference": task.reference, "calibration": task.calibration or task.test}
+        roles |= {"test": task.test} | (
+            {"other_domain": task.other_domain} if task.other_domain else {}
+        )
+        return {role: _name(source, self._folders) for role, source in roles.items()}
 
     def _drawn(self, source: Source, size: int | None) -> list[Row]:
         """By default one text of each group, as a premise's hypotheses are not independent."""
@@ -123,22 +123,25 @@ class Corpus:
         if examples.labels is None:
             return None
         label_map = parse_label_map(self._task.label_map) if self._task.label_map else None
-        numbers = class_numbers(examples.labels, *self.classes, label_map)
+        numbers = self.classes.numbers(examples.labels, label_map)
         self.labels |= {
             k: n for k, n in zip(examples.labels, numbers, strict=True) if n is not None
         }
         return [-1 if number is None else number for number in numbers]
 
     @functools.cached_property
-    def classes(self) -> tuple[list[str] | None, int]:
-        """The victim's class names, if it has any, and their number."""
-        if self._task.victim.startswith(TUNED):
-            labels = sorted(
-                set(_read(self._task.reference, self._folders).labels or ()) - {"", "-1"}
-            )
-            return None if all(map(str.isdigit, labels)) else labels, len(labels)
-        config = hub.load_config(self._folders.resource(self._task.victim), VICTIM_FLAG)
-        return class_names(config), max(2, config.num_labels)
+    def classes(self) -> Classes:
+        task = self._task
+        if not task.victim.startswith(TUNED):
+            return VictimName.of(task, self._folders.resource).classes(self.sample)
+        labels = sorted(set(_read(task.reference, self._folders).labels or ()) - {"", "-1"})
+        names = None if all(map(str.isdigit, labels)) else labels
+        return Classes("single-label", names, len(labels), task.stated)
+
+    @functools.cached_property
+    def sample(self) -> list[Text]:
+        """Texts to know a black box by."""
+        return probes_like(_read(self._task.test, self._folders).texts[0])
 
 
 def is_short(text: Text, max_words: int | None) -> bool:

@@ -4,7 +4,7 @@ Texts fall into folds by their original. A fold is scored by weights, and tuned 
 come from the other folds alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,8 +19,8 @@ Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What to train on, as rows of the task's texts."""
+class CellRows:
+    """Rows of the task's texts."""
 
     clean: Rows
     attacks: Rows
@@ -28,28 +28,31 @@ class Lesson:
     """Of the attacks, in their order."""
 
     @classmethod
-    def joined(cls, lessons: Sequence["Lesson"]) -> "Lesson":
-        parts = ((each.clean, each.attacks, each.originals) for each in lessons)
+    def joined(cls, cells: Sequence["CellRows"]) -> "CellRows":
+        parts = ((each.clean, each.attacks, each.originals) for each in cells)
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def cross_fitted(
-    options: Sequence[Columns], lesson: Lesson, folds: Rows, calibration_rows: Rows
-) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-    """Each text's score and p-value, or None if some fold would have too few attacks to learn from.
+Learner = Callable[[CellRows], Callable[[Rows], NDArray[np.float64]]]
+"""Learns from some rows, and gives what scores any."""
 
-    `options` holds every text's columns under each choice of the detector's tuned settings.
-    """
+
+def cross_fitted(
+    learn: Learner, cell: CellRows, folds: Rows, calibration_rows: Rows, *, protects: bool = False
+) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+    """Each text's score and p-value, or None if a fold would have too few attacks to learn from."""
     scores, p_values = np.empty(len(folds)), np.empty(len(folds))
     for fold in range(FOLDS):
-        usable = folds[lesson.attacks] != fold
-        attacks, originals = lesson.attacks[usable], lesson.originals[usable]
+        usable = folds[cell.attacks] != fold
+        attacks, originals = cell.attacks[usable], cell.originals[usable]
         if len(set(originals)) < MIN_ATTACKS:
             return None
-        clean = np.union1d(lesson.clean[folds[lesson.clean] != fold], originals)
-        columns = _best(options, clean, attacks, np.searchsorted(clean, originals))
-        combine = weights.trained(columns[clean], columns[attacks])
-        known, own = combine(columns[calibration_rows]), combine(columns[folds == fold])
+        # A blocked original is no example of an allowed text.
+        clean = np.union1d(
+            cell.clean[folds[cell.clean] != fold], originals[:0] if protects else originals
+        )
+        score = learn(CellRows(clean, attacks, originals))
+        known, own = score(calibration_rows), score(np.flatnonzero(folds == fold))
         p_values[folds == fold] = calibration.p_values(known[:, None], own[:, None])[:, 0]
         # The folds' scores differ in scale, so they meet as p-values. The score breaks ties.
         finer = np.arctan((own - known.mean()) / (known.std() or 1)) / np.pi
@@ -57,7 +60,17 @@ def cross_fitted(
     return scores, p_values
 
 
-def _best(options: Sequence[Columns], clean: Rows, attacks: Rows, origins: Rows) -> Columns:
-    if len(options) == 1:
-        return options[0]
-    return max(options, key=lambda c: weights.validated_auroc(c[clean], c[attacks], origins))
+def weighing(options: Sequence[Columns]) -> Learner:
+    """`options` holds every text's columns under each choice of the detector's tuned settings."""
+
+    def learn(cell: CellRows) -> Callable[[Rows], NDArray[np.float64]]:
+        def quality(own: Columns) -> float:
+            return weights.validated_auroc(
+                own[cell.clean], own[cell.attacks], cell.clean, cell.originals
+            )
+
+        columns = max(options, key=quality) if options[1:] else options[0]
+        combine = weights.trained(columns[cell.clean], columns[cell.attacks])
+        return lambda rows: combine(columns[rows])
+
+    return learn

@@ -1,17 +1,15 @@
 """From a suite's row to a detector: by name, or from the user's own file."""
 
 import ast
-import dataclasses
-import importlib.util
 import inspect
-import sys
 from pathlib import Path
 from typing import Any
 
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import source_digest
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._errors import DetectError
+from textattack_detect._evaluation.metrics import BASELINE
 from textattack_detect._monitor import registry
 from textattack_detect._text import digest
 from textattack_detect.detectors._base import Detector
@@ -35,10 +33,14 @@ def entries_of(setup: Setup, chosen: dict[str, Entry]) -> dict[str, Entry]:
     """The suite's and the task's detectors. `chosen` picks among them, and may add others."""
     listed = setup.suite.detectors | setup.task.detectors
     if "all" in listed:
-        listed = {name: Entry(name, {}) for name in registry.BUILT_IN} | listed
+        listed = {
+            name: Entry(use=name) for name in registry.built_in_for(setup.has_layers)
+        } | listed
         del listed["all"]
+    # Every ranking shows the baseline.
+    baseline = {BASELINE: listed.get(BASELINE, Entry(use=BASELINE))}
     if not chosen:
-        return listed
+        return listed | baseline if listed else {}
     of_other_tasks = {name for task in setup.suite.tasks.values() for name in task.detectors}
     entries = dict(listed) if "all" in chosen else {}
     for name, entry in chosen.items():
@@ -48,32 +50,29 @@ def entries_of(setup: Setup, chosen: dict[str, Entry]) -> dict[str, Entry]:
             raise DetectError(f"the suite has a detector {name!r}; give yours another class name.")
         elif name != "all" and name not in of_other_tasks:
             entries[name] = entry
-    return entries
+    return entries | baseline
 
 
 def located(entry: Entry, setup: Setup) -> Entry:
     file, colon, name = entry.use.rpartition(":")
     use = setup.folders.resource(file) + colon + name
-    return dataclasses.replace(entry, use=use, settings=setup.located(entry.settings))
+    return Entry(use=use, settings=setup.located(entry.settings))
 
 
 def new_detector(entry: Entry) -> Detector:
-    kind = _class_of(entry.use)
-    with registry.blaming(kind.name):
-        detector = kind()
-    return registry.configured(detector, entry.settings)
+    return registry.configured(registry.new(registry.detector_class(entry.use)), entry.settings)
 
 
 def identified(entry: Entry, setup: Setup) -> list[Any]:
     """The entry as part of a result's key. The package's own code has a digest of its own."""
-    kind = _class_of(located(entry, setup).use)
+    kind = registry.detector_class(located(entry, setup).use)
     files = [] if kind in registry.BUILT_IN.values() else _own_files(kind)
     return [entry.use.rpartition(":")[2], setup.identified(entry.settings), source_digest(files)]
 
 
 def evaded(entry: Entry, setup: Setup) -> list[Any]:
     """The entry as part of an attack's key, which no change to our code may alter."""
-    kind = _class_of(located(entry, setup).use)
+    kind = registry.detector_class(located(entry, setup).use)
     if kind in registry.BUILT_IN.values():
         code = _IN_ATTACK_KEYS.get(kind.name, 0)
     else:
@@ -105,34 +104,3 @@ def _imported(node: ast.Import | ast.ImportFrom, file: Path, root: Path, own: Pa
     is_installed = root.name in ("site-packages", "dist-packages")
     package = root / own.relative_to(root).parts[0]
     return [path for path in found if not is_installed or path.is_relative_to(package)]
-
-
-def _class_of(use: str) -> type[Detector]:
-    file, _, name = use.rpartition(":")
-    if not file:
-        if name.endswith(".py"):
-            raise DetectError(f"name the detector's class too, as in {name}:MyDetector.")
-        return registry.detector_class(name)
-    kind = getattr(_module(Path(file).expanduser().resolve()), name, None)
-    if not (isinstance(kind, type) and issubclass(kind, Detector)):
-        raise DetectError(f"{file} has no Detector subclass {name!r}.")
-    if inspect.isabstract(kind):
-        raise DetectError(f"{name} in {file} needs a `score` method.")
-    return kind
-
-
-def _module(path: Path) -> Any:
-    if not path.is_file() or path.suffix != ".py":
-        raise DetectError(f"no such Python file: {path}.")
-    name = f"_textattack_detect_user_{digest(str(path), path.read_bytes().hex()):x}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None
-        assert spec.loader is not None
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except Exception as error:  # The user's code can raise anything.
-            del sys.modules[name]
-            raise DetectError(f"cannot load {path} ({first_line(error)}).") from error
-    return sys.modules[name]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import scipy.stats
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from textattack_detect._benchmark.cross_fitting import Lesson, Rows
+from textattack_detect._benchmark.cross_fitting import CellRows, Rows
 from textattack_detect._evaluation import metrics
 from textattack_detect._evaluation.metrics import BASELINE, Column, Flags, Floats
 
@@ -15,18 +15,20 @@ _KEPT = ("auroc", "aupr", "tpr_at_1", "tpr_at_5", "tpr_at_10", "caught", "false_
 
 
 class Judge:
-    def __init__(self, groups: NDArray[np.uint64], seed: int) -> None:
+    def __init__(self, groups: NDArray[np.uint64], seed: int, protects: bool) -> None:
         """`groups` holds a hash of each text's original."""
-        self._groups, self._seed = groups, seed
+        self._groups, self._seed, self._protects = groups, seed, protects
 
-    def figures(self, cell: Lesson, scores: Floats, flagged: Flags) -> dict[str, Any]:
+    def figures(self, cell: CellRows, scores: Floats, flagged: Flags) -> dict[str, Any]:
         """Each figure is a value with the two ends of its interval."""
         found = self._measured(cell.clean, cell.attacks, scores, flagged, paired=False)
         figures: dict[str, Any] = {key: found[key] for key in _KEPT}
+        if self._protects:  # An original is blocked, so the victim alone tells it from its attack.
+            return figures
         pairs = self._measured(cell.originals, cell.attacks, scores, flagged, paired=True)
         return figures | {"pair_accuracy": pairs["tuned_accuracy"]}
 
-    def draws(self, cell: Lesson, scores: Floats) -> list[int]:
+    def draws(self, cell: CellRows, scores: Floats) -> list[int]:
         """Resampled AUROCs in thousandths.
 
         A text's weights depend on its original alone. So draw n is the same resample in every
@@ -53,8 +55,7 @@ class Judge:
         return {k: [round(x, 4) for x in (i.value, i.low, i.high)] for k, i in found.items()}
 
 
-def flag_rate(flagged: Flags) -> dict[str, Any]:
-    """The share, with the ends of Wilson's 95% interval."""
-    test = scipy.stats.binomtest(int(flagged.sum()), len(flagged))
-    ends = test.proportion_ci(method="wilson")
-    return {"texts": len(flagged), "flagged": [round(x, 4) for x in (test.statistic, *ends)]}
+def share(cases: ArrayLike) -> list[float]:
+    """With the ends of Wilson's 95% interval."""
+    test = scipy.stats.binomtest(int(np.sum(cases)), np.size(cases))
+    return [round(float(x), 4) for x in (test.statistic, *test.proportion_ci(method="wilson"))]

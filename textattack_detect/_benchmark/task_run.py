@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from textattack_detect._benchmark import entries, result_files
+from textattack_detect._benchmark.bench import Material
 from textattack_detect._benchmark.cells import RecipeCell, Sample, log_sample
 from textattack_detect._benchmark.resources import public_name
-from textattack_detect._benchmark.scoring import Material, ScoringJob
+from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._benchmark.suite import TUNED, Entry
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.transfer import TransferJob
@@ -70,7 +71,7 @@ class TaskRun:
                 self._material.key,
                 public_name(name),
                 setup.located(name),
-                setup.corpus.classes,
+                (setup.corpus.classes.names, setup.corpus.classes.count),
                 {k: v for k, v in self.samples.items() if k in self.cells and v.attacks},
             )
             for name in self.pending_transfers()
@@ -100,7 +101,7 @@ class TaskRun:
             name: {"attacks": len(each.attacks), "clean": len(each.clean)} | each.facts
             for name, each in self.samples.items()
         }
-        splits = dataclasses.asdict(setup.splits)
+        roles = setup.splits.roles | {"calibration": setup.allowed(setup.splits.calibration)}
         description = {
             "about": setup.suite.about,
             "material": self._material.key,
@@ -108,9 +109,14 @@ class TaskRun:
             "seed": setup.seed,
             "fpr": setup.suite.fpr,
             "victim": public_name(setup.task.victim),
+            **(
+                {"protect": classes.head.protect}
+                if (classes := setup.corpus.classes).protected
+                else {}
+            ),
             "data": setup.corpus.sources(),
             "max_words": setup.task.max_words,
-            "sizes": {role: len(splits[role]) for role in ("fit", "training", "calibration")},
+            "sizes": {role: len(texts) for role, texts in roles.items()},
             "models": self._models(path),
             "cells": cells,
         }
@@ -138,16 +144,27 @@ class TaskRun:
         shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
         return Material(
             key_of([setup.victim_key, *shared, *filter(None, [setup.controls])]),
-            setup.located(setup.task.victim),
+            setup.victim_name,
             setup.splits,
             self.samples,
             setup.controls,
             setup.suite.fpr,
             setup.seed,
+            setup.suite.ablation,
+            setup.suite.repair,
         )
 
     def _result(self, name: str, entry: Entry) -> tuple[Path, str]:
-        key = key_of([self._material.key, entries.identified(entry, self.setup), code_digest()])
+        suite = self.setup.suite
+        key = key_of(
+            [
+                self._material.key,
+                entries.identified(entry, self.setup),
+                code_digest(),
+                suite.ablation,
+                suite.repair,
+            ]
+        )
         return self.setup.results / "detectors" / f"{name}.json", key
 
     def _transfer(self, name: str) -> tuple[Path, str]:

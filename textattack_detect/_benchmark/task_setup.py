@@ -1,21 +1,23 @@
 """One task under one seed: its texts, its models, and where its files go."""
 
-import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from textattack_detect._benchmark import victims
 from textattack_detect._benchmark.controls import controls
-from textattack_detect._benchmark.corpus import VICTIM_FLAG, Corpus, Folders
+from textattack_detect._benchmark.corpus import Corpus, Folders
 from textattack_detect._benchmark.resources import each_name, identity
 from textattack_detect._benchmark.suite import TUNED, Attack, Suite, Task, Tuning
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice
 from textattack_detect._errors import unknown
+from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import storage
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import Log, for_victim_of
@@ -70,24 +72,45 @@ class Setup:
     def is_ready(self, name: str) -> bool:
         return (job := self._job_of(name)) is None or job.folder.is_dir()
 
-    def classifier(self, name: str, flag: str) -> Victim:
+    def classifier(self, name: str, flag: str, head: Head = UNSTATED) -> Victim:
         """Before tuning, a stand-in with an untrained head, which serves only the checks."""
         job = self._job_of(name)
         if job is None or job.folder.is_dir():
-            return Victim.load(self.located(name), flag)
+            return Victim.load(self.located(name), flag, head)
         encoder = job.untrained()
         encoder.model.eval()
-        return Victim(job.tuning.base, encoder, None, None)
+        return Victim(job.tuning.base, encoder, head=head)
 
     def victim(self) -> Victim:
-        return self.classifier(self.task.victim, VICTIM_FLAG)
+        if self.is_ready(self.task.victim):
+            return self.victim_name.load()
+        return self.classifier(self.task.victim, victims.FLAG, self.task.stated)
+
+    @property
+    def victim_name(self) -> victims.VictimName:
+        return victims.VictimName.of(self.task, self.located)
+
+    @functools.cached_property
+    def has_layers(self) -> bool:
+        return not self.victim_name.is_script or self.victim().encoder is not None
 
     @functools.cached_property
     def victim_key(self) -> str:
         assert self.is_ready(self.task.victim)
-        encoder = self.victim().encoder
-        assert encoder is not None
-        return encoder.fingerprint()
+        victim = self.victim()
+        known_by: list[Any] = [victim.encoder.fingerprint()] if victim.encoder else []
+        if victim.black_box is not None:
+            known_by.append(victim.probabilities(self.splits.calibration).round(5).tolist())
+        if victim.protects or victim.classes.head.threshold:
+            known_by.append(victim.classes.head.model_dump())
+        return str(known_by[0]) if victim.encoder and not known_by[1:] else key_of(known_by)
+
+    def allowed(self, texts: Sequence[Text]) -> list[Text]:
+        """With protected classes, false alarms are counted among the texts that pass the victim."""
+        if not (texts and (protected := self.corpus.classes.protected)):
+            return list(texts)
+        blocked = np.isin(self.probabilities(texts).argmax(axis=1), protected)
+        return list(itertools.compress(texts, ~blocked))
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
         path = self.folders.work / f"probabilities-{key_of([self.victim_key, texts])}"
@@ -104,7 +127,7 @@ class Setup:
 
         found = controls(self.corpus.test, self.task.controls, predict, self.seed)
         found["other_domain"] = [row.text for row in self.corpus.other_domain]
-        return {kind: texts for kind, texts in found.items() if texts}
+        return {kind: own for kind, texts in found.items() if (own := self.allowed(texts))}
 
     def _job_of(self, name: str) -> TuningJob | None:
         if not name.startswith(TUNED):
@@ -114,13 +137,12 @@ class Setup:
         return self.tunings[name[1:].lower()]
 
     def _tuning_job(self, name: str, tuning: Tuning) -> TuningJob:
-        tuning = dataclasses.replace(tuning, base=self.folders.resource(tuning.base))
+        tuning = tuning.model_copy(update={"base": self.folders.resource(tuning.base)})
         rows = self.corpus.training_rows()[: tuning.examples]
-        made_by = dataclasses.asdict(tuning) | {"base": identity(tuning.base)}
-        folder = self.folders.work / "models" / key_of([made_by, rows, self.corpus.classes])
-        return TuningJob(
-            folder.with_name(f"{name}-{folder.name}"), tuning, rows, *self.corpus.classes
-        )
+        made_by = tuning.model_dump() | {"base": identity(tuning.base)}
+        classes = self.corpus.classes.names, self.corpus.classes.count
+        folder = self.folders.work / "models" / key_of([made_by, rows, classes])
+        return TuningJob(folder.with_name(f"{name}-{folder.name}"), tuning, rows, *classes)
 
     def _is_left_out(self, name: str, attack: Attack) -> bool:
         left_out = attack.optional and not self.folders.data_file(attack.log or "").exists()

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
 from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.cells import Sample
+from textattack_detect._benchmark.figures import share
 from textattack_detect._cache import code_digest
 from textattack_detect._errors import DetectError
 from textattack_detect._io import storage
@@ -17,7 +17,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 
 FLAG = "the task's `transfer`"
-Classes = tuple[list[str] | None, int]
+_Classes = tuple[list[str] | None, int]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class TransferJob:
     material: str
     name: str
     model: str
-    classes: Classes
+    classes: _Classes
     samples: dict[str, Sample]
 
     def __call__(self) -> None:
@@ -35,9 +35,7 @@ class TransferJob:
         order = class_order(model, self.classes)
 
         def accuracy(texts: list[Text], labels: list[int]) -> list[float]:
-            right = int(np.sum(model.probabilities(texts).argmax(1) == np.take(order, labels)))
-            interval = binomtest(right, len(texts)).proportion_ci(method="wilson")
-            return [round(x, 4) for x in (right / len(texts), interval.low, interval.high)]
+            return share(model.probabilities(texts).argmax(1) == np.take(order, labels))
 
         cells: dict[str, Any] = {
             name: {
@@ -51,11 +49,10 @@ class TransferJob:
         storage.write_whole(self.path, result_files.as_json("transfer", result))
 
 
-def class_order(model: Victim, classes: Classes) -> list[int]:
+def class_order(model: Victim, classes: _Classes) -> list[int]:
     """The model's class for each of the victim's: by name where both have names."""
-    (names, count), own = classes, model.label_names
-    assert model.encoder is not None
-    if max(2, model.encoder.model.config.num_labels) != count:
+    (names, count), own = classes, model.classes.names
+    if model.classes.count != count:
         raise DetectError(f"{model.name} does not have the victim's {count} classes; see {FLAG}.")
     if names is None or own is None:
         return list(range(count))

@@ -1,6 +1,5 @@
 """Fine-tune a classifier with transformers' Trainer, keeping its epoch of least validation loss."""
 
-import dataclasses
 import json
 import tempfile
 from dataclasses import dataclass
@@ -69,7 +68,7 @@ class TuningJob:
                 trainer.train()
         logits = encoder.logits(encoder.tokens([row.text for row in self.rows[:held]]))
         right = sum(c == row.label for c, row in zip(logits.argmax(1), self.rows, strict=False))
-        report = dataclasses.asdict(self.tuning) | {
+        report = self.tuning.model_dump() | {
             "base": public_name(self.tuning.base),
             "examples": len(self.rows) - held,
             "validation_accuracy": round(int(right) / held, 4),

@@ -88,7 +88,7 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
     for use in (use for given in arguments.detector for use in comma_list(given)):
         file, colon, name = use.rpartition(":")
         file = str(Path(file).expanduser().resolve()) if file else ""
-        chosen[entry_name(use)] = Entry(file + colon + name, {})
+        chosen[entry_name(use)] = Entry(use=file + colon + name)
     runs = []
     for name in dict.fromkeys(names or suite.tasks):
         for seed in dict.fromkeys(suite.seeds):

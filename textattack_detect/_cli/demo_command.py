@@ -6,6 +6,8 @@ import subprocess
 import sys
 from importlib import resources
 
+from textattack_detect._defaults import DEFAULT_DETECTORS
+
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
@@ -14,7 +16,7 @@ def run(arguments: argparse.Namespace) -> None:
     command = [
         *("textattack", "attack", "--model-from-huggingface", VICTIM),
         *("--dataset-from-file", str(sample), "--num-examples", "50"),
-        *("--recipe", "pruthi-greedy", "--detector", "softmax,rde,mdre,lm"),
+        *("--recipe", "pruthi-greedy", "--detector", ",".join(DEFAULT_DETECTORS)),
         *("--detector-report", "demo-report.html"),
         *arguments.rest,
     ]

@@ -4,22 +4,24 @@ import argparse
 import sys
 from pathlib import Path
 
+from textattack_detect._cli.models import monitor_of
 from textattack_detect._console import printable
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluation.evaluation import Request, require_page, style_of
+from textattack_detect._evaluate import Request, give_notices, require_page, style_of
 from textattack_detect._evaluation.sources import named_logs
 from textattack_detect._io.outputs import require_apart, require_writable
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._monitor.monitor import Monitor
 
 
 def run(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     _check_files(arguments)
     logs = named_logs(arguments.logs)
-    request = Request(logs, arguments.protocol, arguments.label_map, arguments.seed)
-    evaluation = request.run(Monitor.load(arguments.monitor, arguments.model))
+    request = Request(
+        logs, arguments.protocol, arguments.label_map, arguments.seed, arguments.clean
+    )
+    evaluation = request.run(monitor_of(arguments))
     # Files come first: a closed pipe must not cost the long work.
     saved = [*arguments.output, *filter(None, [arguments.report])]
     for path in saved:
@@ -28,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
         evaluation.save_examples(arguments.examples)
         saved.append(arguments.examples)
     if arguments.style != "text" or not sys.stdout.isatty():
-        evaluation._give_notices()
+        give_notices(evaluation)
     print(evaluation.render(arguments.style), end="", flush=True)
     if saved:
         print(printable(f"Wrote {', '.join(saved)}."), file=sys.stderr)
@@ -46,7 +48,7 @@ def _check_files(arguments: argparse.Namespace) -> None:
         raise DetectError(f"--examples writes CSV, so end its name in .csv: {arguments.examples}.")
     outputs = [("--output", path) for path in arguments.output]
     outputs += [("--report", arguments.report), ("--examples", arguments.examples)]
-    require_apart(outputs, arguments.logs)
+    require_apart(outputs, [*arguments.logs, arguments.clean])
     for flag, path in outputs:
         if path is not None:
             style_of(path)

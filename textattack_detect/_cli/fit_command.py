@@ -2,7 +2,10 @@
 
 import argparse
 
+from textattack_detect._cli.models import model_of
 from textattack_detect._console import notice
+from textattack_detect._defaults import HEAD_OPTIONS
+from textattack_detect._heads import Head
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor import held_out, registry
@@ -21,13 +24,15 @@ def run(arguments: argparse.Namespace) -> None:
         raise held_out.missing("--calibration FILE")
     if any(folder.glob("*")):
         notice(f"the monitor in {arguments.monitor} will be replaced when this fit ends.")
+    stated = {name: getattr(arguments, name) for name in HEAD_OPTIONS}
     monitor = Monitor.fit(
-        arguments.model,
+        model_of(arguments, Head.stated(**stated)),
         reference,
         arguments.detector,
         arguments.attacks,
         held_out.given(arguments.calibration, arguments.text_columns),
         arguments.fpr,
+        **stated,
         settings=settings,
         reference_size=arguments.reference_size,
         seed=arguments.seed,

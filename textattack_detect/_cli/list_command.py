@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from textattack_detect import _settings, recipes
+from textattack_detect._defaults import RECIPES
 from textattack_detect._errors import DetectError
 from textattack_detect._monitor import registry
 
@@ -13,11 +14,11 @@ from textattack_detect._monitor import registry
 def run(arguments: argparse.Namespace) -> None:
     if arguments.what != "recipes":
         print("Detectors: --detector NAMES, --detector-setting DETECTOR.NAME=VALUE\n")
-        for name in registry.names():
+        for name in (*registry.names(), *_settings.comma_list(arguments.detector)):
             _show_detector(name)
     if arguments.what != "detectors":
         print("Recipes: --recipe NAME, --recipe-setting NAME=VALUE\n")
-        for name, (_, class_name) in recipes._RECIPES.items():
+        for name, (_, class_name) in RECIPES.items():
             recipe = getattr(recipes, class_name)
             print(f"{name}: {_first_line(recipe)}")
             _show_settings(recipe.build, "")
@@ -32,7 +33,7 @@ def _show_detector(name: str) -> None:
     print(f"{name}: {_first_line(kind)}")
     print(f"  Needs: {kind.needs}")
     print(f"  Cost:  {kind.cost or 'not stated'}")
-    _show_settings(kind, f"{name}.")
+    _show_settings(kind, f"{kind.name if ':' in name else name}.")
 
 
 def _show_settings(target: Callable[..., Any], prefix: str) -> None:

@@ -8,6 +8,7 @@ from textattack_detect._defaults import (
     DEFAULT_FPR,
     DEFAULT_PROTOCOL,
     DEFAULT_REFERENCE_SIZE,
+    HEAD_OPTIONS,
     PROTOCOLS,
 )
 from textattack_detect._settings import comma_list
@@ -34,6 +35,9 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
         "demo", "Attack and judge the shipped reviews. Other options go to `textattack attack`."
     )
     listing = command("list", "Show the detectors and recipes, with their settings.")
+    listing.add_argument(
+        "--detector", default="", metavar="FILE.py:Class", help="also show these: a comma list"
+    )
     listing.add_argument("what", nargs="?", choices=["detectors", "recipes"])
     _add_fit(command("fit", "Fit a monitor on clean text and save it."))
     _add_score(command("score", "Score texts with a saved monitor."))
@@ -44,7 +48,9 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
 
 def _add_fit(fit: Parser) -> None:
     fit.add_argument("monitor", metavar="DIR", help="where to save it")
-    fit.add_argument("--model", required=True, help="the classifier's hub name or folder")
+    _add_model(fit, "the classifier's hub name or folder", required=True)
+    for name, (metavar, text) in HEAD_OPTIONS.items():
+        fit.add_argument(f"--{name}", metavar=metavar, help=text)
     fit.add_argument("--reference", required=True, metavar="FILE", help="clean text to fit on")
     fit.add_argument(
         "--calibration",
@@ -55,7 +61,7 @@ def _add_fit(fit: Parser) -> None:
         "--detector",
         default=",".join(DEFAULT_DETECTORS),
         metavar="NAMES",
-        help="a comma list, or all (default: %(default)s)",
+        help="a comma list of names and FILE.py:Class, or all (default: %(default)s)",
     )
     fit.add_argument(
         "--detector-setting",
@@ -117,6 +123,9 @@ def _add_evaluate(evaluate: Parser) -> None:
     )
     evaluate.add_argument(
         "--label-map", metavar="FROM:TO,...", help="the logs' class numbers as the victim's"
+    )
+    evaluate.add_argument(
+        "--clean", metavar="FILE", help="texts to measure false alarms on (default: the originals)"
     )
     evaluate.add_argument("--seed", type=int, default=0, help="fixes the bootstrap and the split")
     styles = evaluate.add_mutually_exclusive_group()
@@ -180,7 +189,23 @@ def _add_benchmark(benchmark: Parser) -> None:
 
 def _add_monitor(command: Parser) -> None:
     command.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` wrote")
-    command.add_argument("--model", help="the classifier's name or folder, if it has moved")
+    _add_model(command, "the classifier's name or folder, if it has moved", required=False)
+    command.add_argument(
+        "--detector",
+        default="",
+        metavar="FILE.py:Class",
+        help="your own detectors, if their files have moved or changed: a comma list",
+    )
+
+
+def _add_model(command: Parser, text: str, *, required: bool) -> None:
+    models = command.add_mutually_exclusive_group(required=required)
+    models.add_argument("--model", help=text)
+    models.add_argument(
+        "--model-from-file",
+        metavar="FILE.py",
+        help="a script whose variable `model` is the classifier: a pipeline, function or wrapper",
+    )
 
 
 def _add_text_columns(command: Parser) -> None:

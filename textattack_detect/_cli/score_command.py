@@ -9,6 +9,7 @@ import json
 import sys
 from collections.abc import Iterator
 
+from textattack_detect._cli.models import monitor_of
 from textattack_detect._console import counter, notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import stream_texts
@@ -17,7 +18,6 @@ from textattack_detect._io.outputs import LineWriter, require_writable
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
 from textattack_detect._verdicts import highlighted, verdict
 
@@ -36,7 +36,7 @@ def _score(arguments: argparse.Namespace, writer: LineWriter | None) -> None:
     rows = stream_texts(arguments.file, text_columns=arguments.text_columns)
     # A bad file should fail before the models load; a person should not type before they have.
     first = [] if arguments.file == "-" else list(itertools.islice(rows, 1))
-    monitor = Monitor.load(arguments.monitor, arguments.model)
+    monitor = monitor_of(arguments)
     if typed:
         print("Type one text a line; end with Ctrl-D.", file=sys.stderr)
     line_numbers: collections.deque[int] = collections.deque()
@@ -47,7 +47,8 @@ def _score(arguments: argparse.Namespace, writer: LineWriter | None) -> None:
             yield text
 
     stamp = {"format": FORMAT, "version": VERSION, "monitor": arguments.monitor, "fpr": monitor.fpr}
-    colour, scored, flagged = sys.stdout.isatty(), 0, 0
+    colour = sys.stdout.isatty()
+    scored = flagged = blocked = by_baseline = 0
     with counter("Scoring", None) as bar:
         for chunk in in_chunks(texts(), 1 if typed or arguments.line_buffered else CHUNK_TEXTS):
             lines = []
@@ -58,13 +59,19 @@ def _score(arguments: argparse.Namespace, writer: LineWriter | None) -> None:
                 else:
                     lines.append(_for_people(text, detection, colour))
                 scored, flagged = scored + 1, flagged + detection.flagged
+                blocked += bool(detection.blocked)
+                by_baseline += (detection.baseline_p_value or 1) <= monitor.fpr
             if writer is None:
                 print(*lines, sep="\n", flush=True)
             else:
                 writer.write("\n".join(lines) + "\n")
             if writer or not colour:  # Verdicts on a terminal are their own progress.
                 bar.update(len(chunk))
-    print(f"Flagged {flagged:,} of {scored:,} texts.", file=sys.stderr)
+    texts_shown = (
+        f"allowed texts; the model blocks {blocked:,} more" if monitor.victim.protects else "texts"
+    )
+    baseline = f"The baseline, softmax, would flag {by_baseline:,}."
+    print(f"Flagged {flagged:,} of {scored - blocked:,} {texts_shown}. {baseline}", file=sys.stderr)
 
 
 def _for_people(text: Text, detection: Detection, colour: bool) -> str:

@@ -1,6 +1,5 @@
 """Texts with the monitor's verdicts. An original that several logs attack is scored once."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,6 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text, in_chunks
-from textattack_detect.detectors import Softmax
 
 # Enough to draw; keeping every text's embedding would take gigabytes for a long log.
 _EMBEDDINGS_KEPT = 600
@@ -24,20 +22,16 @@ class Case:
     original: Text
     """The text itself, if it is clean."""
     detection: Detection
-    baseline: float
-    """Its `softmax` score."""
+    side: int
+    """Its class as detectors see it."""
     embedding: NDArray[np.float32] | None
 
 
 class Scorer:
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
-        self.victim = monitor._contents.victim
+        self.victim = monitor.victim
         self._clean: dict[Text, Case] = {}
-
-    @functools.cached_property
-    def class_count(self) -> int:
-        return len(self.monitor._contents.identity.probabilities[0])
 
     def clean(self, texts: Sequence[Text]) -> list[Case]:
         new = [text for text in dict.fromkeys(texts) if text not in self._clean]
@@ -51,10 +45,10 @@ class Scorer:
         cases: list[Case] = []
         for start, batch in self._batches([text for _, text in attacks], "Scoring attacks"):
             sources = [source for source, _ in attacks[start : start + len(batch)]]
-            before = [source.detection.prediction for source in sources]
+            before = [source.side for source in sources]
             if rows := np.flatnonzero(batch.predictions != before).tolist():
                 originals = [sources[row].text for row in rows]
-                cases += self._cases(batch._part(rows), originals, _EMBEDDINGS_KEPT - len(cases))
+                cases += self._cases(batch.part(rows), originals, _EMBEDDINGS_KEPT - len(cases))
         return cases
 
     def _batches(self, texts: Sequence[Text], description: str) -> Iterator[tuple[int, Batch]]:
@@ -66,15 +60,14 @@ class Scorer:
                 bar.update(len(chunk))
 
     def _cases(self, batch: Batch, originals: Sequence[Text], embeddings: int) -> list[Case]:
-        baselines = Softmax().score(batch).tolist()
         kept = embeddings if self.victim.encoder else 0
         return [
             Case(
                 batch.texts[row],
                 originals[row],
                 detection,
-                baselines[row],
+                int(batch.predictions[row]),
                 batch.embeddings[row].copy() if row < kept else None,
             )
-            for row, detection in enumerate(self.monitor._detections(batch))
+            for row, detection in enumerate(self.monitor.judge(batch))
         ]

@@ -32,6 +32,12 @@ class LogResult:
     guard: str
     """The column that gives the monitor's own verdict."""
     notes: list[str]
+    stand_ins: int = 0
+    """How many calibration texts, of which only scores are kept, stand for the clean side."""
+
+    @property
+    def clean_count(self) -> int:
+        return len(self.clean) + self.stand_ins
 
     @property
     def name(self) -> str:
@@ -39,13 +45,12 @@ class LogResult:
 
     @property
     def attacked(self) -> Flags:
-        return np.arange(len(self.clean) + len(self.attacks)) >= len(self.clean)
+        return np.arange(self.clean_count + len(self.attacks)) >= self.clean_count
 
     def size(self) -> str:
         kind = "transferred attack" if self.screened.origin == "transferred" else "attack"
-        return (
-            f"{counted(len(self.attacks), kind)} against {counted(len(self.clean), 'clean text')}"
-        )
+        clean = counted(self.clean_count, "calibration text" if self.stand_ins else "clean text")
+        return f"{counted(len(self.attacks), kind)} against {clean}"
 
     def accounting(self) -> str:
         screened = self.screened
@@ -61,7 +66,7 @@ class LogResult:
             "fooling": len(self.screened.attacks),
             "left_out": dict(self.screened.left_out),
             "attacks": len(self.attacks),
-            "clean": len(self.clean),
+            "clean": self.clean_count,
             "notes": list(self.notes),
             "detectors": {
                 name: {key: dataclasses.asdict(interval) for key, interval in own.items()}
@@ -73,48 +78,53 @@ class LogResult:
 def judged(screened: Screened, monitor: Monitor, protocol: str, seed: int) -> LogResult:
     clean, attacks = SAMPLERS[protocol](screened.originals, screened.attacks, seed)
     guard = TOGETHER if len(monitor.detectors) > 1 else monitor.detectors[0]
-    result = LogResult(screened, clean, attacks, {}, {}, guard, list(screened.notes))
     if not attacks:
-        result.notes.append("No attack is left to evaluate.")
-        return result
-    result.columns.update(_columns([*clean, *attacks], monitor))
-    numbers: dict[str, int] = {}
-    keys = (group_key(case.original) for case in (*clean, *attacks))
+        notes = [*screened.notes, "No attack is left to evaluate."]
+        return LogResult(screened, clean, attacks, {}, {}, guard, notes)
+    stand_ins = 0 if clean else len(monitor.calibration_scores[BASELINE])
+    columns = _columns([*clean, *attacks], monitor, stand_ins)
+    result = LogResult(screened, clean, attacks, columns, {}, guard, [*screened.notes], stand_ins)
+    numbers: dict[object, int] = {}
+    keys = (*range(stand_ins), *(group_key(case.original) for case in (*clean, *attacks)))
     groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    result.figures.update(
-        measure(
-            result.columns, result.attacked, groups, tuned_accuracy=protocol == "liu", seed=seed
-        )
-    )
+    figures = measure(columns, result.attacked, groups, tuned_accuracy=protocol == "liu", seed=seed)
+    # The threshold was set on the calibration texts, so these would be true by construction.
+    unmeasured = ("false_alarms", "f1", "accuracy") if stand_ins else ()
+    for name, own in figures.items():
+        result.figures[name] = {key: value for key, value in own.items() if key not in unmeasured}
     result.notes.extend(_warnings(result, monitor.fpr))
     return result
 
 
-def _columns(cases: Sequence[Case], monitor: Monitor) -> dict[str, Column]:
-    def column(scores: list[float], clean: calibration.Scores) -> Column:
-        threshold = calibration.threshold(clean, monitor.fpr)
-        return Column(np.array(scores), np.array(scores) > threshold, threshold)
-
-    held, detections = monitor._contents, [case.detection for case in cases]
-    columns = {BASELINE: column([case.baseline for case in cases], held.baseline)}
-    for name, clean in zip(monitor.detectors, held.calibration.T, strict=True):
-        columns[name] = column([detection.scores[name] for detection in detections], clean)
-    if len(monitor.detectors) > 1:
-        columns[TOGETHER] = Column(
-            -np.log10([detection.p_value for detection in detections]),
-            np.array([detection.flagged for detection in detections]),
-            -np.log10(monitor.fpr),
+def _columns(cases: Sequence[Case], monitor: Monitor, stand_ins: int) -> dict[str, Column]:
+    detections, known, columns = [case.detection for case in cases], monitor.calibration_scores, {}
+    for name, clean in known.items():
+        own = np.array([found.scores.get(name, found.baseline_score) for found in detections])
+        scores, threshold = (
+            np.append(clean[:stand_ins], own),
+            calibration.threshold(clean, monitor.fpr),
         )
+        columns[name] = Column(scores, scores > threshold, threshold)
+    if len(monitor.detectors) > 1:
+        table = np.stack([known[name] for name in monitor.detectors], axis=1)
+        own = np.array([found.p_value for found in detections])
+        joint = np.append(calibration.joint_p_values(table, table[:stand_ins]), own)
+        columns[TOGETHER] = Column(-np.log10(joint), joint <= monitor.fpr, -np.log10(monitor.fpr))
     return columns
 
 
 def _warnings(result: LogResult, fpr: float) -> list[str]:
     warnings = []
-    if min(len(result.attacks), len(result.clean)) < FEW_ATTACKS:
+    if min(len(result.attacks), result.clean_count) < FEW_ATTACKS:
         warnings.append(
             f"Only {result.size()}: under {FEW_ATTACKS}, the figures and their intervals are rough."
         )
-    if (alarms := result.figures[result.guard]["false_alarms"]).low > fpr:
+    if result.stand_ins:
+        warnings.append(
+            "The log holds no text that should be allowed, so the monitor's calibration texts are "
+            "the clean side, and false alarms are not measured. Give such texts with --clean FILE."
+        )
+    elif (alarms := result.figures[result.guard]["false_alarms"]).low > fpr:
         warnings.append(
             f"The monitor flags {alarms.value:.1%} of the clean texts and was set to "
             f"{fpr * 100:g}%. Calibrate it on text like this log's, in case and spacing too."

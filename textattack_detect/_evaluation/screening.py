@@ -9,7 +9,6 @@ from typing import Literal
 from textattack_detect._console import counted
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.cases import Case, Scorer
-from textattack_detect._io.labels import class_numbers
 from textattack_detect._io.records import AttackRecord, Log, for_victim_of
 from textattack_detect._models.agreement import as_option, disagreement, sample_size
 from textattack_detect._monitor.fitting import require_width
@@ -23,6 +22,7 @@ REASONS = {
     "skipped": "skipped",
     "error": "ended in an error",
     "repeated": "repeated",
+    "not_protected": "on texts of a class that is not protected",
     "original_misclassified": "on originals that this victim gets wrong",
     "not_fooling": "not fooling this victim",
 }
@@ -43,6 +43,7 @@ class Screened:
     origin: Origin
     notes: list[str]
     originals: list[Case]
+    """With protected classes, the allowed ones, and none if the log has only blocked classes."""
     attacks: list[Case]
 
 
@@ -53,7 +54,7 @@ class Screening:
         self, name: str, log: Log, scorer: Scorer, label_map: Mapping[str, str] | None
     ) -> None:
         self._name = name
-        self._scorer = scorer
+        self._scorer, self._victim = scorer, scorer.victim.classes
         self._rows = len(log) + len(log.other_lines)
         self.left_out = Counter({"not_results": len(log.other_lines)})
         self._notes: list[str] = []
@@ -66,19 +67,21 @@ class Screening:
         texts = list(dict.fromkeys(record.original for record in self._records))
         originals = dict(zip(texts, self._scorer.clean(texts), strict=True))
         distinct = {_texts(record): record for record in self.candidates}
+        aimed = [r for r in distinct.values() if self._is_target(r, originals[r.original])]
         sound = [
             (originals[record.original], record.perturbed)
-            for record in distinct.values()
-            if self._class_of(record) in (None, originals[record.original].detection.prediction)
+            for record in aimed
+            if self._side_of(record) in (None, originals[record.original].side)
         ]
         attacks = self._scorer.fooling(sound)
         left_out = self.left_out + Counter(
             repeated=len(self.candidates) - len(distinct),
-            original_misclassified=len(distinct) - len(sound),
+            not_protected=len(distinct) - len(aimed),
+            original_misclassified=len(aimed) - len(sound),
             not_fooling=len(sound) - len(attacks),
         )
-        origin, notes = self._origin(distinct, attacks)
-        if unlabelled := sum(self._class_of(record) is None for record in distinct.values()):
+        origin, notes = self._origin({_texts(record): record for record in aimed}, attacks)
+        if unlabelled := sum(self._side_of(record) is None for record in distinct.values()):
             notes.append(
                 f"The log gives no class for {counted(unlabelled, 'attacked text')}, so the "
                 "victim's class for the original is taken as right."
@@ -89,13 +92,24 @@ class Screening:
             {reason: left_out[reason] for reason in REASONS},
             origin,
             [*self._notes, *notes],
-            list(originals.values()),
+            self._clean_side(list(originals.values())),
             attacks,
         )
 
+    def _is_target(self, record: AttackRecord, original: Case) -> bool:
+        side = self._side_of(record)
+        return not self._victim.protected or (original.side if side is None else side) == 1
+
+    def _clean_side(self, originals: list[Case]) -> list[Case]:
+        if not self._victim.protected:
+            return originals
+        # Of texts that should be blocked, the allowed ones are the victim's errors, and no sample.
+        is_mixed = any(self._side_of(record) == 0 for record in self._records)
+        return [case for case in originals if is_mixed and case.side == 0]
+
     def _fitting(self, log: Log) -> list[AttackRecord]:
         """Saved console output can hold runs on single texts and on pairs."""
-        probe = self._scorer.monitor._contents.probes[0]
+        probe = self._scorer.monitor.probe
         width = {len(fields(probe))}
         records = for_victim_of(probe, log)
         kept = [record for record in records if {len(fields(t)) for t in _texts(record)} == width]
@@ -105,16 +119,16 @@ class Screening:
         return kept
 
     def _unseen(self, records: list[AttackRecord]) -> list[AttackRecord]:
-        seen = self._scorer.monitor._has_seen(record.original for record in records)
+        seen = self._scorer.monitor.has_seen(record.original for record in records)
         self.left_out["seen"] = int(seen.sum())
         return list(itertools.compress(records, ~seen))
 
     def _victim_classes(self, label_map: Mapping[str, str] | None) -> dict[int, int | None]:
         """The victim's class for each of the log's, whose model may order them differently."""
         labels = sorted({label for r in self._records if (label := _label(r)) is not None})
-        names, count = self._scorer.victim.label_names, self._scorer.class_count
+        count = self._victim.count
         try:
-            numbers = class_numbers(list(map(str, labels)), names, count, label_map)
+            numbers = self._victim.numbers(list(map(str, labels)), label_map)
         except DetectError as error:
             raise DetectError(f"{self._name} may be a log of another task: {error}") from None
         classes = dict(zip(labels, numbers, strict=True))
@@ -146,9 +160,9 @@ class Screening:
         )
         return {k: None if v is None else found.better_order[v] for k, v in classes.items()}
 
-    def _class_of(self, record: AttackRecord) -> int | None:
-        label = _label(record)
-        return None if label is None else self._classes[label]
+    def _side_of(self, record: AttackRecord) -> int | None:
+        number = None if (label := _label(record)) is None else self._classes[label]
+        return None if number is None else self._victim.side(number)
 
     def _origin(
         self, logged: Mapping[tuple[Text, Text], AttackRecord], attacks: list[Case]

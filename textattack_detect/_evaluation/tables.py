@@ -1,7 +1,9 @@
 """The figures as a terminal table, Markdown, LaTeX or CSV, and each text's scores as CSV."""
 
 import csv
+import dataclasses
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import tabulate
@@ -9,6 +11,7 @@ import tabulate
 from textattack_detect._console import FORMULA, markdown_text, printable
 from textattack_detect._evaluation.metrics import BASELINE, Interval
 from textattack_detect._evaluation.results import LogResult
+from textattack_detect._models.classes import Answer
 from textattack_detect._text import fields
 
 # Three narrow tables, as one would not fit a terminal or a printed page.
@@ -85,11 +88,14 @@ def as_csv(protocol: str, results: Sequence[LogResult]) -> str:
     header += [key + end for key in keys for end in ("", "_low", "_high")]
     rows: list[list[object]] = []
     for result in results:
-        sizes = len(result.attacks), len(result.clean)
+        sizes = len(result.attacks), result.clean_count
         start = [result.name, result.screened.origin, protocol, *sizes]
         for name, own in result.figures.items():
-            ends = (end for key in keys for end in (own[key].value, own[key].low, own[key].high))
-            rows.append([*start, name, *(round(end, 6) for end in ends)])
+            ends = (
+                [round(end, 6) for end in dataclasses.astuple(own[key])] if key in own else [""] * 3
+                for key in keys
+            )
+            rows.append([*start, name, *itertools.chain.from_iterable(ends)])
         if not result.figures:
             rows.append([*start, *[""] * (len(header) - len(start))])
     return _csv([header, *rows])
@@ -98,7 +104,7 @@ def as_csv(protocol: str, results: Sequence[LogResult]) -> str:
 def examples_csv(results: Sequence[LogResult]) -> str:
     """One row for each evaluated text."""
     names = list(dict.fromkeys(name for result in results for name in result.columns))
-    width = max((len(fields(case.text)) for r in results for case in r.clean[:1]), default=1)
+    width = max((len(fields(case.text)) for r in results for case in r.attacks[:1]), default=1)
     ends = ["", "_2"][:width]
     header = ["log", "kind", "flagged", "p_value", "prediction", *names]
     header += [side + end for side in ("text", "original", "repaired") for end in ends]
@@ -109,14 +115,18 @@ def examples_csv(results: Sequence[LogResult]) -> str:
             found = case.detection
             yield [
                 *(result.name, "clean" if row < len(result.clean) else "attack"),
-                *(int(found.flagged), found.p_value, found.prediction),
-                *(float(result.columns[name].scores[row]) for name in names),
+                *(int(found.flagged), found.p_value, _answer(found.prediction)),
+                *(float(result.columns[name].scores[result.stand_ins + row]) for name in names),
                 *fields(case.text),
                 *fields(case.original),
                 *(fields(found.repaired) if found.repaired is not None else [""] * width),
             ]
 
     return _csv([header, *(row for result in results for row in rows(result))])
+
+
+def _answer(answer: Answer) -> object:
+    return " ".join(map(str, answer)) if isinstance(answer, tuple) else answer
 
 
 def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:

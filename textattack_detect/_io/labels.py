@@ -62,6 +62,11 @@ def class_numbers(
     return [numbers[label] for label in labels]
 
 
+def class_number(name: str, class_names: Sequence[str] | None, class_count: int, role: str) -> int:
+    """The class that an option names."""
+    return _Classes(class_names or (), class_count).target(name, role)
+
+
 def is_blank(label: str) -> bool:
     """True of what can only mean that a row has no label."""
     return _canonical(label) in _UNLABELLED and _number(label) is None
@@ -91,10 +96,10 @@ class _Classes:
         placeholder = re.fullmatch(r"label(\d{1,9})", label)
         return self.find(placeholder[1]) if placeholder else None
 
-    def target(self, label: str) -> int:
+    def target(self, label: str, role: str = "--label-map") -> int:
         number = self.find(_canonical(label))
         if number is None:
-            raise DetectError(f"--label-map: {label!r} is not a class of the model: {self}.")
+            raise DetectError(f"{role}: {label!r} is not a class of the model: {self}.")
         return number
 
     def mismatch(self, label: str, labels: Iterable[str]) -> DetectError:

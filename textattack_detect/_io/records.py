@@ -5,9 +5,12 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from textattack_detect._errors import DetectError, brief, first_line
+import pydantic
+
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._settings import explained
 from textattack_detect._text import Text, as_text
 
 FORMAT = "textattack-detect/attack-record"
@@ -40,12 +43,24 @@ class AttackRecord:
     """The model, data, recipe, seed, detectors and versions."""
 
 
-_OPTIONAL: dict[str, type] = {
-    **dict.fromkeys(("index", "label", "original_prediction", "perturbed_prediction"), int),
-    **dict.fromkeys(("details", "detections", "run"), dict),
-    "queries": int,
-    "error": str,
-}
+_Text = Annotated[Any, pydantic.AfterValidator(as_text)]
+
+
+class _Line(pydantic.BaseModel):
+    """Keys that this version does not know are ignored."""
+
+    original: _Text
+    perturbed: _Text
+    outcome: Outcome
+    index: int | None = None
+    label: int | None = None
+    original_prediction: int | None = None
+    perturbed_prediction: int | None = None
+    queries: int | None = None
+    error: str | None = None
+    details: dict[str, Any] | None = None
+    detections: dict[str, Any] | None = None
+    run: dict[str, Any] | None = None
 
 
 class Log(list[AttackRecord]):
@@ -99,7 +114,7 @@ def record_of(result: Any, **extras: Any) -> AttackRecord:
 
 
 def from_object(item: Mapping[str, Any]) -> AttackRecord:
-    """Read one parsed line of our log. Keys that this version does not know are ignored."""
+    """Read one parsed line of our log."""
     version = item.get("version", VERSION)
     if item.get("format", FORMAT) != FORMAT or not isinstance(version, int | float):
         raise DetectError("not an attack record of textattack-detect.")
@@ -108,21 +123,11 @@ def from_object(item: Mapping[str, Any]) -> AttackRecord:
             f"the record has version {version}, and this textattack-detect reads up to "
             f"{VERSION}. Upgrade it."
         )
-    if item.get("outcome") not in get_args(Outcome):
-        raise DetectError(f"the outcome must be one of {', '.join(get_args(Outcome))}.")
-    values = {name: item[name] for name in _OPTIONAL if item.get(name) is not None}
-    for name, value in values.items():
-        # pandas writes whole numbers as floats once a column has a gap.
-        if isinstance(value, float) and value.is_integer():
-            values[name] = int(value)
-        if not isinstance(values[name], _OPTIONAL[name]):
-            raise DetectError(f"{name!r} cannot be {brief(value)}.")
-    return AttackRecord(
-        original=as_text(item.get("original")),
-        perturbed=as_text(item.get("perturbed")),
-        outcome=item["outcome"],
-        **values,
-    )
+    try:
+        line = _Line.model_validate(item)
+    except pydantic.ValidationError as error:
+        raise DetectError(explained(error)) from None
+    return AttackRecord(**{name: value for name, value in line if value is not None})
 
 
 def error_record(text: Text, label: int, error: Exception) -> AttackRecord:

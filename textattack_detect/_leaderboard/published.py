@@ -39,7 +39,9 @@ def _our_rows(results: Results, table: str | None) -> dict[Entry, dict[Cell, Any
         rows, metric = {Entry(model): own for model, own in results.transfers.items()}, "attacks"
     else:
         return {}
-    return {row: {cell: own[metric] for cell, own in cells.items()} for row, cells in rows.items()}
+    return {
+        row: {cell: own.get(metric) for cell, own in cells.items()} for row, cells in rows.items()
+    }
 
 
 def _theirs(value: float | str) -> Entry:
@@ -50,5 +52,5 @@ def _ours(results: Results, paper: dict[str, Any], detector: str, cell: Cell) ->
     """A supervised detector is trained on the same attack, as in the papers."""
     for regime in ("same", "default") if "metric" in paper else ():
         if figures := results.figures.get((detector, regime), {}).get(cell):
-            return with_interval(figures[paper["metric"]])
+            return with_interval(figures.get(paper["metric"]))
     return Entry()

@@ -12,6 +12,12 @@ from textattack_detect._settings import shown
 
 _RATES = {"tpr_at_1": "TPR at 1%", "tpr_at_5": "TPR at 5%", "tpr_at_10": "TPR at 10%"}
 _CONTROLS = {"typos": "harmless typos", "other_domain": "other domain"}
+_REPAIRS = {
+    "top_suspect": "Top suspect is a changed word",
+    "attacks_repaired": "Attacks right after repair",
+    "clean": "Clean accuracy",
+    "clean_repaired": "Clean accuracy after repair",
+}
 _STOPS = {"time": "stopped at the time limit", "texts": "no text was left"}
 
 
@@ -131,6 +137,34 @@ def encoders(results: Results) -> Table:
     return _by_cell(results, "encoders", "MDRE by encoder", about, "Encoder", encoder_rows(results))
 
 
+def ablations(results: Results) -> Table:
+    about = (
+        "AUROC in percent, with some of a detector's columns weighed anew on the examples that it "
+        "was trained on, with no attack log."
+    )
+    rows: dict[Entry, Mapping[Cell, Figures]] = {}
+    for (name, design), cells in results.ablations.items():
+        rows.setdefault(
+            _named(results, name, "all columns"), results.figures.get((name, "default"), {})
+        )
+        rows[_named(results, name, design)] = cells
+    return _by_cell(results, "ablation", "Ablation", about, "Detector", rows)
+
+
+def repairs(results: Results) -> Table:
+    rows = [
+        [
+            _named(results, name),
+            Entry(str(cell)),
+            *(with_interval(own.get(key)) for key in _REPAIRS),
+        ]
+        for name, cells in results.repairs.items()
+        for cell, own in cells.items()
+    ]
+    about = "In percent, with no attack log. Only a text that is flagged is repaired."
+    return Table("repair", "Repair", about, headers("Detector", "Cell", *_REPAIRS.values()), rows)
+
+
 def transfers(results: Results) -> Table:
     rows = [
         [
@@ -207,7 +241,7 @@ def _by_cell(
 
 
 def _heated(figures: Figures | None, metric: str) -> Entry:
-    if figures is None:
+    if figures is None or metric not in figures:
         return Entry()
     heat = max(0.0, 2 * float(figures[metric][0]) - 1)
     return dataclasses.replace(with_interval(figures[metric]), heat=round(heat, 3))

@@ -40,6 +40,9 @@ class Results:
     """By detector and regime."""
     encoders: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """By detector and encoder."""
+    ablations: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
+    """By detector and the columns used."""
+    repairs: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     transfers: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     controls: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     """By detector. A cell is a task and a kind of control."""
@@ -126,12 +129,14 @@ def _entries(
             yield "transfers", content["model"], cell, _numbers(own, ("originals", "attacks"))
         else:
             for regime in filter(own.__contains__, REGIMES):
-                figures = _numbers(own[regime], METRICS)
+                figures = _numbers(own[regime], METRICS[:-1] if task.get("protect") else METRICS)
                 figures["draws"] = np.array(own[regime]["auroc_draws"], float) / 1000
                 yield "figures", (content["detector"], regime), cell, figures
-            for encoder, alone in own.get("encoders", {}).items():
-                figures = _numbers(alone, ("auroc", "pair_accuracy"))
-                yield "encoders", (content["detector"], encoder), cell, figures
+            for key, table in (("encoders", "encoders"), ("ablation", "ablations")):
+                for row, found in own.get(key, {}).items():
+                    yield table, (content["detector"], row), cell, _numbers(found, tuple(found))
+            if found := own.get("repair"):
+                yield "repairs", content["detector"], cell, _numbers(found, tuple(found))
 
 
 def _numbers(figures: dict[str, Any], keys: tuple[str, ...]) -> Figures:

@@ -1,50 +1,117 @@
 """Texts with what the victim makes of them, computed once and shared by all detectors."""
 
-from collections.abc import Callable, Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError
+from textattack_detect._models.black_boxes import CERTAIN
+from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.saliency import Gradients, gradients, read_parts
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text, privacy
+from textattack_detect._text.words import Word, find_words, replace
 
 _Value = TypeVar("_Value")
+Floats = NDArray[np.float64]
+
+# Stands in `logits` for a black box's probability of exactly 0: about the log of 1e-12.
+_FAR = 28.0
+
+
+@dataclass
+class _Known:
+    """By text. The batches that are made from one batch share it."""
+
+    outputs: dict[Text, Floats] = field(default_factory=dict)
+    layers: dict[Text, NDArray[np.float32]] = field(default_factory=dict)
+    gradients: dict[Text, Gradients] = field(default_factory=dict)
 
 
 class Batch:
-    """What a detector sees. The victim runs on first use, and at most once.
+    """What a detector sees. The victim runs on first use, and at most once for each text.
 
-    A monitor makes batches; the constructor is not public.
+    With protected classes there are two classes here: 0 is allowed and 1 is blocked. A monitor
+    makes batches; the constructor is not public.
     """
 
-    def __init__(self, texts: Sequence[Text], victim: Victim) -> None:
+    def __init__(self, texts: Sequence[Text], victim: Victim, known: _Known | None = None) -> None:
         self.texts = list(texts)
         """Strings, or tuples of two for sentence pairs."""
         self._victim = victim
+        self._keeps_layers = known is None
+        self._known = known or _Known()
         self._remembered: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.texts)
 
+    def of(self, texts: Iterable[Text]) -> "Batch":
+        """Other texts, such as edited ones. A text that the victim has seen here costs nothing."""
+        _ = self._outputs
+        return Batch(list(texts), self._victim, self._known)
+
+    def part(self, rows: Iterable[int]) -> "Batch":
+        return self.of(self.texts[row] for row in rows)
+
     @property
-    def probabilities(self) -> NDArray[np.float64]:
-        """The victim's class probabilities: texts x classes."""
-        return self._outputs()[0]
+    def words(self) -> list[list[Word]]:
+        """Each text's words, with `text`, `field`, `start` and `end`."""
+        return self.remember("words", lambda: list(map(find_words, self.texts)))
+
+    def edited(self, row: int, replacements: Mapping[Word, str]) -> Text:
+        """A text with some of its `words` replaced, and every other character as it was."""
+        return replace(self.texts[row], replacements)
+
+    @property
+    def mask_token(self) -> str:
+        """What hides a word from the victim. Empty where it has none, which deletes the word."""
+        encoder = self._victim.encoder
+        return "" if encoder is None else encoder.tokenizer.mask_token or ""
+
+    @property
+    def read_texts(self) -> list[Text]:
+        """Without the ends that the victim cuts off. The words keep their places."""
+        encoder = self._victim.encoder
+        if encoder is None or not encoder.tokenizer.is_fast:
+            return list(self.texts)
+        return read_parts(encoder, self.texts)
+
+    @property
+    def logits(self) -> Floats:
+        """Texts x classes. For a victim that gives probabilities, their logarithms."""
+        logits = self._decisions.numpy()
+        return np.where(np.abs(logits) > CERTAIN - _FAR, np.sign(logits) * _FAR, logits)
+
+    @property
+    def probabilities(self) -> Floats:
+        return self.remember("probabilities", lambda: self._decisions.softmax(1).numpy())
 
     @property
     def predictions(self) -> NDArray[np.intp]:
-        return np.asarray(self.probabilities.argmax(axis=1))
+        return self.remember("predictions", lambda: self._decisions.numpy().argmax(axis=1))
+
+    @property
+    def answers(self) -> list[Answer]:
+        """The victim's own: its class, or the labels of a multi-label head that apply."""
+        outputs = self._outputs
+        return self._victim.classes.answers(outputs)
+
+    @property
+    def blocked(self) -> NDArray[np.bool_]:
+        """All false unless classes are protected."""
+        return np.asarray((self.predictions == 1) & bool(self._victim.classes.protected))
 
     @property
     def layers(self) -> NDArray[np.float32]:
         """Each transformer layer's state where the head reads it: texts x layers x width."""
-        self._encoder()
-        layers = self._outputs()[1]
-        assert layers is not None
-        return layers
+        return self.remember("layers", self._layers)
 
     @property
     def embeddings(self) -> NDArray[np.float32]:
@@ -58,16 +125,52 @@ class Batch:
             ("encoder", encoder), lambda: model.encode(self.texts)[1][:, -1].copy()
         )
 
-    def probabilities_of(self, edited: Sequence[Text]) -> NDArray[np.float64]:
-        """The victim's probabilities for other texts. One that it has seen here costs nothing."""
-        known = self.remember(
-            "probabilities", lambda: dict(zip(self.texts, self.probabilities, strict=True))
-        )
-        if new := [text for text in dict.fromkeys(edited) if text not in known]:
-            known.update(zip(new, self._victim.probabilities(new), strict=True))
-        return np.array([known[text] for text in edited]).reshape(-1, self.probabilities.shape[1])
+    @property
+    def has_gradients(self) -> bool:
+        encoder = self._victim.encoder
+        return encoder is not None and encoder.classifies and bool(encoder.tokenizer.is_fast)
 
-    def confidence_lost(self, edited: Sequence[Text]) -> NDArray[np.float64]:
+    @property
+    def saliency(self) -> list[Floats]:
+        """How much each of `words` matters to the prediction.
+
+        With gradients, the largest norm among its tokens. Otherwise how far the predicted class's
+        probability moves when the word is hidden, which takes a query for each word.
+        """
+        return self.remember("saliency", self._saliency)
+
+    @property
+    def token_saliency(self) -> list[NDArray[np.float32]]:
+        """The gradient's norm at each of the victim's tokens, and -1 at special tokens."""
+        return [found.norms for found in self._gradients()]
+
+    def probabilities_masking(self, tokens: Sequence[Iterable[int]]) -> tuple[Floats, Floats]:
+        """The transformer's own, before and after these tokens of each text are masked.
+
+        A victim with no mask token gets its unknown token.
+        """
+        encoder, rows = self._encoder(), [found.tokens for found in self._gradients()]
+        choices = (encoder.tokenizer.mask_token_id, encoder.tokenizer.unk_token_id)
+        if (mask := next((one for one in choices if one is not None), None)) is None:
+            raise DetectError("the victim's tokenizer has neither a mask nor an unknown token.")
+        inputs = {name: [row[name] for row in rows] for name in rows[0]}
+        masked = [list(ids) for ids in inputs["input_ids"]]
+        for ids, places in zip(masked, tokens, strict=True):
+            for place in places:
+                ids[place] = mask
+
+        def asked(ids: list[list[int]]) -> Floats:
+            outputs = encoder.logits(inputs | {"input_ids": ids}).double()
+            return self._victim.classes.decisions(outputs).softmax(1).numpy()
+
+        # A user's wrapper may rescale or reorder the model's outputs, so compare like with like.
+        is_plain = self._victim.black_box is None
+        return self.probabilities if is_plain else asked(inputs["input_ids"]), asked(masked)
+
+    def probabilities_of(self, edited: Sequence[Text]) -> Floats:
+        return self.of(edited).probabilities
+
+    def confidence_lost(self, edited: Sequence[Text]) -> Floats:
         """How far each text's predicted class falls in probability when the text is edited."""
         change = self.probabilities - self.probabilities_of(edited)
         return np.asarray(change[np.arange(len(self)), self.predictions])
@@ -84,15 +187,55 @@ class Batch:
         value: _Value = self._remembered[key]
         return value
 
-    def _part(self, rows: Sequence[int]) -> "Batch":
-        """Some of the texts, with no second pass through the victim."""
-        part = Batch([self.texts[row] for row in rows], self._victim)
-        outputs = tuple(None if array is None else array[list(rows)] for array in self._outputs())
-        part.remember("victim", lambda: outputs)
-        return part
+    @property
+    def _outputs(self) -> torch.Tensor:
+        return self.remember("outputs", self._run)
 
-    def _outputs(self) -> tuple[NDArray[np.float64], NDArray[np.float32] | None]:
-        return self.remember("victim", lambda: self._victim.run(self.texts))
+    @property
+    def _decisions(self) -> torch.Tensor:
+        outputs = self._outputs
+        return self._victim.classes.decisions(outputs)
+
+    def _run(self) -> torch.Tensor:
+        known = self._known
+        if not self.texts:
+            return torch.empty(0, len(next(iter(known.outputs.values()))), dtype=torch.float64)
+        if self._keeps_layers:
+            outputs, layers = self._victim.run(self.texts)
+            known.outputs.update(zip(self.texts, outputs.numpy(), strict=True))
+            if layers is not None:
+                known.layers.update(zip(self.texts, layers, strict=True))
+                self._remembered["layers"] = layers
+            return outputs
+        found = _through(known.outputs, self.texts, lambda new: self._victim.outputs(new).numpy())
+        return torch.tensor(np.array(found))
+
+    def _layers(self) -> NDArray[np.float32]:
+        encoder = self._encoder()
+        if self._keeps_layers:
+            _ = self._outputs
+            return self.layers
+        return np.array(
+            _through(self._known.layers, self.texts, lambda new: encoder.encode(new)[1])
+        )
+
+    def _gradients(self) -> list[Gradients]:
+        encoder = self._encoder()
+        if not encoder.classifies:
+            raise DetectError("it needs gradients, and the wrapper's model has no standard head.")
+        if not self.has_gradients:
+            raise DetectError("it needs the victim's fast tokenizer; load that with use_fast=True.")
+        take = functools.partial(gradients, encoder, decisions=self._victim.classes.decisions)
+        return _through(self._known.gradients, self.texts, take)
+
+    def _saliency(self) -> list[Floats]:
+        if self.has_gradients:
+            return list(map(Gradients.of_words, self._gradients(), self.words))
+        found = []
+        for row, (words, own) in enumerate(zip(self.words, self.predictions, strict=True)):
+            hidden = self.of(self.edited(row, {word: self.mask_token}) for word in words)
+            found.append(np.abs(self.probabilities[row, own] - hidden.probabilities[:, own]))
+        return found
 
     def _encoder(self) -> Encoder:
         if self._victim.encoder is None:
@@ -102,3 +245,11 @@ class Batch:
                 "on a black box."
             )
         return self._victim.encoder
+
+
+def _through(
+    known: dict[Text, Any], texts: Sequence[Text], compute: Callable[[list[Text]], Iterable[Any]]
+) -> list[Any]:
+    if new := [text for text in dict.fromkeys(texts) if text not in known]:
+        known.update(zip(new, compute(new), strict=True))
+    return [known[text] for text in texts]

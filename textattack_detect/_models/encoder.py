@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -83,14 +83,16 @@ class Encoder:
         back = torch.tensor(order).argsort()
         return torch.cat(logits)[back] if logits else None, torch.cat(layers)[back].numpy()
 
-    def saliency(self, tokens: Tokens) -> list[NDArray[np.float32]]:
+    def saliency(
+        self, tokens: Tokens, decisions: Callable[[torch.Tensor], torch.Tensor]
+    ) -> list[NDArray[np.float32]]:
         """Per token, the norm of the predicted class's loss gradient at its word embedding."""
         result: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * len(tokens["input_ids"])
         for rows, inputs, masks in self._counted_batches(tokens, "Taking gradients"):
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
                 # In single precision a sure victim's loss, and so its gradient, rounds to zero.
                 with fast_products():
-                    logits = two_or_more_classes(self.forward(inputs).logits.double())
+                    logits = decisions(self.forward(inputs).logits.double())
                 loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
                 (gradient,) = torch.autograd.grad(loss, watched[0])
             if self.model.config.model_type == "xlnet":  # XLNet puts the batch second.
@@ -173,11 +175,6 @@ class Encoder:
             body = body.get_encoder()
         with body.get_input_embeddings().register_forward_hook(watch):
             yield watched
-
-
-def two_or_more_classes(logits: torch.Tensor) -> torch.Tensor:
-    """Expand a binary head's single logit to two."""
-    return torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits
 
 
 def _is_mean_pooled(name: str, flag: str) -> bool:

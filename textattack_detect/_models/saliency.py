@@ -1,55 +1,54 @@
-"""Which tokens and words the victim's prediction leans on."""
+"""A transformer's view of a text: the part that it reads, and the tokens that it leans on."""
 
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from textattack_detect._errors import DetectError
-from textattack_detect._models.batch import Batch
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import Word
 
+_NO_WORD = re.compile(r"\W")
 
-@dataclass(frozen=True)
-class Saliency:
+
+class Gradients(NamedTuple):
+    """Of one text."""
+
     tokens: dict[str, Any]
-    norms: list[NDArray[np.float32]]
-    """Per text and token; -1 at special tokens."""
+    norms: NDArray[np.float32]
+    """-1 at special tokens."""
 
-    def span(self, row: int, token: int) -> tuple[int, int, int]:
-        """A token's field, start and end."""
-        return (self.tokens["fields"][row][token], *self.tokens["offset_mapping"][row][token])
-
-    def of_words(self, row: int, words: list[Word]) -> list[float]:
-        """Each word's largest token norm; 0 past the victim's window."""
-        by_character: dict[tuple[int, int], float] = {}
-        for token in np.flatnonzero(self.norms[row] >= 0):
-            field, _, end = self.span(row, int(token))
-            by_character[field, end - 1] = float(self.norms[row][token])
-        return [
-            max(by_character.get((word.field, place), 0) for place in range(word.start, word.end))
-            for word in words
-        ]
+    def of_words(self, words: Sequence[Word]) -> NDArray[np.float64]:
+        """Each word's largest token norm; 0 past the window."""
+        places = zip(self.tokens["fields"], self.tokens["offset_mapping"], self.norms, strict=False)
+        by_last = {(field, end - 1): float(norm) for field, (_, end), norm in places if norm >= 0}
+        return np.array(
+            [max(by_last.get((w.field, i), 0.0) for i in range(w.start, w.end)) for w in words]
+        )
 
 
-def has_gradients(batch: Batch) -> bool:
-    encoder = batch._victim.encoder
-    return encoder is not None and encoder.classifies and bool(encoder.tokenizer.is_fast)
+def gradients(
+    encoder: Encoder, texts: Sequence[Text], decisions: Callable[[torch.Tensor], torch.Tensor]
+) -> list[Gradients]:
+    tokens, found = encoder.tokens(texts, spans=True), []
+    for row, norms in enumerate(encoder.saliency(tokens, decisions)):
+        norms[[field is None for field in tokens["fields"][row] or [None]]] = -1
+        found.append(Gradients({name: rows[row] for name, rows in tokens.items()}, norms))
+    return found
 
 
-def saliency(batch: Batch) -> Saliency:
-    encoder = batch._encoder()
-    if not encoder.classifies:
-        raise DetectError("it needs gradients, and the wrapper's model has no standard head.")
-    if not has_gradients(batch):
-        raise DetectError("it needs the victim's fast tokenizer; load that with use_fast=True.")
-
-    def compute() -> Saliency:
-        tokens = encoder.tokens(batch.texts, spans=True)
-        norms = encoder.saliency(tokens)
-        for row, fields in zip(norms, tokens["fields"], strict=True):
-            row[[field is None for field in fields or [None]]] = -1
-        return Saliency(tokens, norms)
-
-    return batch.remember("saliency", compute)
+def read_parts(encoder: Encoder, texts: Sequence[Text]) -> list[Text]:
+    tokens, kept = encoder.tokens(texts, spans=True), []
+    for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
+        parts = list(fields(text))
+        for number, part in enumerate(parts if len(spans) == encoder.reading.window else ()):
+            own = [span for span, owner in zip(spans, owners, strict=True) if owner == number]
+            start, end = (own[0][0], own[-1][1]) if own else (0, 0)
+            # The rest of a word that the window cuts belongs to it. Blanks keep the places.
+            parts[number] = " " * start + part[start:end] + _NO_WORD.split(part[end:], 1)[0]
+        kept.append(from_fields(parts))
+    return kept

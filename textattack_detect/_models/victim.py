@@ -1,7 +1,8 @@
-"""The attacked classifier, as probabilities and, where it is a transformer, layers."""
+"""The one adapter for the attacked classifier, whatever its kind."""
 
+import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,217 +10,158 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from textattack_detect._console import progress
 from textattack_detect._errors import DetectError
+from textattack_detect._heads import UNSTATED, Head, Kind
+from textattack_detect._io import scripts
 from textattack_detect._io.storage import expanded
-from textattack_detect._models import hub
-from textattack_detect._models.encoder import Encoder, two_or_more_classes
+from textattack_detect._models import checkpoints
+from textattack_detect._models.black_boxes import BlackBox, is_estimator
+from textattack_detect._models.classes import Classes
+from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.families import Rule, reading_of
-from textattack_detect._text import Text, fields, from_fields
-
-_WRAPPER_BATCH = 32
-_ROUNDING = 1e-6
-# Wrappers whose call is known to be the plain model, so that one pass of ours can replace it.
-_PLAIN_CALLS = {"HuggingFaceModelWrapper.__call__", "FastModelWrapper.__call__"}
-_PROBES = (
-    "This is the best thing that I have seen all year.",
-    "A dull, awful waste of time.",
-    "The company reported a loss on Tuesday.",
-    "Nobody knows who won the match.",
-    "a wondrful and mesmerising peformance",
-    "not good, and not very bad",
-)
+from textattack_detect._text import Text
 
 
 class Victim:
+    """A transformer has an `encoder`. Any other classifier, or a wrapper with a call of its own
+    around a transformer, has a `black_box` that gives the scores.
+    """
+
     def __init__(
-        self, name: str, encoder: Encoder | None, call: "WrapperCall | None", source: str | None
+        self,
+        name: str,
+        encoder: Encoder | None = None,
+        black_box: BlackBox | None = None,
+        head: Head = UNSTATED,
+        source: str | None = None,
     ) -> None:
-        self.name = name
-        self.encoder = encoder
+        self.name, self.encoder, self.black_box, self.head = name, encoder, black_box, head
         self.source = source
         """The hub name or folder that is known to give these weights."""
-        self.call = call
-        self._rule: Rule = reading_of
+        self.rule: Rule = reading_of
         self._companions: dict[str, Encoder] = {}
+        if encoder is not None and black_box is None:
+            _ = self.classes  # A head that cannot be read is refused at once.
 
     @classmethod
-    def of(cls, model: Any) -> "Victim":
-        """`model` is a hub name, a folder or a TextAttack ModelWrapper."""
-        if isinstance(model, Victim):
-            return model
+    def of(cls, model: Any, head: Head = UNSTATED) -> "Victim":
+        if isinstance(inner := getattr(model, "victim", model), Victim):
+            return inner.with_head(head)
         if isinstance(model, str | os.PathLike):
-            return cls.load(os.fspath(model))
-        if not callable(model) or isinstance(model, torch.nn.Module):
+            return cls.load(os.fspath(model), head=head)
+        if isinstance(model, torch.nn.Module) or not (callable(model) or is_estimator(model)):
             raise DetectError(
-                "the model must be a hub name, a folder or a TextAttack ModelWrapper, "
-                f"not a {type(model).__name__}."
+                "the model must be a hub name, a folder, a scikit-learn or transformers pipeline, "
+                f"a function or a TextAttack ModelWrapper, not a {type(model).__name__}."
             )
-        inner, tokenizer = getattr(model, "model", None), getattr(model, "tokenizer", None)
+        network, tokenizer = getattr(model, "model", None), getattr(model, "tokenizer", None)
         if not (
-            isinstance(inner, transformers.PreTrainedModel)
+            isinstance(network, transformers.PreTrainedModel)
             and isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
         ):
-            return cls(type(model).__name__, None, WrapperCall(model), None)
-        name = inner.config.name_or_path or type(inner).__name__
-        require_classifier(inner.config, name, type(inner).__name__)
-        call = None if has_plain_call(model) else WrapperCall(model)
-        return cls(name, Encoder(inner, tokenizer), call, None)
+            name = getattr(model, "__name__", type(model).__name__)
+            return cls(name, None, BlackBox(model, head.kind), head)
+        name = network.config.name_or_path or type(network).__name__
+        checkpoints.require_classifier(network.config, name, type(network).__name__)
+        is_plain = type(model).__call__.__qualname__ == "HuggingFaceModelWrapper.__call__"
+        if hasattr(model, "task"):
+            is_plain, head = True, head.over(Head(kind=_pipeline_kind(model)))
+        if is_plain:
+            return cls(name, Encoder(network, tokenizer), None, head)
+        is_several = network.config.num_labels > 1 and checkpoints.is_multi_label(network.config)
+        kind = head.kind or ("multi-label" if is_several else None)
+        return cls(name, Encoder(network, tokenizer), BlackBox(model, kind), head)
 
     @classmethod
-    def load(cls, name: str, flag: str = "--model") -> "Victim":
-        model, tokenizer = load_classifier(name, flag)
+    def load(cls, name: str, flag: str = "--model", head: Head = UNSTATED) -> "Victim":
+        model, tokenizer = checkpoints.load_classifier(name, flag)
         source = str(expanded(name).resolve()) if expanded(name).is_dir() else name
-        return cls(name, Encoder(model, tokenizer), None, source)
+        return cls(name, Encoder(model, tokenizer), None, head, source)
+
+    @classmethod
+    def from_script(cls, script: str, head: Head = UNSTATED) -> "Victim":
+        """`FILE.py` with a variable `model`, or `FILE.py^NAME`, as TextAttack takes it."""
+        file, _, name = script.partition("^")
+        module = scripts.module_of(expanded(file))
+        if not hasattr(module, name or "model"):
+            raise DetectError(
+                f"{file} defines no `{name or 'model'}`. Name another as {file}^NAME."
+            )
+        return cls.of(getattr(module, name or "model"), head)
+
+    def with_head(self, head: Head) -> "Victim":
+        """What `head` leaves unsaid stays as it was."""
+        if (head := head.over(self.head)) == self.head:
+            return self
+        box = self.black_box and BlackBox(self.black_box.model, head.kind or self.black_box.kind)
+        twin = Victim(self.name, self.encoder, box, head, self.source)
+        twin.rule = self.rule
+        return twin
 
     def read_by(self, rule: Rule) -> "Victim":
         """The same model, with it and its companions read by another rule."""
         encoder = self.encoder and Encoder(self.encoder.model, self.encoder.tokenizer, rule)
-        twin = Victim(self.name, encoder, self.call, self.source)
-        twin._rule = rule
+        twin = Victim(self.name, encoder, self.black_box, self.head, self.source)
+        twin.rule = rule
         return twin
 
+    @functools.cached_property
+    def classes(self) -> Classes:
+        config = self.encoder and self.encoder.model.config
+        if (box := self.black_box) is None:
+            return checkpoints.classes_of(config, self.name, self.head)
+        if box.outputs is None:
+            box.logits(["A first text."])
+        assert box.outputs is not None
+        fits = config is not None and config.num_labels == box.outputs
+        labels = box.labels or (checkpoints.label_names(config) if fits else None)
+        return Classes(box.kind or "single-label", labels, box.outputs, self.head)
+
     @property
-    def label_names(self) -> list[str] | None:
-        return None if self.encoder is None else class_names(self.encoder.model.config)
+    def protects(self) -> bool:
+        """Known without asking a black box, which would cost an attack a query."""
+        if self.black_box is None:
+            return bool(self.classes.protected)
+        return bool(self.head.protect) or self.black_box.kind == "multi-label"
 
     def companion(self, name: str, flag: str) -> Encoder:
         """Another encoder that detectors run beside this model, loaded once."""
         if name not in self._companions:
-            self._companions[name] = Encoder.load(name, flag, self._rule)
+            self._companions[name] = Encoder.load(name, flag, self.rule)
         return self._companions[name]
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
-        if self.call is not None:
-            return self.call(texts)
+        """Of its classes. In double precision, so that sure predictions do not tie at 1."""
+        outputs = self.outputs(texts)
+        return self.classes.logits(outputs).softmax(1).numpy()
+
+    def outputs(self, texts: Sequence[Text]) -> torch.Tensor:
+        """The model's own logits."""
+        if self.black_box is not None:
+            return self.black_box.logits(texts)
         assert self.encoder is not None
-        return softmax(self.encoder.logits(self.encoder.tokens(texts)))
+        return self.encoder.logits(self.encoder.tokens(texts)).double()
 
-    def run(self, texts: Sequence[Text]) -> tuple[NDArray[np.float64], NDArray[np.float32] | None]:
-        """Probabilities and pooled layers, from one pass where the model allows it."""
+    def run(self, texts: Sequence[Text]) -> tuple[torch.Tensor, NDArray[np.float32] | None]:
+        """The outputs and pooled layers, from one pass where the model allows it."""
         if self.encoder is None:
-            return self.probabilities(texts), None
+            return self.outputs(texts), None
         logits, layers = self.encoder.encode(texts)
-        if self.call is None and logits is not None:
-            return softmax(logits), layers
-        return self.probabilities(texts), layers
+        if self.black_box is None and logits is not None:
+            return logits.double(), layers
+        return self.outputs(texts), layers
 
 
-class WrapperCall:
-    """Any wrapper's outputs as probabilities. What they are is decided once, not per batch."""
-
-    def __init__(self, wrapper: Callable[[list[Text]], Any]) -> None:
-        self._wrapper = wrapper
-        self._gives_logits: bool | None = None
-
-    def __call__(self, texts: Sequence[Text]) -> NDArray[np.float64]:
-        self._probe(texts[0])
-        starts = progress(range(0, len(texts), _WRAPPER_BATCH), "Classifying")
-        outputs = torch.cat([self._outputs(texts[i : i + _WRAPPER_BATCH]) for i in starts])
-        return self.normalised(texts, outputs)
-
-    def normalised(self, texts: Sequence[Text], outputs: Any) -> NDArray[np.float64]:
-        """From what the wrapper gave for `texts`. Probes would break an attack's query budget."""
-        outputs = _as_rows(outputs, len(texts))
-        if self._gives_logits is None and _are_logits(outputs):
-            self._gives_logits = True
-        elif outputs.shape[1] == 1 or not _add_up(outputs):  # Small logits look like these too.
-            self._probe(texts[0])
-        if self._gives_logits:
-            return softmax(outputs)
-        if _are_logits(outputs) or not _add_up(outputs):
-            raise DetectError(
-                "the model's scores mostly lie between 0 and 1 and do not add up to 1, as a "
-                "multi-label model's do; only single-label classifiers are supported."
-            )
-        if outputs.shape[1] == 1:
-            outputs = torch.cat([1 - outputs, outputs], 1)
-        probabilities: NDArray[np.float64] = (
-            (outputs / outputs.sum(1, keepdim=True)).clip(0, 1).numpy()
-        )
-        return probabilities
-
-    def _probe(self, like: Text) -> None:
-        if self._gives_logits is None:
-            self._gives_logits = _are_logits(self._outputs(probes_like(like)))
-
-    def _outputs(self, texts: Sequence[Text]) -> torch.Tensor:
-        return _as_rows(self._wrapper(list(texts)), len(texts))
-
-
-def _as_rows(outputs: Any, count: int) -> torch.Tensor:
-    if isinstance(outputs, torch.Tensor):
-        outputs = outputs.detach().double().cpu()
-    try:
-        rows = torch.tensor(np.asarray(outputs, dtype=np.float64).reshape(count, -1))
-    except (TypeError, ValueError):
+def _pipeline_kind(pipeline: Any) -> Kind | None:
+    """A transformers pipeline puts a single output, or any that it is told to, through a sigmoid."""
+    if not isinstance(pipeline, transformers.TextClassificationPipeline):
         raise DetectError(
-            "the model does not return class scores; only classifiers are supported."
-        ) from None
-    if rows.isnan().any():
-        raise DetectError("the model gives NaN as a score.")
-    return rows
-
-
-def probes_like(text: Text) -> list[Text]:
-    """Fixed, varied inputs: single texts or pairs, as `text` is."""
-    width = len(fields(text))
-    return [from_fields((_PROBES * 2)[i : i + width]) for i in range(len(_PROBES))]
-
-
-def softmax(logits: torch.Tensor) -> NDArray[np.float64]:
-    """In double precision, so that sure predictions do not tie at 1."""
-    return two_or_more_classes(logits.double()).softmax(1).numpy()
-
-
-def class_names(config: Any) -> list[str] | None:
-    """The model's own class names, unless they are placeholders such as LABEL_0."""
-    names = [str(name) for _, name in sorted(config.id2label.items())]
-    return None if len(names) < 2 or names[0] == "LABEL_0" else names
-
-
-def has_plain_call(wrapper: Any) -> bool:
-    return type(wrapper).__call__.__qualname__ in _PLAIN_CALLS
-
-
-def load_classifier(name: str, flag: str) -> tuple[Any, Any]:
-    """The model and its tokenizer. The config is checked before any weights are fetched."""
-    config = hub.load_config(name, flag)
-    stated = (config.architectures or [""])[0]
-    # Some classifiers keep their base model's `architectures`, so there the weights decide.
-    is_word_head = stated.endswith(("TokenClassification", "QuestionAnswering"))
-    require_classifier(config, name, stated if is_word_head else "SequenceClassification")
-    try:
-        model = hub.load_model(transformers.AutoModelForSequenceClassification, name, flag)
-    except hub.Untrained:
-        require_classifier(config, name, stated)
-        raise
-    return model, hub.load_tokenizer(name, flag)
-
-
-def require_classifier(config: Any, name: str, architecture: str) -> None:
-    if config.is_encoder_decoder and "Classification" not in architecture:
-        problem = "a sequence-to-sequence model"
-    elif architecture.endswith(("LMHeadModel", "LM", "TokenClassification", "QuestionAnswering")):
-        problem = f"a {architecture}"
-    elif config.problem_type == "regression":
-        problem = "a regression model"
-    elif config.problem_type == "multi_label_classification" and config.num_labels > 1:
-        problem = "a multi-label model"
-    elif config.problem_type is None and config.num_labels == 1:
-        problem = (
-            "a regression model (if its one output is a class logit, set problem_type "
-            "to multi_label_classification in its config)"
+            f"a {pipeline.task} pipeline does not classify by its head. Give a text-classification "
+            "pipeline, or a function that gives each text's probabilities."
         )
-    else:
-        return
-    raise DetectError(f"{name!r} is {problem}; only single-label classifiers are supported.")
-
-
-def _are_logits(outputs: torch.Tensor) -> bool:
-    return bool((outputs < -_ROUNDING).any() or (outputs > 1 + _ROUNDING).any())
-
-
-def _add_up(outputs: torch.Tensor) -> bool:
-    # The tolerance admits half precision and rounded outputs.
-    return outputs.shape[1] == 1 or bool(((outputs.sum(1) - 1).abs() <= 0.02).all())
+    config = pipeline.model.config
+    asked = pipeline._postprocess_params.get("function_to_apply")
+    asked = str(asked or getattr(config, "function_to_apply", "")).lower()
+    if "sigmoid" in asked or (config.num_labels == 1 and config.problem_type != "regression"):
+        return "multi-label"
+    return "single-label" if "softmax" in asked else None

@@ -1,74 +1,94 @@
-"""Quick adversaries made from clean text, to train on when there is no attack log."""
+"""The one search for adversaries, which any detector trains on when there is no attack log."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from textattack_detect._console import progress
+from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
-from textattack_detect._models.saliency import has_gradients, saliency
-from textattack_detect._text import Text, digest, match_key
-from textattack_detect._text.typos import can_misspell, random_typo
-from textattack_detect._text.words import Word, find_words, in_case_of, is_stop_word, replace
+from textattack_detect._text import Text
+from textattack_detect._text.words import Word, is_stop_word, replace
+from textattack_detect.detectors._geometry import log_of, margins
 
-_MAX_EDITS = 64
-# Doubling up to the most edits, then halving back.
-_MAX_ROUNDS = 2 * _MAX_EDITS.bit_length()
+_MAX_WORDS, _MIN_TEXTS = 8000, 40
+_ROUNDS, _TRIES = 7, 3
+# For a text that has not flipped by then, each further round edits twice as many words.
+_LAST_ROUNDS = 3
+# A round edits one word in this many content words, so that long texts flip too.
+_WORDS_PER_EDIT = 20
+_FAR_MARGIN = -math.log(99)
+_MOST_SLIPS = 3
+
+Made = list[tuple[int, Text]]
+"""Texts, each with the row of the clean text that it was made from."""
 
 
 @dataclass
 class _Search:
-    """Looks for the shortest run of `edits` that flips the prediction."""
-
     text: Text
-    edits: list[tuple[Word, str]]
-    held: int = 0
-    flipped: int | None = None
+    waiting: list[Word]
+    """The content words, the most salient first."""
+    misspells: bool
+    goes_far: bool
+    margin: float
+    edits: dict[Word, str] = field(default_factory=dict)
+    found: list[Text] = field(default_factory=list)
 
-    def next_count(self) -> int | None:
-        if self.flipped is None:
-            count = min(max(1, 2 * self.held), len(self.edits))
-        else:
-            count = (self.held + self.flipped) // 2
-        return count if count > self.held else None
-
-    def edited(self, count: int) -> Text:
-        return replace(self.text, dict(self.edits[:count]))
-
-
-def self_made(clean: Batch, seed: int) -> dict[int, Text]:
-    """By row, a text that the victim classifies differently: about eight passes for each row."""
-    searches = _searches(clean, seed)
-    for _ in progress(range(_MAX_ROUNDS), "Making adversaries"):
-        counts = {row: n for row, search in enumerate(searches) if (n := search.next_count())}
-        tried = [searches[row].edited(count) for row, count in counts.items()]
-        predictions = clean.probabilities_of(tried).argmax(axis=1)
-        for (row, count), prediction in zip(counts.items(), predictions, strict=True):
-            if prediction == clean.predictions[row]:
-                searches[row].held = count
-            else:
-                searches[row].flipped = count
-    return {row: item.edited(item.flipped) for row, item in enumerate(searches) if item.flipped}
+    def tries(self, number: int, corrupter: Corrupter) -> list[dict[Word, str]]:
+        size = math.ceil(len(self.waiting) / _WORDS_PER_EDIT)
+        start, end = (
+            min(n, _ROUNDS) + 2 ** max(1, n + 1 - _ROUNDS) - 2 for n in (number, number + 1)
+        )
+        words = self.waiting[start * size : end * size]
+        if not words or self.margin < (_FAR_MARGIN if self.goes_far and number < _ROUNDS else 0):
+            return []
+        change = corrupter.typo if self.misspells else corrupter.swap
+        return [self.edits | {word: change(word.text) for word in words} for _ in range(_TRIES)]
 
 
-def _searches(clean: Batch, seed: int) -> list[_Search]:
-    """Half of the texts get typos and half get other words, most salient word first."""
-    content = [
-        [word for word in find_words(text) if not is_stop_word(word.text)] for text in clean.texts
+def adversaries(clean: Batch, rows: list[int], corrupter: Corrupter, seed: int) -> Made:
+    """A greedy search on each text keeps its first flip; two in three also their furthest."""
+    rng, rows = np.random.default_rng([seed, 2]), _affordable(clean, rows)
+    batch = clean.part(rows)
+    starts, searches = margins(log_of(batch.probabilities), batch.predictions), []
+    for row, (words, weights) in enumerate(zip(batch.words, batch.saliency, strict=True)):
+        ranked = (words[i] for i in np.lexsort((rng.random(len(words)), -weights)))
+        waiting = [word for word in ranked if not is_stop_word(word.text)]
+        searches.append(_Search(batch.texts[row], waiting, row % 4 == 0, row % 3 > 0, starts[row]))
+    for number in progress(range(_ROUNDS + _LAST_ROUNDS), "Making adversaries"):
+        tried = [(r, e) for r, each in enumerate(searches) for e in each.tries(number, corrupter)]
+        outputs = batch.probabilities_of([batch.edited(row, edits) for row, edits in tried])
+        after = margins(log_of(outputs), batch.predictions[[row for row, _ in tried]])
+        for (row, edits), margin in zip(tried, after, strict=True):
+            if margin < searches[row].margin:
+                searches[row].margin, searches[row].edits = margin, edits
+        for search in searches:
+            if search.margin < 0:
+                search.found[1:] = [replace(search.text, search.edits)]
+    return [
+        (row, text)
+        for row, each in zip(rows, searches, strict=True)
+        for text in dict.fromkeys(each.found)
     ]
-    vocabulary = sorted({word.text.lower() for words in content for word in words})
-    searches = []
-    for row, (text, words) in enumerate(zip(clean.texts, content, strict=True)):
-        rng = np.random.default_rng([seed, digest(match_key(text))])
-        weights = rng.random(len(words))
-        if has_gradients(clean):
-            weights = np.array(saliency(clean).of_words(row, words))
-        edits = []
-        for word in (words[i] for i in np.argsort(-weights, kind="stable")[:_MAX_EDITS]):
-            if row % 2 == 0 and can_misspell(word.text):
-                edits.append((word, random_typo(word.text, rng)))
-            else:
-                other = vocabulary[rng.integers(len(vocabulary))]
-                edits.append((word, in_case_of(word.text, other)))
-        searches.append(_Search(text, edits))
-    return searches
+
+
+def harmless(clean: Batch, rows: list[int], corrupter: Corrupter, seed: int) -> Made:
+    """Every other text with a few typos that leave its prediction alone. These count as clean."""
+    rng, made = np.random.default_rng([seed, 3]), []
+    for row in (rows := _affordable(clean, rows)[::2]):
+        words = [word for word in clean.words[row] if len(word.text) > 2]
+        chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(_MOST_SLIPS) + 1])
+        made.append((row, clean.edited(row, {word: corrupter.typo(word.text) for word in chosen})))
+    kept = clean.of(text for _, text in made).predictions == clean.predictions[rows]
+    return [
+        (row, text)
+        for (row, text), same in zip(made, kept, strict=True)
+        if same and text != clean.texts[row]
+    ]
+
+
+def _affordable(clean: Batch, rows: list[int]) -> list[int]:
+    count = np.searchsorted(np.cumsum([len(clean.words[row]) for row in rows]), _MAX_WORDS)
+    return rows[: max(_MIN_TEXTS, int(count))]

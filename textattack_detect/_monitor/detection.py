@@ -1,10 +1,13 @@
 """A monitor's verdicts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from textattack_detect._text import Text, as_text
+import pydantic
+
+from textattack_detect._models.classes import Answer
+from textattack_detect._text import Text
 from textattack_detect.detectors._base import SuspectWord
 
 
@@ -19,13 +22,18 @@ class Detection:
     scores: Mapping[str, float]
     """By detector; higher is more suspect."""
     p_values: Mapping[str, float]
-    prediction: int
-    """The victim's class for the text."""
+    prediction: Answer
+    """The victim's own answer: its class, or the labels of a multi-label head that apply."""
+    blocked: bool | None = None
+    """Whether that answer is a protected class. Such a text is never flagged."""
+    baseline_score: float | None = None
+    baseline_p_value: float | None = None
+    """These two are what `softmax` alone gives."""
     suspect_words: tuple[SuspectWord, ...] = ()
     """Most suspect first. Empty unless a detector explains."""
     repaired: Text | None = None
     """With its suspect words restored, if it is flagged. None unless a detector repairs."""
-    repaired_prediction: int | None = None
+    repaired_prediction: Answer | None = None
 
 
 @dataclass(frozen=True)
@@ -38,10 +46,4 @@ class ResultDetections:
 
 def from_logged(logged: Mapping[str, Any]) -> ResultDetections:
     """Undo `dataclasses.asdict` and JSON."""
-
-    def detection(values: dict[str, Any]) -> Detection:
-        suspects = tuple(SuspectWord(**word) for word in values["suspect_words"])
-        repaired = values["repaired"] and as_text(values["repaired"])
-        return replace(Detection(**values), suspect_words=suspects, repaired=repaired)
-
-    return ResultDetections(detection(logged["original"]), detection(logged["perturbed"]))
+    return pydantic.TypeAdapter(ResultDetections).validate_python(logged)

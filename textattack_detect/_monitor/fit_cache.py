@@ -14,6 +14,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import first_line
 from textattack_detect._io import storage
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import older, registry
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions
@@ -26,15 +27,19 @@ from textattack_detect.detectors._base import Detector
 class FitCache:
     """Another party's detector is never cached: what its fit depends on cannot be known."""
 
-    def __init__(self, identity: Identity, splits: Splits, probes: Batch, enabled: bool) -> None:
+    def __init__(
+        self, victim: Victim, identity: Identity, splits: Splits, probes: Batch, enabled: bool
+    ) -> None:
         self._enabled = enabled
         self._probes = probes
-        self._calibration = Batch(splits.calibration, probes._victim)
+        self._calibration = Batch(splits.calibration, victim)
         attacks = [(record.original, record.perturbed) for record in splits.attacks]
         self._shared = [
             # A black box is known only by its outputs, so take more of them than the probes'.
             identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
             digest(json.dumps([splits.fit, splits.training, attacks])),
+            victim.classes.head.model_dump(),
+            victim.black_box and victim.encoder and victim.encoder.fingerprint(),
             library_versions(),
             code_digest(),
         ]

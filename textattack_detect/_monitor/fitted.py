@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import Arrays
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor.manifest import DetectorEntry
-from textattack_detect._monitor.registry import blaming, settings_of
+from textattack_detect._monitor.registry import blaming, script_of, settings_of
 from textattack_detect._monitor.weights import Weights
 from textattack_detect.detectors._base import Detector
 
@@ -63,33 +64,56 @@ class Fitted:
         }
 
     def stored(self) -> tuple[DetectorEntry, Arrays]:
-        state, weights = self.detector.state, self.weights
+        state, weights, kind = self.detector.state, self.weights, type(self.detector)
         arrays = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
-        entry = DetectorEntry(
-            name=self.name,
-            method_version=self.detector.method_version,
-            settings=settings_of(self.detector),
-            training=self.training,
-            probe_columns=self.probe_columns.tolist(),
-            state={key: value for key, value in state.items() if key not in arrays},
-            arrays=list(arrays),
-        )
+        lists = {key: value for key, value in state.items() if _is_array_list(value)}
+        plain = {key: value for key, value in state.items() if key not in {*arrays, *lists}}
+        named = arrays | {
+            f"{k}/{n}": each for k, own in lists.items() for n, each in enumerate(own)
+        }
         try:
-            json.dumps([entry.settings, entry.state])
-            if any(array.dtype.kind not in "biuf" for array in arrays.values()):
+            settings, plain = json.loads(
+                json.dumps([settings_of(self.detector), plain], default=_number)
+            )
+            if any(array.dtype.kind not in "biuf" for array in named.values()):
                 raise TypeError("an array does not hold numbers")
         except TypeError as error:
             raise DetectError(
-                f"{self.name}: its settings and state must be numeric arrays and JSON values "
-                f"to be saved ({error})."
+                f"{self.name}: its settings and state must be numeric arrays, lists of them and "
+                f"JSON values to be saved ({error})."
             ) from None
-        named = {f"detectors/{self.name}/{key}": array for key, array in arrays.items()}
+        script = script_of(kind)
+        entry = DetectorEntry(
+            name=self.name,
+            method_version=kind.method_version,
+            settings=settings,
+            training=self.training,
+            probe_columns=self.probe_columns.tolist(),
+            state=plain,
+            arrays=list(arrays),
+            array_lists={key: len(own) for key, own in lists.items()},
+            script=None if script is None else f"{script}:{kind.__name__}",
+            script_digest=None if script is None else source_digest([script]),
+        )
+        named = {f"detectors/{self.name}/{key}": array for key, array in named.items()}
         return entry, named | {f"weights/{self.name}": np.append(weights.slopes, weights.intercept)}
 
     @classmethod
     def restored(cls, detector: Detector, entry: DetectorEntry, arrays: Arrays) -> "Fitted":
         """`detector` is new, and has the entry's settings."""
-        name, numbers = entry.name, arrays[f"weights/{entry.name}"]
-        detector.state = entry.state | {k: arrays[f"detectors/{name}/{k}"] for k in entry.arrays}
+        start, numbers = f"detectors/{entry.name}/", arrays[f"weights/{entry.name}"]
+        detector.state = entry.state | {key: arrays[start + key] for key in entry.arrays}
+        for key, count in entry.array_lists.items():
+            detector.state[key] = [arrays[f"{start}{key}/{number}"] for number in range(count)]
         weights = Weights(numbers[:-1], float(numbers[-1]))
-        return cls(name, detector, weights, entry.training, np.array(entry.probe_columns))
+        return cls(entry.name, detector, weights, entry.training, np.array(entry.probe_columns))
+
+
+def _is_array_list(value: object) -> bool:
+    return isinstance(value, list | tuple) and set(map(type, value)) == {np.ndarray}
+
+
+def _number(value: object) -> object:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return value.item()

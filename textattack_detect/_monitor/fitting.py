@@ -1,6 +1,7 @@
 """From a model and texts to a monitor's contents. Every check comes before the long work."""
 
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -14,14 +15,16 @@ from textattack_detect._io.records import AttackRecord
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.examples import Supply
 from textattack_detect._monitor.fit_cache import FitCache
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.seen import Seen
-from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
-from textattack_detect._monitor.training import Trainer
+from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
+from textattack_detect._monitor.training import trained
 from textattack_detect._text import Text, fields
 from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
@@ -32,21 +35,44 @@ MAX_REFERENCE = 200_000
 class Fitter:
     """Fits detectors one by one. They share each pass through the victim."""
 
-    def __init__(self, victim: Victim, splits: Splits, seed: int, *, cache: bool) -> None:
-        self.roles = {
-            "fit": splits.fit,
-            "training": splits.training,
-            "calibration": splits.calibration,
-        }
-        for role, texts in self.roles.items():
+    def __init__(
+        self, victim: Victim, splits: Splits, *, fpr: float, seed: int, cache: bool
+    ) -> None:
+        for role, texts in splits.roles.items():
             require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
         self.probes = Batch(probe_texts(Batch(splits.fit, victim)), victim)
-        self.identity = Identity.of(self.probes)
-        _require_varying(self.probes, splits.fit)
-        self._seed = seed
-        self._trainer = Trainer(victim, splits, self.probes, seed)
-        # Late, as it queries a black box, and every detector's check must come before that.
-        self._store = functools.cache(lambda: FitCache(self.identity, splits, self.probes, cache))
+        self.identity = Identity.of(victim, self.probes)
+        _require_varying(victim.name, self.probes, splits)
+        self._victim, self._given, self._fpr, self._seed = victim, splits, fpr, seed
+        self._caches = cache
+
+    @functools.cached_property
+    def splits(self) -> Splits:
+        """Late, as it asks the victim, and every detector's check must come before that."""
+        if not self._victim.classes.protected:
+            return self._given
+        splits = for_protection(self._given, lambda texts: self.probes.of(texts).blocked)
+        if len(splits.calibration) < texts_needed(self._fpr):
+            raise DetectError(
+                f"the victim allows only {len(splits.calibration)} of the calibration texts, and a "
+                f"false-alarm rate of {self._fpr:g} needs {texts_needed(self._fpr)}. Give texts like "
+                "those that it lets through, and check which classes are protected."
+            )
+        return splits
+
+    @functools.cached_property
+    def reference(self) -> Batch:
+        # To find the blocked texts, the victim has been asked about these already.
+        is_known = self._victim.classes.protected
+        return self.probes.of(self.splits.fit) if is_known else Batch(self.splits.fit, self._victim)
+
+    @functools.cached_property
+    def supply(self) -> Supply:
+        training, protects = (
+            Batch(self.splits.training, self._victim),
+            self._victim.classes.protected,
+        )
+        return Supply(self.reference, training, self.splits.attacks, self._seed, bool(protects))
 
     def prepare(self, name: str, detector: Detector) -> None:
         detector.seed = self._seed
@@ -55,7 +81,17 @@ class Fitter:
 
     def fitted(self, name: str, detector: Detector) -> tuple[Fitted, NDArray[np.float64]]:
         """The fitted detector, and its scores on the calibration texts."""
-        return self._store().fitted(name, detector, self._trainer.fit)
+        return self._cache.fitted(name, detector, self._fit)
+
+    def _fit(self, name: str, detector: Detector) -> Fitted:
+        _ = self.supply.logged  # A log that cannot serve is refused before the long work.
+        with blaming(name):
+            detector.fit(self.reference)
+        return trained(name, detector, self.supply, self.probes)
+
+    @functools.cached_property
+    def _cache(self) -> FitCache:
+        return FitCache(self._victim, self.identity, self.splits, self.probes, self._caches)
 
 
 def fit(
@@ -65,10 +101,10 @@ def fit(
     *,
     fpr: float,
     seed: int,
-    cache: bool,
-    calibration_source: str,
+    cache: bool = True,
+    calibration_source: str = "the suite",
 ) -> Contents:
-    fitter = Fitter(victim, splits, seed, cache=cache)
+    fitter = Fitter(victim, splits, fpr=fpr, seed=seed, cache=cache)
     source, revision = victim.source, fitter.identity.revision
     with hub.pinned(revisions := {source: revision} if source and revision else {}):
         for name, detector in detectors.items():
@@ -82,7 +118,7 @@ def fit(
         calibration=np.stack([scores for _, scores in results], axis=1),
         calibration_source=calibration_source,
         baseline=fitter.fitted(Softmax.name, Softmax())[1],
-        seen=Seen.of(fitter.roles),
+        seen=Seen.of(fitter.splits.roles),
         fpr=fpr,
         seed=seed,
         versions=library_versions(),
@@ -90,14 +126,14 @@ def fit(
     )
 
 
-def _require_varying(probes: Batch, reference: Sequence[Text]) -> None:
-    def varies(probabilities: NDArray[np.float64]) -> bool:
-        return not np.allclose(probabilities, probes.probabilities[0], rtol=1e-5, atol=0)
-
-    if not (varies(probes.probabilities) or varies(probes.probabilities_of(reference))):
+def _require_varying(name: str, probes: Batch, splits: Splits) -> None:
+    batches = itertools.chain([probes], map(probes.of, splits.roles.values()))
+    if all(
+        np.allclose(b.probabilities, probes.probabilities[0], rtol=1e-5, atol=0) for b in batches
+    ):
         raise DetectError(
-            f"{probes._victim.name} gives a constant output, the same for every text of the "
-            "reference, so no attack could be told from it. Check the model and its wrapper."
+            f"{name} gives a constant output, the same for every text of the reference, so no "
+            "attack could be told from it. Check the model and its wrapper."
         )
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import probes_like
 from textattack_detect._models.hub import revision_of
-from textattack_detect._models.victim import probes_like
+from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import find_words
 
@@ -29,12 +30,12 @@ class Identity:
     """On the probes."""
 
     @classmethod
-    def of(cls, probes: Batch) -> "Identity":
-        victim = probes._victim
+    def of(cls, victim: Victim, probes: Batch) -> "Identity":
+        encoder = victim.encoder
         return cls(
             victim.name,
-            revision_of(victim.encoder.model) if victim.encoder else None,
-            victim.encoder.fingerprint() if victim.encoder and not victim.call else None,
+            revision_of(encoder.model) if encoder else None,
+            encoder.fingerprint() if encoder and not victim.black_box else None,
             probes.probabilities.tolist(),
         )
 

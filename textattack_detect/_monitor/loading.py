@@ -1,16 +1,20 @@
 """Open a monitor's folder, and refuse one that would not give the verdicts it was saved with."""
 
+import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic
 import safetensors
 
+from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
@@ -29,6 +33,7 @@ from textattack_detect._monitor.manifest import (
     Manifest,
 )
 from textattack_detect._monitor.seen import Seen
+from textattack_detect._settings import explained
 from textattack_detect.detectors._base import Detector
 
 # The sentences that tell someone who is fitting how to pick another model or file.
@@ -41,16 +46,37 @@ def require_monitor(folder: str | Path) -> None:
         raise DetectError(f"{folder} is not a saved monitor: it has no {MANIFEST}.")
 
 
-def load(folder: Path, model: Any, classes: Iterable[type[Detector]]) -> Contents:
-    require_monitor(folder)
-    try:
+def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Contents:
+    classes = [
+        registry.detector_class(d) if isinstance(d, str) else d if isinstance(d, type) else type(d)
+        for d in detectors
+    ]
+    with _opening(folder):
         manifest, arrays, version = _read(folder)
         with hub.pinned(revisions := dict(manifest.revisions)):
-            contents = _contents(manifest, arrays, folder, model, list(classes))
+            contents = _contents(manifest, arrays, folder, model, classes)
             if version == 1:
                 contents = older.migrated(contents, _require_unchanged)
             else:
                 _require_unchanged(contents)
+    return dataclasses.replace(contents, revisions=revisions)
+
+
+def head_of(folder: Path) -> Head:
+    """What the victim's head was said to be. It is needed to load the victim."""
+    with _opening(folder):
+        return _read(folder)[0].head
+
+
+@contextlib.contextmanager
+def _opening(folder: Path) -> Iterator[None]:
+    require_monitor(folder)
+    try:
+        yield
+    except pydantic.ValidationError as error:
+        raise DetectError(
+            f"the monitor in {folder} is damaged ({explained(error)[:-1]})."
+        ) from None
     except DetectError as error:
         advice = " The monitor needs it there; restore it, or fit the monitor again."
         raise DetectError(_ADVICE_TO_FIT.sub(advice, str(error))) from error.__cause__
@@ -58,7 +84,6 @@ def load(folder: Path, model: Any, classes: Iterable[type[Detector]]) -> Content
         raise DetectError(
             f"the monitor in {folder} is damaged ({first_line(error)}); fit it again."
         ) from error
-    return dataclasses.replace(contents, revisions=revisions)
 
 
 def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
@@ -95,7 +120,9 @@ def _contents(
     fitted = []
     for entry in manifest.detectors:
         settings = {key: placed(value) for key, value in entry.settings.items()}
-        detector = registry.configured(_class_of(entry, classes)(), settings, entry.name)
+        detector = registry.configured(
+            registry.new(_class_of(entry, classes, folder)), settings, entry.name
+        )
         detector.seed = manifest.seed
         fitted.append(Fitted.restored(detector, entry, arrays))
     columns = [arrays["baseline"], *(arrays[f"calibration/{each.name}"] for each in fitted)]
@@ -123,9 +150,9 @@ def _contents(
     return older.as_fitted(contents)
 
 
-def _class_of(entry: DetectorEntry, given: list[type[Detector]]) -> type[Detector]:
+def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -> type[Detector]:
     named = [kind for kind in given if kind.name.lower() == entry.name]
-    named = named or [registry.detector_class(entry.name)]
+    named = named or [_own_class(entry, folder)]
     for kind in named:
         if kind.method_version == entry.method_version:
             return kind
@@ -137,18 +164,39 @@ def _class_of(entry: DetectorEntry, given: list[type[Detector]]) -> type[Detecto
     )
 
 
+def _own_class(entry: DetectorEntry, folder: Path) -> type[Detector]:
+    """A file runs unasked only as it was when it was named, and never one that a monitor brings."""
+    remedy = "Name it: --detector FILE.py:Class, or Monitor.load(folder, detectors=[Class])."
+    if entry.script is None:
+        if entry.name not in registry.names():
+            raise DetectError(f"the monitor has the unknown detector {entry.name!r}. {remedy}")
+        return registry.detector_class(entry.name)
+    file = Path(entry.script.rpartition(":")[0])
+    is_outside = file == file.resolve() and not file.is_relative_to(folder.resolve())
+    if not (is_outside and file.is_file() and source_digest([file]) == entry.script_digest):
+        raise DetectError(
+            f"the monitor needs {entry.script}, which has changed or is gone. {remedy}"
+        )
+    return registry.detector_class(entry.script)
+
+
 def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
     if model is None and not manifest.victim_bundled:
         raise DetectError(
-            f"the monitor in {folder} was fitted for a {manifest.victim.name}, which it "
-            "cannot store. Pass that wrapper: Monitor.load(folder, model=wrapper)."
+            f"the monitor in {folder} was fitted for {manifest.victim.name}, which it "
+            "cannot store. Pass it again: Monitor.load(folder, model=...), or --model-from-file."
         )
-    return Victim.of(folder / MODEL if model is None else model)
+    victim = Victim.of(folder / MODEL if model is None else model, manifest.head)
+    if victim.head != manifest.head:
+        raise DetectError(
+            f"the monitor in {folder} was fitted with no protected class or threshold."
+        )
+    return victim
 
 
 def _require_unchanged(contents: Contents) -> None:
     probes = Batch(contents.probes, contents.victim)
-    contents.identity.require_same(Identity.of(probes))
+    contents.identity.require_same(Identity.of(contents.victim, probes))
     for fitted in contents.fitted:
         with registry.blaming(fitted.name):
             fitted.detector.prepare(probes)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
+from textattack_detect._heads import Head
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.identity import Identity
 
@@ -25,6 +26,11 @@ class DetectorEntry(BaseModel):
     probe_columns: list[list[FiniteFloat]]
     state: dict[str, Any]
     arrays: list[str]
+    array_lists: dict[str, int] = {}
+    """The keys of `state` that hold a list of arrays, with its length."""
+    script: str | None = None
+    """FILE.py:Class, if it was named so."""
+    script_digest: str | None = None
 
 
 class Manifest(BaseModel):
@@ -35,6 +41,7 @@ class Manifest(BaseModel):
     fitted_as: Annotated[int, Field(ge=1, le=VERSION)]
     versions: dict[str, str]
     victim: Identity
+    head: Head
     victim_source: str | None
     victim_bundled: bool
     revisions: dict[str, str]

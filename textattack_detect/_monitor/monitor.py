@@ -1,8 +1,8 @@
-"""The Monitor: detectors fitted to one victim, with a calibrated verdict."""
+"""The monitor: detectors fitted to one victim, with a calibrated verdict."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,33 +10,27 @@ from numpy.typing import NDArray
 from textattack_detect._console import counter
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
 from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.records import AttackRecord, for_victim_of, record_of
 from textattack_detect._io.storage import expanded
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
-from textattack_detect._monitor import (
-    contents,
-    fitting,
-    held_out,
-    loading,
-    registry,
-    saving,
-    weights,
-)
+from textattack_detect._monitor import fitting, held_out, loading, registry, saving, weights
+from textattack_detect._monitor.contents import Contents
 from textattack_detect._monitor.detection import Detection, ResultDetections
+from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text, as_text, in_chunks
-from textattack_detect.detectors import Combined
-from textattack_detect.detectors._base import Detector, restored
+from textattack_detect.detectors import Softmax
 
 
 class Monitor:
-    """Make one with `fit` or `load`."""
+    """All of the public Monitor but `attach`. The rest of the package asks it, and nothing in it."""
 
-    def __init__(self, _contents: contents.Contents) -> None:
+    def __init__(self, _contents: Contents) -> None:
         self._contents = _contents
 
     @classmethod
@@ -49,27 +43,36 @@ class Monitor:
         calibration: Any = None,
         fpr: float = DEFAULT_FPR,
         *,
+        protect: str | Iterable[str | int] | None = None,
+        head: str | None = None,
+        threshold: float | Mapping[Any, float] | None = None,
         settings: Mapping[str, Any] | None = None,
         reference_size: int = DEFAULT_REFERENCE_SIZE,
         seed: int = 0,
         cache: bool = True,
-    ) -> "Monitor":
+    ) -> Self:
         """Fit, train and calibrate, each on texts of its own.
 
         Args:
-            model: A hub name, a folder or a TextAttack ModelWrapper.
+            model: A hub name, a folder, a scikit-learn or transformers pipeline, a TextAttack
+                ModelWrapper, or a function that gives probabilities.
             reference: Clean text to fit on: a file, a data set or texts.
-            detectors: Names, "all", or Detector instances.
+            detectors: Names, "all", "FILE.py:Class", or Detector instances.
             attacks: One attack log or several, to train and tune on.
             calibration: Clean text that the victim was not trained on. It is needed unless the
                 reference is a hub data set with a validation or test split.
             fpr: The share of clean text that may be flagged.
+            protect: The classes that an attacker wants to escape. Only texts that the model allows
+                are then flagged, and `fpr` is their share.
+            head: "single-label", "multi-label" or "one-logit", if the model does not say so.
+            threshold: The probability from which a label applies, or one for each label.
             settings: Detector settings, such as {"lid.k": 20}.
             reference_size: The most texts to fit on; a larger reference is sampled.
             seed: Fixes the splits and all training.
             cache: Reuse an identical earlier fit, and keep this one.
         """
         fitting.check_numbers(fpr, reference_size, seed)
+        stated, detectors = Head.stated(head, threshold, protect), list(registry.listed(detectors))
         chosen = registry.chosen(detectors, settings)
         texts = texts_of(reference)
         clean = held_out.for_reference(reference, texts, calibration, fpr)
@@ -83,7 +86,9 @@ class Monitor:
             seed=seed,
         )
         options: dict[str, Any] = {"fpr": fpr, "seed": seed, "cache": cache}
-        victim = Victim.of(model)
+        victim = Victim.of(model, stated)
+        if victim.encoder is None:
+            chosen = registry.chosen(detectors, settings, has_layers=False)
         return cls(fitting.fit(victim, chosen, splits, calibration_source=clean.source, **options))
 
     @classmethod
@@ -92,15 +97,15 @@ class Monitor:
         folder: str | os.PathLike[str],
         model: Any = None,
         *,
-        detectors: Iterable[type[Detector]] = (),
-    ) -> "Monitor":
+        detectors: registry.Choice | Iterable[registry.Choice] = (),
+    ) -> Self:
         """Open a saved monitor. Any victim but the one that it was fitted for is refused.
 
         Args:
             model: The victim, if it is already loaded, has moved, or is a black box.
-            detectors: Your own detector classes, unless an entry point names them.
+            detectors: Your own detectors, as classes or "FILE.py:Class", if they cannot be found.
         """
-        return cls(loading.load(expanded(folder), model, detectors))
+        return cls(loading.load(expanded(folder), model, registry.listed(detectors)))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write JSON and safetensors to a new folder, or over an earlier monitor."""
@@ -114,11 +119,37 @@ class Monitor:
     def fpr(self) -> float:
         return self._contents.fpr
 
-    def describe(self) -> dict[str, Any]:
-        """What was used: the victim, the size of each split, and each detector's settings."""
+    @property
+    def classes(self) -> list[str] | None:
+        """The names that the numbers in a prediction stand for, if the victim has any."""
+        return self.victim.classes.labels
+
+    @property
+    def victim(self) -> Victim:
+        return self._contents.victim
+
+    @property
+    def probe(self) -> Text:
+        """A text of the shape that it takes: single, or a pair."""
+        return self._contents.probes[0]
+
+    @property
+    def calibration_scores(self) -> dict[str, p_values.Scores]:
+        """By detector, after those of the baseline."""
         held = self._contents
         return {
+            Softmax.name: held.baseline,
+            **dict(zip(self.detectors, held.calibration.T, strict=True)),
+        }
+
+    def describe(self) -> dict[str, Any]:
+        """What was used: the victim, the size of each split, and each detector's settings."""
+        held, head = self._contents, self.victim.classes.head
+        return {
             "victim": held.identity.name,
+            "head": head.kind,
+            "threshold": head.threshold,
+            "protect": list(head.protect),
             "fpr": held.fpr,
             "seed": held.seed,
             "sizes": held.seen.sizes,
@@ -135,11 +166,11 @@ class Monitor:
                 f"score takes texts, such as a table's column, not a {type(texts).__name__}."
             )
         checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
-        fitting.require_width(checked, self._contents.probes[0], "the texts", "the monitor")
-        detections, victim = [], self._contents.victim
+        fitting.require_width(checked, self.probe, "the texts", "the monitor")
+        detections = []
         with counter("Scoring", len(checked)) as bar:
             for chunk in in_chunks(checked):
-                detections += self._detections(Batch(chunk, victim))
+                detections += self.judge(Batch(chunk, self.victim))
                 bar.update(len(chunk))
         return detections
 
@@ -149,87 +180,69 @@ class Monitor:
         detections = self.score(list(dict.fromkeys([record.original, record.perturbed])))
         return ResultDetections(detections[0], detections[-1])
 
-    def attach(
-        self,
-        attacker: Any,
-        *,
-        log_to_jsonl: str | os.PathLike[str] | None = None,
-        report: str | os.PathLike[str] | None = None,
-    ) -> None:
-        """Make a `textattack.Attacker` print, log and sum up this monitor's verdicts.
-
-        Each result gains `.detections`, as `score_result` gives them. `report` names an HTML page
-        to write at the end.
-        """
-        from textattack_detect._plugin.attachment import attach
-
-        attach(attacker, self, log_to_jsonl, report)
-
     def __repr__(self) -> str:
         victim = self._contents.identity.name
         return f"<Monitor of {victim!r}: {', '.join(self.detectors)}; fpr={self.fpr:g}>"
 
-    def _has_seen(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
+    def has_seen(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
         """Which texts it was fitted, trained or calibrated on, ignoring case and spacing."""
         return self._contents.seen.holds(texts)
 
-    def _require_victim(self, model: Any) -> None:
-        held = self._contents
-        held.identity.require_same(Identity.of(Batch(held.probes, Victim.of(model))))
+    def adopt(self, victim: Victim) -> Victim:
+        """The victim with this monitor's head. One that it was not fitted for is refused."""
+        own = self.victim.classes.head
+        # Left as it is where that changes nothing, as it may hold packed weights.
+        if victim.black_box is not None or victim.classes.head != own:
+            victim = victim.with_head(victim.head.over(own))
+        probes = Batch(self._contents.probes, victim)
+        found = Identity.of(victim, probes)
+        if victim.classes.head != own and victim.classes.labels == self.classes:
+            raise DetectError(
+                "the monitor was fitted for another head, other thresholds or other protected "
+                f"classes ({own.kind}, protecting {', '.join(own.protect) or 'none'}). Leave these "
+                "unstated to take the monitor's, or fit one for them."
+            )
+        self._contents.identity.require_same(found)
+        return victim
 
-    def _suspicions(self, texts: Sequence[Text]) -> list[tuple[bool, float]]:
+    def suspicions(self, texts: Sequence[Text]) -> list[tuple[bool, float]]:
         """Each text's flag, and a guide for attackers that, unlike a p-value, has no ceiling."""
-        held, scores = self._contents, self._scores(Batch(texts, self._contents.victim))
+        held, scores = self._contents, self._scores(Batch(texts, self.victim))
         flagged = p_values.joint_p_values(held.calibration, scores) <= held.fpr
         guide = np.arcsinh(weights.equal(held.calibration)(scores))
         return list(zip(flagged.tolist(), guide.tolist(), strict=True))
 
-    def _restores(self, original: str, written: str) -> bool:
-        """Whether this word is turned back in any context, so that an attacker would avoid it."""
-        detectors = (fitted.detector for fitted in self._contents.fitted)
-        return any(isinstance(d, Combined) and d._restores(original, written) for d in detectors)
+    def undoes(self, original: str, written: str) -> bool:
+        return any(each.detector.undoes(original, written) for each in self._contents.fitted)
+
+    def judge(self, batch: Batch) -> list[Detection]:
+        held, scores, baseline = self._contents, self._scores(batch), Softmax().score(batch)
+        found = np.column_stack(
+            [
+                p_values.joint_p_values(held.calibration, scores),
+                p_values.p_values(held.baseline[:, None], baseline[:, None]),
+                p_values.p_values(held.calibration, scores),
+            ]
+        )
+        # A text that the victim blocks has not escaped it, however it looks.
+        found[blocked := batch.blocked] = 1
+        flagged, protects = found[:, 0] <= held.fpr, self.victim.classes.protected
+        return [
+            Detection(
+                flagged=bool(flagged[row]),
+                p_value=float(found[row, 0]),
+                scores=dict(zip(self.detectors, scores[row].tolist(), strict=True)),
+                p_values=dict(zip(self.detectors, found[row, 2:].tolist(), strict=True)),
+                prediction=answer,
+                blocked=bool(blocked[row]) if protects else None,
+                baseline_score=float(baseline[row]),
+                baseline_p_value=float(found[row, 1]),
+                **explanation,
+            )
+            for row, (answer, explanation) in enumerate(
+                zip(batch.answers, explanations(held.fitted, batch, flagged), strict=True)
+            )
+        ]
 
     def _scores(self, batch: Batch) -> p_values.Scores:
         return np.stack([fitted.scores(batch) for fitted in self._contents.fitted], axis=1)
-
-    def _detections(self, batch: Batch) -> list[Detection]:
-        held, scores = self._contents, self._scores(batch)
-        separate = p_values.p_values(held.calibration, scores)
-        joint = p_values.joint_p_values(held.calibration, scores)
-        explanations = self._explanations(batch, joint <= held.fpr)
-        return [
-            Detection(
-                flagged=bool(joint[row] <= held.fpr),
-                p_value=float(joint[row]),
-                scores=dict(zip(self.detectors, scores[row].tolist(), strict=True)),
-                p_values=dict(zip(self.detectors, separate[row].tolist(), strict=True)),
-                prediction=int(prediction),
-                **explanation,
-            )
-            for row, (prediction, explanation) in enumerate(
-                zip(batch.predictions, explanations, strict=True)
-            )
-        ]
-
-    def _explanations(self, batch: Batch, flagged: NDArray[np.bool_]) -> list[dict[str, Any]]:
-        for fitted in sorted(self._contents.fitted, key=lambda f: -f.detector.explanation_rank):
-            with registry.blaming(fitted.name):
-                explained = fitted.detector.explain(batch)
-            if explained is not None:
-                break
-        else:
-            return [{}] * len(batch)
-        explanations: list[dict[str, Any]] = [
-            {"suspect_words": tuple(sorted(words, key=lambda word: -word.weight))}
-            for words in explained
-        ]
-        if fitted.detector.repairs:
-            # Repair costs accuracy on clean text, so a text that passes stays as it is.
-            repaired = [
-                restored(text, words) if flag else text
-                for text, words, flag in zip(batch.texts, explained, flagged, strict=True)
-            ]
-            predictions = batch.probabilities_of(repaired).argmax(axis=1).tolist()
-            for row, explanation in enumerate(explanations):
-                explanation.update(repaired=repaired[row], repaired_prediction=predictions[row])
-        return explanations

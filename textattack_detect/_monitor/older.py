@@ -34,6 +34,7 @@ def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
     source, revision = stored["victim_source"], stored["victim"]["revision"]
     return stored | {
         "fitted_as": 1,
+        "head": {"kind": "single-label"},
         "victim_source": None if stored["victim_bundled"] else source,
         "revisions": {source: revision} if source and revision else {},
         "places": {},
@@ -69,7 +70,9 @@ def migrated(contents: Contents, check: Callable[[Contents], None]) -> Contents:
         dataclasses.replace(each, probe_columns=columns(each.name, each.detector, probes))
         for each in contents.fitted
     ]
-    identity = dataclasses.replace(Identity.of(probes), name=contents.identity.name)
+    identity = dataclasses.replace(
+        Identity.of(contents.victim, probes), name=contents.identity.name
+    )
     return dataclasses.replace(contents, identity=identity, fitted=fitted)
 
 

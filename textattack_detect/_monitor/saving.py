@@ -5,17 +5,27 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import safetensors
 
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
 from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import require_writable_folder
+from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.contents import Contents
-from textattack_detect._monitor.manifest import ARRAYS, MANIFEST, MODEL, Manifest, is_bundled_model
+from textattack_detect._monitor.fitted import Fitted, columns
+from textattack_detect._monitor.manifest import (
+    ARRAYS,
+    MANIFEST,
+    MODEL,
+    DetectorEntry,
+    Manifest,
+    is_bundled_model,
+)
 from textattack_detect.detectors._base import Detector
 
 
@@ -55,7 +65,7 @@ def save(contents: Contents, folder: Path) -> None:
 
 def _bundled(victim: Victim) -> Encoder | None:
     """A model in memory may have been trained, and another monitor's copy may be replaced."""
-    if victim.call is not None:
+    if victim.black_box is not None:
         return None
     source = Path(victim.source or "")
     unsafe = source.is_absolute() and (is_bundled_model(source) or not source.exists())
@@ -68,6 +78,8 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
     entries = []
     for fitted, scores in zip(contents.fitted, contents.calibration.T, strict=True):
         entry, own_arrays = fitted.stored()
+        if type(fitted.detector) not in registry.BUILT_IN.values():
+            _require_loadable(fitted, entry, own_arrays, contents)
         entries.append(entry)
         arrays |= own_arrays | {f"calibration/{fitted.name}": scores}
     source = None if bundled else contents.victim.source
@@ -79,6 +91,7 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
             "fitted_as": contents.fitted_as,
             "versions": contents.versions,
             "victim": contents.identity,
+            "head": contents.victim.classes.head,
             "victim_source": source,
             "victim_bundled": bundled,
             "revisions": contents.revisions,
@@ -93,6 +106,38 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
         }
     )
     return manifest, arrays
+
+
+def _require_loadable(
+    fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, contents: Contents
+) -> None:
+    """Load it as a later program will. The tests do this for the built-in detectors."""
+    advice = "Keep all that it learns in `state`, under keys that are strings, and give each setting a default."
+    plain = {key: fitted.detector.state[key] for key in entry.state}
+    try:
+        if _keys(plain) != _keys(entry.state):
+            raise DetectError("JSON would turn a key in its state into a string.")
+        twin = registry.configured(registry.new(type(fitted.detector)), entry.settings)
+        twin.seed, probes = contents.seed, Batch(contents.probes, contents.victim)
+        Fitted.restored(twin, entry.model_copy(deep=True), arrays)
+        with registry.blaming(fitted.name):
+            twin.prepare(probes)
+        found, own = (
+            columns(fitted.name, each, probes.of(probes.texts)) for each in (twin, fitted.detector)
+        )
+        if found.shape != own.shape or not np.allclose(found, own, rtol=1e-4, atol=1e-6):
+            raise DetectError(
+                "it would give other scores. If it draws random numbers, use `generator_for`."
+            )
+    except DetectError as error:
+        cause = str(error).removeprefix(f"{fitted.name}: ")
+        raise DetectError(f"{fitted.name} would not load again: {cause} {advice}") from error
+
+
+def _keys(value: object) -> list[object]:
+    if isinstance(value, dict):
+        return [[key, _keys(item)] for key, item in value.items()]
+    return list(map(_keys, value)) if isinstance(value, list | tuple) else []
 
 
 def _local_files(detectors: Iterable[Detector]) -> list[str]:

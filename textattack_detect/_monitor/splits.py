@@ -1,16 +1,18 @@
 """Give each clean text one role: fitting, training or calibration."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from textattack_detect._errors import DetectError
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._monitor.calibration import texts_needed
-from textattack_detect._text import Text, digest, group_key, match_key
+from textattack_detect._text import Text, digest, group_key, in_chunks, match_key
 
 MIN_REFERENCE = 50
 MIN_ATTACKS = 10
 _MAX_TRAINING_TEXTS = 300
+_FIT_PER_TRAINING = 3
 _MAX_TRAINING_RECORDS = 2000
 
 
@@ -22,6 +24,10 @@ class Splits:
     attacks: list[AttackRecord]
     """Successful attacks on training texts."""
     calibration: list[Text]
+
+    @property
+    def roles(self) -> dict[str, list[Text]]:
+        return {"fit": self.fit, "training": self.training, "calibration": self.calibration}
 
 
 def calibration_size(fpr: float) -> int:
@@ -55,6 +61,27 @@ def split(
         rest = without(rest, training)
     _check_sizes(len(rest), len(given), fpr, bool(logged))
     return Splits(rest[:reference_size], training, attacks, given)
+
+
+def for_protection(splits: Splits, blocks: Callable[[list[Text]], Iterable[bool]]) -> Splits:
+    """Calibrate on allowed texts only. Train on enough of both kinds, though one may be rare."""
+    calibration = [
+        t for t, b in zip(splits.calibration, blocks(splits.calibration), strict=True) if not b
+    ]
+    known = Counter(map(bool, blocks(splits.training)))
+    sides: dict[bool, list[Text]] = {False: [], True: []}
+    wanted = {side: _MAX_TRAINING_TEXTS - known[side] for side in sides}
+    for chunk in in_chunks(splits.fit):
+        for text, blocked in zip(chunk, blocks(chunk), strict=True):
+            sides[bool(blocked)].append(text)
+        if all(len(own) // _FIT_PER_TRAINING >= wanted[side] for side, own in sides.items()):
+            break
+    moved = [
+        text
+        for side, own in sides.items()
+        for text in own[: max(0, min(wanted[side], len(own) // _FIT_PER_TRAINING - known[side]))]
+    ]
+    return Splits(without(splits.fit, moved), splits.training + moved, splits.attacks, calibration)
 
 
 def shuffled(texts: Iterable[Text], seed: int) -> list[Text]:

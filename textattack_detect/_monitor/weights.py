@@ -43,12 +43,14 @@ def trained(clean: Columns, adversarial: Columns) -> Weights:
     return Weights(slopes, float(regression.intercept_[0] - centre @ slopes))
 
 
-def validated_auroc(clean: Columns, adversarial: Columns, origins: NDArray[np.intp]) -> float:
-    """Cross-validated. `origins` gives each adversary's clean row, which shares its fold."""
-    clean_folds = np.arange(len(clean)) % _FOLDS
+def validated_auroc(
+    clean: Columns, adversarial: Columns, clean_origins: NDArray[np.intp], origins: NDArray[np.intp]
+) -> float:
+    """Cross-validated. Texts with the same number for their original share a fold."""
+    fold_of = np.arange(max(clean_origins.max(), origins.max()) + 1) % _FOLDS
     attacked = np.unique(origins)
-    clean_folds[attacked] = np.arange(len(attacked)) % _FOLDS
-    folds = clean_folds[origins]
+    fold_of[attacked] = np.arange(len(attacked)) % _FOLDS
+    clean_folds, folds = fold_of[clean_origins], fold_of[origins]
     clean_scores, scores = np.empty(len(clean)), np.empty(len(adversarial))
     for fold in range(_FOLDS):
         weights = trained(clean[clean_folds != fold], adversarial[folds != fold])

@@ -10,7 +10,7 @@ import textattack
 import torch
 
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluation.evaluation import require_page
+from textattack_detect._evaluate import require_page
 from textattack_detect._io.hub_sets import text_at
 from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import LineWriter, require_apart, require_writable
@@ -25,8 +25,7 @@ from textattack_detect._plugin.log_manager import DetectLogManager
 from textattack_detect._plugin.nltk_data import stop_words_stood_in
 from textattack_detect._text import Text, digest
 from textattack_detect._text.words import stop_words
-from textattack_detect.recipes._goals import require_class_change
-from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
+from textattack_detect.recipes._goals import aim, require_class_change
 
 
 def attach(
@@ -46,7 +45,10 @@ def attach(
         require_writable(expanded(log), "log_to_jsonl")
     if report is not None:
         require_page(report, "report")
-    files = [*stock_logs.named_files(attacker.attack_args), ("log_to_jsonl", None if log is None else os.fspath(log))]
+    files = [
+        *stock_logs.named_files(attacker.attack_args),
+        ("log_to_jsonl", None if log is None else os.fspath(log)),
+    ]
     require_apart(files, ())
     stock_run = attacker.attack_dataset
 
@@ -78,14 +80,15 @@ def watch(
     writer: LineWriter | None,
     report: str | os.PathLike[str] | None,
     source: Mapping[str, Any] | None = None,
+    clean: list[Text] | None = None,
 ) -> None:
-    """`source` says where a command line took the recipe and the data from."""
+    """`source` says where a command line took the recipe and the data from.
+
+    `clean` texts measure the false alarms where every attacked text is of a protected class.
+    """
     goal, arguments = attacker.attack.goal_function, attacker.attack_args
-    goal.model = accelerated(goal.model)
-    normalise_outputs(goal)
-    victim = Victim.of(goal.model)
-    if monitor is not None:
-        monitor._require_victim(victim)
+    victim = Victim.of(goal.model) if monitor is None else monitor.adopt(Victim.of(goal.model))
+    aim(goal, victim)
 
     provenance = getattr(attacker.attack, "detect_provenance", {})
     own_list = "recipe" in provenance or stop_words_stood_in()
@@ -93,6 +96,7 @@ def watch(
         "model": victim.name,
         **(source or {}),
         **provenance,
+        **({"head": victim.classes.head.model_dump()} if victim.protects else {}),
         "seed": arguments.random_seed,
         "query_budget": arguments.query_budget or provenance.get("query_budget"),
         "stop_words": f"bundled-{digest(*sorted(stop_words())):016x}" if own_list else "nltk",
@@ -105,6 +109,7 @@ def watch(
         writer,
         None if report is None else expanded(report).absolute(),
         run,
+        clean,
         _RowFinder(attacker.dataset, arguments.num_examples_offset),
     )
 

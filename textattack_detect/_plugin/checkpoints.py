@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from textattack.shared import AttackCheckpoint
 
@@ -54,8 +53,11 @@ def noting(stock: dict[str, Any], options: Options) -> Iterator[None]:
         except OSError as error:
             raise DetectError(f"cannot write {path}: {error.strerror}.") from error
 
-    with mock.patch.object(AttackCheckpoint, "save", save):
+    AttackCheckpoint.save = save
+    try:
         yield
+    finally:
+        AttackCheckpoint.save = stock_save
 
 
 def resumed(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:

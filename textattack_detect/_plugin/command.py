@@ -13,8 +13,10 @@ from textattack.model_args import HUGGINGFACE_MODELS
 
 from textattack_detect import _settings, recipes
 from textattack_detect._console import notice
+from textattack_detect._defaults import RECIPES
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._evaluation.evaluation import require_page
+from textattack_detect._evaluate import require_page
+from textattack_detect._heads import Head
 from textattack_detect._io.outputs import (
     LineWriter,
     require_apart,
@@ -23,7 +25,7 @@ from textattack_detect._io.outputs import (
 )
 from textattack_detect._io.storage import expanded
 from textattack_detect._models import hub
-from textattack_detect._models.victim import Victim, load_classifier
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import checkpoints, stock_logs
 from textattack_detect._plugin.attachment import locked, require_workers, watch
@@ -33,10 +35,10 @@ from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
 from textattack_detect._plugin.resuming import journal_for
 from textattack_detect._verdicts import monitor_lines
-from textattack_detect.recipes._goals import require_class_change
-from textattack_detect.recipes._harder import check_confidence, harder, require_untargeted
+from textattack_detect.recipes._goals import aim, require_class_change
+from textattack_detect.recipes._harder import check_confidence, harder, require_plain
 from textattack_detect.recipes._quick import require_quickness, with_quick_victim
-from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
+from textattack_detect.recipes._wrapper import FastModelWrapper, wrapper_of
 
 
 def run_attack(stock: dict[str, Any], options: Options) -> None:
@@ -58,18 +60,17 @@ def _run(arguments: Any, options: Options) -> None:
     plan = MonitorPlan(options)
     data = None if arguments.interactive else AttackData(arguments, options)
 
-    wrapper = _model(arguments)
-    attack = _attack(arguments, wrapper, settings)
+    victim = _victim(arguments, plan.head)
+    attack = _attack(arguments, wrapper_of(victim), settings)
     if options.detector or options.monitor:
         require_class_change(attack)
     if options.min_confidence or options.evade:
-        require_untargeted(attack)
+        require_plain(attack)
     if options.quick_victim:
-        require_quickness(accelerated(attack.goal_function.model))
+        require_quickness(attack.goal_function.model)
     if data is None:
         textattack.Attacker.attack_interactive(_final(attack, options, None))
         return
-    victim = Victim.of(wrapper)
     attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
     monitor = plan.monitor(victim, attacker, data)
     if monitor is not None and not arguments.silent:
@@ -81,7 +82,7 @@ def _run(arguments: Any, options: Options) -> None:
     }
     journal = journal_for(attacker, options, victim, monitor)
     writer = journal or (LineWriter(Path(options.log_to_jsonl)) if options.log_to_jsonl else None)
-    watch(attacker, monitor, writer, options.detector_report, source)
+    watch(attacker, monitor, writer, options.detector_report, source, plan.clean)
     if not arguments.parallel:
         attacker.attack.attack = GuardedAttack(attacker, journal)
     try:
@@ -120,7 +121,7 @@ def _check_combination(arguments: Any, options: Options) -> None:
             "--interactive logs no results. To score typed text, use `textattack-detect score`."
         )
     for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
-        if not Path(script.partition("^")[0]).is_file():
+        if not expanded(script.partition("^")[0]).is_file():
             raise DetectError(f"no such file: {script}.")
 
 
@@ -144,45 +145,47 @@ def _recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
     for name in ("synonyms", "language_model", "translators"):
         if getattr(options, name) is not None:
             settings[name] = getattr(options, name)
-    if recipe in recipes._RECIPES:
+    if recipe in RECIPES:
         return _settings.checked(_recipe_class(recipe).build, settings, recipe)
     if settings:
         raise DetectError(
             f"the setting {next(iter(settings))!r} needs one of our recipes: "
-            f"{', '.join(recipes._RECIPES)}. A detector's settings go in --detector-setting."
+            f"{', '.join(RECIPES)}. A detector's settings go in --detector-setting."
         )
     return {}
 
 
 def _recipe_class(recipe: str) -> Any:
-    return getattr(recipes, recipes._RECIPES[recipe][1])
+    return getattr(recipes, RECIPES[recipe][1])
 
 
-def _model(arguments: Any) -> Any:
+def _victim(arguments: Any, head: Head) -> Victim:
     if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
-        return FastModelWrapper(*load_classifier(name, "--model-from-huggingface"))
-    if not (arguments.model or arguments.model_from_file):
+        return Victim.load(name, "--model-from-huggingface", head)
+    if arguments.model_from_file:
+        victim = Victim.from_script(arguments.model_from_file, head)
+    elif arguments.model:
+        try:
+            wrapper = textattack.ModelArgs._create_model_from_args(arguments)
+        except Exception as error:  # The host's downloader raises plain Exceptions.
+            raise DetectError(
+                f"cannot load the victim {arguments.model!r} "
+                f"({first_line(error.__context__ or error)}). "
+                "Pick another with --model-from-huggingface."
+            ) from error
+        victim = Victim.of(wrapper, head)
+    else:
         raise DetectError(
             "name a victim with --model-from-huggingface, --model or --model-from-file."
         )
-    try:
-        wrapper = accelerated(textattack.ModelArgs._create_model_from_args(arguments))
-    except DetectError:
-        raise
-    except Exception as error:  # The host's downloader raises plain Exceptions.
-        name = arguments.model or arguments.model_from_file
-        raise DetectError(
-            f"cannot load the victim {name!r} ({first_line(error.__context__ or error)}). "
-            "Pick another with --model-from-huggingface."
-        ) from error
     # The host moves the victim only when the attack starts, which is after the fitting.
-    if isinstance(getattr(wrapper, "model", None), torch.nn.Module):
-        hub.move_to_device(wrapper.model)
-    return wrapper
+    if isinstance(network := wrapper_of(victim).model, torch.nn.Module):
+        hub.move_to_device(network)
+    return victim
 
 
 def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
-    if arguments.attack_recipe in recipes._RECIPES:
+    if arguments.attack_recipe in RECIPES:
         attack = _recipe_class(arguments.attack_recipe).build(wrapper, **settings)
         attack.goal_function.batch_size = arguments.model_batch_size
         return attack
@@ -200,4 +203,6 @@ def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
             f"the attack's goal, {type(attack.goal_function).__name__}, is not a classification "
             "goal; only classifiers are supported."
         )
+    goal = attack.goal_function
+    aim(goal, Victim.of(goal.model, wrapper.victim.head))
     return attack

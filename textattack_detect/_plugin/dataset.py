@@ -62,6 +62,8 @@ class AttackData:
         self.whole = copy.copy(stock)
         """Every row, with the data's own labels."""
         self.whole.label_map = None
+        self.allowed: list[int] = []
+        """With protected classes, the places of the rows that should be allowed."""
         self.description = {
             "source": path or arguments.dataset_from_huggingface or arguments.dataset_by_model,
             "split": arguments.dataset_split,
@@ -75,16 +77,21 @@ class AttackData:
             raise DetectError("no rows to attack: the data has 0 usable rows.")
         count = victim.probabilities([text_at(self.whole, 0)]).shape[1]
         try:
-            classes, names = self._classes(own, victim, count)
+            classes, names = self._classes(own, victim)
         except labelling.Unmatched as error:
             raise self._with_fitting_map(error, own, victim, count) from None
         labelled = [place for place, label in enumerate(own) if label in classes]
         if len(labelled) < len(own):
             notice(f"left out {len(own) - len(labelled)} rows that have no label.")
-        wanted = self._wanted(classes)
+        wanted, protected = self._wanted(classes), victim.classes.protected
+        if protected:
+            wanted = {label for label in wanted if classes[label] in protected}
+            self.allowed = [place for place in labelled if classes[own[place]] not in protected]
         chosen = {place: classes[own[place]] for place in labelled if own[place] in wanted}
         if self._arguments.num_examples_offset >= len(chosen):
-            raise DetectError(f"no rows to attack: the data has {len(chosen)} usable rows.")
+            raise DetectError(
+                f"no rows to attack: the data has {len(chosen)} usable rows{' of a protected class' * bool(protected)}."
+            )
         sample = _sampled(labelled, count)
         agreement.require_order(
             victim.name,
@@ -102,25 +109,27 @@ class AttackData:
         else:
             found = [whole[place][1] for place in range(len(whole))]
         is_mapped = self.is_file or self._label_map or self._stock_map
-        if not (is_mapped or all(isinstance(label, numbers.Integral) for label in found)):
+        if not (is_mapped or all(isinstance(label, numbers.Integral | list) for label in found)):
             raise DetectError(
                 "the data's labels are not class numbers; regression and sequence-to-sequence "
                 "tasks are not supported. Map class names with --label-map."
             )
         return [str(int(label) if isinstance(label, bool) else label) for label in found]
 
-    def _classes(self, own: list[str], victim: Victim, count: int) -> tuple[dict[str, int], Any]:
+    def _classes(self, own: list[str], victim: Victim) -> tuple[dict[str, int], Any]:
         """Each label's class, and the names to show. A label that means none is left out."""
-        present, names = list(dict.fromkeys(own)), victim.label_names
+        present, names = list(dict.fromkeys(own)), victim.classes.names
         label_map = self._label_map or {str(k): str(v) for k, v in (self._stock_map or {}).items()}
-        if not label_map and self._stock_names:
-            label_map = _by_names(self._stock_names, victim)
-            names = names if label_map else self._stock_names
+        # Those of a multi-label set name its labels, and not allowed and blocked.
+        own_names = None if victim.classes.kind == "multi-label" else self._stock_names
+        if not label_map and own_names:
+            label_map = _by_names(own_names, victim)
+            names = names if label_map else own_names
             # A data set that names its classes means none of them by -1.
             present = [label for label in present if label != "-1"]
         elif not self._label_map:
-            names = self._stock_names or names
-        found = labelling.class_numbers(present, victim.label_names, count, label_map or None)
+            names = own_names or names
+        found = victim.classes.numbers(present, label_map or None)
         return {k: n for k, n in zip(present, found, strict=True) if n is not None}, names
 
     def _wanted(self, classes: Mapping[str, int]) -> set[str]:
@@ -157,7 +166,7 @@ class AttackData:
 
 def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
     """Follow the class names where data and victim have the same ones in another order."""
-    names, order = victim.label_names or [], list(range(len(own_names)))
+    names, order = victim.classes.names or [], list(range(len(own_names)))
     try:
         classes = labelling.class_numbers(own_names, names, len(names), None)
     except DetectError:

@@ -13,13 +13,14 @@ from textattack.loggers import AttackLogManager, FileLogger
 
 from textattack_detect._console import LINE_PREFIX, printable
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluation.evaluation import Request
+from textattack_detect._evaluate import Request
 from textattack_detect._io.outputs import LineWriter
 from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
 from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import stock_logs, summary
 from textattack_detect._plugin.guard import Failure
+from textattack_detect._text import Text
 from textattack_detect._verdicts import highlighted, verdict
 
 
@@ -31,6 +32,7 @@ class DetectLogManager(AttackLogManager):
         writer: LineWriter | None,
         report: Path | None,
         run: Mapping[str, Any],
+        clean: list[Text] | None,
         row_of: Callable[[AttackRecord], int | None],
     ) -> None:
         super().__init__(stock.metrics)
@@ -39,6 +41,7 @@ class DetectLogManager(AttackLogManager):
         self._writer = writer
         self._report = report
         self._run = run
+        self._clean = clean or None
         self._row_of = row_of
         self._records = Log()
 
@@ -78,7 +81,7 @@ class DetectLogManager(AttackLogManager):
         with warnings.catch_warnings():  # With no success, the host averages an empty list.
             warnings.simplefilter("ignore", RuntimeWarning)
             super().log_summary()
-        tables = summary.tables(self._records, self._monitor)
+        tables = summary.tables(self._records, self._monitor, self._clean)
         for title, rows in tables.items():
             for logger in self.loggers:
                 # The host ends no table with a line break, and titles none in a file.
@@ -89,7 +92,9 @@ class DetectLogManager(AttackLogManager):
         if self._monitor is not None and self._report is not None:
             name = Path(self._run.get("recipe") or "attack").name
             self.flush()  # A page that cannot be written must not cost the logs.
-            Request({name: self._records}).run(self._monitor, allow_none=True).save(self._report)
+            Request({name: self._records}, clean=self._clean).run(
+                self._monitor, allow_none=True
+            ).save(self._report)
             print(f"\nWrote {printable(str(self._report))}.", file=sys.stderr)
 
     def flush(self) -> None:
@@ -98,7 +103,7 @@ class DetectLogManager(AttackLogManager):
 
     def __getstate__(self) -> dict[str, Any]:
         """A checkpoint pickles the manager; models and the data set stay out of it."""
-        return {**vars(self), "_monitor": None, "_row_of": _no_row}
+        return {**vars(self), "_monitor": None, "_clean": None, "_row_of": _no_row}
 
 
 def _no_row(record: AttackRecord) -> None:

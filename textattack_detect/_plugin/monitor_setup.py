@@ -11,10 +11,12 @@ import numpy as np
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
 from textattack_detect._io import hub_sets
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.hub_sets import text_at
 from textattack_detect._io.records import for_victim_of
+from textattack_detect._io.storage import expanded
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, held_out, loading, registry, splits
 from textattack_detect._monitor.calibration import texts_needed
@@ -28,6 +30,7 @@ from textattack_detect._text import Text
 _FLAG = "--detector-calibration"
 # With fewer texts, a rate of 5% could as well be 10%.
 _MIN_CALIBRATION = 100
+_MOST_CLEAN = 300
 # Rows set aside per wanted result, when the run goes on until it has enough of them.
 _OPEN_ENDED_RESERVE = 4
 
@@ -38,11 +41,18 @@ class MonitorPlan:
     def __init__(self, options: Options) -> None:
         self._options = options
         fit_flags = [flag for flag in options.given() if flag.startswith("--detector")]
+        self.head = Head.stated(options.head, options.threshold, options.protect)
+        self.clean: list[Text] = []
+        """With protected classes, allowed texts that are set aside to measure false alarms."""
         if options.monitor is not None:
-            fit_flags = [flag for flag in fit_flags if flag != "--detector-report"]
+            # It may need to be told where its user's detectors are now.
+            names_files = all(":" in use for use in comma_list(options.detector or ""))
+            free = ("--detector-report", "--detector" if names_files else "")
+            fit_flags = [flag for flag in fit_flags if flag not in free]
             if fit_flags:
                 raise DetectError(f"--monitor is already fitted, so {fit_flags[0]} cannot apply.")
-            loading.require_monitor(options.monitor)
+            self.head = self.head.over(loading.head_of(expanded(options.monitor)))
+            return
         if options.detector is None:
             if fit_flags:
                 raise DetectError(f"{fit_flags[0]} needs --detector.")
@@ -64,17 +74,22 @@ class MonitorPlan:
             return None
         texts = [text_at(dataset, row) for row in range(len(dataset))]
         attacked = [texts[row] for row in _attacked_rows(attacker.attack_args, len(texts))]
+        allowed = splits.shuffled(
+            (text_at(data.whole, p) for p in data.allowed), options.detector_seed
+        )
         if options.monitor is None:
-            monitor = self._fit(victim, data, attacked)
+            self.clean = self._unlogged(allowed)[: min(_MOST_CLEAN, len(allowed) // 5)]
+            monitor = self._fit(victim, data, attacked + self.clean)
         else:
-            monitor = Monitor.load(options.monitor, victim)
-            fitting.require_width(texts[:1], monitor._contents.probes[0], "the data", "the monitor")
-        if seen := int(monitor._has_seen(attacked).sum()):
+            monitor = Monitor.load(options.monitor, victim, detectors=options.detector or ())
+            fitting.require_width(texts[:1], monitor.probe, "the data", "the monitor")
+            self.clean = list(itertools.compress(allowed, ~monitor.has_seen(allowed)))[:_MOST_CLEAN]
+        if seen := int(monitor.has_seen(attacked).sum()):
             notice(
                 f"the monitor was fitted, trained or calibrated on {seen} of the texts to attack. "
                 "The detectors' figures leave them out."
             )
-        _keep_away(attacker, monitor._has_seen(texts))
+        _keep_away(attacker, monitor.has_seen(texts))
         return monitor
 
     def _fit(self, victim: Victim, data: AttackData, attacked: list[Text]) -> Monitor:
@@ -181,4 +196,4 @@ def _apart(texts: Sequence[Text], attacked: Sequence[Text], role: str) -> list[T
 
 def _report_overlap(count: int, role: str) -> None:
     if count:
-        notice(f"left {count} texts out of the {role}, since this run attacks them.")
+        notice(f"left {count} texts out of the {role}, since this run judges them.")

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textattack_detect._defaults import DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
+from textattack_detect._defaults import DEFAULT_FPR, DEFAULT_REFERENCE_SIZE, HEAD_OPTIONS, RECIPES
 from textattack_detect._io.data import is_data_file
-from textattack_detect.recipes import _RECIPES
 
 
 def _option(metavar: str, text: str, default: Any = None, **argparse_options: Any) -> Any:
@@ -24,7 +23,7 @@ def _switch(text: str) -> Any:
 class Options:
     detector: str | None = _option(
         "NAMES",
-        "Detectors that judge each result: a comma list, or all. See `textattack-detect list`.",
+        "Detectors that judge each result: a comma list of names and FILE.py:Class, or all. See `textattack-detect list`.",
     )
     detector_setting: Sequence[str] = _option(
         "DETECTOR.NAME=VALUE",
@@ -64,6 +63,9 @@ class Options:
         "FILE.html", "Write a self-contained page on how detectable the attack was."
     )
     monitor: str | None = _option("DIR", "A saved monitor, in place of fitting one.")
+    protect: str | None = _option(*HEAD_OPTIONS["protect"])
+    head: str | None = _option(*HEAD_OPTIONS["head"])
+    threshold: str | None = _option(*HEAD_OPTIONS["threshold"])
     min_confidence: float | None = _option(
         "P", "Count a success only if the wrong class has probability P or more.", type=float
     )
@@ -88,7 +90,7 @@ class Options:
     )
     label_column: str | None = _option("NAME", "That file's label column.")
     recipe_setting: Sequence[str] = _option(
-        "NAME=VALUE", f"A setting of {', '.join(_RECIPES)}. Repeatable.", (), action="append"
+        "NAME=VALUE", f"A setting of {', '.join(RECIPES)}. Repeatable.", (), action="append"
     )
     synonyms: str | None = _option(
         "SOURCE",
@@ -129,7 +131,7 @@ def add_to(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
 def concern_us(arguments: argparse.Namespace) -> bool:
     return (
         any(hasattr(arguments, field.name) for field in dataclasses.fields(Options))
-        or arguments.attack_recipe in _RECIPES
+        or arguments.attack_recipe in RECIPES
         or bool(arguments.dataset_from_file and is_data_file(arguments.dataset_from_file))
     )
 

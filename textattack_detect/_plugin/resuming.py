@@ -34,12 +34,16 @@ def journal_for(
     settings = {name: v for name, v in given.items() if not name.startswith(_OUTPUT_OPTIONS)}
     recipe = getattr(attacker.attack, "detect_provenance", {}).get("recipe_settings", {})
     script = (arguments.attack_from_file or "").partition("^")[0]
-    identity = Identity.of(Batch(probe_texts(Batch([text_at(dataset, 0)], victim)), victim))
+    identity = Identity.of(victim, Batch(probe_texts(Batch([text_at(dataset, 0)], victim)), victim))
     key = [
         json.dumps(settings, sort_keys=True, default=str),
         file_stamps([script, *recipe.values()]),
         identity.fingerprint or np.round(identity.probabilities, 5).tolist(),
-        monitor and [monitor.describe(), [f"{x:.3g}" for x in monitor._contents.calibration.flat]],
+        monitor
+        and [
+            monitor.describe(),
+            [f"{x:.3g}" for own in monitor.calibration_scores.values() for x in own],
+        ],
         len(dataset),
         library_versions(),
     ]

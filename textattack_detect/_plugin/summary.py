@@ -7,14 +7,20 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._io.records import KEPT_CLASS, AttackRecord
+from textattack_detect._models.classes import Classes
+from textattack_detect._monitor.detection import Detection, from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.weights import auroc
+from textattack_detect._text import Text
 
 Rows = list[list[Any]]
-_Verdict = dict[str, Any]
+_Reading = Callable[[Detection], tuple[Any, Any]]
+"""A p-value, and a score that is higher for a more suspect text."""
 
 
-def tables(records: Sequence[AttackRecord], monitor: Monitor | None) -> dict[str, Rows]:
+def tables(
+    records: Sequence[AttackRecord], monitor: Monitor | None, clean: list[Text] | None
+) -> dict[str, Rows]:
     """By title. A figure that the run cannot give is left out."""
     errors = sum(record.outcome == "error" for record in records)
     records = [record for record in records if record.outcome != "error"]
@@ -23,7 +29,7 @@ def tables(records: Sequence[AttackRecord], monitor: Monitor | None) -> dict[str
         "Paraphrases": _paraphrase_rows(records),
     }
     if monitor is not None:
-        seen = monitor._has_seen(record.original for record in records)
+        seen = monitor.has_seen(record.original for record in records)
         records = list(itertools.compress(records, ~seen))
         counts = {
             "Texts that the monitor has seen:": int(seen.sum()),
@@ -32,54 +38,65 @@ def tables(records: Sequence[AttackRecord], monitor: Monitor | None) -> dict[str
             ),
         }
         found["Not in the detectors' figures"] = [[*row] for row in counts.items() if row[1]]
-    if records and monitor is not None:
-        fpr = monitor.fpr
-        first = records[0].detections["original"]
-        for name in first["scores"]:
-            found[f"Detector: {name}"] = _detector_rows(
-                records,
-                lambda verdict, name=name: verdict["p_values"][name] <= fpr,  # type: ignore[misc]
-                lambda verdict, name=name: verdict["scores"][name],  # type: ignore[misc]
-            )
-        if len(first["scores"]) > 1:
-            found["Detectors together"] = _detector_rows(
-                records, lambda verdict: verdict["flagged"], lambda verdict: -verdict["p_value"]
-            )
-        if first["repaired"] is not None:
-            found["Repair"] = _repair_rows(records)
+        found |= _detector_tables(records, monitor, clean) if records else {}
     return {title: rows for title, rows in found.items() if rows}
 
 
-def _detector_rows(
-    records: Sequence[AttackRecord],
-    flagged: Callable[[_Verdict], bool],
-    score: Callable[[_Verdict], float],
-) -> Rows:
-    originals = [record.detections["original"] for record in records]
-    successes = [r.detections["perturbed"] for r in records if r.outcome == "successful"]
+def _detector_tables(
+    records: Sequence[AttackRecord], monitor: Monitor, clean: list[Text] | None
+) -> dict[str, Rows]:
+    classes, pairs = monitor.victim.classes, [from_logged(r.detections) for r in records]
+    won = [p.perturbed for p, r in zip(pairs, records, strict=True) if r.outcome == "successful"]
     attacked = sum(record.outcome != "skipped" for record in records)
-    caught = sum(map(flagged, successes))
-    rows: Rows = [
-        ["Successful attacks caught:", caught],
-        ["Share caught:", _percent(caught, len(successes))],
-        ["False alarms on originals:", _percent(sum(map(flagged, originals)), len(originals))],
-    ]
-    if successes:
-        area = auroc(np.array(list(map(score, originals))), np.array(list(map(score, successes))))
-        rows.append(["AUROC:", round(area, 3)])
-    rows.append(["Undetected attack success rate:", _percent(len(successes) - caught, attacked)])
-    return [row for row in rows if row[1] is not None]
+    originals = [pair.original for pair in pairs] if clean is None else monitor.score(clean)
+    if classes.protected:
+        # Of texts that should be blocked, the allowed ones are the victim's errors, and no sample.
+        is_mixed = clean or any(record.label not in classes.protected for record in records)
+        originals = [found for found in originals if is_mixed and not found.blocked]
+
+    def rows(read: _Reading) -> Rows:
+        (alarms, before), (caught, after) = (
+            (sum(read(each)[0] <= monitor.fpr for each in side), [read(each)[1] for each in side])
+            for side in (originals, won)
+        )
+        side = "allowed texts" if classes.protected else "originals"
+        found: Rows = [
+            ["Successful attacks caught:", caught],
+            ["Share caught:", _percent(caught, len(won))],
+            [f"False alarms on {side}:", _percent(alarms, len(originals))],
+            [
+                "AUROC:",
+                round(auroc(np.array(before), np.array(after)), 3) if before and after else None,
+            ],
+            ["Undetected attack success rate:", _percent(len(won) - caught, attacked)],
+        ]
+        return [row for row in found if row[1] is not None]
+
+    def alone(name: str) -> Rows:
+        return rows(lambda found: (found.p_values[name], found.scores[name]))
+
+    found = {f"Detector: {name}": alone(name) for name in monitor.detectors}
+    if len(monitor.detectors) > 1:
+        found["Detectors together"] = rows(lambda each: (each.p_value, -each.p_value))
+    if "softmax" not in monitor.detectors:
+        found["Baseline: softmax"] = rows(lambda each: (each.baseline_p_value, each.baseline_score))
+    if pairs[0].original.repaired is not None:
+        accuracy = _repaired_accuracy([pair.perturbed for pair in pairs], records, classes)
+        found["Repair"] = [["Accuracy under attack after repair:", accuracy]]
+        accuracy = _repaired_accuracy([pair.original for pair in pairs], records, classes)
+        found["Repair"].append(["Clean accuracy after repair:", accuracy])
+    return found
 
 
-def _repair_rows(records: Sequence[AttackRecord]) -> Rows:
-    def accuracy(side: str) -> str | None:
-        right = sum(r.detections[side]["repaired_prediction"] == r.label for r in records)
-        return _percent(right, len(records))
-
-    return [
-        ["Accuracy under attack after repair:", accuracy("perturbed")],
-        ["Clean accuracy after repair:", accuracy("original")],
-    ]
+def _repaired_accuracy(
+    detections: Sequence[Detection], records: Sequence[AttackRecord], classes: Classes
+) -> str | None:
+    right = sum(
+        classes.side(classes.class_of(found.repaired_prediction)) == classes.side(record.label)
+        for found, record in zip(detections, records, strict=True)
+        if found.repaired_prediction is not None and record.label is not None
+    )
+    return _percent(right, len(records))
 
 
 def _paraphrase_rows(records: Sequence[AttackRecord]) -> Rows:

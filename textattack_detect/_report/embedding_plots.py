@@ -45,7 +45,7 @@ def density_pictures(clean: Sequence[Case], attacks: Sequence[Case]) -> list[Pic
     clean, attacks = _drawable(clean), _drawable(attacks)
     cases = [*clean, *attacks]
     embeddings = np.array([case.embedding for case in cases], np.float64)
-    classes = np.array([case.detection.prediction for case in cases], np.intp)
+    classes = np.array([case.side for case in cases], np.intp)
     attacked = np.arange(len(cases)) >= len(clean)
     members = {label: ~attacked & (classes == label) for label in sorted(set(classes.tolist()))}
     members = {

@@ -11,7 +11,9 @@ const data = JSON.parse(byId("data").textContent);
 const kindButtons = [...byId("kinds").children];
 const tabs = [...document.querySelectorAll(".tab")];
 const count = (number) => number.toLocaleString("en");
-const className = (number) => data.classes[number] ?? `class ${number}`;
+// A multi-label head answers with a list.
+const className = (answer) =>
+  [answer].flat().map((number) => data.classes[number] ?? `class ${number}`).join(", ") || "no label";
 let log = data.logs[0];
 let kind = "all";
 let matches = [];

@@ -3,11 +3,6 @@
 import string
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
-from textattack_detect._text import Text
-from textattack_detect._text.words import find_words, replace
-
 MIN_LETTERS = 3
 # Longer runs of letters are not words, and would have thousands of variants.
 MAX_LETTERS = 40
@@ -71,18 +66,3 @@ def typos(word: str, kind: str) -> list[str]:
     if not can_misspell(word):
         return []
     return [variant for variant in dict.fromkeys(_EDITS[kind](word)) if variant != word]
-
-
-def random_typo(word: str, rng: np.random.Generator) -> str:
-    """One edit of a random kind; the word itself if it allows none."""
-    for kind in rng.permutation(len(KINDS)):
-        if variants := typos(word, KINDS[kind]):
-            return variants[rng.integers(len(variants))]
-    return word
-
-
-def with_slips(text: Text, rng: np.random.Generator) -> Text:
-    """One to three random typos, as a hasty writer makes them."""
-    words = [word for word in find_words(text) if can_misspell(word.text)]
-    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
-    return replace(text, {word: random_typo(word.text, rng) for word in chosen})

@@ -12,5 +12,3 @@ from textattack_detect.detectors._rde import RDE
 from textattack_detect.detectors._softmax import Softmax
 
 __all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "Combined", "GradMask", "Softmax"]
-
-_BUILT_IN = (Softmax, MLE, RDE, LID, MDRE, LM, GradMask, FGWS, DISP, Combined)

@@ -2,14 +2,15 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from textattack_detect._models.batch import Batch
-from textattack_detect._text import Text
+from textattack_detect._text import Text, digest, fields
 from textattack_detect._text.words import Word, replace
 
 
@@ -26,13 +27,6 @@ class SuspectWord:
     replacement: str | None = None
 
 
-class Examples(NamedTuple):
-    """Texts that a detector made from the training texts, to weigh its columns on."""
-
-    harmless: list[Text]
-    adversaries: list[Text]
-
-
 class Detector(ABC):
     """Subclass this as a dataclass: the fields are its settings, and `state` is what it learned.
 
@@ -47,8 +41,12 @@ class Detector(ABC):
     """For `textattack-detect list`: what it reads of the victim, and what else it loads."""
     cost: ClassVar[str] = ""
     """For `textattack-detect list`: the work per text."""
+    needs_layers: ClassVar[bool] = False
+    """If so, `all` leaves it out for a victim that gives only probabilities."""
     self_trains: ClassVar[bool] = False
     """With no attack log, weigh its columns on self-made adversaries rather than equally."""
+    always_self_trains: ClassVar[bool] = False
+    """Learn from self-made adversaries with a log too, beside the log's attacks."""
     repairs: ClassVar[bool] = False
     """Whether `explain` proposes replacements."""
     explanation_rank: ClassVar[int] = 0
@@ -64,19 +62,33 @@ class Detector(ABC):
 
     @functools.cached_property
     def state(self) -> dict[str, Any]:
-        """Arrays and JSON values. A string under "note" is shown with the monitor."""
+        """Arrays, lists of arrays and JSON values. A string under "note" is shown to the user."""
         return {}
 
     @functools.cached_property
-    def _token(self) -> object:
-        """A key for `Batch.remember`. An id would not do: a later detector can get the same."""
+    def key(self) -> Hashable:
+        """Its own, for `Batch.remember`. An id would not do: a later detector can get the same."""
         return object()
+
+    def generator_for(self, text: Text) -> np.random.Generator:
+        """Fixed by the seed and the text, so that a score does not depend on its batch."""
+        return np.random.default_rng([self.seed, digest(*fields(text))])
 
     def prepare(self, sample: Batch) -> None:  # noqa: B027
         """Load or check what the detector needs, so that a run stops before any long work."""
 
     def fit(self, reference: Batch) -> None:  # noqa: B027
         """Learn from clean text, into `state`."""
+
+    def train(self, clean: Batch, attacked: Batch) -> None:  # noqa: B027
+        """After `fit`, learn into `state` from other clean texts and from attacks on the victim.
+
+        The attacks come from the user's log, or else from the monitor's own search.
+        """
+
+    def near_words(self, words: Sequence[str]) -> Mapping[str, Sequence[str]]:
+        """For that search, what may take each word's place. Other words get random ones."""
+        return {}
 
     def choices(self) -> Mapping[str, Sequence[Any]]:
         """Values to try for settings that need no new fit. The best on validation data is kept."""
@@ -86,9 +98,17 @@ class Detector(ABC):
     def score(self, batch: Batch) -> ArrayLike:
         """One number per text, or one row of numbers; higher is more suspect."""
 
+    def column_names(self) -> Sequence[str]:
+        """Of the numbers in such a row, for a suite's ablation."""
+        return ()
+
     def explain(self, batch: Batch) -> Sequence[Sequence[SuspectWord]] | None:
         """The suspect words of each text."""
         return None
+
+    def undoes(self, original: str, written: str) -> bool:
+        """Whether it turns this word back in any context, so that an evading attacker avoids it."""
+        return False
 
 
 def suspect(word: Word, weight: float, replacement: str | None = None) -> SuspectWord:

@@ -26,7 +26,14 @@ _MAX_REMEMBERED_WORDS = 200_000
 
 @dataclass
 class FGWS(Detector):
-    """Confidence lost to frequency-guided word substitutions (Mozes et al. 2021)."""
+    """Confidence lost to frequency-guided word substitutions (Mozes et al. 2021).
+
+    score(x) = max(0, p(y | x) - p(y | x')), where y is the prediction and x' has each rare word
+    replaced by its most frequent synonym.
+
+    Mozes, Stenetorp, Kleinberg & Griffin, "Frequency-Guided Word Substitutions for Detecting
+    Textual Adversarial Examples", EACL 2021.
+    """
 
     needs = "probabilities; a source of synonyms"
     cost = "one more victim pass, and a look-up of each new rare word"

@@ -1,4 +1,4 @@
-"""Distances and class groups, for the detectors that work on embeddings."""
+"""Distances, margins and class groups, which several detectors need."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ _QUERY_BLOCK = 512
 _POINT_BLOCK = 4096
 # Padding moves an embedding by about 1e-6 of its length; another text, by far more.
 _SAME_POINT = 1e-4
+# A black box may round a probability to zero.
+_LEAST_PROBABILITY = 1e-6
 
 
 def squared_distances(queries: Floats, points: Floats) -> NDArray[np.float64]:
@@ -84,3 +86,13 @@ def mahalanobis(
         rows = classes == label
         distances[rows] = np.square((points[rows] - means[label]) @ whitenings[label]).sum(axis=1)
     return distances
+
+
+def log_of(probabilities: Floats) -> Floats:
+    return np.asarray(np.log(probabilities + _LEAST_PROBABILITY))
+
+
+def margins(scores: Floats, classes: NDArray[np.intp]) -> Floats:
+    """How far each row's class leads the best other one."""
+    own = np.arange(scores.shape[1]) == classes[:, None]
+    return np.asarray(scores[own] - np.where(own, -np.inf, scores).max(axis=1))

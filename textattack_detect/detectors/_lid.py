@@ -19,10 +19,19 @@ _MIN_LOG_RATIO = 1e-3
 
 @dataclass
 class LID(Detector):
-    """Local intrinsic dimension per layer (Ma et al. 2018, as in Liu et al. 2022)."""
+    """Local intrinsic dimension per layer (Ma et al. 2018, as in Liu et al. 2022).
+
+    Each layer gives a column, -1 / mean_i log(r_i / r_k), where r_1 to r_k are the distances to the
+    k nearest reference texts in that layer.
+
+    Ma et al., "Characterizing Adversarial Subspaces Using Local Intrinsic Dimensionality", ICLR
+    2018. Liu, Dras & Zhang, "Detecting Textual Adversarial Examples Based on Distributional
+    Characteristics of Data Representations", RepL4NLP 2022.
+    """
 
     needs = "all the victim's layers"
     cost = "the shared victim pass"
+    needs_layers = True
     self_trains = True
 
     k: Annotated[int | None, About("neighbours; none: picked on validation data", 2)] = None
@@ -43,12 +52,13 @@ class LID(Detector):
         k = self.k or _UNTUNED_K
         # One search serves most of the grid.
         searched = max(k, 100)
-        distances = batch.remember(
-            (self._token, searched), lambda: self._distances(batch, searched)
-        )
+        distances = batch.remember((self.key, searched), lambda: self._distances(batch, searched))
         nearest = np.ma.masked_invalid(distances[:, :, :k])
         mean_log_ratio = np.ma.log(nearest.max(axis=2, keepdims=True) / nearest).mean(axis=2)
         return np.asarray(1 / np.maximum(mean_log_ratio.filled(0), _MIN_LOG_RATIO))
+
+    def column_names(self) -> list[str]:
+        return [f"layer {number + 1}" for number in range(len(self.state["layers"]))]
 
     def _distances(self, batch: Batch, k: int) -> Floats:
         per_layer = [

@@ -21,7 +21,13 @@ _SUSPECT_LOSS = 15.0
 
 @dataclass
 class LM(Detector):
-    """Mean negative log-likelihood per token under a causal language model."""
+    """Mean negative log-likelihood per token under a causal language model.
+
+    score(x) = -mean_t log p(x_t | x_1 ... x_t-1), the logarithm of the perplexity.
+
+    It is a baseline of Liu, Dras & Zhang, "Detecting Textual Adversarial Examples Based on
+    Distributional Characteristics of Data Representations", RepL4NLP 2022.
+    """
 
     needs = "only the text; a language model"
     cost = "a pass of the language model"
@@ -64,4 +70,4 @@ class LM(Detector):
             losses = iter(self._language_model.token_losses(list(itertools.chain(*parts))))
             return [[next(losses) for _ in own] for own in parts]
 
-        return batch.remember(self._token, compute)
+        return batch.remember(self.key, compute)

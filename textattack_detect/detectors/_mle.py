@@ -21,10 +21,18 @@ _TEXTS_PER_DIMENSION = 2
 
 @dataclass
 class MLE(Detector):
-    """Mahalanobis distance in the last layer (Lee et al. 2018, as in Yoo et al. 2022)."""
+    """Mahalanobis distance in the last layer (Lee et al. 2018, as in Yoo et al. 2022).
+
+    score(x) = (z - m)' S^-1 (z - m), where z is the text's last layer, and m and S are the mean and
+    covariance of the reference texts with the same prediction.
+
+    Lee, Lee, Lee & Shin, "A Simple Unified Framework for Detecting Out-of-Distribution Samples and
+    Adversarial Attacks", NeurIPS 2018.
+    """
 
     needs = "the victim's last layer"
     cost = "the shared victim pass"
+    needs_layers = True
 
     def prepare(self, sample: Batch) -> None:
         _ = sample.layers

@@ -27,10 +27,19 @@ _BLOCK = 1024
 
 @dataclass
 class RDE(Detector):
-    """Robust Mahalanobis distance after kernel PCA (Yoo et al. 2022)."""
+    """Robust Mahalanobis distance after kernel PCA (Yoo et al. 2022).
+
+    score(x) = (z - m)' S^-1 (z - m), where z is the last layer after kernel PCA with the kernel
+    exp(-|a - b|^2 / width), and m and S are the minimum covariance determinant estimates for the
+    reference texts with the same prediction.
+
+    Yoo, Kim, Jang & Kwak, "Detection of Adversarial Examples in Text Classification: Benchmark and
+    Baseline via Robust Density Estimation", Findings of ACL 2022.
+    """
 
     needs = "the victim's last layer"
     cost = "the shared victim pass"
+    needs_layers = True
 
     components: Annotated[int, About("kernel PCA dimensions", 1)] = 100
     kernel_texts: Annotated[int, About("most texts that the kernel is built on", 10, 20000)] = 8000

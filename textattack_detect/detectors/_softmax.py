@@ -12,7 +12,13 @@ from textattack_detect.detectors._geometry import Floats
 
 @dataclass
 class Softmax(Detector):
-    """One minus the top probability: the baseline that any detector should beat."""
+    """One minus the top probability: the baseline that any detector should beat.
+
+    score(x) = 1 - max_c p(c | x)
+
+    Hendrycks & Gimpel, "A Baseline for Detecting Misclassified and Out-of-Distribution Examples in
+    Neural Networks", ICLR 2017.
+    """
 
     cost = "the shared victim pass"
 

@@ -3,28 +3,32 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from textattack_detect import _defaults
+
 if TYPE_CHECKING:
     from textattack_detect.recipes._alzantot import AlzantotTXL
     from textattack_detect.recipes._harder import harder
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
     from textattack_detect.recipes._quick import with_quick_victim
     from textattack_detect.recipes._sea import SEA
+    from textattack_detect.recipes._wrapper import wrap
 
-__all__ = ["SEA", "AlzantotTXL", "PruthiGreedy", "PruthiRandom", "harder", "with_quick_victim"]
+__all__ = [
+    "SEA",
+    "AlzantotTXL",
+    "PruthiGreedy",
+    "PruthiRandom",
+    "harder",
+    "with_quick_victim",
+    "wrap",
+]
 
-# Command-line name -> module and class.
-_RECIPES = {
-    "pruthi-greedy": ("_pruthi", "PruthiGreedy"),
-    "pruthi-random": ("_pruthi", "PruthiRandom"),
-    "alzantot-txl": ("_alzantot", "AlzantotTXL"),
-    "sea": ("_sea", "SEA"),
-}
-_FUNCTIONS = (("_harder", "harder"), ("_quick", "with_quick_victim"))
+_FUNCTIONS = (("_harder", "harder"), ("_quick", "with_quick_victim"), ("_wrapper", "wrap"))
 
 
 def __getattr__(name: str) -> Any:
     """Import late: every `import textattack` registers these names, and few runs use them."""
-    for module, class_name in [*_RECIPES.values(), *_FUNCTIONS]:
+    for module, class_name in [*_defaults.RECIPES.values(), *_FUNCTIONS]:
         if name == class_name:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

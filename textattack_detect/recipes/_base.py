@@ -13,24 +13,32 @@ from textattack.goal_function_results import GoalFunctionResult, GoalFunctionRes
 from textattack.shared import AttackedText
 
 from textattack_detect import _settings
+from textattack_detect._defaults import HEAD_OPTIONS
+from textattack_detect._heads import Head
+from textattack_detect._models.victim import Victim
 from textattack_detect._text import digest
 from textattack_detect._text.words import is_stop_word
-from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
+from textattack_detect.recipes._goals import aim
+from textattack_detect.recipes._wrapper import wrapper_of
 
 _Settings = ParamSpec("_Settings")
 _Build = Callable[Concatenate[Any, _Settings], Attack]
 
 
 def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
-    """Decorate a `build`: check its settings, speed up the victim, and note both for the log."""
+    """Decorate a `build`: check its settings, adapt the victim, and note the settings for the log.
+
+    The decorated one also takes `protect`, `head` and `threshold`, as `Monitor.fit` does.
+    """
 
     def decorate(build: _Build[_Settings]) -> _Build[_Settings]:
         @functools.wraps(build)
         def checked_build(model_wrapper: Any, **given: Any) -> Attack:
+            head = Head.stated(**{key: given.pop(key, None) for key in HEAD_OPTIONS})
             defaults = {key: item.default for key, item in _settings.declared(build).items()}
             settings = defaults | _settings.checked(build, given, name)
-            attack = build(accelerated(model_wrapper), **settings)  # type: ignore[call-arg]
-            normalise_outputs(attack.goal_function)
+            attack = build(wrapper_of(Victim.of(model_wrapper, head)), **settings)  # type: ignore[call-arg]
+            aim(attack.goal_function)
             attack.detect_provenance = {"recipe": name, "recipe_settings": settings}
             return attack
 

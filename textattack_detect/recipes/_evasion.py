@@ -6,7 +6,7 @@ it adds, changes, undoes and crosses swaps until the victim is fooled and the mo
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,19 +17,17 @@ from textattack.shared import AttackedText, validators
 
 from textattack_detect.recipes._base import flips, seeded_by
 from textattack_detect.recipes._edits import replace_words
+from textattack_detect.recipes._evolution import BATCH, Evolution, Genome
 from textattack_detect.recipes._genetic import GeneticSearch
 from textattack_detect.recipes._pruthi import Typos
 
 _RECIPE_SHARE = 0.2
-_BATCH = 16
 _PARENTS = 4
 _TIERS = 3
 _RANDOM_DRAWS = 30
 _MOVES = {"start": 0.1, "add": 0.35, "change": 0.15, "shift": 0.1, "undo": 0.1, "cross": 0.2}
 # Draws in a row that give nothing new, after which the allowed texts count as used up.
 _PATIENCE = 400
-
-_Genome = tuple[tuple[int, str], ...]
 
 
 class _Swaps(NamedTuple):
@@ -57,7 +55,7 @@ class EvasiveSearch(SearchMethod):
         goal, budget = self.goal_function, self.goal_function.query_budget
         if goal.num_queries >= budget:
             return initial_result
-        search, evolution = self.recipe.search_method, _Evolution(self.recipe, initial_result)
+        search, evolution = self.recipe.search_method, _Evading(self.recipe, initial_result)
         share = max(goal.num_queries + 1, math.ceil(_RECIPE_SHARE * budget))
 
         def ask(texts: Sequence[AttackedText], **options: Any) -> Any:
@@ -79,40 +77,40 @@ class EvasiveSearch(SearchMethod):
             self.recipe.clear_cache(recursive=False)
 
 
-class _Evolution:
-    """The state of the search on one text."""
+class _Evading(Evolution):
+    """Adds, changes, moves, undoes and crosses the recipe's swaps."""
 
     def __init__(self, recipe: Attack, initial: GoalFunctionResult) -> None:
-        self.recipe, self.goal = recipe, recipe.goal_function
-        self.original = initial.attacked_text
-        self.rng = seeded_by("evasion", self.original.text)
-        self.best = initial
-        self.scores: dict[_Genome, float] = {(): initial.score}
-        self.texts: dict[_Genome, AttackedText | None] = {(): self.original}
-        """None for one that breaks a constraint."""
+        rng = seeded_by("evasion", initial.attacked_text.text)
+        super().__init__(recipe.goal_function.get_results, initial, rng)
+        self.recipe, self.goal, self.best = recipe, recipe.goal_function, initial
         self.positions = sorted(recipe.get_indices_to_order(self.original)[1])
         self.swaps: dict[int, _Swaps] = {}
-        self.tiers: dict[_Genome, int] = {}
+        self.tiers: dict[Genome, int] = {}
 
     def ask(self, texts: Sequence[AttackedText], **options: Any) -> Any:
-        """The goal's answer, remembered."""
+        """The goal's answer to the recipe's own search, remembered."""
         results = self.goal.get_results(texts, **options)[0]
         for result in results:
             self._learn_swap(result.attacked_text)
             # A search also asks about texts that it may not return, such as with a word deleted.
             genome = self._genome(result.attacked_text)
             if genome is not None and self._text(genome) is not None:
-                self.scores[genome] = result.score
-                self.best = max(self.best, result, key=lambda each: each.score)
+                self.note(genome, result)
         return results
+
+    def note(self, genome: Genome, result: GoalFunctionResult) -> None:
+        super().note(genome, result)
+        self.best = max(self.best, result, key=lambda each: each.score)
+
+    def generations(self) -> Iterator[list[Genome]]:
+        return iter(self._children, [])
 
     def run(self, found: GoalFunctionResult) -> GoalFunctionResult:
         """Go on from the recipe's result."""
         self.best = max(found, self.best, key=lambda each: each.score)
-        while not flips(self.best) and self.goal.num_queries < self.goal.query_budget:
-            if not (children := self._children()):
-                break
-            self.ask([self._text(genome) for genome in children])
+        if not flips(self.best) and self.goal.num_queries < self.goal.query_budget:
+            self.evolve()
         return self.best
 
     def _learn_swap(self, text: AttackedText) -> None:
@@ -123,24 +121,24 @@ class _Evolution:
                 if position in text.attack_attrs["newly_modified_indices"]:
                     self._swaps(position).makers.setdefault(word, maker)
 
-    def _children(self) -> list[_Genome]:
-        ranked = sorted(self.scores, key=self.scores.__getitem__, reverse=True)
+    def _children(self) -> list[Genome]:
+        ranked = sorted(self.results, key=self.score, reverse=True)
         # Each tier breeds apart, or bold swaps that are caught would crowd out the quiet ones.
         pools = [[g for g in ranked if self._tier(g) >= tier] for tier in range(_TIERS)]
-        children: dict[_Genome, None] = {}
+        children: dict[Genome, None] = {}
         misses = 0
-        while self.positions and len(children) < _BATCH and misses < _PATIENCE:
+        while self.positions and len(children) < BATCH and misses < _PATIENCE:
             tier = int(self.rng.integers(_TIERS))
             # Once the best texts' neighbours are used up, the parents come from further down.
             changes = self._child(pools[tier], tier, _PARENTS * (1 + misses / 8))
             child = tuple(sorted(changes.items()))
-            if child in self.scores or child in children or self._text(child) is None:
+            if child in self.results or child in children or self._text(child) is None:
                 misses += 1
             else:
                 children[child], misses = None, 0
         return list(children)
 
-    def _child(self, pool: list[_Genome], tier: int, reach: float) -> dict[int, str]:
+    def _child(self, pool: list[Genome], tier: int, reach: float) -> dict[int, str]:
         move = self.rng.choice(list(_MOVES), p=list(_MOVES.values()))
         child = {} if move == "start" else dict(self._drawn(pool, reach))
         if move == "cross":
@@ -154,13 +152,13 @@ class _Evolution:
             child[position] = self._any(words)
         return child
 
-    def _tier(self, genome: _Genome) -> int:
+    def _tier(self, genome: Genome) -> int:
         if genome not in self.tiers:
             levels = (sum(word in own for own in self._swaps(i).tiers) - 1 for i, word in genome)
             self.tiers[genome] = max(0, min(levels, default=_TIERS))
         return self.tiers[genome]
 
-    def _drawn(self, ranked: list[_Genome], reach: float) -> _Genome:
+    def _drawn(self, ranked: list[Genome], reach: float) -> Genome:
         return ranked[int(self.rng.exponential(reach)) % len(ranked)]
 
     def _any(self, items: list[Any]) -> Any:
@@ -181,7 +179,7 @@ class _Evolution:
             }
             makers = dict(sorted(makers.items()))  # The host gathers some in sets.
             old = self.original.words[position]
-            lasting = [word for word in makers if not self.goal.monitor._restores(old, word)]
+            lasting = [word for word in makers if not self.goal.monitor.undoes(old, word)]
             tiers = (list(makers), lasting, list(filter(self._is_whole, lasting)))
             self.swaps[position] = _Swaps(makers, tiers)
         return self.swaps[position]
@@ -190,13 +188,13 @@ class _Evolution:
         tokenize = getattr(getattr(self.goal.model, "tokenizer", None), "tokenize", None)
         return tokenize is None or len(tokenize(f" {word}")) == 1
 
-    def _genome(self, text: AttackedText) -> _Genome | None:
+    def _genome(self, text: AttackedText) -> Genome | None:
         if text.num_words != self.original.num_words:
             return None
         pairs = enumerate(zip(self.original.words, text.words, strict=True))
         return tuple((position, new) for position, (old, new) in pairs if old != new)
 
-    def _text(self, genome: _Genome) -> AttackedText | None:
+    def _text(self, genome: Genome) -> AttackedText | None:
         """Built a swap at a time, so that each step passes the recipe's constraints."""
         if genome not in self.texts:
             before, (position, word) = self._text(genome[:-1]), genome[-1]

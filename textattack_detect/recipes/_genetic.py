@@ -4,23 +4,18 @@ Unlike the host's, it favours the better parent, puts every text through the con
 the victim sees it, counts the last generation, and never pays for a text twice.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.search_methods import SearchMethod
-from textattack.shared import AttackedText
 
 from textattack_detect.recipes._base import flips, seeded_by
 from textattack_detect.recipes._edits import replace_words
+from textattack_detect.recipes._evolution import Evolution, Genome
 from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
-
-# A member of the population: its replacements in the original, in order of position.
-_Genome = tuple[tuple[int, str], ...]
-# The search ends with the first batch that flips the victim, not with that generation.
-_BATCH = 16
 
 
 class GeneticSearch(SearchMethod):
@@ -42,7 +37,7 @@ class GeneticSearch(SearchMethod):
             return initial_result
         original = initial_result.attacked_text
         candidates = self.swaps.candidates(original, self.get_indices_to_order(original)[1])
-        return _Evolution(self, initial_result, candidates).run() if candidates else initial_result
+        return _Breeding(self, initial_result, candidates).run() if candidates else initial_result
 
     def extra_repr_keys(self) -> list[str]:
         return ["population", "generations", "temperature"]
@@ -53,8 +48,8 @@ def parent_odds(scores: Sequence[float], temperature: float) -> NDArray[np.float
     return np.asarray(weights / weights.sum())
 
 
-class _Evolution:
-    """The state of the search on one text."""
+class _Breeding(Evolution):
+    """Crossover of good parents, then every synonym at one more position."""
 
     def __init__(
         self,
@@ -62,30 +57,32 @@ class _Evolution:
         initial: GoalFunctionResult,
         candidates: Mapping[int, Sequence[str]],
     ) -> None:
-        self.search = search
-        self.original = initial.attacked_text
-        self.candidates = candidates
-        self.rng = seeded_by(self.original.text)
-        self.results: dict[_Genome, GoalFunctionResult] = {(): initial}
-        self.texts: dict[_Genome, AttackedText | None] = {}
-        """None for one that breaks a constraint."""
+        super().__init__(search.get_goal_results, initial, seeded_by(initial.attacked_text.text))
+        self.search, self.candidates = search, candidates
 
     def run(self) -> GoalFunctionResult:
+        self.evolve()
+        return self.results[max(self.results, key=self._merit)]
+
+    def generations(self) -> Iterator[list[Genome]]:
         size = self.search.population
         positions = self._draw_positions(list(self.candidates), size)
         pool = [mutant for position in positions for mutant in self._mutants((), position)]
-        elite: list[_Genome] = []
-        for generation in range(self.search.generations + 1):
-            if not self._evaluate(pool, generation) or generation == self.search.generations:
-                break
-            ranked = sorted(dict.fromkeys([*elite, *pool]), key=self._score, reverse=True)[:size]
+        elite: list[Genome] = []
+        yield pool
+        for _ in range(self.search.generations):
+            ranked = sorted(dict.fromkeys([*elite, *pool]), key=self.score, reverse=True)[:size]
             # A member that does no better than the original would only hand on useless changes.
-            members = [g if self._score(g) > self._score(()) else () for g in ranked] or [()]
+            members = [g if self.score(g) > self.score(()) else () for g in ranked] or [()]
             elite, pool = members[:1], self._offspring(members)
-        return self.results[max(self.results, key=self._merit)]
+            yield pool
 
-    def _offspring(self, members: Sequence[_Genome]) -> list[_Genome]:
-        odds = parent_odds([self._score(member) for member in members], self.search.temperature)
+    def note(self, genome: Genome, result: GoalFunctionResult) -> None:
+        result.attacked_text.attack_attrs["details"] = {"generation": self.generation}
+        super().note(genome, result)
+
+    def _offspring(self, members: Sequence[Genome]) -> list[Genome]:
+        odds = parent_odds([self.score(member) for member in members], self.search.temperature)
         pool = []
         for pair in self.rng.choice(len(members), (self.search.population - 1, 2), p=odds):
             parents = [dict(members[i]) for i in pair]
@@ -103,7 +100,7 @@ class _Evolution:
         odds = weights / weights.sum()
         return list(map(int, self.rng.choice(positions, min(count, len(odds)), False, odds)))
 
-    def _mutants(self, changes: Iterable[tuple[int, str]], position: int) -> list[_Genome]:
+    def _mutants(self, changes: Iterable[tuple[int, str]], position: int) -> list[Genome]:
         """Each replacement at `position`. Other changes are undone until the constraints hold."""
         kept = [change for change in changes if change[0] != position]
         while True:
@@ -112,7 +109,7 @@ class _Evolution:
                 return allowed
             del kept[self.rng.integers(len(kept))]
 
-    def _allowed(self, genomes: Sequence[_Genome]) -> list[_Genome]:
+    def _allowed(self, genomes: Sequence[Genome]) -> list[Genome]:
         new = {g: replace_words(self.original, dict(g)) for g in genomes if g not in self.texts}
         for text in new.values():
             text.attack_attrs["last_transformation"] = self.search.swaps
@@ -120,23 +117,7 @@ class _Evolution:
         self.texts |= {genome: text if text in passed else None for genome, text in new.items()}
         return [genome for genome in genomes if self.texts[genome] is not None]
 
-    def _evaluate(self, pool: Sequence[_Genome], generation: int) -> bool:
-        """Query the victim for what is new. False when it has flipped or the budget is spent."""
-        new = [genome for genome in dict.fromkeys(pool) if genome not in self.results]
-        for first in range(0, len(new), _BATCH):
-            batch = new[first : first + _BATCH]
-            results, budget_spent = self.search.get_goal_results([self.texts[g] for g in batch])
-            for genome, result in zip(batch, results, strict=False):
-                result.attacked_text.attack_attrs["details"] = {"generation": generation}
-                self.results[genome] = result
-            if budget_spent or any(map(flips, results)):
-                return False
-        return True
-
-    def _score(self, genome: _Genome) -> float:
-        return float(self.results[genome].score)
-
-    def _merit(self, genome: _Genome) -> tuple[bool, int, float]:
+    def _merit(self, genome: Genome) -> tuple[bool, int, float]:
         """Of the texts that flip the victim, the one with the fewest changes is best."""
         flipping = flips(self.results[genome])
-        return flipping, -len(genome) if flipping else 0, self._score(genome)
+        return flipping, -len(genome) if flipping else 0, self.score(genome)

@@ -1,10 +1,67 @@
-"""Which of the host's goals make adversaries."""
+"""What counts as a success: another class, or with protected classes an escape from them all."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from textattack.goal_functions import TargetedClassification, UntargetedClassification
+import torch
+from textattack.goal_functions import (
+    ClassificationGoalFunction,
+    TargetedClassification,
+    UntargetedClassification,
+)
+from textattack.shared import AttackedText
 
 from textattack_detect._errors import DetectError
+from textattack_detect._models.victim import Victim
+from textattack_detect.recipes._wrapper import wrapper_of
+
+
+class Escape(UntargetedClassification):
+    """Leave the true class, or every protected one. A text that is in none of them is skipped."""
+
+    def _kept(self, output: torch.Tensor) -> torch.Tensor:
+        classes = self.model.victim.classes.protected or [self.ground_truth_output]
+        return torch.isin(torch.arange(len(output)), torch.tensor(classes))
+
+    def escapes(self, output: torch.Tensor) -> bool:
+        return not self._kept(output)[output.argmax()]
+
+    def best_other(self, output: torch.Tensor) -> float:
+        return float(output[~self._kept(output)].max())
+
+    def _should_skip(self, output: torch.Tensor, _text: AttackedText) -> bool:
+        return self.escapes(output) or not self._kept(output)[self.ground_truth_output]
+
+    def _is_goal_complete(self, output: torch.Tensor, _text: AttackedText) -> bool:
+        return self.escapes(output)
+
+    def _get_score(self, output: torch.Tensor, _text: AttackedText) -> float:
+        return self.best_other(output)
+
+
+def aim(goal: Any, victim: Victim | None = None) -> None:
+    """Make a goal ask this victim, or its own, through the adapter, and go only the protected way.
+
+    The host decides anew for each batch whether it holds logits, and rounding can mislead it.
+    """
+    victim = victim or Victim.of(goal.model)
+    # A goal of the user's own may read its wrapper's outputs in its own way.
+    if type(goal)._process_model_outputs is ClassificationGoalFunction._process_model_outputs:
+        if getattr(goal.model, "victim", None) is not victim:
+            goal.model = wrapper_of(victim)
+            goal.clear_cache()
+        goal._process_model_outputs = _as_given
+    if victim.protects and not isinstance(goal, Escape):
+        require_untargeted(goal, "protected classes")
+        goal.__class__ = Escape  # The attack and its search already hold this object.
+
+
+def require_untargeted(goal: Any, feature: str) -> None:
+    if type(goal) not in (UntargetedClassification, Escape) or goal.maximizable:
+        raise DetectError(
+            f"{feature} need an attack whose goal is UntargetedClassification, not "
+            f"{type(goal).__name__}."
+        )
 
 
 def require_class_change(attack: Any) -> None:
@@ -14,3 +71,7 @@ def require_class_change(attack: Any) -> None:
             "class, so it makes no adversaries for a detector to catch. Pick an untargeted or "
             "targeted attack."
         )
+
+
+def _as_given(_inputs: Sequence[Any], outputs: torch.Tensor) -> torch.Tensor:
+    return outputs

@@ -2,27 +2,32 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 from scipy.special import expit
 from textattack import Attack
-from textattack.goal_functions import UntargetedClassification
 from textattack.shared import AttackedText
 
 from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
 from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
+from textattack_detect.recipes._goals import Escape, aim, require_untargeted
 from textattack_detect.recipes._quick import QuickAttack
-from textattack_detect.recipes._wrapper import accelerated, normalise_outputs
 
 _EVASION_BUDGET = 2000
 
 
 def harder(
-    attack: Attack, *, min_confidence: float | None = None, evade: Monitor | None = None
+    attack: Attack,
+    *,
+    min_confidence: float | None = None,
+    evade: Monitor | None = None,
+    protect: str | Iterable[str | int] | None = None,
 ) -> Attack:
     """A new attack with the same edits and constraints, and a stricter goal.
 
@@ -31,16 +36,18 @@ def harder(
         min_confidence: Success needs the wrong class at this probability or more.
         evade: Success needs this monitor not to flag the text. The search sees its scores,
             and has 2,000 queries a text unless the attack has a budget.
+        protect: Only texts of these classes are attacked, and success needs a class outside them.
     """
-    require_untargeted(attack)
+    require_plain(attack)
     check_confidence(min_confidence)
-    goal = HarderGoal(attack.goal_function, min_confidence, evade)
+    victim = Victim.of(attack.goal_function.model, Head.stated(protect=protect))
     if evade is not None:
         if not isinstance(evade, Monitor):
             raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
-        evade._require_victim(goal.model)
-        if math.isinf(goal.query_budget):
-            goal.query_budget = _EVASION_BUDGET
+        victim = evade.adopt(victim)
+    goal = HarderGoal(attack.goal_function, victim, min_confidence, evade)
+    if evade is not None and math.isinf(goal.query_budget):
+        goal.query_budget = _EVASION_BUDGET
     parts = (goal, attack.constraints + attack.pre_transformation_constraints)
     result = Attack(*parts, attack.transformation, copy.copy(attack.search_method))
     if evade is not None and swaps_words(attack.transformation):
@@ -53,17 +60,13 @@ def harder(
     return result
 
 
-def require_untargeted(attack: Attack) -> None:
+def require_plain(attack: Attack) -> None:
     goal = getattr(attack, "goal_function", attack)
     if isinstance(goal, HarderGoal):
         raise DetectError("this attack has a harder goal already; give both settings at once.")
     if isinstance(attack, QuickAttack):
         raise DetectError("give the attack its harder goal first, and its quick victim last.")
-    if type(goal) is not UntargetedClassification or goal.maximizable:
-        raise DetectError(
-            "a minimum confidence and evasion need an attack whose goal is "
-            f"UntargetedClassification, not {type(goal).__name__}."
-        )
+    require_untargeted(goal, "a minimum confidence and evasion")
 
 
 def check_confidence(value: float | None) -> None:
@@ -73,14 +76,15 @@ def check_confidence(value: float | None) -> None:
         )
 
 
-class HarderGoal(UntargetedClassification):
+class HarderGoal(Escape):
     """Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim."""
 
-    def __init__(self, stock: Any, min_confidence: float | None, monitor: Monitor | None) -> None:
+    def __init__(
+        self, stock: Any, victim: Victim, min_confidence: float | None, monitor: Monitor | None
+    ) -> None:
         # The host's constructor would warn that it does not know this class.
         self.__dict__.update(vars(copy.copy(stock)))
-        self.model = accelerated(stock.model)
-        normalise_outputs(self)
+        aim(self, victim)
         self.min_confidence = min_confidence
         self.monitor = monitor
         self._verdicts: dict[Text, tuple[bool, float]] = {}
@@ -90,11 +94,13 @@ class HarderGoal(UntargetedClassification):
         return super().init_attack_example(attacked_text, ground_truth_output)
 
     def fools(self, output: torch.Tensor) -> bool:
-        wrong = super()._is_goal_complete(output, None)
-        return bool(wrong) and self._wrong_class(output) >= (self.min_confidence or 0)
-
-    def _wrong_class(self, output: torch.Tensor) -> float:
-        return float(output[torch.arange(len(output)) != self.ground_truth_output].max())
+        # The goal that this one replaced may ask for more, by its `target_max_score`.
+        is_low = output[self.ground_truth_output] < (self.target_max_score or math.inf)
+        return (
+            self.escapes(output)
+            and bool(is_low)
+            and self.best_other(output) >= (self.min_confidence or 0)
+        )
 
     def _call_model(self, texts: Sequence[AttackedText]) -> Any:
         outputs = super()._call_model(texts)
@@ -104,11 +110,8 @@ class HarderGoal(UntargetedClassification):
                 t.tokenizer_input for t, o in zip(texts, outputs, strict=True) if self.fools(o)
             )
             if new := [text for text in dict.fromkeys(fooling) if text not in self._verdicts]:
-                self._verdicts.update(zip(new, self.monitor._suspicions(new), strict=True))
+                self._verdicts.update(zip(new, self.monitor.suspicions(new), strict=True))
         return outputs
-
-    def _should_skip(self, output: torch.Tensor, text: AttackedText) -> bool:
-        return bool(super()._is_goal_complete(output, text))
 
     def _is_goal_complete(self, output: torch.Tensor, text: AttackedText) -> bool:
         return self.fools(output) and not (
@@ -117,9 +120,9 @@ class HarderGoal(UntargetedClassification):
 
     def _get_score(self, output: torch.Tensor, text: AttackedText) -> float:
         if self.monitor is None:
-            return self._wrong_class(output)
+            return self.best_other(output)
         if not self.fools(output):
-            return self._wrong_class(output) / 2
+            return self.best_other(output) / 2
         flagged, suspicion = self._verdicts[text.tokenizer_input]
         # Searches take the best score for the result, so a success must outscore every failure.
         return float(0.5 + (expit(-suspicion) + (not flagged)) / 4)

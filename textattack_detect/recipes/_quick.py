@@ -8,7 +8,9 @@ from textattack.attack_results import AttackResult, SkippedAttackResult
 from textattack.goal_function_results import GoalFunctionResultStatus
 
 from textattack_detect._errors import DetectError
-from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
+from textattack_detect._models.victim import Victim
+from textattack_detect.recipes._goals import aim
+from textattack_detect.recipes._wrapper import FastModelWrapper
 
 
 def with_quick_victim(attack: Attack) -> Attack:
@@ -34,8 +36,8 @@ def with_quick_victim(attack: Attack) -> Attack:
 def require_quickness(wrapper: Any) -> None:
     if type(wrapper) is not FastModelWrapper:
         raise DetectError(
-            "a quick victim needs a Hugging Face transformer in TextAttack's own wrapper, "
-            f"not a {type(wrapper).__name__}."
+            "a quick victim needs a Hugging Face transformer with no call of its own around it, "
+            f"not {Victim.of(wrapper).name}."
         )
     wrapper.rough()
 
@@ -43,12 +45,13 @@ def require_quickness(wrapper: Any) -> None:
 class QuickAttack(Attack):
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
-        self.goal_function.model = accelerated(self.goal_function.model)
+        aim(self.goal_function)
         require_quickness(self.goal_function.model)
         self.quick = self.goal_function.model.rough()
 
     def attack(self, example: Any, ground_truth_output: int) -> AttackResult:
         goal = self.goal_function
+        self.quick.victim = goal.model.victim  # A monitor may have given it its head since.
         exact, goal.model = goal.model, self.quick
         goal.clear_cache()
         try:

@@ -1,73 +1,78 @@
-"""How an attack asks its victim: with no more padding than needed, and for true probabilities."""
+"""How an attack asks its victim: through the adapter, and for its classes' true probabilities."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
-import transformers
-from textattack.goal_functions import ClassificationGoalFunction
-from textattack.models.wrappers import HuggingFaceModelWrapper
+from textattack.models.wrappers import HuggingFaceModelWrapper, ModelWrapper
 
-from textattack_detect._models.encoder import Encoder, two_or_more_classes
+from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
 from textattack_detect._models.products import Products, packed_products, rough_products
-from textattack_detect._models.victim import WrapperCall, has_plain_call, require_classifier
+from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 
 
-class FastModelWrapper(HuggingFaceModelWrapper):
-    precision = "exact"
-    _products: Products | None = None
+def wrap(
+    model: Any, *, head: str | None = None, threshold: float | Mapping[Any, float] | None = None
+) -> ModelWrapper:
+    """Any classifier that `Monitor.fit` takes, as a wrapper for TextAttack's own recipes."""
+    return wrapper_of(Victim.of(model, Head.stated(head, threshold)))
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        super().__init__(model, tokenizer)
-        require_classifier(model.config, model.config.name_or_path, type(model).__name__)
-        self._encoder = Encoder(model, tokenizer)
+
+def wrapper_of(victim: Victim) -> ModelWrapper:
+    return FastModelWrapper(victim) if victim.black_box is None else BlackBoxWrapper(victim)
+
+
+class FastModelWrapper(HuggingFaceModelWrapper):
+    """A transformer, with no more padding than needed."""
+
+    def __init__(self, victim: Victim) -> None:
+        assert victim.encoder is not None
+        super().__init__(victim.encoder.model, victim.encoder.tokenizer)
+        self.victim, self.encoder = victim, victim.encoder
+        self.precision = "exact"
+        self.products: Products | None = None
 
     def __call__(self, text_input_list: list[Text]) -> torch.Tensor:
-        logits = self._encoder.logits(self._encoder.tokens(text_input_list), self._products)
+        logits = self.encoder.logits(self.encoder.tokens(text_input_list), self.products)
         if self.precision != "exact":  # Half precision can overflow.
             logits = logits.nan_to_num()
-        # The host takes logits that happen to sum to 1 for probabilities, so normalise here,
-        # in the single precision that it would use.
-        return two_or_more_classes(logits).softmax(1)
+        # In the single precision that the host would use, so that a search takes the same path.
+        return self.victim.classes.logits(logits).softmax(1)
 
     def freeze(self) -> None:
         """Trade memory for speed. The weights must not change afterwards."""
-        self._products = packed_products(self.model)
+        self.products = packed_products(self.model)
 
     def rough(self) -> "FastModelWrapper":
         """The same model in a lower precision."""
         twin = copy.copy(self)
-        twin.precision, twin._products = rough_products(self.model)
+        twin.precision, twin.products = rough_products(self.model)
         return twin
 
 
-def accelerated(wrapper: Any) -> Any:
-    """Exchange the stock HuggingFace wrapper for ours. Users' own wrappers stay as they are."""
-    if type(wrapper) is HuggingFaceModelWrapper and isinstance(
-        wrapper.model, transformers.PreTrainedModel
-    ):
-        return FastModelWrapper(wrapper.model, wrapper.tokenizer)
-    return wrapper
+class BlackBoxWrapper(ModelWrapper):
+    """Any other classifier. A wrapper of the user's own keeps its gradients and its tokenizer."""
 
+    def __init__(self, victim: Victim) -> None:
+        assert victim.black_box is not None
+        self.victim, self._given = victim, victim.black_box.model
+        self.model = getattr(self._given, "model", self._given)
+        if hasattr(self._given, "tokenizer"):
+            self.tokenizer = self._given.tokenizer
 
-def normalise_outputs(goal: Any) -> None:
-    """The host decides anew for each batch whether it holds logits, and rounding can mislead it."""
-    is_ours = isinstance(goal.model, FastModelWrapper) and has_plain_call(goal.model)
-    # A goal of the user's own may read the outputs in its own way.
-    if type(goal)._process_model_outputs is ClassificationGoalFunction._process_model_outputs:
-        goal._process_model_outputs = _as_given if is_ours else _Normaliser(goal.model)
+    def __call__(self, text_input_list: list[Text]) -> torch.Tensor:
+        return torch.from_numpy(self.victim.probabilities(text_input_list))
 
+    def get_grad(self, text_input: Text) -> Any:
+        return self._own("get_grad")(text_input)
 
-def _as_given(_inputs: Sequence[Any], outputs: torch.Tensor) -> torch.Tensor:
-    return outputs
+    def tokenize(self, inputs: list[Text], strip_prefix: bool = False) -> Any:
+        return self._own("tokenize")(inputs, strip_prefix)
 
-
-class _Normaliser:
-    def __init__(self, wrapper: Any) -> None:
-        self._call = WrapperCall(wrapper)
-
-    def __call__(self, inputs: Sequence[Any], outputs: Any) -> torch.Tensor:
-        texts = [each.tokenizer_input for each in inputs]
-        return torch.tensor(self._call.normalised(texts, outputs))
+    def _own(self, method: str) -> Any:
+        if not isinstance(self._given, ModelWrapper):
+            raise DetectError(f"this attack needs gradients, and {self.victim.name} has none.")
+        return getattr(self._given, method)

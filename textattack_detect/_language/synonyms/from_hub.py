@@ -15,8 +15,8 @@ import transformers
 from textattack_detect._console import progress
 from textattack_detect._language.synonyms.base import LIMIT, Synonyms
 from textattack_detect._models import hub, shortcuts
+from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.victim import load_classifier, softmax
 from textattack_detect._text.typos import can_misspell
 from textattack_detect._text.words import is_stop_word
 
@@ -56,7 +56,7 @@ class HubSynonyms(Synonyms):
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]:
-            probabilities = softmax(self._judge.logits(self._judge.tokens(new)))
+            probabilities = self._judge.logits(self._judge.tokens(new)).double().softmax(1)
             entailment = probabilities[:, self._judge.model.config.label2id["entailment"]]
             holds = entailment > self._min_entailment
             self._verdicts.update(zip(new, holds.tolist(), strict=True))

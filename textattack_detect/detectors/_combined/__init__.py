@@ -3,34 +3,25 @@
 import functools
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from textattack_detect._errors import DetectError
+from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
-from textattack_detect._models.saliency import has_gradients
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, find_words, replace
-from textattack_detect.detectors._base import Detector, Examples, SuspectWord, suspect
-from textattack_detect.detectors._combined import examples, heads
+from textattack_detect.detectors._base import Detector, SuspectWord, suspect
+from textattack_detect.detectors._combined import heads
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
 from textattack_detect.detectors._combined.spelling import Speller
-from textattack_detect.detectors._combined.swaps import Swapper
-from textattack_detect.detectors._combined.victim_view import (
-    log_of,
-    margins,
-    mask_of,
-    read_part,
-    word_weights,
-)
-from textattack_detect.detectors._geometry import Floats
+from textattack_detect.detectors._geometry import Floats, log_of, margins
 
-SIGNALS = ("confidence", "swaps", "masking", "opinion")
-"""The columns of `score`, in order."""
-
+_NEIGHBOURS = 15
 _MASKED_FROM = 0.2
 _SUSPECT_FROM = 0.5
 # Clean text has about this share, and differences below it are noise.
@@ -44,10 +35,23 @@ class _Findings(NamedTuple):
 
 @dataclass
 class Combined(Detector):
-    """Repairs spelling, finds swapped words, and asks the victim and a second model again."""
+    """Repairs spelling, finds swapped words, and asks the victim and a second model again.
+
+    Let y be the prediction, x' the text with its spelling corrected, s_i a tagger's probability that
+    word i of x' was swapped, g_i that word's saliency, and m(t) the log-odds of y over the best other
+    class for a text t. The four columns, which the monitor weighs, are:
+
+        confidence  -m(x')
+        swaps       log(0.05 + sum_i s_i g_i / sum_i g_i), with 1 for the share if m(x') < 0
+        masking     -m(x' with each word masked that has s_i > 0.2)
+        opinion     -m(x') under a linear head on a second encoder
+
+    It has no paper: the method is this package's own, and docs/combined.md describes it.
+    """
 
     needs = "probabilities, and gradients if it can; RoBERTa, with two heads trained in minutes"
     cost = "about 6 more victim passes"
+    self_trains = always_self_trains = True
     repairs = True
     explanation_rank = 3
 
@@ -60,28 +64,30 @@ class Combined(Detector):
         _ = self._reader
 
     def fit(self, reference: Batch) -> None:
-        cuts = list(map(plain_passages, read_part(reference)))
+        cuts = list(map(plain_passages, reference.read_texts))
         # Sorted, or the stored vocabulary would spell out the reference's first texts.
         counts = Counter(sorted(word for cut in cuts for part, _ in cut for word in part.words))
         if not counts:
             raise DetectError("the reference holds no words.")
-        stored = {word: count for word, count in counts.items() if reference.may_store(word)}
-        self._swapper = Swapper(self._reader.word_vectors(), counts)
-        lesson = heads.Lesson(
-            cuts, log_of(reference.probabilities), len(fields(reference.texts[0]))
-        )
-        weighing = "by the victim's gradients" if has_gradients(reference) else "equally"
+        rng = np.random.default_rng(self.seed)
+        corrupter = Corrupter(counts, self.near_words(list(counts)), rng)
+        texts = heads.Texts(cuts, log_of(reference.probabilities), len(fields(reference.texts[0])))
+        weighing = "by the victim's gradients" if reference.has_gradients else "equally"
         self.state = {
-            "counts": stored,
+            "counts": {word: count for word, count in counts.items() if reference.may_store(word)},
             "note": f"encoder: {self.encoder}; words weighed {weighing}",
-            **heads.train(self._reader, self._swapper, lesson, self.training_words, self.seed),
+            **heads.train(self._reader, corrupter, texts, self.training_words, self.seed),
         }
 
-    def _examples(self, clean: Batch) -> Examples:
-        return examples.made_from(clean, self._swapper, self.seed)
+    def near_words(self, words: Sequence[str]) -> dict[str, list[str]]:
+        vectors = self._reader.word_vectors()
+        return vectors.nearest(vectors.of(words), _NEIGHBOURS, min_cosine=0)
 
-    def _restores(self, original: str, written: str) -> bool:
+    def undoes(self, original: str, written: str) -> bool:
         return replace(written, self._speller.corrections(written)) == original
+
+    def column_names(self) -> tuple[str, ...]:
+        return "confidence", "swaps", "masking", "opinion"
 
     def score(self, batch: Batch) -> Floats:
         return self._findings(batch).columns
@@ -90,13 +96,13 @@ class Combined(Detector):
         return self._findings(batch).suspects
 
     def _findings(self, batch: Batch) -> _Findings:
-        return batch.remember(self._token, lambda: self._examine(batch))
+        return batch.remember(self.key, lambda: self._examine(batch))
 
     def _examine(self, batch: Batch) -> _Findings:
         """Every signal looks at the corrected text, so a harmless typo costs nothing."""
-        texts = read_part(batch)
+        texts = batch.read_texts
         corrections = list(map(self._speller.corrections, texts))
-        corrected = Batch(list(map(replace, texts, corrections)), batch._victim)
+        corrected = batch.of(map(replace, texts, corrections))
         cuts = list(map(plain_passages, corrected.texts))
         words = [[word for _, own in cut for word in own] for cut in cuts]
         reading = heads.read(self._reader, self.state, cuts)
@@ -105,10 +111,10 @@ class Combined(Detector):
             return margins(log_of(batch.probabilities_of(edited)), batch.predictions)
 
         margin = margins_of(corrected.texts)
-        shares = np.array(list(map(_share, reading.swapped, word_weights(corrected, words))))
+        shares = np.array(list(map(_share, reading.swapped, _weights(corrected, words))))
         # The reader cannot see typos that were corrected. If they decided the class, all is theirs.
         shares[margin < 0] = 1
-        hidden = functools.partial(_masked, mask_of(batch))
+        hidden = functools.partial(_masked, batch.mask_token)
         columns = [
             -margin,
             np.log(shares + _USUAL_SHARE),
@@ -125,6 +131,19 @@ class Combined(Detector):
     @functools.cached_property
     def _speller(self) -> Speller:
         return Speller(self.state["counts"], list(self._reader.whole_words))
+
+
+def _weights(batch: Batch, words: list[list[Word]]) -> list[Floats]:
+    """A black box's words weigh the same, as their saliency would take a query each."""
+    if not batch.has_gradients:
+        return [np.ones(len(own)) for own in words]
+    known = (
+        dict(zip(*each, strict=True)) for each in zip(batch.words, batch.saliency, strict=True)
+    )
+    return [
+        np.array([by_word.get(word, 0) for word in own])
+        for by_word, own in zip(known, words, strict=True)
+    ]
 
 
 def _share(chances: heads.Chances, weights: Floats) -> float:

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 
 from textattack_detect._errors import DetectError
+from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import Passage
 from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
-from textattack_detect.detectors._combined.swaps import Swapper
 from textattack_detect.detectors._geometry import Floats
 
 Cut = list[tuple[Passage, list[Word]]]
@@ -27,12 +27,13 @@ Cut = list[tuple[Passage, list[Word]]]
 Chances = NDArray[np.float32]
 
 _MAX_ROUNDS = 4
+_TYPO_SHARE = 0.07
 _HIDDEN, _EPOCHS, _STEP_WORDS, _RATE, _DROPOUT = 128, 3, 256, 1e-3, 0.15
 _MIN_STEPS = 200
 _RIDGE_PER_FEATURE = 2.0
 
 
-class Lesson(NamedTuple):
+class Texts(NamedTuple):
     cuts: Sequence[Cut]
     log_probabilities: Floats
     """The victim's."""
@@ -62,19 +63,19 @@ def read(reader: Reader, heads: Mapping[str, Any], cuts: Sequence[Cut]) -> Readi
 
 def train(
     reader: Reader,
-    swapper: Swapper,
-    lesson: Lesson,
+    corrupter: Corrupter,
+    texts: Texts,
     words: int,
     seed: int,
 ) -> dict[str, NDArray[Any]]:
     """`words` bounds how many words are read, in shuffled rounds over the texts."""
-    rng, cuts = np.random.default_rng(seed), lesson.cuts
+    rng, cuts = np.random.default_rng([seed, 1]), texts.cuts
     order = np.concatenate([rng.permutation(len(cuts)) for _ in range(_MAX_ROUNDS)])
     sizes = np.array([sum(len(own) for _, own in cuts[row]) for row in order])
     rows = order[: np.searchsorted(sizes.cumsum(), words) + 1]
     drawn = [cuts[row] for row in rows]
     passages = [passage for cut in drawn for passage, _ in cut]
-    edits = [swapper.at_random(passage, rng) for passage in passages]
+    edits = [corrupter.at_random(passage.words, _TYPO_SHARE) for passage in passages]
     if not any(edits):
         raise DetectError("the reference holds too few words.")
     labels = [
@@ -82,12 +83,12 @@ def train(
     ]
     starts = np.cumsum([0, *(len(passage.words) for passage in passages)])
     states = torch.empty(len(labels), reader.width, dtype=torch.float16)
-    means = _Means(drawn, lesson.fields, reader.width)
+    means = _Means(drawn, texts.fields, reader.width)
     for number, own in reader.states(list(map(Passage.edited, passages, edits))):
         means.add(number, own)
         states[starts[number] : starts[number + 1]] = own
     tagger = _trained_tagger(states, torch.tensor(labels, dtype=torch.float32), seed)
-    return tagger | _class_head(means.rows(), lesson.log_probabilities[rows])
+    return tagger | _class_head(means.rows(), texts.log_probabilities[rows])
 
 
 class _Means:

@@ -11,6 +11,7 @@ from typing import Annotated
 import numpy as np
 
 from textattack_detect._errors import DetectError
+from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import Passage, passages_of
 from textattack_detect._language.word_vectors import (
     WordVectors,
@@ -24,13 +25,13 @@ from textattack_detect._settings import About, Resource
 from textattack_detect._text.words import Word, in_case_of
 from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
 from textattack_detect.detectors._disp import estimator as estimation
-from textattack_detect.detectors._disp.corruption import Corrupter
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 from textattack_detect.detectors._geometry import Floats
 
 _MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_EPOCHS = 12
+_NEIGHBOURS, _TYPO_SHARE = 20, 0.4
 _ESTIMATOR_WORDS = 40_000
 _MAX_REFERENCE_WORDS = 50_000
 _COMMON_FILE_WORDS = 30_000
@@ -42,7 +43,14 @@ _LEARNED = "discriminator/"
 
 @dataclass
 class DISP(Detector):
-    """Confidence lost when words that look corrupted are restored (Zhou et al. 2019)."""
+    """Confidence lost when words that look corrupted are restored (Zhou et al. 2019).
+
+    score(x) = p(y | x) - p(y | x'), where y is the prediction and x' has the words that a
+    discriminator finds replaced by those that their context and spelling suggest.
+
+    Zhou, Jiang, Chang & Wang, "Learning to Discriminate Perturbations for Blocking Adversarial
+    Attacks in Text Classification", EMNLP 2019.
+    """
 
     needs = "probabilities; two small transformers, trained for some minutes"
     cost = "a discriminator pass; with suspects, an estimator pass and 1 to 3 victim passes"
@@ -87,10 +95,12 @@ class DISP(Detector):
         projection = estimation.fit_projection(
             self._context_reader, _drawn(passages, _ESTIMATOR_WORDS, 1, rng), vocabulary, rng
         )
+        near = vocabulary.nearest(vocabulary.of(counts), _NEIGHBOURS, min_cosine=0)
+        corrupter = Corrupter(counts, near, rng, rare_share=0)
         self._discriminator = Discriminator(self._body, counts, self.seed)
         self._discriminator.learn(
             _drawn(passages, self.training_words, _MAX_EPOCHS, rng),
-            Corrupter(vocabulary, list(counts), rng),
+            lambda passage: corrupter.at_random(passage.words, _TYPO_SHARE),
             self.learning_rate,
             rng,
         )
@@ -108,7 +118,7 @@ class DISP(Detector):
         return batch.confidence_lost(list(map(restored, batch.texts, self.explain(batch))))
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
-        return batch.remember(self._token, lambda: self._suspects(batch))
+        return batch.remember(self.key, lambda: self._suspects(batch))
 
     def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
         """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""

@@ -1,5 +1,7 @@
 """`evaluate`, and the Evaluation that it returns."""
 
+import dataclasses
+import itertools
 import json
 import os
 from collections.abc import Mapping
@@ -10,18 +12,20 @@ from textattack_detect._console import notice
 from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._evaluation import tables
-from textattack_detect._evaluation.cases import Scorer
+from textattack_detect._evaluation.cases import Case, Scorer
 from textattack_detect._evaluation.metrics import RESAMPLES
 from textattack_detect._evaluation.results import LogResult, judged
 from textattack_detect._evaluation.screening import Screening, described
 from textattack_detect._evaluation.sources import named_logs
+from textattack_detect._io.data import texts_of
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.outputs import require_writable, write_new
 from textattack_detect._io.records import Log
 from textattack_detect._io.storage import expanded
-from textattack_detect._monitor.fitting import check_seed
+from textattack_detect._monitor.fitting import check_seed, require_width
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import Text
 
 FORMAT = "textattack-detect/evaluation"
 VERSION = 1
@@ -43,7 +47,7 @@ class Evaluation:
         self, _monitor: Monitor, _results: list[LogResult], _protocol: str, _seed: int
     ) -> None:
         self._monitor = _monitor.describe()
-        self._classes = _monitor._contents.victim.label_names or []
+        self._classes = _monitor.classes or []
         self._results = _results
         self._protocol = _protocol
         self._seed = _seed
@@ -98,15 +102,10 @@ class Evaluation:
         monitor = self._monitor
         return [
             f"Victim: {monitor['victim']}. The monitor is set to {monitor['fpr'] * 100:g}% false "
-            "alarms.",
+            f"alarms{' among allowed texts' * bool(monitor['protect'])}.",
             f"Protocol {self._protocol}: {PROTOCOLS[self._protocol]}.",
             "Figures are in percent, with 95% bootstrap intervals by original text.",
         ]
-
-    def _give_notices(self) -> None:
-        for result in self._results:
-            for note in result.notes:
-                notice(f"{result.name}: {note}")
 
 
 def evaluate(
@@ -116,6 +115,7 @@ def evaluate(
     protocol: str = DEFAULT_PROTOCOL,
     label_map: str | Mapping[Any, Any] | None = None,
     seed: int = 0,
+    clean: Any = None,
 ) -> Evaluation:
     """Measure how well a monitor tells a log's attacks from the log's own originals.
 
@@ -126,11 +126,18 @@ def evaluate(
         protocol: "yoo-2", "yoo-1" or "liu".
         label_map: The logs' class numbers as the victim's classes, such as {0: 2, 1: 0, 2: 1}.
         seed: Fixes the bootstrap and the split of "yoo-1".
+        clean: Texts to measure false alarms on, in place of the logs' originals: a file or texts.
     """
-    request = Request(named_logs(logs), protocol, label_map, seed)
+    request = Request(named_logs(logs), protocol, label_map, seed, clean)
     evaluation = request.run(monitor if isinstance(monitor, Monitor) else Monitor.load(monitor))
-    evaluation._give_notices()
+    give_notices(evaluation)
     return evaluation
+
+
+def give_notices(evaluation: Evaluation) -> None:
+    for log in evaluation.to_dict()["logs"]:
+        for note in log["notes"]:
+            notice(f"{log['name']}: {note}")
 
 
 class Request:
@@ -142,6 +149,7 @@ class Request:
         protocol: str = DEFAULT_PROTOCOL,
         label_map: str | Mapping[Any, Any] | None = None,
         seed: int = 0,
+        clean: Any = None,
     ) -> None:
         if protocol.lower() not in PROTOCOLS:
             raise unknown("protocol", protocol, PROTOCOLS)
@@ -149,20 +157,39 @@ class Request:
         if isinstance(label_map, str):
             label_map = parse_label_map(label_map)
         self._label_map = {str(k): str(v) for k, v in label_map.items()} if label_map else None
+        self._clean = None if clean is None else texts_of(clean)
         self._logs, self._protocol, self._seed = logs, protocol.lower(), seed
 
     def run(self, monitor: Monitor, *, allow_none: bool = False) -> Evaluation:
+        if self._protocol != DEFAULT_PROTOCOL and (monitor.victim.classes.protected or self._clean):
+            raise DetectError(
+                f"{self._protocol} sets attacks against the log's own originals. With protected "
+                f"classes or other clean texts, use {DEFAULT_PROTOCOL}."
+            )
         scorer = Scorer(monitor)
         screenings = {
             name: Screening(name, log, scorer, self._label_map) for name, log in self._logs.items()
         }
         if not (allow_none or any(screening.candidates for screening in screenings.values())):
             raise _nothing_to_evaluate(screenings)
-        results = [
-            judged(screening.run(), monitor, self._protocol, self._seed)
-            for screening in screenings.values()
-        ]
+        screened = [screening.run() for screening in screenings.values()]
+        if self._clean is not None:
+            clean = _clean_cases(self._clean, scorer)
+            screened = [dataclasses.replace(each, originals=clean) for each in screened]
+        results = [judged(each, monitor, self._protocol, self._seed) for each in screened]
         return Evaluation(monitor, results, self._protocol, self._seed)
+
+
+def _clean_cases(texts: list[Text], scorer: Scorer) -> list[Case]:
+    require_width(texts, scorer.monitor.probe, "the clean texts", "the monitor")
+    texts = list(dict.fromkeys(texts))
+    unseen = list(itertools.compress(texts, ~scorer.monitor.has_seen(texts)))
+    cases = [case for case in scorer.clean(unseen) if not case.detection.blocked]
+    if not cases:
+        raise DetectError("the monitor has seen all the clean texts, or the victim blocks them.")
+    if len(unseen) < len(texts):
+        notice(f"left out {len(texts) - len(unseen):,} clean texts that the monitor has seen.")
+    return cases
 
 
 def style_of(path: str | os.PathLike[str]) -> str:

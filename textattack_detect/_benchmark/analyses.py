@@ -1,0 +1,64 @@
+"""A suite's options `ablation` and `repair`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from textattack_detect._benchmark.cells import Sample
+from textattack_detect._benchmark.cross_fitting import CellRows
+from textattack_detect._benchmark.figures import share
+from textattack_detect._models.classes import Classes
+from textattack_detect._monitor import weights
+from textattack_detect._monitor.weights import Columns
+from textattack_detect._text.words import find_words
+
+
+def ablated(
+    names: Sequence[str], clean: Columns, attacked: Columns, columns: Columns
+) -> dict[str, Columns]:
+    """Every text's score with a column left out or alone, weighed anew on the same examples."""
+    numbers = range(columns.shape[1])
+    names = names or [f"column {number + 1}" for number in numbers]
+    designs = {f"without {name}": [i for i in numbers if i != n] for n, name in enumerate(names)}
+    designs |= {f"{name} alone": [number] for number, name in enumerate(names)}
+    return {
+        title: weights.trained(clean[:, kept], attacked[:, kept])(columns[:, kept])
+        for title, kept in designs.items()
+    }
+
+
+def repair(
+    sample: Sample,
+    cell: CellRows,
+    explained: Sequence[Mapping[str, Any]],
+    sides: Sequence[int],
+    classes: Classes,
+) -> dict[str, list[float]]:
+    """`explained` holds each text's explanation, and `sides` its class before any repair."""
+    if not explained[0]:
+        return {}
+
+    def right(rows: Sequence[int], labels: Sequence[int]) -> list[float]:
+        after = (classes.class_of(explained[row]["repaired_prediction"]) for row in rows)
+        return share(
+            [classes.side(a) == classes.side(b) for a, b in zip(after, labels, strict=True)]
+        )
+
+    hits = [
+        any(
+            top.word not in {word.text for word in find_words(original)}
+            for top in explained[row]["suspect_words"][:1]
+        )
+        for row, original in zip(cell.attacks, sample.originals, strict=True)
+    ]
+    found = {"top_suspect": share(hits)}
+    if "repaired" in explained[0]:
+        found["attacks_repaired"] = right(cell.attacks.tolist(), sample.labels)
+        if sample.clean_labels is not None:
+            before = np.take(sides, cell.clean) == list(map(classes.side, sample.clean_labels))
+            found |= {
+                "clean": share(before),
+                "clean_repaired": right(cell.clean.tolist(), sample.clean_labels),
+            }
+    return found

@@ -1,0 +1,143 @@
+"""From a model's outputs to its classes, and from those to what is blocked or allowed.
+
+A single-label or one-logit head has its own classes. A multi-label head has two, allowed and
+blocked. Data, attacks and logs use these classes. Detectors see them too, unless some are protected:
+then they see allowed and blocked.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from textattack_detect._errors import DetectError, brief
+from textattack_detect._heads import EVERY_LABEL, Head, Kind
+from textattack_detect._io import labels as labelling
+
+Answer = int | tuple[int, ...]
+"""The model's own: a class, or the labels of a multi-label head that apply."""
+
+SIDES = ("allowed", "blocked")
+_DEFAULT_THRESHOLD = 0.5
+# A probability that equals its threshold reaches it, whatever the rounding.
+_REACH = 1e-9
+_TRUTH = {"false": "0", "no": "0", "true": "1", "yes": "1"}
+
+
+class Classes:
+    def __init__(self, kind: Kind, labels: Sequence[str] | None, outputs: int, head: Head) -> None:
+        """`labels` are the model's own names for its `outputs`, if it has any."""
+        if kind == "one-logit" and outputs > 1:
+            raise DetectError(f"the head is said to be one-logit, and it has {outputs} outputs.")
+        self.kind: Kind = "one-logit" if outputs == 1 else kind
+        if labels and len(labels) == 1:
+            labels = [f"not {labels[0]}", labels[0]]
+        self.labels = list(labels) if labels else None
+        """The names that an answer's numbers stand for."""
+        self._size = max(2, outputs)
+        chosen = sorted({self._number(name, "protect") for name in head.protect})
+        self._cuts = self._thresholds(head.threshold, chosen)
+        if self.kind == "multi-label":
+            self._watched = chosen or list(range(outputs))
+            self.names: list[str] | None = list(SIDES)
+            self.count, self.protected = 2, [1]
+        else:
+            self._watched = chosen
+            self.names, self.count, self.protected = self.labels, self._size, chosen
+        if len(self.protected) == self.count:
+            raise DetectError("every class is protected, so no text would be allowed.")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Classes) and self.head == other.head
+
+    @property
+    def head(self) -> Head:
+        """With nothing left to the model."""
+        threshold = {self._name(number): value for number, value in self._cuts.items()}
+        return Head(
+            kind=self.kind, threshold=threshold, protect=tuple(map(self._name, self._watched))
+        )
+
+    def logits(self, outputs: torch.Tensor) -> torch.Tensor:
+        """Texts x classes. The largest is the model's class."""
+        shifted = self._shifted(outputs)
+        if self.kind != "multi-label":
+            return shifted
+        lead = shifted[:, self._watched].amax(1)
+        return torch.stack([torch.zeros_like(lead), lead], 1)
+
+    def decisions(self, outputs: torch.Tensor) -> torch.Tensor:
+        """The logits that detectors see: the best allowed class's and the best protected one's."""
+        logits = self.logits(outputs)
+        if not self.protected:
+            return logits
+        others = [number for number in range(self.count) if number not in self.protected]
+        return torch.stack([logits[:, others].amax(1), logits[:, self.protected].amax(1)], 1)
+
+    def answers(self, outputs: torch.Tensor) -> list[Answer]:
+        shifted = self._shifted(outputs)
+        if self.kind != "multi-label":
+            return list(shifted.argmax(1).tolist())
+        return [tuple(row.nonzero()[:, 0].tolist()) for row in shifted > 0]
+
+    def class_of(self, answer: Answer | Sequence[int]) -> int:
+        return answer if isinstance(answer, int) else int(not set(answer).isdisjoint(self._watched))
+
+    def side(self, number: int) -> int:
+        """The class as detectors see it."""
+        return int(number in self.protected) if self.protected else number
+
+    def numbers(
+        self, labels: Sequence[str], label_map: Mapping[str, str] | None
+    ) -> list[int | None]:
+        """The class for each of the data's labels, or None where a row has none."""
+        if self.kind != "multi-label" or label_map:
+            return labelling.class_numbers(labels, self.names, self.count, label_map)
+        plain = [_TRUTH.get(label.lower(), label) for label in labels]
+        try:
+            return labelling.class_numbers(plain, SIDES, 2, None)
+        except DetectError:  # They are not whether to block, so they must be the labels that apply.
+            found = {label: self._listed(label) for label in set(labels)}
+            return [found[label] for label in labels]
+
+    def _listed(self, cell: str) -> int | None:
+        if labelling.is_blank(cell):
+            return None
+        names = [name for part in re.split(r"[,;|]", cell) if (name := part.strip("[]()'\" "))]
+        try:
+            numbers = labelling.class_numbers(names, self.labels, self._size, None)
+        except DetectError:
+            raise labelling.Unmatched(
+                f"the label {brief(cell)} is not 0 (allow), 1 (block) or a list of the model's labels.",
+                "Map it, as in --label-map clean:allowed,abusive:blocked.",
+            ) from None
+        return self.class_of([number for number in numbers if number is not None])
+
+    def _shifted(self, outputs: torch.Tensor) -> torch.Tensor:
+        if outputs.shape[1] == 1:
+            outputs = torch.cat([torch.zeros_like(outputs), outputs], 1)
+        if not self._cuts:
+            return outputs
+        cuts = (self._cuts.get(number) for number in range(self._size))
+        odds = [0 if cut is None else math.log(cut / (1 - cut)) - _REACH for cut in cuts]
+        return outputs - outputs.new_tensor(odds)
+
+    def _thresholds(self, given: Mapping[str, float], chosen: list[int]) -> dict[int, float]:
+        named = {self._number(k, "threshold"): v for k, v in given.items() if k != EVERY_LABEL}
+        if self.kind == "multi-label":
+            usual = given.get(EVERY_LABEL, _DEFAULT_THRESHOLD)
+            return dict.fromkeys(range(self._size), usual) | named
+        if given and (self._size > 2 or len(given) > 1):
+            raise DetectError(
+                "a single-label head takes one threshold, and only if it has two classes. If the "
+                "model's labels apply each on its own, state the head as multi-label."
+            )
+        number = chosen[0] if chosen and self.kind == "single-label" else 1
+        return {number: given[EVERY_LABEL]} if EVERY_LABEL in given else named
+
+    def _number(self, name: str, role: str) -> int:
+        return labelling.class_number(name, self.labels, self._size, role)
+
+    def _name(self, number: int) -> str:
+        return self.labels[number] if self.labels else str(number)
