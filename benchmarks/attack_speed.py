@@ -16,9 +16,7 @@ from textattack.shared.utils import set_seed
 from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
-from textattack_detect._models.checkpoints import load_classifier
-from textattack_detect.recipes import with_quick_victim
-from textattack_detect.recipes._wrapper import FastModelWrapper
+from textattack_detect.recipes import with_quick_victim, wrap
 
 
 class PaddedByHand(HuggingFaceModelWrapper):
@@ -31,8 +29,8 @@ class PaddedByHand(HuggingFaceModelWrapper):
 
 
 def builders() -> dict[str, Callable[[], Attack]]:
-    parts, build = load_classifier(VICTIM, "VICTIM"), DeepWordBugGao2018.build
-    ours = FastModelWrapper(*parts)
+    ours, build = wrap(VICTIM), DeepWordBugGao2018.build
+    parts = ours.model, ours.tokenizer
     ours.freeze()
     return {
         "stock": lambda: build(HuggingFaceModelWrapper(*parts)),

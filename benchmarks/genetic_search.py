@@ -26,10 +26,8 @@ from textattack.search_methods import AlzantotGeneticAlgorithm
 from textattack.shared import AttackedText
 
 from textattack_detect._io.records import record_of
-from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._settings import assignments
-from textattack_detect.recipes import AlzantotTXL
-from textattack_detect.recipes._wrapper import FastModelWrapper
+from textattack_detect.recipes import AlzantotTXL, wrap
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 LANGUAGE_MODEL = "distilbert/distilgpt2"
@@ -70,7 +68,7 @@ def run_host(arguments: argparse.Namespace, sample: Path, done: int, log: Path) 
     """Set up as in the host's `alzantot` recipe, but with our population and generations."""
     settings: dict[str, Any] = assignments(arguments.setting, "--setting")
     ours = AlzantotTXL.build(
-        FastModelWrapper(*load_classifier(VICTIM, "VICTIM")),
+        wrap(VICTIM),
         synonyms=arguments.data / SYNONYMS,
         language_model=LANGUAGE_MODEL,
         **settings,

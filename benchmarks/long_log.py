@@ -52,7 +52,7 @@ def main() -> None:
     texts = list(map(str, examples.texts))
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, examples.labels)
     with measured("fit"):
-        monitor = Monitor.fit(model.predict_proba, texts, "softmax")
+        monitor = Monitor.fit(model, texts, "softmax", calibration=texts)
 
     with tempfile.TemporaryDirectory() as folder:
         write_log(Path(folder) / "log.csv", texts, arguments.rows)

@@ -33,7 +33,7 @@ def main() -> None:
     corpus = parser.parse_args().data / "corpora" / "sst2"
     train, dev, test = (texts_of(corpus / f"{name}.jsonl.gz") for name in ("train", "dev", "test"))
     monitor = Monitor.fit(VICTIM, train, SHARING, calibration=dev, settings=SETTINGS)
-    victim = monitor._contents.victim
+    victim = monitor.victim
     works: dict[str, Callable[..., object]] = {
         "a plain pass": lambda texts: plain_pass(victim.encoder, texts),
         "the plugin's own pass": victim.probabilities,

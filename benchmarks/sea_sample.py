@@ -9,9 +9,8 @@ import json
 from pathlib import Path
 
 from textattack_detect._io.records import record_of, to_line
-from textattack_detect._models.checkpoints import load_classifier
+from textattack_detect.recipes import wrap
 from textattack_detect.recipes._sea import SEA
-from textattack_detect.recipes._wrapper import FastModelWrapper
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 MAX_TOKENS = 22
@@ -27,7 +26,7 @@ def main() -> None:
     with gzip.open(arguments.data / "corpora" / "sst2" / f"{arguments.split}.jsonl.gz") as file:
         rows = [json.loads(line) for line in file]
     short = [index for index, row in enumerate(rows) if len(row["text"].split()) <= MAX_TOKENS]
-    victim = FastModelWrapper(*load_classifier(VICTIM, "VICTIM"))
+    victim = wrap(VICTIM)
     outputs = victim([rows[index]["text"] for index in short])
     ranked = sorted((float(p[rows[i]["label"]]), i) for i, p in zip(short, outputs, strict=True))
 

@@ -23,7 +23,7 @@ from toy_wrappers import WordWeights
 from textattack_detect._errors import DetectError
 from textattack_detect._language.likelihood import Slot, load_language_model
 from textattack_detect.recipes import AlzantotTXL, _alzantot
-from textattack_detect.recipes._genetic import _Evolution, parent_odds
+from textattack_detect.recipes._genetic import _Breeding, parent_odds
 
 NEIGHBOURS = {
     "good": ["fine", "nice"],
@@ -118,9 +118,10 @@ def test_the_better_parent_is_drawn_more_often(build):
 
     attack = build(WordWeights({"fine": -2.8}, 3), population=1001)  # Scores 0.45 and 0.05.
     initial, _ = attack.goal_function.init_attack_example(AttackedText("good plot"), 1)
-    evolution = _Evolution(attack.search_method, initial, {0: ["fine", "nice"], 1: ["story"]})
+    evolution = _Breeding(attack.search_method, initial, {0: ["fine", "nice"], 1: ["story"]})
     parents = evolution._mutants((), 0)
-    evolution._evaluate(parents, 0)
+    results, _ = attack.goal_function.get_results([evolution.texts[each] for each in parents])
+    evolution.results.update(zip(parents, results, strict=True))
     children = evolution._offspring(parents)
     assert np.mean([(0, "fine") in child for child in children]) == pytest.approx(0.79, abs=0.04)
 

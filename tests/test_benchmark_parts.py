@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from textattack_detect import AttackRecord, DetectError
 from textattack_detect._benchmark import edits, shards, transfer
 from textattack_detect._benchmark.corpus import Folders, Row
-from textattack_detect._benchmark.cross_fitting import FOLDS, Lesson, cross_fitted
+from textattack_detect._benchmark.cross_fitting import FOLDS, CellRows, cross_fitted, weighing
 from textattack_detect._benchmark.resources import each_name
 from textattack_detect._benchmark.suite import BUILT_IN, Tuning, locate, read_suite
 from textattack_detect._benchmark.tuning import TuningJob
@@ -108,13 +108,13 @@ def paired_lesson(count):
     """Originals, their attacks, then calibration texts."""
     originals = np.arange(count)
     folds = np.concatenate([originals, originals, originals]) % FOLDS
-    return Lesson(originals, originals + count, originals), folds, originals + 2 * count
+    return CellRows(originals, originals + count, originals), folds, originals + 2 * count
 
 
 def test_cross_fitting_learns_nothing_from_noise_that_it_could_memorise():
     lesson, folds, calibration = paired_lesson(100)
     noise = np.random.default_rng(0).normal(size=(300, 150))
-    scores, _ = cross_fitted([noise], lesson, folds, calibration)
+    scores, _ = cross_fitted(weighing([noise]), lesson, folds, calibration)
     assert auroc(scores[lesson.clean], scores[lesson.attacks]) == pytest.approx(0.5, abs=0.12)
 
 
@@ -122,7 +122,7 @@ def test_cross_fitting_finds_the_useful_setting_and_holds_the_false_alarm_rate()
     lesson, folds, calibration = paired_lesson(400)
     options = list(np.random.default_rng(0).normal(size=(3, 1200, 2)))
     options[1][lesson.attacks, 1] -= 3
-    scores, p_values = cross_fitted(options, lesson, folds, calibration)
+    scores, p_values = cross_fitted(weighing(options), lesson, folds, calibration)
     assert auroc(scores[lesson.clean], scores[lesson.attacks]) > 0.96
     assert np.mean(p_values[lesson.clean] <= 0.1) == pytest.approx(0.1, abs=0.05)
     assert len(set(scores[lesson.attacks])) == 400
@@ -130,7 +130,7 @@ def test_cross_fitting_finds_the_useful_setting_and_holds_the_false_alarm_rate()
 
 def test_cross_fitting_declines_with_too_few_attacks():
     lesson, folds, calibration = paired_lesson(11)
-    assert cross_fitted([np.ones((33, 2))], lesson, folds, calibration) is None
+    assert cross_fitted(weighing([np.ones((33, 2))]), lesson, folds, calibration) is None
 
 
 def test_a_transfer_model_s_classes_are_matched_by_name(models):
@@ -144,20 +144,30 @@ def test_a_transfer_model_s_classes_are_matched_by_name(models):
 
 def test_a_tuned_model_learns_its_task_and_keeps_its_window(reviews, tmp_path):
     parts = tiny_classifiers.classifier(tmp_path / "base", initializer_range=0.05)
-    tuning = Tuning(tiny_classifiers.save(tmp_path / "base", *parts), 4, 32, 5e-3, max_tokens=9)
+    tuning = Tuning(
+        base=tiny_classifiers.save(tmp_path / "base", *parts),
+        epochs=4,
+        learning_rate=5e-3,
+        max_tokens=9,
+    )
     rows = [Row(f"{['bad', 'good'][n % 2]} {text}", n % 2) for n, text in enumerate(reviews)]
     TuningJob(tmp_path / "tuned", tuning, rows[:400], ["no", "yes"], 2)()
     model = Victim.of(tmp_path / "tuned")
     predictions = model.probabilities([row.text for row in rows[400:]]).argmax(axis=1)
     assert np.mean(predictions == [row.label for row in rows[400:]]) > 0.95
-    assert (model.label_names, model.encoder.reading.window) == (["no", "yes"], 9)
+    assert (model.classes.labels, model.encoder.reading.window) == (["no", "yes"], 9)
     assert not list(tmp_path.rglob("*.bin"))
 
 
 def test_tuning_keeps_the_epoch_of_least_validation_loss(reviews, tmp_path):
     """The held-out rows come first and have the opposite rule, so learning only hurts them."""
     parts = tiny_classifiers.classifier(tmp_path / "base", initializer_range=0.05)
-    tuning = Tuning(tiny_classifiers.save(tmp_path / "base", *parts), 12, 32, 5e-3, max_tokens=5)
+    tuning = Tuning(
+        base=tiny_classifiers.save(tmp_path / "base", *parts),
+        epochs=12,
+        learning_rate=5e-3,
+        max_tokens=5,
+    )
     rows = [Row(["bad", "good"][n % 2], (n + (n < 3)) % 2) for n in range(64)]
     TuningJob(tmp_path / "tuned", tuning, rows, None, 2)()
     assert Victim.of(tmp_path / "tuned").probabilities(["good"]).max() < 0.65

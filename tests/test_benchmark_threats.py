@@ -10,7 +10,10 @@ from tiny_suites import result, run
 
 from textattack_detect import Monitor
 from textattack_detect._benchmark.attacking import ShardJob
-from textattack_detect.detectors import Softmax
+from textattack_detect._leaderboard import board
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting, registry
+from textattack_detect.detectors import Combined, Softmax
 
 HARDER = """
 [tasks.reviews.attacks.far]
@@ -98,3 +101,25 @@ def test_attacks_on_a_detector_outlive_a_change_of_its_method(
 def test_bad_entries_are_named(models, tmp_path, options, message):
     with pytest.raises(SystemExit, match=message):
         run(tmp_path, suite(models, **options))
+
+
+def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
+    settings = f"encoder = '{models.victim}', training_words = 20000"
+    text = tiny_suites.suite(
+        models, "ablation = true\nrepair = true", detectors=f"{{ combined = {{ {settings} }} }}"
+    )
+    material = run(tmp_path, text)[-1].material
+    cell = result(tmp_path, "detectors/combined.json")["cells"]["greedy"]
+    signals = ("confidence", "swaps", "masking", "opinion")
+    assert set(cell["ablation"]) == {t for s in signals for t in (f"without {s}", f"{s} alone")}
+    assert len({design["auroc"][0] for design in cell["ablation"].values()}) > 3
+
+    splits, sample = material.splits, material.samples["greedy"]
+    chosen = registry.chosen(Combined(models.victim, 20000))
+    monitor = Monitor(fitting.fit(Victim.of(models.victim), chosen, splits, fpr=0.05, seed=0))
+    right = np.equal([d.repaired_prediction for d in monitor.score(sample.attacks)], sample.labels)
+    assert cell["repair"]["attacks_repaired"][0] == pytest.approx(right.mean(), abs=1e-3)
+    assert right.any()
+    board.write(tmp_path / "out", tmp_path / "board")
+    page = (tmp_path / "board/leaderboard.md").read_text()
+    assert {"### Ablation", "### Repair"} <= set(page.splitlines())

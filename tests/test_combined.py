@@ -4,18 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from textattack_detect.detectors._combined.victim_view import margins, read_part
 from tiny_classifiers import TEXTS, fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Batch, DetectError, Monitor
-from textattack_detect._benchmark.controls import reformatted
+from textattack_detect._benchmark.controls import reformatted, with_slips
 from textattack_detect._monitor.weights import auroc
-from textattack_detect._text.typos import with_slips
 from textattack_detect._text.words import find_words, replace
 from textattack_detect.detectors._combined import _suspects, heads
 from textattack_detect.detectors._combined.reader import plain_passages
 from textattack_detect.detectors._combined.spelling import Speller
+from textattack_detect.detectors._geometry import margins
 
 COUNTS = {"good": 9, "food": 20, "film": 5, "wonderful": 2, "some": 3, "thing": 3, "something": 3}
 COUNTS |= {"caf\u00e9": 1, "\u0444\u0438\u043b\u044c\u043c": 2}
@@ -125,7 +124,7 @@ def test_text_beyond_the_window_changes_nothing(monitor, victim):
     full = " ".join(TEXTS[700:712])
     first, second = monitor.score([f"{full} {TEXTS[0]}", f"{full} {'dreadfull zzz ' * 9}"])
     assert first.scores == pytest.approx(second.scores, abs=1e-4)
-    pair = read_part(Batch([(full, "A short one.")], victim))[0]
+    pair = Batch([(full, "A short one.")], victim).read_texts[0]
     assert (full.startswith(pair[0]), len(pair[0]) < len(full), pair[1][:11]) == (
         True,
         True,
@@ -162,7 +161,7 @@ def test_a_log_joins_its_own_adversaries(models, monitor):
 
 def test_a_victim_that_never_flips_is_said_so(models, caplog):
     settings = settings_for(models, "combined")
-    monitor = fit_on(WordWeights({}, bias=2), TEXTS[:200], "combined", settings=settings)
+    monitor = fit_on(WordWeights({"the": 0.1}, bias=2), TEXTS[:200], "combined", settings=settings)
     described = monitor.describe()["detectors"]["combined"]
     assert "without labels" in described["training"]
     assert described["note"].endswith("words weighed equally")

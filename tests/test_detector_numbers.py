@@ -2,6 +2,7 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -60,11 +61,11 @@ def test_softmax_tells_very_sure_predictions_apart():
 def gaussian_victim(size, width):
     """Embeddings drawn at random, in place of a model's."""
     rng = np.random.default_rng(0)
-    batch = Batch([""] * size, Victim("drawn", object(), None, None))
     layers = (rng.normal(size=(size, 1, width)) @ rng.normal(size=(width, width))).astype("f4")
     probabilities = np.eye(2)[np.arange(size) % 2]
-    batch.remember("victim", lambda: (probabilities, layers))
-    return batch
+    return SimpleNamespace(
+        embeddings=layers[:, 0], probabilities=probabilities, predictions=np.arange(size) % 2
+    )
 
 
 @pytest.mark.parametrize(("size", "estimator"), [(200, EmpiricalCovariance), (24, LedoitWolf)])
@@ -77,20 +78,23 @@ def test_mle(size, estimator):
     assert ("shrinkage" in detector.state["note"]) == (estimator is LedoitWolf)
 
 
-def test_rde(case):
-    _, reference, queries, classes, layers = case
-    analysis = KernelPCA(4, kernel="rbf", gamma=1 / 32, eigen_solver="dense").fit(layers[:600, -1])
-    projected = analysis.transform(layers[:, -1])
-    expected = np.empty(20)
-    for label in range(3):
-        rows = np.flatnonzero(classes[:600] == label)
-        asked = classes[600:] == label
-        if asked.any():
-            mean, covariance = robust_gaussian(projected[rows])
-            inverse = np.linalg.inv(covariance)
-            found = cdist(projected[600:][asked], [mean], "mahalanobis", VI=inverse)
-            expected[asked] = found[:, 0] ** 2
-    assert scores(RDE(components=4), reference, queries) == pytest.approx(expected, rel=1e-2)
+def test_rde():
+    """With outliers, which the plain covariance would be drawn to."""
+    reference, queries = gaussian_victim(1200, 8), gaussian_victim(1300, 8)
+    reference.embeddings /= 4
+    reference.embeddings[:120] = reference.embeddings[:120] / 3 + 1.5
+    queries.embeddings /= 4
+    analysis = KernelPCA(4, kernel="rbf", gamma=1 / 8, eigen_solver="dense")
+    projected = analysis.fit_transform(reference.embeddings.astype(float))
+    asked, found = analysis.transform(queries.embeddings), scores(RDE(4), reference, queries)
+
+    def errors(estimator):
+        fits = [estimator().fit(projected[label::2]) for label in (0, 1)]
+        expected = np.stack([fit.mahalanobis(asked) for fit in fits], axis=1)
+        return np.abs(found / expected[np.arange(1300), queries.predictions] - 1)
+
+    assert np.median(errors(lambda: MinCovDet(random_state=0))) < 0.03
+    assert np.median(errors(EmpiricalCovariance)) > 0.1
 
 
 @pytest.mark.parametrize("width", [1, 3, 20])

@@ -2,16 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from textattack_detect.detectors._disp.corruption import Corrupter
 from tiny_classifiers import fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import Batch, Monitor
+from textattack_detect._benchmark.controls import slip
 from textattack_detect._language.passages import passages_of
 from textattack_detect._language.word_vectors import WordVectors
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
-from textattack_detect._text.typos import random_typo
 from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors import DISP
 from textattack_detect.detectors._disp import estimator
@@ -32,14 +31,6 @@ def test_passages_hold_every_word_once(parts):
                 "".join(c for c, o in zip(text, owners, strict=True) if o == number)
                 == word.text[:40]
             )
-
-
-def test_every_corruption_changes_its_word(reviews):
-    passages = [passage for text in reviews for passage, _ in passages_of(text)]
-    corrupt = Corrupter(VOCABULARY, VOCABULARY.words, np.random.default_rng(0))
-    changes = [(p.words[i], new) for p in passages for i, new in corrupt(p).items()]
-    assert all(old.lower() != new.lower() for old, new in changes)
-    assert len(changes) / sum(len(p.words) for p in passages) == pytest.approx(0.15, abs=0.03)
 
 
 def test_recovery_goes_by_spelling_and_then_by_context():
@@ -75,7 +66,7 @@ def test_a_trained_disp_finds_and_mends_typos(models, victim, reviews, tmp_path,
 
     targets = [max(find_words(text), key=lambda word: len(word.text)) for text in reviews[800:]]
     texts = [
-        replace(text, {word: random_typo(word.text, rng)})
+        replace(text, {word: slip(word.text, rng)})
         for text, word in zip(reviews[800:], targets, strict=True)
     ]
     found = Monitor.load(tmp_path / "monitor").score(texts)

@@ -9,14 +9,12 @@ import pytest
 import torch
 import transformers
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from tiny_classifiers import TEXTS, WINDOW, classifier, fit_on, save
+from tiny_classifiers import TEXTS, WINDOW, classifier, fit_on, save, wrapped
 
 from textattack_detect import Batch, DetectError, Monitor
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.families import IGNORE_PADDING
-from textattack_detect._models.saliency import saliency
 from textattack_detect._models.victim import Victim
-from textattack_detect.recipes._wrapper import accelerated
 
 BATCH = [TEXTS[0], "Dull.", "good " * 200, "was [CLS]$20[SEP] now $10", "fine", TEXTS[1], "good"]
 READ_LAST = ("xlnet", "bart", "t5", "gpt2", "llama", "mistral", "qwen2", "qwen3", "gemma")
@@ -59,16 +57,16 @@ def test_a_batch_gives_what_each_text_gets_alone(tmp_path, case):
         np.array, zip(*(alone(model, tokenizer, t) for t in BATCH), strict=True)
     )
     assert np.ptp(probabilities[:, 0]) > 1e-3
-    wrapper = accelerated(HuggingFaceModelWrapper(model, tokenizer))
+    wrapper = wrapped(model, tokenizer)
     assert wrapper(BATCH).numpy() == pytest.approx(probabilities, abs=1e-4)
     batch = Batch(BATCH, Victim.of(wrapper))
     assert batch.probabilities == pytest.approx(probabilities, abs=1e-4)
     assert batch.embeddings == pytest.approx(states, abs=2e-3)
     if case != "canine":  # It has no table of word embeddings.
-        norms = saliency(batch).norms
+        norms = batch.token_saliency
         assert [len(own) for own in norms[1:3]] == [4, WINDOW]
         assert norms[1] == pytest.approx(
-            saliency(Batch(BATCH[1:2], batch._victim)).norms[0], rel=0.01
+            Batch(BATCH[1:2], batch._victim).token_saliency[0], rel=0.01
         )
         assert all(weights.grad is None for weights in model.parameters())
 

@@ -46,6 +46,7 @@ def swapping(*constraints, search=GreedySearch, edits=Listed, budget=float("inf"
 
 def guard(model, letter="x"):
     texts = [f"text {n}".replace("x", "s").replace("e", "a") for n in range(200)]
+    texts[0] = "good"  # A victim whose output never varies is refused.
     return Monitor.fit(model, texts[:150], Letter(letter), calibration=texts[150:])
 
 
@@ -168,7 +169,7 @@ def test_other_goals_and_other_victims_are_refused():
     with pytest.raises(DetectError, match="harder goal already"):
         harder(harder(swapping(), min_confidence=0.9), min_confidence=0.99)
     with pytest.raises(DetectError, match="fitted for"):
-        harder(swapping(), evade=guard(WordWeights({}, bias=3)))
+        harder(swapping(), evade=guard(WordWeights({"good": 1}, bias=3)))
 
 
 def test_the_options_on_the_command_line(attack, models, victim, tmp_path):
@@ -192,7 +193,10 @@ def test_the_options_on_the_command_line(attack, models, victim, tmp_path):
     [
         (["--evade"], "give --detector or --monitor"),
         (["--min-confidence=0"], "between 0 and 1"),
-        (["--recipe=input-reduction", "--evade", "--detector=lid"], "not InputReduction"),
+        (
+            ["--recipe=input-reduction", "--evade", "--detector=lid"],
+            "InputReduction, is not to change",
+        ),
     ],
 )
 def test_the_command_refuses_before_it_fits(attack, options, message, monkeypatch):

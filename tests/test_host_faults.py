@@ -11,15 +11,13 @@ import pytest
 import tiny_marian
 import torch
 from textattack.shared import AttackedText
-from tiny_classifiers import LABELS, TEXTS, classifier
+from tiny_classifiers import LABELS, TEXTS, classifier, wrapped
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError
 from textattack_detect._io.records import record_of
-from textattack_detect._models.checkpoints import load_classifier
-from textattack_detect.recipes import SEA, AlzantotTXL, PruthiGreedy, PruthiRandom, harder
+from textattack_detect.recipes import SEA, AlzantotTXL, PruthiGreedy, PruthiRandom, harder, wrap
 from textattack_detect.recipes._base import SkipStopWords
-from textattack_detect.recipes._wrapper import FastModelWrapper
 
 
 class Fixed(WordWeights):
@@ -64,7 +62,7 @@ def test_many_classes_get_one_softmax(tmp_path):
     model, tokenizer = classifier(tmp_path, num_labels=500)
     texts = TEXTS[:200]
     expected = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.softmax(1)
-    wrapper = FastModelWrapper(model, tokenizer)
+    wrapper = wrapped(model, tokenizer)
     found = probabilities(wrapper, texts)
     assert found == pytest.approx(expected.flatten().tolist(), abs=1e-5)
 
@@ -97,7 +95,7 @@ def outcomes(attacks):
 
 
 def test_every_recipe_gives_the_same_results_in_a_spawned_worker(models, tmp_path_factory):
-    wrapper = FastModelWrapper(*load_classifier(models.victim, "--model"))
+    wrapper = wrap(models.victim)
     attacks = [
         PruthiGreedy.build(wrapper),
         harder(PruthiRandom.build(wrapper, max_steps=5), min_confidence=0.6),

@@ -67,9 +67,9 @@ def test_a_victim_without_names_takes_numbers():
         class_numbers(["neutral"], None, 3, None)
 
 
-def test_minus_one_that_may_be_a_class_draws_a_notice(caplog):
-    assert numbers(["-1", "0", "1"], ["negative", "neutral", "positive"]) == [None, 0, 1]
-    assert "--label-map=-1:0,0:1,1:2" in caplog.text
+def test_minus_one_that_may_be_a_class_stops_with_the_map_that_fits():
+    with pytest.raises(DetectError, match="--label-map=-1:0,0:1,1:2"):
+        numbers(["-1", "0", "1"], ["negative", "neutral", "positive"])
 
 
 @given(order=st.permutations(range(5)), labels=st.lists(st.integers(0, 4)))

@@ -1,50 +1,64 @@
 """Imports go one way."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "textattack_detect"
 # A module imports only from its own layer and those before it.
 LAYERS = [
-    *("_defaults", "_cache", "_console", "_errors", "_text", "_settings", "_io"),
+    *("_defaults", "_cache", "_console", "_errors", "_text", "_settings", "_heads", "_io"),
     *("_models", "_language", "detectors", "_monitor", "_verdicts"),
-    *("_evaluation", "_report", "recipes", "_plugin", "install", "_benchmark", "_leaderboard"),
-    *("_cli", "__init__", "__main__"),
+    *("_evaluation", "_report", "_evaluate", "recipes", "_plugin", "_attachable"),
+    *("_benchmark", "_leaderboard", "_cli", "", "__main__"),
 ]
-# Two public methods hand over to a later layer, which they import only when called.
-HANDOVERS = {
-    ("_monitor.monitor", "_plugin.attachment"),
-    ("_evaluate", "_report.page"),
-}
 MODULES = {
-    ".".join(path.relative_to(PACKAGE).with_suffix("").parts): ast.parse(path.read_bytes())
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
+    .removesuffix("__init__")
+    .rstrip("."): ast.parse(path.read_bytes())
     for path in sorted(PACKAGE.rglob("*.py"))
 }
 
 
 def layer(module):
-    return LAYERS.index(module if module in LAYERS else module.partition(".")[0])
+    return LAYERS.index(module.partition(".")[0])
 
 
 def imports(tree):
-    """Each imported module, and whether it is imported on loading."""
+    """Each imported module or name, and whether it is imported on loading."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, node in tree.body) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            whole = node.module == PACKAGE.name
-            for name in [f"{node.module}.{a.name}" for a in node.names] if whole else [node.module]:
-                yield name, node in tree.body
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from ((start + alias.name, node in tree.body) for alias in node.names)
+
+
+def own_imports(tree):
+    """Those inside functions and for type checking too."""
+    for name, _ in imports(tree):
+        package, _, inner = name.partition(".")
+        if package == PACKAGE.name:
+            yield inner if inner in MODULES else inner.rpartition(".")[0]
+
+
+GRAPH = {module: set(own_imports(tree)) for module, tree in MODULES.items()}
 
 
 def test_no_module_imports_a_later_layer():
-    upward = {
-        (module, other, on_loading)
-        for module, tree in MODULES.items()
-        for name, on_loading in imports(tree)
-        if (other := name.removeprefix(f"{PACKAGE.name}.")) != name and layer(other) > layer(module)
-    }
-    assert upward == {(*pair, False) for pair in HANDOVERS}
+    assert "_plugin.attachment" in GRAPH["_attachable"]
+    upward = [(a, b) for a, others in GRAPH.items() for b in others if layer(b) > layer(a)]
+    assert upward == []
+
+
+def test_no_imports_form_a_circle():
+    assert set(graphlib.TopologicalSorter(GRAPH).static_order()) == set(MODULES)
+
+
+def test_no_detector_is_known_by_its_class():
+    """What a built-in detector can do, an outsider's can."""
+    for module, others in GRAPH.items():
+        if not module.startswith("detectors"):
+            private = {other for other in others if other.startswith("detectors._")}
+            assert private <= {"detectors._base", "detectors._geometry"}, module
 
 
 def test_only_two_layers_load_the_host():

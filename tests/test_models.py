@@ -6,21 +6,20 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from tiny_classifiers import classifier, save
+from tiny_classifiers import classifier, save, wrapped
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from textattack_detect import Batch, DetectError
 from textattack_detect._models.batching import length_groups
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
-from textattack_detect.recipes._wrapper import FastModelWrapper, accelerated
 
 TEXTS = ["A good film that never drags, with a story worth the time.", "Dull.", "good " * 200]
 
 
 def test_shortcuts_leave_the_model_as_it_was(tmp_path):
     model, tokenizer = classifier(tmp_path)
-    FastModelWrapper(model, tokenizer)(TEXTS)
+    wrapped(model, tokenizer)(TEXTS)
     states = model.base_model(**tokenizer("Dull.", return_tensors="pt")).last_hidden_state
     assert states.shape == (1, 4, 32)
     assert not any(module._forward_hooks for module in model.modules())
@@ -36,7 +35,7 @@ def test_a_user_s_own_head_sees_every_token(tmp_path):
 
     model.__class__ = BertForSequenceClassification
     expected = model(**tokenizer("Dull.", return_tensors="pt")).logits.softmax(1).detach().numpy()
-    found = FastModelWrapper(model, tokenizer)(["Dull."])
+    found = wrapped(model, tokenizer)(["Dull."])
     assert found.numpy() == pytest.approx(expected, abs=1e-5)
 
 
@@ -57,10 +56,9 @@ def test_a_user_s_wrapper_keeps_its_own_call_and_lends_its_layers(tmp_path):
 
     parts = classifier(tmp_path)
     wrapper = Reversed(*parts)
-    assert accelerated(wrapper) is wrapper
     batch, stock = (
         Batch(TEXTS, Victim.of(wrapper)),
-        Batch(TEXTS, Victim.of(FastModelWrapper(*parts))),
+        Batch(TEXTS, Victim.of(wrapped(*parts))),
     )
     assert batch.probabilities == pytest.approx(stock.probabilities[:, ::-1], abs=1e-4)
     assert batch.layers == pytest.approx(stock.layers)
@@ -68,7 +66,7 @@ def test_a_user_s_wrapper_keeps_its_own_call_and_lends_its_layers(tmp_path):
 
 def test_a_model_in_training_mode_runs_without_dropout_and_is_left_as_it_was(tmp_path):
     model, tokenizer = classifier(tmp_path)
-    wrapper = FastModelWrapper(model, tokenizer)
+    wrapper = wrapped(model, tokenizer)
     expected = wrapper(TEXTS)
     model.train()
     assert torch.equal(wrapper(TEXTS), expected)
@@ -78,20 +76,20 @@ def test_a_model_in_training_mode_runs_without_dropout_and_is_left_as_it_was(tmp
 def test_a_tokenizer_without_a_pad_token_uses_its_end_token(tmp_path):
     model, tokenizer = classifier(tmp_path, "gpt2", pad_token_id=None)
     tokenizer.pad_token, tokenizer.eos_token = None, "[MASK]"
-    wrapper = FastModelWrapper(model, tokenizer)
+    wrapper = wrapped(model, tokenizer)
     assert wrapper(TEXTS)[1].numpy() == pytest.approx(wrapper(TEXTS[1:2])[0].numpy(), abs=1e-5)
 
 
 def test_half_precision_scores_add_up_to_one(tmp_path):
     model, tokenizer = classifier(tmp_path, num_labels=4)
-    totals = FastModelWrapper(model.bfloat16(), tokenizer)(TEXTS).sum(1)
+    totals = wrapped(model.bfloat16(), tokenizer)(TEXTS).sum(1)
     assert ((totals - 1).abs() < 1e-6).all()
 
 
 def test_a_binary_head_becomes_two_classes(tmp_path):
     model, tokenizer = classifier(tmp_path, num_labels=1, problem_type="multi_label_classification")
     positive = model(**tokenizer("Dull.", return_tensors="pt")).logits.sigmoid().item()
-    found = FastModelWrapper(model, tokenizer)(["Dull."])[0].tolist()
+    found = wrapped(model, tokenizer)(["Dull."])[0].tolist()
     assert found == pytest.approx([1 - positive, positive], abs=1e-6)
 
 
@@ -100,7 +98,6 @@ def test_a_binary_head_becomes_two_classes(tmp_path):
     [
         ({"num_labels": 1}, "regression"),
         ({"num_labels": 3, "problem_type": "regression"}, "regression"),
-        ({"num_labels": 3, "problem_type": "multi_label_classification"}, "multi-label"),
     ],
 )
 def test_other_kinds_of_head_are_refused(tmp_path, options, message):
@@ -109,7 +106,7 @@ def test_other_kinds_of_head_are_refused(tmp_path, options, message):
 
 
 def test_models_that_do_not_classify_are_refused(tmp_path, models):
-    with pytest.raises(DetectError, match="GPT2LMHeadModel; only single-label"):
+    with pytest.raises(DetectError, match="GPT2LMHeadModel; only classifiers"):
         Victim.of(models.lm)
     model, tokenizer = classifier(tmp_path, "bart")
     with pytest.raises(DetectError, match="sequence-to-sequence"):

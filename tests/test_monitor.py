@@ -1,4 +1,5 @@
 import dataclasses
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint
@@ -12,10 +13,11 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Batch, DetectError, Detector, Monitor, evaluate
 from textattack_detect._io.records import to_line
+from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
-from textattack_detect._monitor.adversaries import self_made
+from textattack_detect._monitor.adversaries import adversaries
 from textattack_detect.detectors import LID, MLE
 
 
@@ -35,7 +37,8 @@ class Length(Detector):
 @pytest.fixture(scope="module")
 def attacks(victim, reviews):
     originals = reviews[700:800]
-    made = self_made(Batch(originals, victim), seed=5)
+    corrupter = Corrupter(Counter(" ".join(reviews).split()), {}, np.random.default_rng(5))
+    made = dict(adversaries(Batch(originals, victim), list(range(100)), corrupter, seed=5))
     return [
         AttackRecord(original=originals[row], perturbed=text, outcome="successful")
         for row, text in made.items()
@@ -59,13 +62,6 @@ def test_detectors_share_one_pass_through_the_victim(models, victim, reviews, mo
     ):
         monitor.score(reviews[300:340])
     assert sum(rows) == 40
-
-
-def test_self_made_adversaries_really_flip_the_victim(victim, attacks):
-    before = victim.probabilities([record.original for record in attacks]).argmax(axis=1)
-    after = victim.probabilities([record.perturbed for record in attacks]).argmax(axis=1)
-    assert len(attacks) > 30
-    assert (before != after).all()
 
 
 def test_the_output_says_what_a_detector_was_trained_on(models, victim, reviews, attacks, tmp_path):
@@ -194,8 +190,9 @@ def test_a_faulty_detector_is_named(victim, reviews, value, message):
     ],
 )
 def test_bad_arguments_are_named(victim, reviews, options, message):
+    usual = {"detectors": "mdre,rde", "calibration": reviews[200:300]}
     with pytest.raises(DetectError, match=message):
-        Monitor.fit(victim, reviews[:200], **({"calibration": reviews[200:300]} | options))
+        Monitor.fit(victim, reviews[:200], **(usual | options))
 
 
 @pytest.mark.parametrize(

@@ -23,12 +23,10 @@ from textattack_detect import AttackRecord, DetectError, Monitor, evaluate, read
 from textattack_detect._cli import main
 from textattack_detect._errors import brief, first_line
 from textattack_detect._io.locks import only_writer
-from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._plugin import stock_logs
 from textattack_detect._text import fields
-from textattack_detect.recipes import PruthiGreedy
+from textattack_detect.recipes import PruthiGreedy, wrap
 from textattack_detect.recipes._edits import rewrite
-from textattack_detect.recipes._wrapper import FastModelWrapper
 
 resource = pytest.importorskip("resource")
 ACTING = [
@@ -107,7 +105,7 @@ def test_each_log_of_an_attack_is_locked_before_it_is_touched(attack, option):
 
 
 def test_an_attacker_in_python_locks_its_log_while_it_runs(models, saved, tmp_path):
-    attack = PruthiGreedy.build(FastModelWrapper(*load_classifier(models.victim, "")))
+    attack = PruthiGreedy.build(wrap(models.victim))
     attacker = textattack.Attacker(attack, textattack.datasets.Dataset([(TEXTS[0], LABELS[0])]))
     Monitor.load(saved).attach(attacker, log_to_jsonl=tmp_path / "out.jsonl")
     with only_writer(tmp_path / "out.jsonl"), pytest.raises(DetectError, match="another run"):

@@ -33,7 +33,7 @@ def folders(marian):
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "sea"
+    return tmp_path / "cache" / "paraphrases"
 
 
 def paraphraser(through, log_threshold=-3.0, forward_threshold=-4.0, max_edits=3):

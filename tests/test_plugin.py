@@ -17,7 +17,7 @@ from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin import log_manager
-from textattack_detect.recipes import PruthiGreedy
+from textattack_detect.recipes import PruthiGreedy, wrap
 from textattack_detect.recipes._wrapper import FastModelWrapper
 
 RECIPES = Path(__file__).parents[1] / "recipes"
@@ -300,7 +300,7 @@ def test_one_call_attaches_a_monitor_to_an_attacker(models, tmp_path):
 @pytest.fixture
 def attacker(models):
     def make(goal=None, **arguments):
-        attack = PruthiGreedy.build(FastModelWrapper(*load_classifier(models.victim, "")))
+        attack = PruthiGreedy.build(wrap(models.victim))
         if goal is not None:
             parts = (
                 attack.pre_transformation_constraints,

@@ -12,7 +12,6 @@ from textattack_detect import Monitor
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._text import digest
 from textattack_detect.recipes import SEA
-from textattack_detect.recipes._wrapper import FastModelWrapper
 
 SECRETS = ["07700900123", "hunter2x", "zorblaxian", "ann.lee@example.com"]
 
@@ -73,9 +72,7 @@ def test_a_paraphrase_with_a_rare_token_is_not_cached(
 ):
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path))
     pivots = str(tiny_marian.pivots_file(tmp_path_factory.getbasetemp()))
-    paraphraser = SEA.build(
-        FastModelWrapper(victim.encoder.model, victim.encoder.tokenizer), translators=pivots
-    ).transformation.paraphraser
+    paraphraser = SEA.build(victim, translators=pivots).transformation.paraphraser
     monkeypatch.setattr(type(paraphraser), "_readable", lambda *_: True)
     monkeypatch.setattr(type(paraphraser), "_paraphrases", lambda *_: [])
     for sentence, files in (("Call hunter2x now.", 0), ("A good film.", 1)):

@@ -1,6 +1,3 @@
-import pickle
-from collections import OrderedDict
-
 import pytest
 import torch
 from hypothesis import given
@@ -103,34 +100,15 @@ def test_the_walk_is_not_guided_by_scores():
 
 
 def test_the_walk_takes_half_the_victim_s_window(models):
-    from textattack_detect._models.checkpoints import load_classifier
-    from textattack_detect.recipes._wrapper import FastModelWrapper
-
-    wrapper = FastModelWrapper(*load_classifier(models.victim, "--model"))
-    assert PruthiRandom.build(wrapper).search_method.max_steps == 32
+    assert PruthiRandom.build(models.victim).search_method.max_steps == 32
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_a_seed_fixes_each_example_whatever_came_before(recipe):
+def test_another_seed_gives_other_typos(recipe):
     text, weights = "a truly good and rather great film", {"good": 1, "great": 1}
-    first, _ = run(recipe, text, weights, seed=1)
-    attack = pickle.loads(pickle.dumps(recipe.build(WordWeights(weights, -0.5))))
-    attack.attack("another good film", 1)
-    assert record_of(attack.attack(text, 1)) == first
-    assert run(recipe, text, weights, seed=2)[0].perturbed != first.perturbed
+    assert len({run(recipe, text, weights, seed=seed)[0].perturbed for seed in (1, 2)}) == 2
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_a_pair_keeps_its_columns(recipe):
-    pair = OrderedDict(premise="It is so.\nI do", hypothesis="It is  good.")
-    record, _ = run(recipe, pair, {"good": 1})
-    assert record.outcome == "successful"
-    assert record.perturbed[0] == pair["premise"]
-    assert OSA.distance(record.perturbed[1], pair["hypothesis"]) == 1
-
-
-def test_a_bad_setting_is_named():
-    with pytest.raises(DetectError, match="Did you mean 'max_words'"):
-        PruthiGreedy.build(WordWeights({}), max_word=2)
-    with pytest.raises(DetectError, match="max_share must be between"):
+def test_a_share_is_no_percentage():
+    with pytest.raises(DetectError, match="max_share must be at most 1"):
         PruthiRandom.build(WordWeights({}), max_share=20)

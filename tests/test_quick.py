@@ -6,15 +6,13 @@ import pytest
 import torch
 from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from tiny_classifiers import LABELS, TEXTS, classifier
+from tiny_classifiers import LABELS, TEXTS, classifier, wrapped
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, read_log
 from textattack_detect._io.records import record_of
 from textattack_detect._models import products
-from textattack_detect._models.checkpoints import load_classifier
-from textattack_detect.recipes import PruthiGreedy, harder, with_quick_victim
-from textattack_detect.recipes._wrapper import FastModelWrapper
+from textattack_detect.recipes import PruthiGreedy, harder, with_quick_victim, wrap
 
 pytestmark = pytest.mark.skipif(not products._has_onednn(), reason="int8 needs an x86 processor")
 ROWS = list(zip(TEXTS[:12], LABELS, strict=False))
@@ -22,7 +20,7 @@ ROWS = list(zip(TEXTS[:12], LABELS, strict=False))
 
 @pytest.fixture
 def wrapper(models):
-    return FastModelWrapper(*load_classifier(models.victim, "--model"))
+    return wrap(models.victim)
 
 
 def records(attack):
@@ -31,7 +29,7 @@ def records(attack):
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "deberta-v2", "bart", "gpt2"])
 def test_int8_is_near_the_exact_model_and_packing_is_exact(tmp_path, family):
-    wrapper = FastModelWrapper(*classifier(tmp_path, family))
+    wrapper = wrapped(*classifier(tmp_path, family))
     exact, rough = wrapper(TEXTS[:20]), wrapper.rough()(TEXTS[:20])
     assert 1e-6 < (rough - exact).abs().mean() < 0.05
     wrapper.freeze()

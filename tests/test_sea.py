@@ -155,5 +155,5 @@ def tiny_pivots(tmp_path_factory):
 
 
 def test_a_bad_setting_stops_before_any_model_loads():
-    with pytest.raises(DetectError, match="log_threshold must be between -100 and 0"):
+    with pytest.raises(DetectError, match="log_threshold must be at most 0"):
         SEA.build(WordWeights(WEIGHTS), log_threshold="0.5")

@@ -23,7 +23,6 @@ from sklearn.linear_model import LogisticRegression
 from tiny_classifiers import LABELS, TEXTS
 
 words = CountVectorizer().fit(TEXTS)
-words.get_feature_names = words.get_feature_names_out  # The host calls the old name.
 regression = LogisticRegression().fit(words.transform(TEXTS), LABELS)
 model = textattack.models.wrappers.SklearnModelWrapper(regression, words)
 """
@@ -93,6 +92,7 @@ def test_any_text(attack, models, victim, tmp_path_factory, recipe, goal):
     Path("odd.jsonl").write_text("\n".join(map(json.dumps, rows)))
     Path("clean.txt").write_text("".join(f"a good film, take {n}\n" for n in range(150)))
     options = [*with_detectors(models, "softmax"), "--detector-reference=clean.txt", *goal]
+    options.append("--detector-calibration=clean.txt")
     if recipe == "alzantot-txl":
         options += [f"--synonyms={models.synonyms}", f"--language-model={models.lm}"]
     if recipe == "sea":

@@ -80,6 +80,15 @@ def classifier(folder, family="bert", seed=0, **options):
     return transformers.AutoModelForSequenceClassification.from_config(settings).eval(), vocabulary
 
 
+def wrapped(model, vocabulary):
+    """As an attack asks it."""
+    from textattack.models.wrappers import HuggingFaceModelWrapper
+
+    from textattack_detect.recipes import wrap
+
+    return wrap(HuggingFaceModelWrapper(model, vocabulary))
+
+
 def save(folder, model, vocabulary):
     model.save_pretrained(folder)
     vocabulary.save_pretrained(folder)

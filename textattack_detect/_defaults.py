@@ -26,7 +26,7 @@ HEAD_OPTIONS = {
     ),
     "threshold": (
         "P",
-        "The probability from which a label applies: 0.5, or one for each, as toxic=0.7,threat=0.3.",
+        "The probability from which a label applies: 0.5, or by label, as toxic=0.7,threat=0.3.",
     ),
 }
 

@@ -30,7 +30,6 @@ from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.splits import Splits
 from textattack_detect._monitor.weights import Columns
 from textattack_detect._text import Text, digest, group_key, in_chunks
-from textattack_detect.detectors import MDRE
 from textattack_detect.detectors._base import Detector
 
 _TIMED_TEXTS = 48
@@ -102,6 +101,7 @@ class Bench:
         p_values = _p_values(known, scores)
         learn = self._retraining(fitted) or (weighing(options) if options else None)
         ablated = self._ablated(fitted, own)
+        encoders = registry.settings_of(fitted.detector).get("encoders", ())
         fair = [name for name in self._cells if not samples[name].facts.get("evade")]
         cells: dict[str, dict[str, Any]] = {}
         for name, cell in self._cells.items():
@@ -117,8 +117,8 @@ class Bench:
                 | {"auroc_draws": self._judge.draws(cell, values)}
                 for regime, (values, chances) in answers.items()
             }
-            if isinstance(fitted.detector, MDRE):  # For Liu et al.'s table of encoders.
-                alone = zip(map(public_name, fitted.detector.encoders), own.T, strict=True)
+            if len(encoders) == own.shape[1]:  # For Liu et al.'s table of encoders.
+                alone = zip(map(public_name, encoders), own.T, strict=True)
                 cells[name]["encoders"] = self._in_brief(cell, dict(alone), "pair_accuracy")
             if ablated:
                 cells[name]["ablation"] = self._in_brief(cell, ablated, "caught")

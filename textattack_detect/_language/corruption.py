@@ -53,7 +53,7 @@ class Corrupter:
         if rng.random() < self._rare_share:
             choices = self._rare
         choices = choices or (self._rare if rng.integers(2) else self._content)
-        return in_case_of(word, choices[rng.integers(len(choices))])
+        return in_case_of(word, choices[int(rng.integers(len(choices)))])
 
     def at_random(self, words: Sequence[str], typo_share: float) -> dict[int, str]:
         """Replacements by word number, each really different from its word."""

@@ -95,7 +95,7 @@ class Batch:
 
     @property
     def predictions(self) -> NDArray[np.intp]:
-        return self.remember("predictions", lambda: self._decisions.numpy().argmax(axis=1))
+        return self.remember("predictions", lambda: np.asarray(self._decisions.numpy().argmax(1)))
 
     @property
     def answers(self) -> list[Answer]:

@@ -65,7 +65,8 @@ class BlackBox:
         if _are_logits(scores) or not (apart or _add_up(scores)):
             raise DetectError(
                 "the model's scores mostly lie between 0 and 1 and do not add up to 1, as a "
-                'multi-label model\'s do. State its head: --head multi-label, or head="multi-label".'
+                "multi-label model's do. State its head: --head multi-label, or "
+                'head="multi-label".'
             )
         scores = scores.clip(0, 1)
         return (scores.logit() if apart else scores.log()).clip(-CERTAIN, CERTAIN)

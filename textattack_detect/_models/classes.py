@@ -1,8 +1,8 @@
 """From a model's outputs to its classes, and from those to what is blocked or allowed.
 
 A single-label or one-logit head has its own classes. A multi-label head has two, allowed and
-blocked. Data, attacks and logs use these classes. Detectors see them too, unless some are protected:
-then they see allowed and blocked.
+blocked. Data, attacks and logs use these classes. Detectors see them too, unless some are
+protected: then they see allowed and blocked.
 """
 
 import math
@@ -109,7 +109,8 @@ class Classes:
             numbers = labelling.class_numbers(names, self.labels, self._size, None)
         except DetectError:
             raise labelling.Unmatched(
-                f"the label {brief(cell)} is not 0 (allow), 1 (block) or a list of the model's labels.",
+                f"the label {brief(cell)} is not 0 (allow), 1 (block) or a list of the "
+                "model's labels.",
                 "Map it, as in --label-map clean:allowed,abusive:blocked.",
             ) from None
         return self.class_of([number for number in numbers if number is not None])

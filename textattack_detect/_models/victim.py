@@ -107,7 +107,7 @@ class Victim:
 
     @functools.cached_property
     def classes(self) -> Classes:
-        config = self.encoder and self.encoder.model.config
+        config = self.encoder.model.config if self.encoder else None
         if (box := self.black_box) is None:
             return checkpoints.classes_of(config, self.name, self.head)
         if box.outputs is None:
@@ -153,7 +153,7 @@ class Victim:
 
 
 def _pipeline_kind(pipeline: Any) -> Kind | None:
-    """A transformers pipeline puts a single output, or any that it is told to, through a sigmoid."""
+    """A pipeline puts a single output, or any that it is told to, through a sigmoid."""
     if not isinstance(pipeline, transformers.TextClassificationPipeline):
         raise DetectError(
             f"a {pipeline.task} pipeline does not classify by its head. Give a text-classification "

@@ -55,8 +55,8 @@ class Fitter:
         if len(splits.calibration) < texts_needed(self._fpr):
             raise DetectError(
                 f"the victim allows only {len(splits.calibration)} of the calibration texts, and a "
-                f"false-alarm rate of {self._fpr:g} needs {texts_needed(self._fpr)}. Give texts like "
-                "those that it lets through, and check which classes are protected."
+                f"false-alarm rate of {self._fpr:g} needs {texts_needed(self._fpr)}. Give texts "
+                "like those that it lets through, and check which classes are protected."
             )
         return splits
 

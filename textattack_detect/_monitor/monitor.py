@@ -28,7 +28,7 @@ from textattack_detect.detectors import Softmax
 
 
 class Monitor:
-    """All of the public Monitor but `attach`. The rest of the package asks it, and nothing in it."""
+    """All of the public Monitor but `attach`, which needs the plugin above it."""
 
     def __init__(self, _contents: Contents) -> None:
         self._contents = _contents
@@ -216,7 +216,8 @@ class Monitor:
         return any(each.detector.undoes(original, written) for each in self._contents.fitted)
 
     def judge(self, batch: Batch) -> list[Detection]:
-        held, scores, baseline = self._contents, self._scores(batch), Softmax().score(batch)
+        held, scores = self._contents, self._scores(batch)
+        baseline = np.asarray(Softmax().score(batch), np.float64)
         found = np.column_stack(
             [
                 p_values.joint_p_values(held.calibration, scores),

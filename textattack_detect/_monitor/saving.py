@@ -112,7 +112,10 @@ def _require_loadable(
     fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, contents: Contents
 ) -> None:
     """Load it as a later program will. The tests do this for the built-in detectors."""
-    advice = "Keep all that it learns in `state`, under keys that are strings, and give each setting a default."
+    advice = (
+        "Keep all that it learns in `state`, under keys that are strings, and give each setting "
+        "a default."
+    )
     plain = {key: fitted.detector.state[key] for key in entry.state}
     try:
         if _keys(plain) != _keys(entry.state):

@@ -89,9 +89,8 @@ class AttackData:
             self.allowed = [place for place in labelled if classes[own[place]] not in protected]
         chosen = {place: classes[own[place]] for place in labelled if own[place] in wanted}
         if self._arguments.num_examples_offset >= len(chosen):
-            raise DetectError(
-                f"no rows to attack: the data has {len(chosen)} usable rows{' of a protected class' * bool(protected)}."
-            )
+            kind = "usable rows of a protected class" if protected else "usable rows"
+            raise DetectError(f"no rows to attack: the data has {len(chosen)} {kind}.")
         sample = _sampled(labelled, count)
         agreement.require_order(
             victim.name,

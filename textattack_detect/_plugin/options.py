@@ -23,7 +23,8 @@ def _switch(text: str) -> Any:
 class Options:
     detector: str | None = _option(
         "NAMES",
-        "Detectors that judge each result: a comma list of names and FILE.py:Class, or all. See `textattack-detect list`.",
+        "Detectors that judge each result: a comma list of names and FILE.py:Class, or all. "
+        "See `textattack-detect list`.",
     )
     detector_setting: Sequence[str] = _option(
         "DETECTOR.NAME=VALUE",

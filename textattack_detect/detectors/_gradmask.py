@@ -38,7 +38,7 @@ class GradMask(Detector):
     def score(self, batch: Batch) -> Floats:
         chosen = list(map(self._most_salient, batch.token_saliency))
         before, after = batch.probabilities_masking(chosen)
-        return np.square((before - after)[np.arange(len(batch)), before.argmax(axis=1)])
+        return np.asarray((before - after)[np.arange(len(batch)), before.argmax(axis=1)] ** 2)
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
         return [

@@ -44,14 +44,16 @@ def aim(goal: Any, victim: Victim | None = None) -> None:
 
     The host decides anew for each batch whether it holds logits, and rounding can mislead it.
     """
-    victim = victim or Victim.of(goal.model)
+    if victim is None:
+        victim = Victim.of(goal.model)
+    protects = victim.protects
     # A goal of the user's own may read its wrapper's outputs in its own way.
     if type(goal)._process_model_outputs is ClassificationGoalFunction._process_model_outputs:
         if getattr(goal.model, "victim", None) is not victim:
             goal.model = wrapper_of(victim)
             goal.clear_cache()
         goal._process_model_outputs = _as_given
-    if victim.protects and not isinstance(goal, Escape):
+    if protects and not isinstance(goal, Escape):
         require_untargeted(goal, "protected classes")
         goal.__class__ = Escape  # The attack and its search already hold this object.
 

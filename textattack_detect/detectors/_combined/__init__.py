@@ -37,9 +37,9 @@ class _Findings(NamedTuple):
 class Combined(Detector):
     """Repairs spelling, finds swapped words, and asks the victim and a second model again.
 
-    Let y be the prediction, x' the text with its spelling corrected, s_i a tagger's probability that
-    word i of x' was swapped, g_i that word's saliency, and m(t) the log-odds of y over the best other
-    class for a text t. The four columns, which the monitor weighs, are:
+    Let y be the prediction, x' the text with its spelling corrected, s_i a tagger's probability
+    that word i of x' was swapped, g_i that word's saliency, and m(t) the log-odds of y over the
+    best other class for a text t. The four columns, which the monitor weighs, are:
 
         confidence  -m(x')
         swaps       log(0.05 + sum_i s_i g_i / sum_i g_i), with 1 for the share if m(x') < 0
