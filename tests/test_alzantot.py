@@ -194,9 +194,10 @@ def test_invariants(build, words, budget, max_words, bias):
 
 def test_a_seed_repeats_after_other_texts_and_after_pickling(build):
     def queries(attack):
-        attack.goal_function.model.queries.clear()
+        asked = attack.goal_function.model.model.queries
+        asked.clear()
         attack.attack(TEXT, 1)
-        return attack.goal_function.model.queries[:]
+        return asked[:]
 
     attack = build(WordWeights(WEIGHTS, 4.5), seed=1)
     first = queries(attack)

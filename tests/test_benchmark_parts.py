@@ -68,7 +68,7 @@ def test_other_spellings_give_the_same_suite(tmp_path, old, new):
         ('"a.csv"', "{ split = 'train' }", "needs 'file' or 'hub'"),
         ('"model"', "model", "TOML.*line 3"),
         ("detectors", "version = 2\nnew = 1\ndetectors", "Upgrade"),
-        ("detectors", "seeds = [-1]\ndetectors", "seeds must be"),
+        ("detectors", "seeds = [-1]\ndetectors", "seeds.0 must be at least 0"),
         ("detectors", f"#{' ' * 10**6}\ndetectors", "over the limit"),
     ],
     ids=lambda value: value[:20],

@@ -112,7 +112,8 @@ def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
     cell = result(tmp_path, "detectors/combined.json")["cells"]["greedy"]
     signals = ("confidence", "swaps", "masking", "opinion")
     assert set(cell["ablation"]) == {t for s in signals for t in (f"without {s}", f"{s} alone")}
-    assert len({design["auroc"][0] for design in cell["ablation"].values()}) > 3
+    alone = [cell["ablation"][f"{signal} alone"]["auroc"][0] for signal in signals]
+    assert 0.5 < min(alone) < max(alone)
 
     splits, sample = material.splits, material.samples["greedy"]
     chosen = registry.chosen(Combined(models.victim, 20000))

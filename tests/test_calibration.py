@@ -57,4 +57,4 @@ def test_validation_does_not_reward_memorising():
     clean, attacked = np.random.default_rng(0).normal(size=(2, 40, 60))
     combine = weights.trained(clean, attacked)
     assert weights.auroc(combine(clean), combine(attacked)) > 0.95
-    assert weights.validated_auroc(clean, attacked, np.arange(40)) < 0.7
+    assert weights.validated_auroc(clean, attacked, np.arange(40), np.arange(40)) < 0.7

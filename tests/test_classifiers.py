@@ -165,7 +165,7 @@ def test_an_attack_must_leave_every_protected_class():
     free = PruthiGreedy.build(model).attack("prize bank", spam).perturbed_result
     assert free.output == scam
     for attack in (
-        PruthiGreedy.build(model, protect="spam,scam"),
+        PruthiGreedy.build(model, protect="spam,scam", max_share=None),
         harder(DeepWordBugGao2018.build(wrap(model)), protect=["spam", "scam"]),
     ):
         assert attack.attack("prize bank", spam).perturbed_result.output == ham

@@ -58,12 +58,17 @@ def test_softmax_tells_very_sure_predictions_apart():
     assert found == pytest.approx([math.exp(-41), math.exp(-42)], rel=1e-6, abs=0)
 
 
+class Drawn(SimpleNamespace):
+    def __len__(self):
+        return len(self.predictions)
+
+
 def gaussian_victim(size, width):
     """Embeddings drawn at random, in place of a model's."""
     rng = np.random.default_rng(0)
     layers = (rng.normal(size=(size, 1, width)) @ rng.normal(size=(width, width))).astype("f4")
     probabilities = np.eye(2)[np.arange(size) % 2]
-    return SimpleNamespace(
+    return Drawn(
         embeddings=layers[:, 0], probabilities=probabilities, predictions=np.arange(size) % 2
     )
 

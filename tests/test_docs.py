@@ -7,11 +7,12 @@ import pandas
 import pytest
 import textattack
 import tiny_suites
-from tiny_classifiers import LABELS, TEXTS, settings_for
+from tiny_classifiers import LABELS, TEXTS
 
-from textattack_detect import Monitor, read_log
+from textattack_detect import read_log
 from textattack_detect._cli import main
 from textattack_detect._models.checkpoints import load_classifier
+from textattack_detect.detectors import Combined
 
 ROOT = Path(__file__).parents[1]
 
@@ -27,12 +28,11 @@ def commands(script):
     ]
 
 
-def fit_with(monkeypatch, settings):
-    """The default encoders are downloads, so examples that name detectors get tiny ones."""
-    fit = Monitor.fit
-    monkeypatch.setattr(
-        Monitor, "fit", lambda *a, **k: fit(*a, **k, settings=settings if k else None)
-    )
+@pytest.fixture
+def tiny_default(models, monkeypatch):
+    """The default encoder is a download, so the default detector gets a tiny one."""
+    tiny = (models.encoder, models.settings["combined.training_words"])
+    monkeypatch.setattr(Combined.__init__, "__defaults__", tiny)
 
 
 @pytest.fixture
@@ -56,23 +56,21 @@ def test_the_readme_s_command_runs(models, attack):
     assert ["mdre" in json.dumps(verdict) for verdict in verdicts] == [True] * 6
 
 
-def test_the_readme_s_program_runs(models, user_files, monkeypatch):
-    fit_with(monkeypatch, settings_for(models, "combined"))
+def test_the_readme_s_program_runs(models, user_files, tiny_default):
     (program,) = blocks("README.md", "python")
     exec(program.replace('"your/classifier"', "model"), {"model": models.victim})
     assert "combined" in Path("report.html").read_text(encoding="utf-8")
 
 
-def run_commands(page, models, *detectors):
-    options = [f"--detector-setting={k}={v}" for k, v in settings_for(models, *detectors).items()]
+def run_commands(page, models):
     for command in commands(block(page, "sh").replace("MODEL", models.victim)):
         # The demo and the smoke suite download models. The slow tests run those.
         if command[0] in ("list", "fit", "score", "evaluate"):
-            main(command + options * (command[0] == "fit"))
+            main(command)
 
 
-def test_the_guarding_page_runs(models, user_files, capsys):
-    run_commands("guarding.md", models, "combined")
+def test_the_guarding_page_runs(models, user_files, tiny_default, capsys):
+    run_commands("guarding.md", models)
     assert TEXTS[-1][:20] in capsys.readouterr().out
     names = {}
     for code in blocks("docs/guarding.md", "python"):
@@ -80,12 +78,44 @@ def test_the_guarding_page_runs(models, user_files, capsys):
     assert {0, 1} <= set(names["classify"](TEXTS[-50:])) <= {0, 1, None}
 
 
-@pytest.mark.parametrize(
-    ("page", "detectors"), [("command-line.md", ["combined"]), ("evaluation.md", ["mdre", "rde"])]
-)
-def test_a_page_s_commands_end_in_a_report(models, user_files, page, detectors):
-    run_commands(page, models, *detectors)
-    assert detectors[0] in Path("report.html").read_text(encoding="utf-8")
+@pytest.mark.parametrize("page", ["command-line.md", "evaluation.md"])
+def test_a_page_s_commands_end_in_a_report(models, user_files, tiny_default, page):
+    run_commands(page, models)
+    assert "combined" in Path("report.html").read_text(encoding="utf-8")
+
+
+FILTER = """
+import pandas
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+rows = pandas.read_csv("train.csv")
+model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=100))
+model.fit(rows.text, rows.label.map({0: "ham", 1: "spam"}))
+"""
+
+
+def test_the_classifiers_page_runs(user_files, tiny_default, attack, capsys):
+    names = {}
+    exec(FILTER, names)
+    exec(block("classifiers.md", "python"), {"pipeline": names["model"]})
+    assert set(capsys.readouterr().out.split()) <= {"block", "review", "deliver"}
+
+    Path("filter.py").write_text(FILTER)
+    pandas.DataFrame({"text": TEXTS, "label": LABELS})[700:].to_csv("test.csv", index=False)
+    fit, (_, *attacking), evaluation = commands(block("classifiers.md", "sh"))
+    main(fit)
+    attack(*attacking, model="", data="", recipe="")
+    assert {record.label for record in read_log("attacks.jsonl")} == {1}
+    main(evaluation)
+    assert "among allowed texts" in capsys.readouterr().out
+
+
+def test_the_example_detector_is_fitted_and_loaded_as_its_page_says(models, user_files, capsys):
+    Path("wdr.py").write_text(block("adding-a-detector.md", "python"))
+    run_commands("adding-a-detector.md", models)
+    assert TEXTS[-1][:20] in capsys.readouterr().out
 
 
 def test_the_files_page_reads_a_log(user_files):
@@ -94,9 +124,7 @@ def test_the_files_page_reads_a_log(user_files):
     assert names["adversarial"] == TEXTS[800:900]
 
 
-def test_the_api_page_runs(models, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    fit_with(monkeypatch, {"mdre.encoders": "victim"})
+def test_the_api_page_runs(models, user_files, tiny_default):
     parts = load_classifier(models.victim, "--model")
     names = {
         "model": models.victim,
@@ -111,7 +139,7 @@ def test_the_api_page_runs(models, tmp_path, monkeypatch):
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for file, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
@@ -126,10 +154,10 @@ def block(page, language):
 
 
 def test_the_example_suite_ranks_the_example_detector(models, user_files, tmp_path):
-    (tmp_path / "centre.py").write_text(block("adding-a-detector.md", "python"))
+    (tmp_path / "wdr.py").write_text(block("adding-a-detector.md", "python"))
     suite = re.sub(r'"distilbert/.*"', f"'{models.victim}'", block("suites.md", "toml"))
     detectors = block("adding-a-detector.md", "toml").replace("all = {}", "")
     tiny_suites.run(tmp_path, detectors + suite.partition("\n")[2])
-    cells = tiny_suites.result(tmp_path, "detectors/centre.json")["cells"]
+    cells = tiny_suites.result(tmp_path, "detectors/wdr.json")["cells"]
     assert {"same", "left_out"} <= cells["typos"].keys() & cells["old"].keys()
     assert tiny_suites.result(tmp_path, "detectors/lid-20.json")["settings"] == {"k": 20}

@@ -16,6 +16,7 @@ from textattack.transformations import WordDeletion, WordSwap
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Detector, Monitor
+from textattack_detect._monitor import fitting
 from textattack_detect._io.records import record_of
 from textattack_detect.recipes import PruthiGreedy, harder
 
@@ -46,7 +47,7 @@ def swapping(*constraints, search=GreedySearch, edits=Listed, budget=float("inf"
 
 def guard(model, letter="x"):
     texts = [f"text {n}".replace("x", "s").replace("e", "a") for n in range(200)]
-    texts[0] = "good"  # A victim whose output never varies is refused.
+    texts[0] = "good, wonderful"  # A victim whose output never varies is refused.
     return Monitor.fit(model, texts[:150], Letter(letter), calibration=texts[150:])
 
 
@@ -200,6 +201,6 @@ def test_the_options_on_the_command_line(attack, models, victim, tmp_path):
     ],
 )
 def test_the_command_refuses_before_it_fits(attack, options, message, monkeypatch):
-    monkeypatch.delattr(Monitor, "fit")
+    monkeypatch.delattr(fitting, "fit")
     with pytest.raises(SystemExit, match=message):
         attack(*options, recipe=None if "recipe" in options[0] else "pruthi-greedy")

@@ -367,8 +367,8 @@ def test_a_torn_last_line_is_reported_and_skipped(read, caplog):
     ("name", "content", "cause"),
     [
         ("a.jsonl", to_line(FOOLED).replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
-        ("a.jsonl", to_line(FOOLED).replace("successful", "won"), "line 1: the outcome must"),
-        ("a.jsonl", to_line(FOOLED).replace("12", '"many"'), "'queries' cannot be"),
+        ("a.jsonl", to_line(FOOLED).replace("successful", "won"), "line 1: outcome must"),
+        ("a.jsonl", to_line(FOOLED).replace("12", '"many"'), "queries must be a whole number"),
         ("a.jsonl", '{"text": "good", "label": 1}', "not an attack log"),
         ("a.csv", "text,label\ngood,1\n", "not an attack log.*perturbed_text"),
         ("a.csv", STOCK.splitlines()[0], "no attack results"),

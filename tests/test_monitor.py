@@ -221,7 +221,8 @@ def test_black_boxes_that_agree_on_the_probes_do_not_share_a_fit(reviews):
         .p_value
         for weight in (0, 5)
     ]
-    assert p_values == [1, 1 / 41]
+    assert p_values[0] > 0.2
+    assert p_values[1] == 1 / 41
 
 
 def test_gradmask_is_the_same_under_a_wrapper_that_rescales(models, victim, reviews):

@@ -14,6 +14,7 @@ import textattack
 from tiny_classifiers import LABELS, SAMPLE, TEXTS, fit_on
 
 from textattack_detect import DetectError, Monitor, read_log
+from textattack_detect._plugin import monitor_setup
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin import log_manager
@@ -26,8 +27,8 @@ RECIPES = Path(__file__).parents[1] / "recipes"
 @pytest.fixture
 def monitors(monkeypatch):
     """The monitors that the command fits."""
-    made, fit = [], Monitor.fit
-    monkeypatch.setattr(Monitor, "fit", lambda *a, **k: made.append(fit(*a, **k)) or made[-1])
+    made, kind, fit = [], monitor_setup.Monitor, monitor_setup.Monitor.fit
+    monkeypatch.setattr(kind, "fit", lambda *a, **k: made.append(fit(*a, **k)) or made[-1])
     return made
 
 

@@ -93,7 +93,7 @@ def test_the_command_logs_the_precision(attack, victim, goal):
 
 
 def test_refusals(wrapper):
-    with pytest.raises(DetectError, match=r"Hugging Face transformer .* not a WordWeights"):
+    with pytest.raises(DetectError, match=r"Hugging Face transformer .* not WordWeights"):
         with_quick_victim(PruthiGreedy.build(WordWeights({})))
     stock = DeepWordBugGao2018.build(HuggingFaceModelWrapper(wrapper.model, wrapper.tokenizer))
     with pytest.raises(DetectError, match="quick victim last"):

@@ -63,7 +63,7 @@ def test_a_model_trained_in_memory_travels_with_the_monitor(models, reviews, tmp
 def test_a_black_box_is_passed_again_on_loading(reviews, tmp_path):
     monitor = fit_on(WordWeights({"the": 1, "a": -1}), reviews[:200], "softmax")
     monitor.save(tmp_path)
-    with pytest.raises(DetectError, match=r"Monitor.load\(folder, model=wrapper\)"):
+    with pytest.raises(DetectError, match=r"Monitor.load\(folder, model=\.\.\.\)"):
         Monitor.load(tmp_path)
     loaded = Monitor.load(tmp_path, WordWeights({"the": 1, "a": -1}))
     assert loaded.score("the end") == monitor.score("the end")

@@ -18,7 +18,7 @@ class MDRE(Detector):
 
     needs = "the victim's last layer, if `victim` is among its encoders"
     cost = "the shared victim pass, and a pass of each other encoder"
-    self_trains = True
+    needs_layers = self_trains = True
 
     encoders: Annotated[
         tuple[str, ...], Resource("`victim`, hub names or folders", keywords=("victim",))
