@@ -16,8 +16,8 @@ from textattack.transformations import WordDeletion, WordSwap
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Detector, Monitor
-from textattack_detect._monitor import fitting
 from textattack_detect._io.records import record_of
+from textattack_detect._monitor import fitting
 from textattack_detect.recipes import PruthiGreedy, harder
 
 TEXT = "good fine nice plot"

@@ -1,4 +1,4 @@
-"""Input past the size limits is refused before it is held in memory."""
+"""Input past the size limits is refused before it is held, and input within them fits."""
 
 import gzip
 import os
@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from tiny_classifiers import TEXTS, fit_on, settings_for
 
 from textattack_detect._errors import one_line_errors
 
@@ -79,3 +80,27 @@ def test_so_does_torch_s_lack_of_memory_and_no_other_of_its_errors():
         torch.empty(2**60, dtype=torch.uint8)
     with pytest.raises(RuntimeError, match="negative dimension"), one_line_errors():
         torch.empty(-1)
+
+
+PEAKS = """
+import resource, sys
+from textattack_detect import Monitor
+
+monitor = Monitor.load(sys.argv[1])
+for texts in (["a wondrful film"], ["." * 999_000] * 20, ["the flim drags " * 66_000]):
+    assert len(monitor.score(texts)) == len(texts)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["softmax,mle,lid,gradmask,fgws,combined", pytest.param("disp", marks=pytest.mark.slow)],
+)
+def test_the_longest_texts_take_little_more_memory_than_a_short_one(models, tmp_path, names):
+    settings = settings_for(models, *names.split(","))
+    fit_on(models.victim, TEXTS[:300], names, settings=settings).save(tmp_path / "guard")
+    command = [sys.executable, "-c", PEAKS, tmp_path / "guard"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    short, _, longest = map(int, done.stdout.split())
+    assert longest < 1.5 * short

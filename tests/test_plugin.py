@@ -14,10 +14,9 @@ import textattack
 from tiny_classifiers import LABELS, SAMPLE, TEXTS, fit_on
 
 from textattack_detect import DetectError, Monitor, read_log
-from textattack_detect._plugin import monitor_setup
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.victim import Victim
-from textattack_detect._plugin import log_manager
+from textattack_detect._plugin import log_manager, monitor_setup
 from textattack_detect.recipes import PruthiGreedy, wrap
 from textattack_detect.recipes._wrapper import FastModelWrapper
 

@@ -10,6 +10,9 @@ from textattack_detect._models.encoder import Encoder
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, find_words
 
+BLOCK_PASSAGES = 1024
+"""To read at a time when scoring, so that a very long text takes little memory."""
+
 _PASSAGE_WORDS = 48
 # Of a longer word, or gap between words, only the start is read, so no word leaves the window.
 _MAX_PIECE = 40

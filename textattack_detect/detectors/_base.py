@@ -14,7 +14,7 @@ from textattack_detect._text import Text, digest, fields
 from textattack_detect._text.words import Word, replace
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class SuspectWord:
     """A word that may have been attacked: `text[start:end]`, or `text[field][start:end]`."""
 

@@ -16,7 +16,7 @@ from sklearn.linear_model import Ridge
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
-from textattack_detect._language.passages import Passage
+from textattack_detect._language.passages import BLOCK_PASSAGES, Passage
 from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
@@ -50,9 +50,11 @@ def read(reader: Reader, heads: Mapping[str, Any], cuts: Sequence[Cut]) -> Readi
     means = _Means(cuts, heads["class_slopes"].shape[1] // reader.width, reader.width)
     layers = [torch.tensor(heads[name]) for name in ("hidden", "hidden_bias", "out", "out_bias")]
     chances = {}
-    for number, states in reader.states([passage for cut in cuts for passage, _ in cut]):
-        means.add(number, states)
-        chances[number] = _swap_logits(states, *layers).sigmoid().numpy()
+    passages = [passage for cut in cuts for passage, _ in cut]
+    for start in range(0, len(passages), BLOCK_PASSAGES):
+        for number, states in reader.states(passages[start : start + BLOCK_PASSAGES]):
+            means.add(start + number, states)
+            chances[start + number] = _swap_logits(states, *layers).sigmoid().numpy()
     numbers = itertools.count()
     swapped = [
         np.concatenate([np.empty(0, np.float32), *(chances[next(numbers)] for _ in cut)])

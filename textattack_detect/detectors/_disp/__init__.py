@@ -12,7 +12,7 @@ import numpy as np
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
-from textattack_detect._language.passages import Passage, passages_of
+from textattack_detect._language.passages import BLOCK_PASSAGES, Passage, passages_of
 from textattack_detect._language.word_vectors import (
     WordVectors,
     embedded,
@@ -123,25 +123,35 @@ class DISP(Detector):
     def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
         """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""
         unsure = batch.probabilities.max(axis=1) < self.sure
-        found = self._find(batch, np.where(unsure, self.threshold, max(self.threshold, _LIKELY)))
-        options: list[list[list[SuspectWord]]] = [
-            [[] for _ in batch.texts] for _ in range(self.candidates)
-        ]
-        for row, word, chance, originals in found:
-            repair = unsure[row] or originals.misspelled or chance > _CERTAIN
-            for rank, option in enumerate(options):
-                original = originals.words[rank % len(originals.words) if unsure[row] else 0]
-                option[row].append(
-                    suspect(word, chance, in_case_of(word.text, original) if repair else None)
-                )
-        losses = [batch.confidence_lost(list(map(restored, batch.texts, o))) for o in options]
-        # Rounding keeps a batch's padding from choosing between equals.
-        return [options[rank][row] for row, rank in enumerate(np.round(losses, 3).argmax(axis=0))]
+        thresholds = np.where(unsure, self.threshold, max(self.threshold, _LIKELY))
+        cuts = ((row, *cut) for row, text in enumerate(batch.texts) for cut in passages_of(text))
+        found: list[list[tuple[Word, float, list[str]]]] = [[] for _ in batch.texts]
+        while block := list(itertools.islice(cuts, BLOCK_PASSAGES)):
+            for row, word, chance, originals in self._find(block, thresholds):
+                repairs = unsure[row] or originals.misspelled or chance > _CERTAIN
+                kept = self.candidates if unsure[row] else int(repairs)
+                found[row].append((word, chance, originals.words[:kept]))
 
-    def _find(self, batch: Batch, thresholds: Floats) -> list[tuple[int, Word, float, Originals]]:
-        cut = [(row, *found) for row, text in enumerate(batch.texts) for found in passages_of(text)]
+        def option(row: int, rank: int) -> Iterator[SuspectWord]:
+            for word, chance, own in found[row]:
+                yield suspect(
+                    word, chance, in_case_of(word.text, own[rank % len(own)]) if own else None
+                )
+
+        losses = [
+            batch.confidence_lost(
+                [restored(t, option(row, rank)) for row, t in enumerate(batch.texts)]
+            )
+            for rank in range(self.candidates)
+        ]
+        # Rounding keeps a batch's padding from choosing between equals.
+        return [list(option(*best)) for best in enumerate(np.round(losses, 3).argmax(0).tolist())]
+
+    def _find(
+        self, cut: list[tuple[int, Passage, list[Word]]], thresholds: Floats
+    ) -> list[tuple[int, Word, float, Originals]]:
         passages = [passage for _, passage, _ in cut]
-        chances = self._discriminator.probabilities(passages) if passages else []
+        chances = self._discriminator.probabilities(passages)
         masked, flagged, written = [], [], []
         for (row, passage, words), own in zip(cut, chances, strict=True):
             masked.append(np.flatnonzero(own > thresholds[row]).tolist())
