@@ -11,6 +11,7 @@ import transformers
 from scipy.spatial.distance import cdist
 from sklearn.covariance import EmpiricalCovariance, LedoitWolf, MinCovDet
 from sklearn.decomposition import KernelPCA
+from sklearn.metrics import roc_auc_score
 from toy_wrappers import WordWeights
 
 from textattack_detect import Batch
@@ -153,15 +154,36 @@ def test_lid_is_finite_when_all_neighbours_coincide(victim):
     assert np.isfinite(scores(LID(k=5), same, Batch(["a good film", "dull"], victim))).all()
 
 
-def test_mdre(models, case):
+@pytest.mark.parametrize("head_size", [0, 8])
+def test_mdre(models, case, head_size):
     _, reference, queries, classes, layers = case
     spaces = [layers[:, -1], plain(models.encoder, reference.texts + queries.texts)[1][:, -1]]
+    detector = MDRE(("victim", models.encoder), head_size)
+    found = scores(detector, reference, queries)
+    if head_size:
+        heads = detector.state["head-0"], detector.state["head-1"]
+        spaces = [np.tanh(own @ w + b) for own, (w, b) in zip(spaces, heads, strict=True)]
     expected = [
         [cdist(space[[row]], space[:600][classes[:600] == classes[row]]).min() for space in spaces]
         for row in range(600, 620)
     ]
-    found = scores(MDRE(encoders=("victim", models.encoder)), reference, queries)
-    assert found == pytest.approx(np.array(expected), rel=1e-3)
+    assert found == pytest.approx(np.array(expected), rel=1e-3, abs=1e-4)
+
+
+def test_mdre_s_head_finds_the_one_direction_that_holds_the_task():
+    """Queries are predicted as class 0. Half of them look like class 1 to the encoder."""
+    states = np.random.default_rng(0).normal(size=(1200, 64)).astype("f4")
+    classes = np.arange(1200) % 2
+    states[:, 0] = states[:, 0] / 4 + 2 * classes - 1
+    reference = Drawn(
+        embeddings=states[:1000], predictions=classes[:1000], probabilities=np.eye(2)[classes]
+    )
+    queries = Drawn(embeddings=states[1000:], predictions=np.zeros(200, int))
+    plain, headed = (
+        roc_auc_score(classes[1000:], scores(MDRE(("victim",), size), reference, queries)[:, 0])
+        for size in (0, 32)
+    )
+    assert plain < 0.8 < 0.97 < headed
 
 
 def test_nearest_distances_agree_across_blocks(monkeypatch):

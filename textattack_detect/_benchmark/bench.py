@@ -150,7 +150,8 @@ class Bench:
         if (examples := self.fitter.supply.for_detector(detector, needs_attacks=False)) is None:
             return {}
         clean, attacked = training.sides(fitted.name, detector, examples)
-        return analyses.ablated(detector.column_names(), clean, attacked, own)
+        names = list(map(public_name, detector.column_names()))
+        return analyses.ablated(names, clean, attacked, own)
 
     def _retraining(self, fitted: Fitted) -> Learner | None:
         """A detector with a model of its own is trained anew for each fold."""

@@ -1,20 +1,35 @@
 """Distance to the nearest reference text of the same predicted class, under several encoders."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
-from textattack_detect._settings import Resource
+from textattack_detect._settings import About, Resource
 from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import Floats, class_members, joined, nearest_distances
+
+# Steps and not epochs, so that a small reference trains a head as far as a large one.
+_STEPS, _STEP_TEXTS, _PENALTY = 1500, 200, 0.4
 
 
 @dataclass
 class MDRE(Detector):
-    """Nearest-neighbour distance under each of several encoders (Liu et al. 2022)."""
+    """Nearest-neighbour distance under each of several encoders (Liu et al. 2022).
+
+    Column j is min_r |e_j(x) - e_j(r)|, over the reference texts r with x's predicted class.
+    e_j(x) = tanh(W_j h_j(x) + b_j) is the hidden layer of a head on encoder j's state h_j(x),
+    trained to give the victim's predictions. The monitor weighs the columns.
+
+    Liu, Dras & Zhang, "Detecting Textual Adversarial Examples Based on Distributional
+    Characteristics of Data Representations", RepL4NLP 2022.
+    """
 
     needs = "the victim's last layer, if `victim` is among its encoders"
     cost = "the shared victim pass, and a pass of each other encoder"
@@ -24,13 +39,14 @@ class MDRE(Detector):
         tuple[str, ...], Resource("`victim`, hub names or folders", keywords=("victim",))
     ] = (
         "victim",
-        "sentence-transformers/all-MiniLM-L6-v2",
+        "intfloat/e5-small-v2",
     )
+    head_size: Annotated[int, About("units in each encoder's head; 0 for no head", 0, 4096)] = 32
 
     def prepare(self, sample: Batch) -> None:
         if not self.encoders:
             raise DetectError("encoders must name at least one model.")
-        self._embeddings(sample)
+        self._states(sample)
 
     def fit(self, reference: Batch) -> None:
         members, note = class_members(reference, self.name)
@@ -38,22 +54,53 @@ class MDRE(Detector):
             "members": members,
             "note": joined(f"encoders: {', '.join(self.encoders)}", note),
         }
-        for number, points in enumerate(self._embeddings(reference)):
-            self.state[f"points-{number}"] = points.copy()
+        for number, states in enumerate(self._states(reference)):
+            if self.head_size:
+                self.state[f"head-{number}"] = self._head(states, reference.predictions)
+            self.state[f"points-{number}"] = self._embedded(number, states).copy()
+
+    def column_names(self) -> tuple[str, ...]:
+        return self.encoders
 
     def score(self, batch: Batch) -> Floats:
         distances = np.empty((len(batch), len(self.encoders)))
-        for number, queries in enumerate(self._embeddings(batch)):
+        for number, states in enumerate(self._states(batch)):
+            queries = self._embedded(number, states)
             for label in np.unique(batch.predictions):
                 rows = batch.predictions == label
                 points = self.state[f"points-{number}"][self.state["members"][label]]
                 distances[rows, number] = nearest_distances(queries[rows], points, 1)[:, 0]
         return distances
 
-    def _embeddings(self, batch: Batch) -> list[Floats]:
+    def _states(self, batch: Batch) -> list[Floats]:
         return [
             batch.embeddings
             if name.lower() == "victim"
             else batch.embeddings_under(name, "--detector-setting mdre.encoders=...")
             for name in self.encoders
         ]
+
+    def _head(self, states: Floats, classes: NDArray[np.intp]) -> list[Floats]:
+        """W and b."""
+        centre, spread = states.mean(axis=0), states.std(axis=0).mean() or 1
+        step = min(_STEP_TEXTS, len(states))
+        epochs = max(1, _STEPS * step // len(states))
+        network = MLPClassifier(
+            (self.head_size,),
+            activation="tanh",
+            alpha=_PENALTY,
+            batch_size=step,
+            max_iter=epochs,
+            n_iter_no_change=epochs,
+            random_state=self.seed,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            network.fit((states - centre) / spread, classes)
+        slopes = network.coefs_[0] / spread
+        return [slopes, network.intercepts_[0] - centre @ slopes]
+
+    def _embedded(self, number: int, states: Floats) -> Floats:
+        if not self.head_size:
+            return states
+        slopes, intercepts = self.state[f"head-{number}"]
+        return np.asarray(np.tanh(states @ slopes + intercepts))
