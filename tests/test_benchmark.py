@@ -14,6 +14,7 @@ from textattack_detect import AttackRecord, Monitor, _cache, read_log
 from textattack_detect._benchmark.attacking import ShardJob
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._cli import main
+from textattack_detect._io.locks import only_writer
 from textattack_detect._io.records import to_line
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import read_suites
@@ -339,3 +340,9 @@ def test_by_default_no_text_is_kept_in_the_cache(models, tmp_path, monkeypatch):
         main(tiny_suites.arguments(tmp_path)[:-1])
     assert [path.name for path in (tmp_path / "cache").iterdir()] == ["detectors"]
     assert any((tmp_path / "out-work/attacks").iterdir())
+
+
+def test_a_second_run_on_the_same_results_is_refused(models, tmp_path):
+    (tmp_path / "out").mkdir()
+    with only_writer(tmp_path / "out/tiny"), pytest.raises(SystemExit, match="another run"):
+        run(tmp_path, tiny_suites.suite(models))

@@ -1,9 +1,11 @@
 """Any classifier is attacked, guarded, saved, loaded and evaluated, with no wrapper class."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pytest
 import textattack
 import tiny_suites
@@ -12,11 +14,16 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.models.wrappers import HuggingFaceModelWrapper, SklearnModelWrapper
 from tiny_classifiers import LABELS, SAMPLE, TEXTS, classifier, fit_on, save, settings_for
@@ -53,6 +60,7 @@ FORMS = {
     "pipeline": PIPELINE,
     "rows": PIPELINE.predict_proba,
     "logits": PIPELINE.decision_function,
+    "percentages": lambda texts: 100 * PIPELINE.predict_proba(texts),
     "one text": lambda text: PIPELINE.predict_proba([text.strip()])[0],
     "a dict": lambda text: dict(
         zip(["positive", "negative"], PIPELINE.predict_proba([text.strip()])[0][::-1], strict=True)
@@ -67,7 +75,8 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_one_classifier_gives_its_probabilities(form):
-    found = Victim.of(FORMS[form]).probabilities(TEXTS[:40])
+    head = Head(kind="one-logit" if form == "logits" else None)
+    found = Victim.of(FORMS[form], head).probabilities(TEXTS[:40])
     assert found == pytest.approx(PIPELINE.predict_proba(TEXTS[:40]), abs=1e-9)
 
 
@@ -333,3 +342,138 @@ def test_a_suite_takes_a_script_and_protects_a_class(models, tmp_path):
     assert task["sizes"]["calibration"] < 45 > task["cells"]["greedy"]["attacks"] >= 20
     cell = tiny_suites.result(tmp_path, "detectors/softmax.json")["cells"]["greedy"]
     assert cell["default"]["auroc"][0] > 0.8
+
+
+@pytest.mark.parametrize("answer", [lambda text: len(text) % 3, lambda text: 1 + len(text) / 50])
+def test_a_class_number_or_a_regression_value_is_not_taken_for_a_logit(answer):
+    with pytest.raises(DetectError, match="one number for a text, and it is no probability"):
+        fit_on(lambda texts: list(map(answer, texts)), TEXTS[:200], "softmax")
+
+
+@pytest.mark.parametrize("count", [2, 5, 6, 7])
+def test_a_function_of_one_text_may_have_any_number_of_classes(count):
+    def model(text):
+        return np.eye(count)[len(text) % count] / 2 + 0.5 / count
+
+    found = fit_on(model, TEXTS[:200], "softmax").score(TEXTS[-20:])
+    assert [each.prediction for each in found] == [len(text) % count for text in TEXTS[-20:]]
+
+
+@pytest.mark.parametrize(
+    "final",
+    [
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.55),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.55, pos_label=0),
+        FixedThresholdClassifier(LinearSVC(), threshold=0.3),
+        TunedThresholdClassifierCV(LogisticRegression(), scoring="f1"),
+        SVC(probability=True, class_weight={0: 1, 1: 0.5}, random_state=0),
+    ],
+)
+def test_a_scikit_learn_model_s_own_threshold_decides_its_prediction(final, tmp_path):
+    model = make_pipeline(TfidfVectorizer(), final).fit(TEXTS[:400], LABELS[:400])
+    fit_on(model, TEXTS[400:600], "softmax").save(tmp_path)
+    found = Monitor.load(tmp_path, model).score(TEXTS[600:])
+    assert [each.prediction for each in found] == model.predict(TEXTS[600:]).tolist()
+
+
+def test_a_black_box_s_saliency_takes_few_queries_and_little_memory_for_a_long_text():
+    sizes = []
+
+    def model(texts):
+        sizes.extend(map(len, texts))
+        return [[0.1, 0.9] if "prize" in text else [0.9, 0.1] for text in texts]
+
+    batch = Batch(["word " * 5000 + "prize " + "word " * 5000, ""], Victim.of(model))
+    _ = batch.words
+    tracemalloc.start()
+    saliency, empty = batch.saliency
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (len(saliency), len(empty), saliency[5000]) == (10_001, 0, pytest.approx(0.8))
+    assert np.count_nonzero(saliency > 1e-9) == 40
+    assert len(sizes) < 300
+    assert peak < sum(sizes) / 5
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        RidgeClassifier(),
+        GridSearchCV(OneVsRestClassifier(LinearSVC()), {"estimator__C": [1]}, cv=2),
+    ],
+)
+def test_a_multi_label_model_is_known_by_what_it_predicts(last):
+    model = trained(last, np.c_[LABELS, ["film" in text for text in TEXTS]])
+    found = fit_on(model, TEXTS[:300], "softmax", protect=np.int64(0)).score(TEXTS[300:])
+    assert [each.blocked for each in found] == (model.predict(TEXTS[300:])[:, 0] == 1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lambda: trained(Ridge(), LABELS), "Ridge has neither predict_proba nor"),
+        (lambda: trained(SVC(decision_function_shape="ovo"), np.arange(900) % 3), "pairs of class"),
+        (lambda: lambda text: text.lower() / 0, "on one text .TypeError at .*test_classifiers"),
+    ],
+)
+def test_a_classifier_that_cannot_be_read_is_refused_with_its_cause(model, message):
+    with pytest.raises(DetectError, match=message):
+        fit_on(model(), TEXTS[:200], "softmax")
+
+
+def test_a_command_ends_with_one_line_if_the_classifier_raises(tmp_path):
+    script = tmp_path / "filter.py"
+    script.write_text("def model(text):\n    return [0.5, 0.5] if len(text) < 60 else {}[text]\n")
+    files = [f"--{role}={SAMPLE}" for role in ("reference", "calibration")]
+    with pytest.raises(SystemExit, match=r"the model failed .KeyError at .*filter.py, line 2"):
+        main(["fit", f"{tmp_path}/m", f"--model-from-file={script}", "--detector=softmax", *files])
+    with pytest.raises(SystemExit, match="give it as --model-from-file"):
+        main(["fit", f"{tmp_path}/m", f"--model={script}", *files])
+
+
+def test_the_label_filter_takes_the_names_in_the_file(attack):
+    attack("--filter-by-labels", "Positive", "--log-to-jsonl=out.jsonl")
+    assert {record.label for record in read_log("out.jsonl")} == {1}
+
+
+def escaped_and_caught(monitor, attack, texts, clean):
+    """Of the attacks on these blocked texts, the count and the share caught; and false alarms."""
+    results = [attack.attack(text, 1) for text in texts]
+    (log,) = evaluate(monitor, results, clean=clean).to_dict()["logs"]
+    figures = log["detectors"]["softmax"]
+    return log["attacks"], figures["caught"]["value"], figures["false_alarms"]["value"]
+
+
+@pytest.mark.parametrize("as_function", [False, True])
+def test_a_real_spam_filter(shared_data, tmp_path, as_function):
+    files = [shared_data / f"corpora/sms_spam/{name}.jsonl.gz" for name in ("train", "dev", "test")]
+    train, _, test = (pandas.read_json(file, lines=True) for file in files)
+    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
+    pipeline.fit(train.text, train.label.map({0: "ham", 1: "spam"}))
+
+    def function(text):
+        return dict(zip(pipeline.classes_, pipeline.predict_proba([text])[0], strict=True))
+
+    model = function if as_function else pipeline
+    Monitor.fit(model, files[0], "softmax", calibration=files[1], protect="spam").save(tmp_path)
+    attack, spam = PruthiGreedy.build(model, protect="spam"), test.text[test.label == 1][:20]
+    clean = test.text[test.label == 0].tolist()
+    count, caught, alarms = escaped_and_caught(Monitor.load(tmp_path, model), attack, spam, clean)
+    assert count >= 8
+    assert caught > 0.8
+    assert 0.02 < alarms < 0.08
+
+
+@pytest.mark.slow
+def test_a_real_toxicity_filter(tmp_path):
+    name = "unitary/toxic-bert"
+    Monitor.fit(name, TEXTS[:100], "softmax", None, TEXTS[100:300], protect="toxic").save(tmp_path)
+    monitor = Monitor.load(tmp_path)
+    insults = [f"The author is an {word}." for word in ("idiot", "imbecile", "ignorant moron")]
+    (blocked,) = monitor.score(insults[0])
+    assert blocked.blocked
+    assert "toxic" in [monitor.classes[label] for label in blocked.prediction]
+    attack = PruthiGreedy.build(name, protect="toxic")
+    count, _, alarms = escaped_and_caught(monitor, attack, insults, TEXTS[300:400])
+    assert count >= 2
+    assert alarms < 0.15

@@ -400,3 +400,9 @@ def test_published_logs_read_with_their_counts_and_no_marks(shared_data, caplog)
         assert not any(leftover.search(part) for side in sides for part in side), name
         if entry["dataset"] in ("mnli", "snli", "wnli"):
             assert {len(side) for side in sides} == {2}, name
+
+
+def test_markup_in_a_stock_log_is_not_taken_for_an_escape(tmp_path):
+    text = "<TEXT> good film </TEXT>"
+    (tmp_path / "log.csv").write_text(f"original_text,perturbed_text\n{text},{text}!\n")
+    assert read_log(tmp_path / "log.csv")[0].original == text

@@ -52,7 +52,7 @@ PIECES = [
     "\x1b[0m",
     "Premise: ",
     "Hypothesis: ",
-    "<TEXT>",
+    "<AS TEXT>",
     '"',
     "'",
     ",",

@@ -233,3 +233,37 @@ def test_a_file_that_gives_no_detector_is_named(victim, tmp_path, source, use, m
     (tmp_path / "own.py").write_text(source)
     with pytest.raises(DetectError, match=message):
         fit_on(victim, TEXTS[:200], str(tmp_path / use))
+
+
+def test_a_setting_with_no_annotation_takes_its_default_s_type(victim):
+    class Plain(Detector):
+        def __init__(self, k=2):
+            self.k = k
+
+        def score(self, batch):
+            return [len(text) * self.k for text in batch.texts]
+
+    monitor = fit_on(victim, TEXTS[:200], Plain, settings={"plain.k": "3"})
+    assert monitor.score("four")[0].scores == {"plain": 12}
+
+
+def test_scores_that_depend_on_the_batch_are_not_saved(victim, tmp_path):
+    class Centred(Detector):
+        def score(self, batch):
+            lengths = np.array(list(map(len, batch.texts)))
+            return lengths - lengths.mean()
+
+    with pytest.raises(DetectError, match="another score alone than among others"):
+        fit_on(victim, TEXTS[:200], Centred).save(tmp_path)
+
+
+def test_an_explanation_of_plain_strings_is_refused_by_name(victim):
+    class Wordy(Detector):
+        def score(self, batch):
+            return batch.logits[:, 0]
+
+        def explain(self, batch):
+            return [text.split() for text in batch.texts]
+
+    with pytest.raises(DetectError, match="wordy: explain must give a list of SuspectWords"):
+        fit_on(victim, TEXTS[:200], Wordy).score("a film")

@@ -270,3 +270,12 @@ def test_a_detector_whose_method_has_changed_is_not_given_a_stale_threshold(
     with pytest.raises(DetectError, match="method version 1, and the one here has 2"):
         Monitor.load(tmp_path, detectors=[Later])
     assert Monitor.load(tmp_path, detectors=[Later, Length]).detectors == ("length",)
+
+
+def test_a_function_s_monitor_is_not_saved_over_weights_that_it_may_load(models, reviews, tmp_path):
+    in_memory = transformers.pipeline("text-classification", models.victim)
+    fit_on(in_memory, reviews[:200], "softmax").save(tmp_path / "guard")
+    again = transformers.pipeline("text-classification", str(tmp_path / "guard/model"), top_k=None)
+    with pytest.raises(DetectError, match="may load the weights"):
+        fit_on(lambda texts: again(texts), reviews[:200], "softmax").save(tmp_path / "guard")
+    assert Monitor.load(tmp_path / "guard").detectors == ("softmax",)

@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from textattack_detect._monitor.detection import Detection as Detection
     from textattack_detect._monitor.detection import ResultDetections as ResultDetections
     from textattack_detect._plugin.install import install as install
+    from textattack_detect._settings import About as About
+    from textattack_detect._settings import Resource as Resource
     from textattack_detect._text.words import Word as Word
     from textattack_detect.detectors._base import Detector as Detector
     from textattack_detect.detectors._base import SuspectWord as SuspectWord
 
 _HOMES = {
+    "About": "_settings",
     "AttackRecord": "_io.records",
     "Batch": "_models.batch",
     "DetectError": "_errors",
@@ -30,6 +33,7 @@ _HOMES = {
     "Detector": "detectors._base",
     "Evaluation": "_evaluate",
     "Monitor": "_attachable",
+    "Resource": "_settings",
     "ResultDetections": "_monitor.detection",
     "SuspectWord": "detectors._base",
     "Word": "_text.words",

@@ -11,6 +11,9 @@ from collections.abc import Iterable, Iterator
 
 from textattack_detect._console import printable
 
+IN_THE_MODEL = "This error is the classifier's own."
+"""A note on an exception. A program gets it as it is, and a command ends with one line."""
+
 _CAUSE_CHARACTERS, _VALUE_CHARACTERS = 300, 60
 
 
@@ -83,15 +86,19 @@ def one_line_errors() -> Iterator[None]:
         raise SystemExit(0) from None
     except DetectError as error:
         raise _exit(str(error)) from None
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        raise _exit(f"{place}{error.strerror or first_line(error)}.") from None
-    except (MemoryError, RuntimeError) as error:
-        if not is_out_of_memory(error):
+    except Exception as error:
+        if is_out_of_memory(error):
+            problem = (
+                "out of memory. Use a part of the data, a smaller reference or a smaller model"
+            )
+        elif IN_THE_MODEL in getattr(error, "__notes__", ()):
+            problem = f"the model failed ({raised_at(error)})"
+        elif isinstance(error, OSError):
+            place = f"{error.filename}: " if error.filename else ""
+            problem = f"{place}{error.strerror or first_line(error)}"
+        else:
             raise
-        raise _exit(
-            "out of memory. Use a part of the data, a smaller reference or a smaller model."
-        ) from None
+        raise _exit(f"{problem}.") from None
 
 
 def _flush_output() -> None:

@@ -1,6 +1,6 @@
 """What a user says about a classifier: its kind of head, its thresholds and what it protects."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -29,7 +29,7 @@ class Head(pydantic.BaseModel, frozen=True, extra="forbid"):
             threshold = {label.strip() or EVERY_LABEL: value for label, _, value in parts}
         elif not isinstance(threshold, Mapping):
             threshold = {} if threshold is None else {EVERY_LABEL: threshold}
-        if isinstance(protect, str | int):
+        if protect is not None and (isinstance(protect, str) or not isinstance(protect, Iterable)):
             protect = _settings.comma_list(str(protect))
         values = {
             "kind": head.lower().replace("_", "-") if isinstance(head, str) else head,

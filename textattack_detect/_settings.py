@@ -64,7 +64,8 @@ def declared(target: Callable[..., Any]) -> dict[str, Setting]:
     for name, parameter in inspect.signature(target).parameters.items():
         if parameter.default is parameter.empty:
             continue
-        kind, about = hints.get(name, Any), About("")
+        unhinted = type(parameter.default) if isinstance(parameter.default, int | float) else Any
+        kind, about = hints.get(name, unhinted), About("")
         if typing.get_origin(kind) is Annotated:
             kind, *extras = typing.get_args(kind)
             about = next((extra for extra in extras if isinstance(extra, About)), about)

@@ -101,7 +101,7 @@ class Bench:
         p_values = _p_values(known, scores)
         learn = self._retraining(fitted) or (weighing(options) if options else None)
         ablated = self._ablated(fitted, own)
-        encoders = registry.settings_of(fitted.detector).get("encoders", ())
+        encoders = fitted.detector.column_names() if fitted.name == "mdre" else ()
         fair = [name for name in self._cells if not samples[name].facts.get("evade")]
         cells: dict[str, dict[str, Any]] = {}
         for name, cell in self._cells.items():

@@ -12,6 +12,7 @@ from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import Examples, read_examples
 from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.storage import expanded
 from textattack_detect._models.black_boxes import probes_like
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.fitting import require_width
@@ -32,11 +33,11 @@ class Folders:
     results: Path
 
     def data_file(self, name: str) -> Path:
-        return (self.data or self.suite) / Path(name).expanduser()
+        return (self.data or self.suite) / expanded(name)
 
     def resource(self, name: str) -> str:
         """A file or folder beside the suite or in the data folder; otherwise the name as it is."""
-        given = Path(name).expanduser() if name.startswith("~/") else name
+        given = expanded(name) if name.startswith("~/") else name
         paths = (folder / given for folder in (self.suite, self.data) if folder and name)
         return str(next((path.resolve() for path in paths if exists(path)), name))
 

@@ -13,6 +13,7 @@ from textattack_detect import _settings
 from textattack_detect._defaults import DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
 from textattack_detect._errors import DetectError, first_line, unknown
 from textattack_detect._heads import Head
+from textattack_detect._io.storage import expanded
 
 VERSION = 1
 BUILT_IN = Path(__file__).parents[1] / "_resources" / "suites"
@@ -190,8 +191,8 @@ def locate(name: str) -> Path:
     built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
     if name.lower() in built_in:
         return built_in[name.lower()]
-    if Path(name).expanduser().is_file():
-        return Path(name).expanduser().resolve()
+    if expanded(name).is_file():
+        return expanded(name).resolve()
     if Path(name).suffix:
         raise DetectError(f"no such suite file: {name}.")
     raise unknown("suite", name, built_in)

@@ -1,6 +1,7 @@
 """`textattack-detect benchmark`."""
 
 import argparse
+import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._console import counted
 from textattack_detect._errors import DetectError, first_line, unknown, within
 from textattack_detect._io import storage
+from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import read_suites
@@ -39,7 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
         storage.write_whole(
             folders.results / result_files.SUITE_FILE, result_files.as_json("suite", listing)
         )
-        with backend(arguments.workers) as pool:
+        # Shards share the folder, and write each file whole.
+        lock = contextlib.nullcontext() if share else only_writer(folders.results)
+        with lock, backend(arguments.workers) as pool:
             if share is None:
                 stages.run_all(runs, pool)
             elif (stage := stages.run_share(runs, pool, share)) != "scoring":
@@ -64,7 +68,7 @@ def _share(text: str | None) -> Share | None:
 
 def _folders(suite: Path, arguments: argparse.Namespace) -> Folders:
     data, work, out = (
-        None if name is None else Path(name).expanduser().resolve()
+        None if name is None else storage.expanded(name).resolve()
         for name in (arguments.data, arguments.work, arguments.out)
     )
     if data is not None and not data.is_dir():
@@ -87,7 +91,7 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
     chosen = {}
     for use in (use for given in arguments.detector for use in comma_list(given)):
         file, colon, name = use.rpartition(":")
-        file = str(Path(file).expanduser().resolve()) if file else ""
+        file = str(storage.expanded(file).resolve()) if file else ""
         chosen[entry_name(use)] = Entry(use=file + colon + name)
     runs = []
     for name in dict.fromkeys(names or suite.tasks):

@@ -7,12 +7,12 @@ import re
 
 from textattack_detect._console import printable
 
-AS_TEXT = "<TEXT>"
+AS_TEXT = "<AS TEXT>"
 """Goes before a text whose start a spreadsheet or the log reader would act on."""
 
 # The first character of whatever the host, a spreadsheet or this module writes as a mark.
 _MARK = re.compile(
-    r"\[(?=\[)|(?<=\])\]|>(?=>>>)|_(?=x001[bB]_)|<(?=SPLIT>|TEXT>|CHAR |font color = |/font>)"
+    r"\[(?=\[)|(?<=\])\]|>(?=>>>)|_(?=x001[bB]_)|<(?=SPLIT>|AS TEXT>|CHAR |font color = |/font>)"
 )
 _ESCAPE = re.compile(rf"{AS_TEXT}|<CHAR (10[0-9A-F]{{4}}|[0-9A-F]{{4,5}})>")
 

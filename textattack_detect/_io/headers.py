@@ -111,7 +111,9 @@ def _are_columns(lines: Sequence[str], separator: str, width: int) -> bool:
     has_class = any(len({*c}) < len(c) for c in columns) or all(map(_WORD.fullmatch, columns[-1]))
     # Prose has a space after its punctuation, and a CSV writer none.
     is_tight = all(re.search(rf"[{separator}](?! )", line) for line in lines if separator in line)
-    is_table = separator == "\t" or any(map(_are_numbers, columns)) or (has_class and is_tight)
+    has_number = any(_are_numbers(c) and (is_tight or max(map(len, c)) < 3) for c in columns)
+    in_number = separator == "," and all(re.search(r"\d,\d{3}\b", line) for line in lines)
+    is_table = separator == "\t" or (not in_number and (has_number or (has_class and is_tight)))
     return is_table and len(rows[0]) >= width
 
 

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import pydantic
 
@@ -43,24 +43,7 @@ class AttackRecord:
     """The model, data, recipe, seed, detectors and versions."""
 
 
-_Text = Annotated[Any, pydantic.AfterValidator(as_text)]
-
-
-class _Line(pydantic.BaseModel):
-    """Keys that this version does not know are ignored."""
-
-    original: _Text
-    perturbed: _Text
-    outcome: Outcome
-    index: int | None = None
-    label: int | None = None
-    original_prediction: int | None = None
-    perturbed_prediction: int | None = None
-    queries: int | None = None
-    error: str | None = None
-    details: dict[str, Any] | None = None
-    detections: dict[str, Any] | None = None
-    run: dict[str, Any] | None = None
+_RECORD = pydantic.TypeAdapter(AttackRecord)
 
 
 class Log(list[AttackRecord]):
@@ -123,11 +106,11 @@ def from_object(item: Mapping[str, Any]) -> AttackRecord:
             f"the record has version {version}, and this textattack-detect reads up to "
             f"{VERSION}. Upgrade it."
         )
-    try:
-        line = _Line.model_validate(item)
+    texts = {key: as_text(item[key]) for key in ("original", "perturbed") if key in item}
+    try:  # Keys that this version does not know are ignored.
+        return _RECORD.validate_python({k: v for k, v in item.items() if v is not None} | texts)
     except pydantic.ValidationError as error:
         raise DetectError(explained(error)) from None
-    return AttackRecord(**{name: value for name, value in line if value is not None})
 
 
 def error_record(text: Text, label: int, error: Exception) -> AttackRecord:

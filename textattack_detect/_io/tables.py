@@ -121,6 +121,7 @@ def _quoted(lines: Iterator[Line], separator: str, width: int, padded: bool) -> 
     """Each row's cells, or None where its quotes are wrong."""
     taken: list[Line] = []
     returned: deque[Line] = deque()
+    has_line_breaks = False
 
     def feed() -> Iterator[str]:
         while line := returned.popleft() if returned else next(lines, None):
@@ -137,7 +138,11 @@ def _quoted(lines: Iterator[Line], separator: str, width: int, padded: bool) -> 
         except csv.Error:
             cells = []
         number, text = taken[0]
-        if cells and not (taken[1:] and _are_rows(taken, cells, separator, width, padded)):
+        ends_in_inches = cells and taken[1:] and re.search(r'(?<!\S)\d{1,3}"\s*$', taken[-1][1])
+        if ends_in_inches and width == 1 and not has_line_breaks:
+            yield number, None
+        elif cells and not (taken[1:] and _are_rows(taken, cells, separator, width, padded)):
+            has_line_breaks |= len(taken) > 1
             yield number, [cell.strip(" ") for cell in cells] if padded else cells
         else:
             returned.extendleft(reversed(taken[1:]))

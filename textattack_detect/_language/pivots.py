@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io.storage import expanded
 from textattack_detect._language.translate import Translator
 
 
@@ -46,7 +47,7 @@ def parse_pivots(translators: str) -> tuple[Pivot, ...]:
     if translators.lower() in PRESETS:
         return PRESETS[translators.lower()]
     if translators.lower().endswith(".json"):
-        return _read(Path(translators).expanduser())
+        return _read(expanded(translators))
     pairs = [[name.strip() for name in pair.split(":")] for pair in translators.split(",")]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise DetectError(

@@ -1,6 +1,7 @@
 """Texts with what the victim makes of them, computed once and shared by all detectors."""
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.saliency import Gradients, gradients, read_parts
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import Text, privacy
+from textattack_detect._text import Text, in_chunks, privacy
 from textattack_detect._text.words import Word, find_words, replace
 
 _Value = TypeVar("_Value")
@@ -23,6 +24,7 @@ Floats = NDArray[np.float64]
 
 # Stands in `logits` for a black box's probability of exactly 0: about the log of 1e-12.
 _FAR = 28.0
+_MOST_HIDINGS = 256
 
 
 @dataclass
@@ -135,7 +137,8 @@ class Batch:
         """How much each of `words` matters to the prediction.
 
         With gradients, the largest norm among its tokens. Otherwise how far the predicted class's
-        probability moves when the word is hidden, which takes a query for each word.
+        probability moves when the word is hidden, which takes a query for each word. In a text of
+        over 256 words, neighbours are hidden together.
         """
         return self.remember("saliency", self._saliency)
 
@@ -231,11 +234,20 @@ class Batch:
     def _saliency(self) -> list[Floats]:
         if self.has_gradients:
             return list(map(Gradients.of_words, self._gradients(), self.words))
-        found = []
-        for row, (words, own) in enumerate(zip(self.words, self.predictions, strict=True)):
-            hidden = self.of(self.edited(row, {word: self.mask_token}) for word in words)
-            found.append(np.abs(self.probabilities[row, own] - hidden.probabilities[:, own]))
-        return found
+        return list(map(self._moves_when_hidden, range(len(self))))
+
+    def _moves_when_hidden(self, row: int) -> Floats:
+        """The edited texts are not kept, as they would take the square of the text's length."""
+        words, own, victim = self.words[row], self.predictions[row], self._victim
+        size = max(1, math.ceil(len(words) / _MOST_HIDINGS))
+        runs = (words[start : start + size] for start in range(0, len(words), size))
+        hidden = (self.edited(row, dict.fromkeys(run, self.mask_token)) for run in runs)
+        after: list[float] = []
+        for outputs in map(victim.outputs, in_chunks(hidden)):
+            after += victim.classes.decisions(outputs).softmax(1)[:, own].tolist()
+        return np.repeat(np.abs(np.subtract(after, self.probabilities[row, own])), size)[
+            : len(words)
+        ]
 
     def _encoder(self) -> Encoder:
         if self._victim.encoder is None:

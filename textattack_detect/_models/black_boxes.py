@@ -1,14 +1,15 @@
 """Any classifier that gives only scores: a function, a scikit-learn model or a user's wrapper."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from textattack_detect._console import progress
-from textattack_detect._errors import DetectError, raised_at
-from textattack_detect._heads import Kind
+from textattack_detect._errors import IN_THE_MODEL, DetectError, raised_at
+from textattack_detect._heads import Head
+from textattack_detect._models.estimators import Estimator, is_estimator
 from textattack_detect._text import Text, fields, from_fields
 
 CERTAIN = 800.0
@@ -29,23 +30,21 @@ _PROBES = (
 class BlackBox:
     """Its scores as logits. What they are is decided once, and not for each batch."""
 
-    def __init__(self, model: Any, kind: Kind | None) -> None:
-        self.model, self.kind = model, kind
+    def __init__(self, model: Any, head: Head) -> None:
+        self.model, self.kind = model, head.kind
         self.labels: list[str] | None = None
+        self.threshold: dict[str, float] = {}
+        """The model's own, by label."""
         self.outputs: int | None = None
         """How many scores it gives a text. Known after the first call."""
         self._gives_logits: bool | None = None
-        self._estimator = estimator = _estimator_of(model)
         # A function may take a list of texts, or one text.
         self._takes_lists = True if _is_wrapper(model) else None
+        self._estimator = estimator = Estimator(model, head) if is_estimator(model) else None
         if estimator is not None:
-            self._gives_logits = not hasattr(estimator, "predict_proba")
-            classes = estimator.classes_
-            final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-            if isinstance(classes, list) or getattr(final, "multilabel_", False):
-                self.kind = kind or "multi-label"
-            else:
-                self.labels = list(map(str, classes))
+            self._gives_logits, self.labels = estimator.gives_logits, estimator.labels
+            self.threshold = estimator.threshold
+            self.kind = head.kind or ("multi-label" if estimator.is_multi_label else None)
 
     def logits(self, texts: Sequence[Text]) -> torch.Tensor:
         if self._takes_lists is None:
@@ -60,6 +59,12 @@ class BlackBox:
             probed = self._scores(probes_like(texts[0]))  # Small logits look like these too.
             is_stated = self.kind == "single-label" and not (apart or _add_up(probed))
             self._gives_logits = is_stated or _are_logits(probed)
+        if self._gives_logits and scores.shape[1] == 1 and not (self.kind or self._estimator):
+            raise DetectError(
+                "the model gives one number for a text, and it is no probability. If it is a class "
+                "or a regression value, return each class's probability. If it is a logit, say so: "
+                '--head one-logit, or head="one-logit".'
+            )
         if self._gives_logits:
             return scores.clip(-CERTAIN, CERTAIN) if scores.isinf().any() else scores
         if _are_logits(scores) or not (apart or _add_up(scores)):
@@ -75,7 +80,9 @@ class BlackBox:
         failures = []
         for takes_lists in (True, False):
             try:
-                self._scores(probes_like(like), takes_lists)
+                # Twice, or one text's row of six scores would pass for six texts' answers.
+                for probes in (probes_like(like), probes_like(like)[:2]):
+                    self._scores(probes, takes_lists)
             except Exception as error:  # The user's function can raise anything.
                 failures.append(error)
             else:
@@ -83,11 +90,19 @@ class BlackBox:
                 return
         if isinstance(first := failures[0], DetectError):
             raise first
-        raise DetectError(f"the model fails on a list of texts ({raised_at(first)}).") from first
+        as_list, alone = map(raised_at, failures)
+        raise DetectError(
+            f"the model fails on a list of texts ({as_list})"
+            + ("." if alone == as_list else f", and on one text ({alone}).")
+        ) from first
 
     def _scores(self, texts: Sequence[Text], as_list: bool = False) -> torch.Tensor:
-        as_list = as_list or bool(self._takes_lists)
-        given = self._asked(list(texts)) if as_list else list(map(self.model, texts))
+        model: Any = self._estimator or self.model
+        try:
+            given = model(list(texts)) if as_list or self._takes_lists else list(map(model, texts))
+        except Exception as error:
+            error.add_note(IN_THE_MODEL)
+            raise
         try:
             rows = np.asarray(self._in_order(given), dtype=np.float64)
             if len(rows) != len(texts) and len(texts) > 1:
@@ -101,18 +116,8 @@ class BlackBox:
         if scores.isnan().any():
             raise DetectError("the model gives NaN as a score.")
         self.outputs = scores.shape[1]
-        return scores
-
-    def _asked(self, texts: list[Text]) -> Any:
-        if (estimator := self._estimator) is None:
-            return self.model(texts)
-        inputs = texts if estimator is self.model else self.model.tokenizer.transform(texts)
-        method: Callable[[Any], Any] = (
-            getattr(estimator, "predict_proba", None) or estimator.decision_function
-        )
-        found = method(inputs)
-        # MultiOutputClassifier gives one table for each label.
-        return np.stack([own[:, -1] for own in found], 1) if isinstance(found, list) else found
+        in_percent = self.outputs > 1 and _add_up(scores / 100) and not _are_logits(scores / 100)
+        return scores / 100 if in_percent else scores
 
     def _in_order(self, rows: Any) -> Any:
         """Named scores go in the order of their names, which no one answer can upset."""
@@ -142,25 +147,10 @@ def _is_wrapper(model: Any) -> bool:
     return any(base.__name__ == "ModelWrapper" for base in type(model).__mro__)
 
 
-def is_estimator(model: Any) -> bool:
-    return hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-
-
 def probes_like(text: Text) -> list[Text]:
     """Fixed, varied inputs: single texts or pairs, as `text` is."""
     width = len(fields(text))
     return [from_fields((_PROBES * 2)[i : i + width]) for i in range(len(_PROBES))]
-
-
-def _estimator_of(model: Any) -> Any:
-    # The call of TextAttack's wrapper needs a method that scikit-learn no longer has.
-    if type(model).__call__.__qualname__ == "SklearnModelWrapper.__call__":
-        return model.model
-    if callable(model) or not is_estimator(model):
-        return None
-    if not hasattr(model, "classes_"):
-        raise DetectError(f"the {type(model).__name__} has no classes; fit it first.")
-    return model
 
 
 def _are_logits(scores: torch.Tensor) -> bool:

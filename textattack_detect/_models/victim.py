@@ -15,9 +15,10 @@ from textattack_detect._heads import UNSTATED, Head, Kind
 from textattack_detect._io import scripts
 from textattack_detect._io.storage import expanded
 from textattack_detect._models import checkpoints
-from textattack_detect._models.black_boxes import BlackBox, is_estimator
+from textattack_detect._models.black_boxes import BlackBox
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.estimators import is_estimator
 from textattack_detect._models.families import Rule, reading_of
 from textattack_detect._text import Text
 
@@ -60,7 +61,7 @@ class Victim:
             and isinstance(tokenizer, transformers.PreTrainedTokenizerBase)
         ):
             name = getattr(model, "__name__", type(model).__name__)
-            return cls(name, None, BlackBox(model, head.kind), head)
+            return cls(name, None, BlackBox(model, head), head)
         name = network.config.name_or_path or type(network).__name__
         checkpoints.require_classifier(network.config, name, type(network).__name__)
         is_plain = type(model).__call__.__qualname__ == "HuggingFaceModelWrapper.__call__"
@@ -69,11 +70,13 @@ class Victim:
         if is_plain:
             return cls(name, Encoder(network, tokenizer), None, head)
         is_several = network.config.num_labels > 1 and checkpoints.is_multi_label(network.config)
-        kind = head.kind or ("multi-label" if is_several else None)
-        return cls(name, Encoder(network, tokenizer), BlackBox(model, kind), head)
+        said = head.over(Head(kind="multi-label" if is_several else None))
+        return cls(name, Encoder(network, tokenizer), BlackBox(model, said), head)
 
     @classmethod
     def load(cls, name: str, flag: str = "--model", head: Head = UNSTATED) -> "Victim":
+        if name.endswith(".py") and expanded(name).is_file():
+            raise DetectError(f"{name} is a script; give it as --model-from-file.")
         model, tokenizer = checkpoints.load_classifier(name, flag)
         source = str(expanded(name).resolve()) if expanded(name).is_dir() else name
         return cls(name, Encoder(model, tokenizer), None, head, source)
@@ -93,7 +96,9 @@ class Victim:
         """What `head` leaves unsaid stays as it was."""
         if (head := head.over(self.head)) == self.head:
             return self
-        box = self.black_box and BlackBox(self.black_box.model, head.kind or self.black_box.kind)
+        box = self.black_box and BlackBox(
+            self.black_box.model, head.over(Head(kind=self.black_box.kind))
+        )
         twin = Victim(self.name, self.encoder, box, head, self.source)
         twin.rule = self.rule
         return twin
@@ -115,7 +120,8 @@ class Victim:
         assert box.outputs is not None
         fits = config is not None and config.num_labels == box.outputs
         labels = box.labels or (checkpoints.label_names(config) if fits else None)
-        return Classes(box.kind or "single-label", labels, box.outputs, self.head)
+        head = self.head.over(Head.stated(threshold=box.threshold))
+        return Classes(box.kind or "single-label", labels, box.outputs, head)
 
     @property
     def protects(self) -> bool:

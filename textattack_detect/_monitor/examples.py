@@ -94,11 +94,12 @@ class Supply:
             made = adversaries(training, targets, corrupter, self._seed) if targets else []
             slips = harmless(training, self._allowed, corrupter, self._seed)
         attacks = [*made, *self.logged]
-        if len({row for row, _ in attacks}) < MIN_ATTACKS:
+        if (fooled := len({row for row, _ in attacks})) < MIN_ATTACKS:
             if near is not None:
+                more = "more texts that it blocks" if self._protects else "more texts"
                 notice(
-                    f"only {len(made)} self-made adversaries fool the victim, too few to learn "
-                    "from. A larger reference or an attack log would help."
+                    f"self-made adversaries fool the victim on only {fooled} texts, too few to "
+                    f"learn from. An attack log would help, or a reference with {more}."
                 )
             return None
         clean = [*((row, training.texts[row]) for row in self._allowed), *slips]

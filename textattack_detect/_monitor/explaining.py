@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.registry import blaming
-from textattack_detect.detectors._base import restored
+from textattack_detect.detectors._base import SuspectWord, restored
 
 
 def explanations(
@@ -19,6 +20,8 @@ def explanations(
     for fitted in sorted(detectors, key=lambda each: -each.detector.explanation_rank):
         with blaming(fitted.name):
             if (explained := fitted.detector.explain(batch)) is not None:
+                if not all(isinstance(w, SuspectWord) for own in explained for w in own):
+                    raise DetectError("explain must give a list of SuspectWords for each text.")
                 break
     else:
         return [{}] * len(batch)

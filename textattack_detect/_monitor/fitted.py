@@ -48,7 +48,11 @@ class Fitted:
         return self.weights(columns(self.name, self.detector, batch))
 
     def reproduces(self, probes: Batch) -> bool:
-        found, expected = columns(self.name, self.detector, probes), self.probe_columns
+        return self.agrees_with(columns(self.name, self.detector, probes))
+
+    def agrees_with(self, found: NDArray[np.float64]) -> bool:
+        """Whether these are its columns for the probes."""
+        expected = self.probe_columns
         if found.shape != expected.shape:
             return False
         margin = _PROBE_TOLERANCE * np.abs(expected).max(axis=0) + 1e-4

@@ -24,7 +24,7 @@ from textattack_detect._text import Text, group_key
 def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
     """Format 1 kept the calibration scores in the order of its detectors, all of method 1.
 
-    Its `mdre` had no heads.
+    Its `mdre` is today's without heads.
     """
     entries, arrays = [dict(entry) for entry in stored["detectors"]], dict(arrays)
     scores = arrays.pop("calibration").reshape(stored["sizes"]["calibration"], len(entries))
@@ -33,7 +33,7 @@ def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
         if name == "softmax" and not np.allclose(own, arrays["baseline"]):
             raise ValueError("its detectors are not in the order that they were saved in")
         if name == "mdre":
-            entry["settings"] = entry["settings"] | {"head_size": 0}
+            entry |= {"method_version": 2, "settings": entry["settings"] | {"head_size": 0}}
         arrays[f"calibration/{name}"] = own
         arrays[f"weights/{name}"] = np.array([*entry.pop("slopes"), entry.pop("intercept")], float)
     source, revision = stored["victim_source"], stored["victim"]["revision"]

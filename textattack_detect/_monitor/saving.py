@@ -47,6 +47,11 @@ def save(contents: Contents, folder: Path) -> None:
         require_replaceable(folder, (fitted.detector for fitted in contents.fitted))
         victim = contents.victim
         bundled = _bundled(victim)
+        if victim.black_box is not None and _has_bundled(folder):
+            raise DetectError(
+                f"{victim.name} may load the weights in {folder / MODEL}, which saving there would "
+                "delete; give a new folder."
+            )
         if bundled is None and victim.encoder is not None:
             _require_outside(victim.source or victim.name, folder)
         manifest, arrays = _stored(contents, folder, bundled is not None)
@@ -135,6 +140,12 @@ def _require_loadable(
     except DetectError as error:
         cause = str(error).removeprefix(f"{fitted.name}: ")
         raise DetectError(f"{fitted.name} would not load again: {cause} {advice}") from error
+    alone = [columns(fitted.name, twin, probes.part([row])) for row in range(len(probes))]
+    if not fitted.agrees_with(np.concatenate(alone)):
+        raise DetectError(
+            f"{fitted.name} gives a text another score alone than among others, so no threshold "
+            "can hold. Score each text on its own."
+        )
 
 
 def _keys(value: object) -> list[object]:

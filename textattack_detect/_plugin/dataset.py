@@ -132,18 +132,21 @@ class AttackData:
         return {k: n for k, n in zip(present, found, strict=True) if n is not None}, names
 
     def _wanted(self, classes: Mapping[str, int]) -> set[str]:
-        """The filter's numbers are the data's own labels. A name goes by its class's number."""
-        numbered = {
-            label: classes[label] if (own := labelling.whole_number(label)) is None else own
-            for label in classes
-        }
-        wanted = self._arguments.filter_by_labels or numbered.values()
-        if set(wanted).isdisjoint(numbered.values()) and classes:
+        """The filter takes the data's own labels. A name also goes by its class's number."""
+        given = {str(label).casefold() for label in self._arguments.filter_by_labels or ()}
+        names = dict(enumerate(self._stock_names or ()))
+
+        def is_wanted(label: str) -> bool:
+            number = labelling.whole_number(label)
+            other = [classes[label]] if number is None else [number, names.get(number, label)]
+            return not given or any(str(form).casefold() in given for form in (label, *other))
+
+        if not (wanted := set(filter(is_wanted, classes))) and classes:
             raise DetectError(
                 "no rows to attack: --filter-by-labels names none of the data's own labels, "
-                f"{brief(sorted(set(numbered.values())))}."
+                f"{brief(', '.join(sorted(classes)))}."
             )
-        return {label for label, number in numbered.items() if number in wanted}
+        return wanted
 
     def _with_fitting_map(
         self, error: labelling.Unmatched, own: list[str], victim: Victim, count: int

@@ -115,6 +115,7 @@ class Options:
 
 def add_to(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     stock = dict(parser._option_string_actions)
+    stock["--filter-by-labels"].type = _label
     group = parser.add_argument_group("textattack-detect")
     for field in dataclasses.fields(Options):
         # With no default, a stock run's namespace holds nothing of ours.
@@ -133,6 +134,7 @@ def concern_us(arguments: argparse.Namespace) -> bool:
     return (
         any(hasattr(arguments, field.name) for field in dataclasses.fields(Options))
         or arguments.attack_recipe in RECIPES
+        or any(isinstance(label, str) for label in arguments.filter_by_labels or ())
         or bool(arguments.dataset_from_file and is_data_file(arguments.dataset_from_file))
     )
 
@@ -142,6 +144,11 @@ def separate(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
     stock = dict(vars(arguments))
     names = [field.name for field in dataclasses.fields(Options) if field.name in stock]
     return stock, Options(**{name: stock.pop(name) for name in names})
+
+
+def _label(text: str) -> int | str:
+    """The host takes only numbers."""
+    return int(text) if text.removeprefix("-").isdecimal() else text
 
 
 def _flag(name: str) -> str:

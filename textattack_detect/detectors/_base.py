@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,11 @@ class SuspectWord:
     """Higher is more suspect. The scale is the detector's own."""
     field: int = 0
     replacement: str | None = None
+
+    @classmethod
+    def of(cls, word: Word, weight: float, replacement: str | None = None) -> Self:
+        place = {"field": word.field, "start": word.start, "end": word.end}
+        return cls(word=word.text, weight=float(weight), replacement=replacement, **place)
 
 
 class Detector(ABC):
@@ -109,17 +114,6 @@ class Detector(ABC):
     def undoes(self, original: str, written: str) -> bool:
         """Whether it turns this word back in any context, so that an evading attacker avoids it."""
         return False
-
-
-def suspect(word: Word, weight: float, replacement: str | None = None) -> SuspectWord:
-    return SuspectWord(
-        word=word.text,
-        field=word.field,
-        start=word.start,
-        end=word.end,
-        weight=float(weight),
-        replacement=replacement,
-    )
 
 
 def restored(text: Text, suspects: Iterable[SuspectWord]) -> Text:

@@ -16,7 +16,7 @@ from textattack_detect._language.synonyms.lexicons import WordNet
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
 from textattack_detect._text.words import find_words, in_case_of, is_stop_word
-from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
+from textattack_detect.detectors._base import Detector, SuspectWord, restored
 from textattack_detect.detectors._geometry import Floats
 
 _FLAG = "--detector-setting fgws.synonyms=SOURCE"
@@ -87,7 +87,7 @@ class FGWS(Detector):
         substitutes = self._substitutes(word.text.lower() for words in rare for word in words)
         return [
             [
-                suspect(
+                SuspectWord.of(
                     word,
                     self._frequency(other) - self._frequency(word.text.lower()),
                     in_case_of(word.text, other),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About
-from textattack_detect.detectors._base import Detector, SuspectWord, suspect
+from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._geometry import Floats
 
 
@@ -43,7 +43,7 @@ class GradMask(Detector):
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
         return [
             [
-                suspect(word, norm / norms[norms > 0].sum())
+                SuspectWord.of(word, norm / norms[norms > 0].sum())
                 for word, norm in zip(words, own, strict=True)
                 if norm > 0 and norm >= norms[self._most_salient(norms)].min()
             ]

@@ -12,7 +12,7 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._settings import Resource
 from textattack_detect._text import fields
 from textattack_detect._text.words import find_words
-from textattack_detect.detectors._base import Detector, SuspectWord, suspect
+from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._geometry import Floats
 
 # In nats: about one chance in three million.
@@ -54,7 +54,7 @@ class LM(Detector):
                 # A token's span may begin at the space before its word, so go by its end.
                 first, last = np.searchsorted(part.spans[:, 1], [word.start, word.end], "right")
                 if (loss := part.losses[first:last].sum()) > _SUSPECT_LOSS:
-                    suspects.append(suspect(word, loss))
+                    suspects.append(SuspectWord.of(word, loss))
             explained.append(suspects)
         return explained
 

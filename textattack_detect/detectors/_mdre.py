@@ -31,6 +31,7 @@ class MDRE(Detector):
     Characteristics of Data Representations", RepL4NLP 2022.
     """
 
+    method_version = 2
     needs = "the victim's last layer, if `victim` is among its encoders"
     cost = "the shared victim pass, and a pass of each other encoder"
     needs_layers = self_trains = True

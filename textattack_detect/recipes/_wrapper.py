@@ -60,8 +60,12 @@ class BlackBoxWrapper(ModelWrapper):
         assert victim.black_box is not None
         self.victim, self._given = victim, victim.black_box.model
         self.model = getattr(self._given, "model", self._given)
-        if hasattr(self._given, "tokenizer"):
-            self.tokenizer = self._given.tokenizer
+
+    @property
+    def tokenizer(self) -> Any:
+        if not hasattr(self._given, "tokenizer"):
+            raise AttributeError(f"it needs tokens and gradients, and {self.victim.name} has none")
+        return self._given.tokenizer
 
     def __call__(self, text_input_list: list[Text]) -> torch.Tensor:
         return torch.from_numpy(self.victim.probabilities(text_input_list))

@@ -1,8 +1,7 @@
 """Sources of synonyms, by name or file."""
 
-from pathlib import Path
-
 from textattack_detect._errors import DetectError
+from textattack_detect._io.storage import expanded
 from textattack_detect._language.synonyms.base import Synonyms
 from textattack_detect._language.synonyms.from_hub import HubSynonyms
 from textattack_detect._language.synonyms.lexicons import NearVectors, NeighbourList, WordNet
@@ -21,7 +20,7 @@ def load_synonyms(source: str, flag: str, *, strict: bool = True) -> Synonyms:
     An attack must keep the meaning, so it is `strict`. A detector gains more from a looser list,
     which `hub` and a word-vector file can give.
     """
-    name, path = source.lower(), Path(source).expanduser()
+    name, path = source.lower(), expanded(source)
     if name == "hub":
         return HubSynonyms(flag, strict=strict)
     if name == "wordnet":

@@ -15,7 +15,7 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, find_words, replace
-from textattack_detect.detectors._base import Detector, SuspectWord, suspect
+from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._combined import heads
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
 from textattack_detect.detectors._combined.spelling import Speller
@@ -163,8 +163,8 @@ def _suspects(
     for word in find_words(text):
         chance = by_place.get((word.field, word.start + shifts[word.field]), 0)
         if word in corrections:
-            found.append(suspect(word, 1, corrections[word]))
+            found.append(SuspectWord.of(word, 1, corrections[word]))
             shifts[word.field] += len(corrections[word]) - len(word.text)
         elif chance > _SUSPECT_FROM:
-            found.append(suspect(word, chance))
+            found.append(SuspectWord.of(word, chance))
     return found

@@ -5,12 +5,12 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 
 from textattack_detect._errors import DetectError
+from textattack_detect._io.storage import expanded
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Passage, passages_of
 from textattack_detect._language.word_vectors import (
@@ -23,7 +23,7 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._settings import About, Resource
 from textattack_detect._text.words import Word, in_case_of
-from textattack_detect.detectors._base import Detector, SuspectWord, restored, suspect
+from textattack_detect.detectors._base import Detector, SuspectWord, restored
 from textattack_detect.detectors._disp import estimator as estimation
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
@@ -134,7 +134,7 @@ class DISP(Detector):
 
         def option(row: int, rank: int) -> Iterator[SuspectWord]:
             for word, chance, own in found[row]:
-                yield suspect(
+                yield SuspectWord.of(
                     word, chance, in_case_of(word.text, own[rank % len(own)]) if own else None
                 )
 
@@ -193,7 +193,7 @@ class DISP(Detector):
 
     @functools.cached_property
     def _word_source(self) -> Encoder | WordVectors:
-        path = Path(self.vectors).expanduser()
+        path = expanded(self.vectors)
         if path.is_file():
             return read_vectors(path, _flag("vectors"))
         return Encoder.load(self.vectors, _flag("vectors"))

@@ -1,0 +1,71 @@
+"""A scikit-learn classifier, read so that its class is the one that its `predict` gives."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
+from textattack_detect._text import Text
+
+
+def is_estimator(model: Any) -> bool:
+    # The call of TextAttack's wrapper needs a method that scikit-learn no longer has.
+    return _is_wrapped(model) or (not callable(model) and hasattr(model, "predict"))
+
+
+class Estimator:
+    def __init__(self, model: Any, head: Head) -> None:
+        self._model = model.model if _is_wrapped(model) else model
+        self._features = model.tokenizer.transform if _is_wrapped(model) else list
+        self._last = last = _last_step(self._model)
+        methods = [m for m in ("predict_proba", "decision_function") if hasattr(self._model, m)]
+        if not methods:
+            raise DetectError(
+                f"the {type(last).__name__} has neither predict_proba nor decision_function. Give "
+                "a classifier that has one, or a function that gives each text's probabilities."
+            )
+        if not hasattr(self._model, "classes_"):
+            raise DetectError(f"the {type(model).__name__} has no classes; fit it first.")
+        # An SVC predicts by its margin, which its probabilities can contradict.
+        by_margin = getattr(last, "probability", None) is True and not head.threshold
+        self._method = methods[-1 if by_margin else 0]
+        self.gives_logits = self._method == "decision_function"
+        classes = self._model.classes_
+        if getattr(last, "decision_function_shape", "") == "ovo" and len(classes) > 2:
+            raise DetectError('the SVC scores pairs of classes; set decision_function_shape="ovr".')
+        self.is_multi_label = isinstance(classes, list)
+        with contextlib.suppress(Exception):  # A classifier of pairs cannot take this text.
+            self.is_multi_label = self._model.predict(self._features(["A text."])).ndim == 2
+        self.labels = None if self.is_multi_label else list(map(str, classes))
+
+    @property
+    def threshold(self) -> dict[str, float]:
+        """By label, that of a FixedThresholdClassifier or a TunedThresholdClassifierCV."""
+        last = self._last
+        cut = getattr(last, "best_threshold_", getattr(last, "threshold", None))
+        if not (hasattr(last, "response_method") and isinstance(cut, float | int)):
+            return {}
+        label = getattr(last, "pos_label", None)
+        on_margin = self.gives_logits or last.response_method == "decision_function"
+        return {
+            str(last.classes_[-1] if label is None else label): expit(cut) if on_margin else cut
+        }
+
+    def __call__(self, texts: list[Text]) -> Any:
+        found = getattr(self._model, self._method)(self._features(texts))
+        # MultiOutputClassifier gives one table for each label.
+        return np.stack([own[:, -1] for own in found], 1) if isinstance(found, list) else found
+
+
+def _is_wrapped(model: Any) -> bool:
+    return bool(type(model).__call__.__qualname__ == "SklearnModelWrapper.__call__")
+
+
+def _last_step(model: Any) -> Any:
+    inner = (
+        model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "best_estimator_", None)
+    )
+    return model if inner is None else _last_step(inner)
