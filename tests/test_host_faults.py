@@ -60,6 +60,9 @@ def test_small_logits_are_not_taken_for_sigmoids():
 
 def test_many_classes_get_one_softmax(tmp_path):
     model, tokenizer = classifier(tmp_path, num_labels=500)
+    # One sure class among many equal ones: the sum then misses 1 by more than the host allows.
+    model.classifier.weight.data[1:] = 0
+    model.classifier.bias.data[0] = 10
     texts = TEXTS[:200]
     expected = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.softmax(1)
     wrapper = wrapped(model, tokenizer)
