@@ -38,7 +38,7 @@ def values(found, detector="digits"):
 def test_the_figures_of_a_log_that_can_be_counted_by_hand(monitor):
     found = only(monitor, log(caught=30, missed=10, alarms=2))
     assert (found["attacks"], found["clean"], found["origin"]) == (40, 42, "this victim")
-    assert list(found["detectors"]) == ["softmax", "digits"]
+    assert list(found["detectors"]) == ["digits", "softmax"]
     assert found["notes"] == []
     figures = values(found)
     assert figures["caught"] == 30 / 40

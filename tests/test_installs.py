@@ -85,6 +85,8 @@ def test_install_use_and_uninstall(environment, sources, tmp_path, installer, so
     assert "The monitor catches" in (tmp_path / "demo-report.html").read_text(encoding="utf-8")
     successes = [r for r in read_log(tmp_path / "out.jsonl") if r.outcome == "successful"]
     assert len(successes) >= 2
+    assert printed.index("Detector: combined") < printed.index("Baseline: softmax")
+    assert sum(r.detections["perturbed"]["flagged"] for r in successes) >= 0.75 * len(successes)
     predictions = Victim.of(VICTIM).probabilities([r.perturbed for r in successes]).argmax(axis=1)
     assert predictions.tolist() == [1 - record.label for record in successes]
     assert "Detector: mdre" in environment.attack_with_mdre()

@@ -135,12 +135,9 @@ class Monitor:
 
     @property
     def calibration_scores(self) -> dict[str, p_values.Scores]:
-        """By detector, after those of the baseline."""
-        held = self._contents
-        return {
-            Softmax.name: held.baseline,
-            **dict(zip(self.detectors, held.calibration.T, strict=True)),
-        }
+        """By detector, and then the baseline's."""
+        own = dict(zip(self.detectors, self._contents.calibration.T, strict=True))
+        return own | {Softmax.name: self._contents.baseline}
 
     def describe(self) -> dict[str, Any]:
         """What was used: the victim, the size of each split, and each detector's settings."""
