@@ -6,11 +6,12 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/textattack-detect demo
 
+# The tests' models are tiny, so processes gain more than threads.
 test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Downloads real models, installs the package from a wheel, and needs chromium and chromedriver.
 test-slow: .venv/installed

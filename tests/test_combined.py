@@ -165,7 +165,7 @@ def test_a_victim_that_never_flips_is_said_so(models, caplog):
     described = monitor.describe()["detectors"]["combined"]
     assert "without labels" in described["training"]
     assert described["note"].endswith("words weighed equally")
-    assert caplog.text.count("only 0 self-made adversaries") == 1
+    assert caplog.text.count("fool the victim on only 0 texts") == 1
 
 
 def test_refusals_name_their_cause(models, tmp_path):

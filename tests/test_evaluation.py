@@ -145,7 +145,7 @@ def test_real_detectors_get_the_monitor_s_own_verdicts(models, victim):
     sides = [0] * len(clean) + [1] * len(attacks)
 
     found = only(monitor, records)
-    assert list(found["detectors"]) == ["softmax", "mle", "together"]
+    assert list(found["detectors"]) == ["mle", "softmax", "together"]
     assert values(found, "together")["caught"] == sum(d.flagged for d in attacks) / len(attacks)
     for name in ("mle", "softmax"):
         area = roc_auc_score(sides, [detection.scores[name] for detection in clean + attacks])
@@ -195,7 +195,7 @@ def test_every_style_shows_the_same_figure(monitor):
     for style in ("text", "markdown", "latex"):
         assert cell in evaluation.render(style)
         assert "softmax (baseline)" in evaluation.render(style)
-    _, digits, none = csv.DictReader(io.StringIO(evaluation.render("csv")))
+    digits, _, none = csv.DictReader(io.StringIO(evaluation.render("csv")))
     assert [float(digits[f"caught{end}"]) for end in ("", "_low", "_high")] == pytest.approx(
         list(caught.values()), abs=1e-6
     )

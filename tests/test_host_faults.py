@@ -27,8 +27,8 @@ class Fixed(WordWeights):
         return torch.tensor([self.weights.get(text, self.bias) for text in texts])
 
 
-def probabilities(wrapper, texts):
-    goal = PruthiGreedy.build(wrapper).goal_function
+def probabilities(wrapper, texts, **head):
+    goal = PruthiGreedy.build(wrapper, **head).goal_function
     return torch.stack(goal._call_model(list(map(AttackedText, texts)))).flatten().tolist()
 
 
@@ -45,7 +45,7 @@ def test_logits_that_add_up_to_one_are_still_logits():
 @pytest.mark.parametrize(("usual", "positive"), [(0.9, 0.25), (-3.0, 1 / (1 + math.exp(-0.25)))])
 def test_a_single_output_is_the_second_class_s(usual, positive):
     wrapper = Fixed({"a": [0.25]}, [usual])
-    assert probabilities(wrapper, "a") == pytest.approx([1 - positive, positive])
+    assert probabilities(wrapper, "a", head="one-logit") == pytest.approx([1 - positive, positive])
 
 
 @pytest.mark.parametrize("usual", [[0.7, 0.6], [0.99, 0.01]])

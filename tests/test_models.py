@@ -10,6 +10,7 @@ from tiny_classifiers import classifier, save, wrapped
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from textattack_detect import Batch, DetectError
+from textattack_detect._heads import Head
 from textattack_detect._models.batching import length_groups
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
@@ -128,7 +129,8 @@ def test_models_that_do_not_classify_are_refused(tmp_path, models):
     ],
 )
 def test_a_black_box_s_outputs_become_probabilities(outputs, positive):
-    victim = Victim.of(lambda texts: [outputs] * len(texts))
+    head = Head(kind="one-logit" if len(outputs) == 1 else None)
+    victim = Victim.of(lambda texts: [outputs] * len(texts), head)
     assert victim.probabilities(["a"])[0] == pytest.approx([1 - positive, positive])
 
 

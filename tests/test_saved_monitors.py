@@ -163,7 +163,7 @@ def test_a_save_that_would_delete_what_it_loads_is_refused(bundling, models, rev
         fit_on(models.victim, reviews[:200], "mdre", settings={"mdre.encoders": "guard/model"}),
         fit_on(Own(*load_classifier("guard/model", "--model")), reviews[:200], "softmax"),
     ):
-        with pytest.raises(DetectError, match="guard/model, which saving to guard would delete"):
+        with pytest.raises(DetectError, match=r"guard/model, which saving .* would delete"):
             monitor.save("guard")
     assert Monitor.load("guard").detectors == ("softmax",)
 
