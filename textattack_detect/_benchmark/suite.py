@@ -191,8 +191,8 @@ def locate(name: str) -> Path:
     built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
     if name.lower() in built_in:
         return built_in[name.lower()]
-    if expanded(name).is_file():
-        return expanded(name).resolve()
+    if (own := expanded(name)).is_file():
+        return own.resolve()
     if Path(name).suffix:
         raise DetectError(f"no such suite file: {name}.")
     raise unknown("suite", name, built_in)

@@ -245,9 +245,8 @@ class Batch:
         after: list[float] = []
         for outputs in map(victim.outputs, in_chunks(hidden)):
             after += victim.classes.decisions(outputs).softmax(1)[:, own].tolist()
-        return np.repeat(np.abs(np.subtract(after, self.probabilities[row, own])), size)[
-            : len(words)
-        ]
+        moves: Floats = np.abs(np.subtract(after, self.probabilities[row, own]))
+        return moves.repeat(size)[: len(words)]
 
     def _encoder(self) -> Encoder:
         if self._victim.encoder is None:

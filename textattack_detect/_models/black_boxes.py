@@ -77,12 +77,12 @@ class BlackBox:
         return (scores.logit() if apart else scores.log()).clip(-CERTAIN, CERTAIN)
 
     def _find_call(self, like: Text) -> None:
-        failures = []
+        failures, probes = [], probes_like(like)
         for takes_lists in (True, False):
             try:
                 # Twice, or one text's row of six scores would pass for six texts' answers.
-                for probes in (probes_like(like), probes_like(like)[:2]):
-                    self._scores(probes, takes_lists)
+                self._scores(probes, takes_lists)
+                self._scores(probes[:2], takes_lists)
             except Exception as error:  # The user's function can raise anything.
                 failures.append(error)
             else:
@@ -116,8 +116,9 @@ class BlackBox:
         if scores.isnan().any():
             raise DetectError("the model gives NaN as a score.")
         self.outputs = scores.shape[1]
-        in_percent = self.outputs > 1 and _add_up(scores / 100) and not _are_logits(scores / 100)
-        return scores / 100 if in_percent else scores
+        shares = scores / 100
+        in_percent = self.outputs > 1 and _add_up(shares) and not _are_logits(shares)
+        return shares if in_percent else scores
 
     def _in_order(self, rows: Any) -> Any:
         """Named scores go in the order of their names, which no one answer can upset."""
