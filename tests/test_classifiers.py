@@ -1,11 +1,9 @@
 """Any classifier is attacked, guarded, saved, loaded and evaluated, with no wrapper class."""
 
 import json
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
-import pandas
 import pytest
 import textattack
 import tiny_suites
@@ -13,20 +11,11 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import (
-    FixedThresholdClassifier,
-    GridSearchCV,
-    TunedThresholdClassifierCV,
-)
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC, LinearSVC
+from sklearn.linear_model import LogisticRegression
 from textattack.attack_recipes import DeepWordBugGao2018
-from textattack.models.wrappers import HuggingFaceModelWrapper, SklearnModelWrapper
+from textattack.models.wrappers import HuggingFaceModelWrapper
 from tiny_classifiers import LABELS, SAMPLE, TEXTS, classifier, fit_on, save, settings_for
+from tiny_pipelines import FORMS, PIPELINE, trained
 
 from textattack_detect import Batch, DetectError, Detector, Monitor, evaluate, read_log
 from textattack_detect._cli import main
@@ -36,7 +25,6 @@ from textattack_detect._models.classes import Classes
 from textattack_detect._models.victim import Victim
 from textattack_detect.recipes import PruthiGreedy, harder, wrap
 
-NAMES = np.array(["negative", "positive"])[LABELS]
 SCRIPT = f"""
 import pandas
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -49,42 +37,6 @@ model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10)).fit(*rows.T.v
 def function(text):
     return dict(zip(model.classes_, model.predict_proba([text])[0]))
 """
-
-
-def trained(last, labels=NAMES):
-    return make_pipeline(TfidfVectorizer(), last).fit(TEXTS, labels)
-
-
-PIPELINE = trained(LogisticRegression(C=10))
-FORMS = {
-    "pipeline": PIPELINE,
-    "rows": PIPELINE.predict_proba,
-    "logits": PIPELINE.decision_function,
-    "percentages": lambda texts: 100 * PIPELINE.predict_proba(texts),
-    "one text": lambda text: PIPELINE.predict_proba([text.strip()])[0],
-    "a dict": lambda text: dict(
-        zip(["positive", "negative"], PIPELINE.predict_proba([text.strip()])[0][::-1], strict=True)
-    ),
-    "dicts": lambda texts: [
-        {"negative": p, "positive": q} for p, q in PIPELINE.predict_proba(texts)
-    ],
-    "one probability": lambda texts: PIPELINE.predict_proba(texts)[:, 1],
-    "the host's wrapper": SklearnModelWrapper(PIPELINE[-1], PIPELINE[0]),
-}
-
-
-@pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_one_classifier_gives_its_probabilities(form):
-    head = Head(kind="one-logit" if form == "logits" else None)
-    found = Victim.of(FORMS[form], head).probabilities(TEXTS[:40])
-    assert found == pytest.approx(PIPELINE.predict_proba(TEXTS[:40]), abs=1e-9)
-
-
-def test_a_margin_classifier_keeps_its_classes():
-    model = trained(LinearSVC())
-    monitor = fit_on(model, TEXTS[:200], "softmax")
-    found = [monitor.classes[each.prediction] for each in monitor.score(TEXTS[200:])]
-    assert found == model.predict(TEXTS[200:]).tolist()
 
 
 def attacked(model, monitor, log, count=30, **stated):
@@ -217,15 +169,6 @@ def test_a_pipeline_s_sigmoid_states_its_head(tagger):
     assert found.tolist() == (tagger[1][:50] >= 0.5).any(axis=1).tolist()
 
 
-@pytest.mark.parametrize("kind", [OneVsRestClassifier, MultiOutputClassifier])
-def test_scikit_learn_s_multi_label_models_need_no_stating(kind):
-    labels = np.array([[1 - label, "the" in t] for t, label in zip(TEXTS, LABELS, strict=True)])
-    model = trained(kind(LogisticRegression(C=10)), labels)
-    found = fit_on(model, TEXTS[:400], "softmax", protect=[0]).score(TEXTS[400:])
-    expected = [tuple(np.flatnonzero(row)) for row in model.predict(TEXTS[400:])]
-    assert [each.prediction for each in found] == expected
-
-
 def test_a_one_logit_head_has_its_threshold(tmp_path):
     model, tokenizer = classifier(tmp_path, num_labels=1, id2label={0: "spam"})
     inputs = tokenizer(TEXTS[:300], padding=True, truncation=True, return_tensors="pt")
@@ -269,20 +212,6 @@ def test_detectors_and_attacks_see_the_side_that_the_answer_is_on(chances, cuts,
 def test_a_head_that_cannot_be_is_refused(stated, message):
     with pytest.raises(DetectError, match=message):
         fit_on(PIPELINE, TEXTS[:200], "softmax", **stated)
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        (make_pipeline(TfidfVectorizer(), LinearSVC()), "fit it first"),
-        (PIPELINE[-1], "fails on a list of texts"),
-        (PIPELINE.predict, "does not return class scores"),
-        (lambda text: {text: 1.0}, "the same classes every time|fails on"),
-    ],
-)
-def test_a_model_that_gives_no_scores_is_refused(model, message):
-    with pytest.raises(DetectError, match=message):
-        fit_on(model, TEXTS[:200], "softmax")
 
 
 def test_a_monitor_refuses_an_attack_that_protects_other_classes(models, tmp_path):
@@ -344,83 +273,6 @@ def test_a_suite_takes_a_script_and_protects_a_class(models, tmp_path):
     assert cell["default"]["auroc"][0] > 0.8
 
 
-@pytest.mark.parametrize("answer", [lambda text: len(text) % 3, lambda text: 1 + len(text) / 50])
-def test_a_class_number_or_a_regression_value_is_not_taken_for_a_logit(answer):
-    with pytest.raises(DetectError, match="one number for a text, and it is no probability"):
-        fit_on(lambda texts: list(map(answer, texts)), TEXTS[:200], "softmax")
-
-
-@pytest.mark.parametrize("count", [2, 5, 6, 7])
-def test_a_function_of_one_text_may_have_any_number_of_classes(count):
-    def model(text):
-        return np.eye(count)[len(text) % count] / 2 + 0.5 / count
-
-    found = fit_on(model, TEXTS[:200], "softmax").score(TEXTS[-20:])
-    assert [each.prediction for each in found] == [len(text) % count for text in TEXTS[-20:]]
-
-
-@pytest.mark.parametrize(
-    "final",
-    [
-        FixedThresholdClassifier(LogisticRegression(), threshold=0.55),
-        FixedThresholdClassifier(LogisticRegression(), threshold=0.55, pos_label=0),
-        FixedThresholdClassifier(LinearSVC(), threshold=0.3),
-        TunedThresholdClassifierCV(LogisticRegression(), scoring="f1"),
-        SVC(probability=True, class_weight={0: 1, 1: 0.5}, random_state=0),
-    ],
-)
-def test_a_scikit_learn_model_s_own_threshold_decides_its_prediction(final, tmp_path):
-    model = make_pipeline(TfidfVectorizer(), final).fit(TEXTS[:400], LABELS[:400])
-    fit_on(model, TEXTS[400:600], "softmax").save(tmp_path)
-    found = Monitor.load(tmp_path, model).score(TEXTS[600:])
-    assert [each.prediction for each in found] == model.predict(TEXTS[600:]).tolist()
-
-
-def test_a_black_box_s_saliency_takes_few_queries_and_little_memory_for_a_long_text():
-    sizes = []
-
-    def model(texts):
-        sizes.extend(map(len, texts))
-        return [[0.1, 0.9] if "prize" in text else [0.9, 0.1] for text in texts]
-
-    batch = Batch(["word " * 5000 + "prize " + "word " * 5000, ""], Victim.of(model))
-    _ = batch.words
-    tracemalloc.start()
-    saliency, empty = batch.saliency
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (len(saliency), len(empty), saliency[5000]) == (10_001, 0, pytest.approx(0.8))
-    assert np.count_nonzero(saliency > 1e-9) == 40
-    assert len(sizes) < 300
-    assert peak < sum(sizes) / 5
-
-
-@pytest.mark.parametrize(
-    "last",
-    [
-        RidgeClassifier(),
-        GridSearchCV(OneVsRestClassifier(LinearSVC()), {"estimator__C": [1]}, cv=2),
-    ],
-)
-def test_a_multi_label_model_is_known_by_what_it_predicts(last):
-    model = trained(last, np.c_[LABELS, ["film" in text for text in TEXTS]])
-    found = fit_on(model, TEXTS[:300], "softmax", protect=np.int64(0)).score(TEXTS[300:])
-    assert [each.blocked for each in found] == (model.predict(TEXTS[300:])[:, 0] == 1).tolist()
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        (lambda: trained(Ridge(), LABELS), "Ridge has neither predict_proba nor"),
-        (lambda: trained(SVC(decision_function_shape="ovo"), np.arange(900) % 3), "pairs of class"),
-        (lambda: lambda text: text.lower() / 0, "on one text .TypeError at .*test_classifiers"),
-    ],
-)
-def test_a_classifier_that_cannot_be_read_is_refused_with_its_cause(model, message):
-    with pytest.raises(DetectError, match=message):
-        fit_on(model(), TEXTS[:200], "softmax")
-
-
 def test_a_command_ends_with_one_line_if_the_classifier_raises(tmp_path):
     script = tmp_path / "filter.py"
     script.write_text("def model(text):\n    return [0.5, 0.5] if len(text) < 60 else {}[text]\n")
@@ -434,46 +286,3 @@ def test_a_command_ends_with_one_line_if_the_classifier_raises(tmp_path):
 def test_the_label_filter_takes_the_names_in_the_file(attack):
     attack("--filter-by-labels", "Positive", "--log-to-jsonl=out.jsonl")
     assert {record.label for record in read_log("out.jsonl")} == {1}
-
-
-def escaped_and_caught(monitor, attack, texts, clean):
-    """Of the attacks on these blocked texts, the count and the share caught; and false alarms."""
-    results = [attack.attack(text, 1) for text in texts]
-    (log,) = evaluate(monitor, results, clean=clean).to_dict()["logs"]
-    figures = log["detectors"]["softmax"]
-    return log["attacks"], figures["caught"]["value"], figures["false_alarms"]["value"]
-
-
-@pytest.mark.parametrize("as_function", [False, True])
-def test_a_real_spam_filter(shared_data, tmp_path, as_function):
-    files = [shared_data / f"corpora/sms_spam/{name}.jsonl.gz" for name in ("train", "dev", "test")]
-    train, _, test = (pandas.read_json(file, lines=True) for file in files)
-    pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
-    pipeline.fit(train.text, train.label.map({0: "ham", 1: "spam"}))
-
-    def function(text):
-        return dict(zip(pipeline.classes_, pipeline.predict_proba([text])[0], strict=True))
-
-    model = function if as_function else pipeline
-    Monitor.fit(model, files[0], "softmax", calibration=files[1], protect="spam").save(tmp_path)
-    attack, spam = PruthiGreedy.build(model, protect="spam"), test.text[test.label == 1][:20]
-    clean = test.text[test.label == 0].tolist()
-    count, caught, alarms = escaped_and_caught(Monitor.load(tmp_path, model), attack, spam, clean)
-    assert count >= 8
-    assert caught > 0.8
-    assert 0.02 < alarms < 0.08
-
-
-@pytest.mark.slow
-def test_a_real_toxicity_filter(tmp_path):
-    name = "unitary/toxic-bert"
-    Monitor.fit(name, TEXTS[:100], "softmax", None, TEXTS[100:300], protect="toxic").save(tmp_path)
-    monitor = Monitor.load(tmp_path)
-    insults = [f"The author is an {word}." for word in ("idiot", "imbecile", "ignorant moron")]
-    (blocked,) = monitor.score(insults[0])
-    assert blocked.blocked
-    assert "toxic" in [monitor.classes[label] for label in blocked.prediction]
-    attack = PruthiGreedy.build(name, protect="toxic")
-    count, _, alarms = escaped_and_caught(monitor, attack, insults, TEXTS[300:400])
-    assert count >= 2
-    assert alarms < 0.15
