@@ -1,9 +1,6 @@
 """DeepWordBug in stock TextAttack, with its padding fixed by hand, and as the plugin runs it."""
 
-import argparse
-import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,11 +8,9 @@ from tabulate import tabulate
 from textattack import Attack
 from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from textattack.shared.utils import set_seed
+from timing import VICTIM, parser_of, race, successes, warmed
 
-from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import read_examples
-from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect.recipes import with_quick_victim, wrap
 
 
@@ -41,9 +36,7 @@ def builders() -> dict[str, Callable[[], Attack]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="texts labelled 0 (negative) or 1")
-    parser.add_argument("--examples", type=int, default=24)
+    parser = parser_of(__doc__, 24)
     parser.add_argument("--query-budget", type=int)
     parser.add_argument("--without-stock", action="store_true")
     arguments = parser.parse_args()
@@ -51,21 +44,12 @@ def main() -> None:
     labels = map(int, examples.labels or [])
     rows = list(zip(examples.texts, labels, strict=True))[: arguments.examples]
 
-    attacks = {name: build() for name, build in builders().items()}
+    attacks = {name: warmed(build()) for name, build in builders().items()}
     if arguments.without_stock:
         del attacks["stock"]
     for attack in attacks.values():
-        attack.attack("Good.", 1)  # Pays for one-off set-up.
         attack.goal_function.query_budget = arguments.query_budget or float("inf")
-    records: dict[str, list[AttackRecord]] = {name: [] for name in attacks}
-    seconds = dict.fromkeys(attacks, 0.0)
-    # Text by text, so that a slow spell of the machine hits all alike.
-    for number, row in enumerate(rows):
-        for name, attack in attacks.items():
-            set_seed(number)
-            start = time.perf_counter()
-            records[name].append(record_of(attack.attack(*row)))
-            seconds[name] += time.perf_counter() - start
+    records, seconds = race(attacks, rows)
 
     first = next(iter(attacks))
     table = [
@@ -75,7 +59,7 @@ def main() -> None:
             f"times {first}": seconds[first] / seconds[name],
             "times padded": seconds["padded by hand"] / seconds[name],
             "same records": sum(a == b for a, b in zip(own, records[first], strict=True)),
-            "successes": sum(record.outcome == "successful" for record in own),
+            "successes": successes(own),
             "queries": sum(record.queries or 0 for record in own),
             "attacked again": sum(bool(record.details) for record in own),
         }

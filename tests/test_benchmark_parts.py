@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from textattack_detect import AttackRecord, DetectError
 from textattack_detect._benchmark import edits, shards, transfer
-from textattack_detect._benchmark.corpus import Folders, Row
 from textattack_detect._benchmark.cross_fitting import FOLDS, CellRows, cross_fitted, weighing
 from textattack_detect._benchmark.resources import each_name
+from textattack_detect._benchmark.rows import Folders, Row
 from textattack_detect._benchmark.suite import BUILT_IN, Tuning, locate, read_suite
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._models.victim import Victim

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from noise import with_slips
 from tiny_classifiers import TEXTS, fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Batch, DetectError, Monitor
-from textattack_detect._benchmark.controls import reformatted, with_slips
+from textattack_detect._benchmark.controls import respaced
 from textattack_detect._monitor.weights import auroc
 from textattack_detect._text.words import find_words, replace
 from textattack_detect.detectors._combined import _suspects, heads
@@ -85,7 +86,7 @@ def test_the_reader_sees_one_form_of_a_text(text):
     st.sampled_from([*TEXTS[:20], "don\u2019t go<br />-lrb- cafe\u0301 -rrb-"]), st.integers(0, 99)
 )
 def test_reformatting_is_hidden_from_the_reader(text, seed):
-    other = reformatted(text, np.random.default_rng(seed))
+    other = respaced(text, np.random.default_rng(seed))
     assert other != text
     assert spelled_out(other) == spelled_out(text)
 

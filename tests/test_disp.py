@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from noise import slip
 from tiny_classifiers import fit_on, settings_for
 from toy_wrappers import WordWeights
 
 from textattack_detect import Batch, Monitor
-from textattack_detect._benchmark.controls import slip
 from textattack_detect._language.passages import passages_of
 from textattack_detect._language.word_vectors import WordVectors
 from textattack_detect._models.encoder import Encoder

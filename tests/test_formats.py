@@ -9,7 +9,7 @@ from tiny_classifiers import TEXTS
 
 from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._benchmark import edits
-from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._io import records
 from textattack_detect._monitor import manifest as monitor_format

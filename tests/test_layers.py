@@ -7,7 +7,17 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "textattack_detect"
 # A module imports only from its own layer and those before it.
 LAYERS = [
-    *("_defaults", "_cache", "_console", "_errors", "_text", "_settings", "_heads", "_io"),
+    *(
+        "_defaults",
+        "_cache",
+        "_console",
+        "_errors",
+        "_processes",
+        "_text",
+        "_settings",
+        "_heads",
+        "_io",
+    ),
     *("_models", "_language", "detectors", "_monitor", "_verdicts"),
     *("_evaluation", "_report", "_evaluate", "recipes", "_plugin", "_attachable"),
     *("_benchmark", "_leaderboard", "_cli", "", "__main__"),

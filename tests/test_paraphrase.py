@@ -9,10 +9,10 @@ import safetensors.torch
 import tiny_marian
 import torch
 import transformers
+from textattack_detect._language.beam import search_near
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language import surface
-from textattack_detect._language.beam import search_near
 from textattack_detect._language.paraphrase import Paraphraser
 from textattack_detect._language.pivots import PRESETS, Pivot, load_translators, parse_pivots
 from textattack_detect._language.translate import Translator

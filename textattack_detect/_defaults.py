@@ -13,6 +13,18 @@ RECIPES = {
     "sea": ("_sea", "SEA"),
 }
 """By command-line name, the module of `recipes` and the class."""
+RECIPE_METHODS = {"alzantot-txl": 2, "sea": 2}
+"""Raised when a recipe finds other attacks than before with the same settings. The first is 1."""
+
+STANDARD_RECIPES = {
+    "textfooler": ("textfooler_jin_2019", "TextFoolerJin2019"),
+    "bae": ("bae_garg_2019", "BAEGarg2019"),
+    "bert-attack": ("bert_attack_li_2020", "BERTAttackLi2020"),
+    "pwws": ("pwws_ren_2019", "PWWSRen2019"),
+    "textbugger": ("textbugger_li_2018", "TextBuggerLi2018"),
+    "deepwordbug": ("deepwordbug_gao_2018", "DeepWordBugGao2018"),
+}
+"""The same for those of TextAttack's own recipes that have stand-ins."""
 
 HEAD_OPTIONS = {
     "protect": (

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.cross_fitting import CellRows
 from textattack_detect._benchmark.figures import share
+from textattack_detect._benchmark.samples import Sample
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor import weights
 from textattack_detect._monitor.weights import Columns

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import operator
 import runpy
 import time
 from collections import OrderedDict
@@ -11,19 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from textattack_detect._benchmark import shards
-from textattack_detect._benchmark.corpus import Row
-from textattack_detect._benchmark.edits import EVADED_METHOD
+from textattack_detect._benchmark.edits import EVADED_METHOD, METHOD, STAND_INS
 from textattack_detect._benchmark.entries import new_detector
+from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
-from textattack_detect._errors import DetectError, first_line, unknown
+from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.records import AttackRecord, error_record, record_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.splits import Splits
-from textattack_detect._text import digest, fields
+from textattack_detect._text import fields
 
 # The host's constraints find a pair's parts by these names.
 _COLUMNS = {1: ("text",), 2: ("premise", "hypothesis")}
@@ -36,6 +35,7 @@ class Recipe:
     settings: dict[str, Any]
     query_budget: int | None
     min_confidence: float | None = None
+    hub_only: bool = False
 
     def build(self, victim: Victim, monitor: Monitor | None = None) -> Any:
         """`monitor` is the one to evade."""
@@ -44,36 +44,37 @@ class Recipe:
         install()
         from textattack_detect.recipes._goals import aim, require_class_change
         from textattack_detect.recipes._harder import harder
-        from textattack_detect.recipes._wrapper import wrapper_of
+        from textattack_detect.recipes._wrapper import freeze
 
         try:
-            attack = self._builder()(wrapper_of(victim), **self.settings)
+            attack = self._built(victim)
         except DetectError as error:
             raise DetectError(
-                f"{error} In a suite, these go in the attack's `settings`."
-            ) from error
-        except Exception as error:  # A stock recipe's downloads fail in many ways.
-            raise DetectError(
-                f"cannot build {self.name} ({first_line(error)}). Pick another `recipe`."
+                f"{error} In a suite, options are the attack's `settings` and `hub_only`."
             ) from error
         require_class_change(attack)
         aim(attack.goal_function)
+        freeze(attack)
         if self.query_budget:
             attack.goal_function.query_budget = self.query_budget
         if self.min_confidence or monitor:
             return harder(attack, min_confidence=self.min_confidence, evade=monitor)
         return attack
 
-    def _builder(self) -> Any:
-        import textattack
+    def _built(self, victim: Victim) -> Any:
+        from textattack_detect.recipes._named import build, require_stand_ins
+        from textattack_detect.recipes._wrapper import wrapper_of
 
-        if self.name.endswith(".py"):
-            return runpy.run_path(self.name)["attack"]
-        known = textattack.attack_args.ATTACK_RECIPE_NAMES
-        if self.name.lower() not in known:
-            raise unknown("recipe", self.name, known)
-        path = known[self.name.lower()].removeprefix("textattack.")
-        return operator.attrgetter(path)(textattack).build
+        if not self.name.endswith(".py"):
+            return build(self.name, victim, hub_only=self.hub_only, **self.settings)
+        if self.hub_only:
+            require_stand_ins(None)
+        try:
+            return runpy.run_path(self.name)["attack"](wrapper_of(victim), **self.settings)
+        except DetectError:
+            raise
+        except Exception as error:
+            raise DetectError(f"cannot build {self.name} ({first_line(error)}).") from error
 
 
 @dataclass(frozen=True)
@@ -103,13 +104,17 @@ class ShardJob:
     defence: Defence | None = None
 
     def __call__(self) -> None:
+        from textattack_detect.recipes._base import provenance_of
+
         key = [
             repr(self.victim),
             dataclasses.asdict(self.recipe),
             self.defence and self.defence.key,
         ]
         attack = kept(json.dumps(key), self._attack)
-        noted = {EVADED_METHOD: self.defence.method_version} if self.defence else {}
+        provenance = provenance_of(attack)
+        noted = {key: provenance[key] for key in provenance.keys() & {METHOD, STAND_INS}}
+        noted |= {EVADED_METHOD: self.defence.method_version} if self.defence else {}
         records = (attacked(attack, *item, self.seed) for item in self.rows.items())
         shards.write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 
@@ -120,10 +125,10 @@ class ShardJob:
 
 
 def attacked(attack: Any, index: int, row: Row, seed: int) -> AttackRecord:
-    from textattack.shared import utils
+    from textattack_detect.recipes._base import seed_for
 
     parts = fields(row.text)
-    utils.set_seed(digest(str(seed), *parts) % 2**32)
+    seed_for(row.text, seed)
     attack.clear_cache()
     start = time.perf_counter()
     try:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._benchmark import analyses
-from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.cross_fitting import (
     FOLDS,
     CellRows,
@@ -21,6 +20,7 @@ from textattack_detect._benchmark.cross_fitting import (
 )
 from textattack_detect._benchmark.figures import Judge, share
 from textattack_detect._benchmark.resources import public_name
+from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor import calibration, fitting, registry, training

@@ -1,11 +1,8 @@
-"""A cell is one attack on one task. It ends as a sample: the texts that detectors are judged on."""
+"""A cell is one attack on one task. It is made once, and serves every seed."""
 
-import contextlib
 import dataclasses
 import functools
-import json
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,39 +11,19 @@ import numpy as np
 from textattack_detect._benchmark import edits, entries
 from textattack_detect._benchmark.attacking import Defence, Recipe, ShardJob
 from textattack_detect._benchmark.corpus import is_short
+from textattack_detect._benchmark.judging import JudgingJob, needs_judging
 from textattack_detect._benchmark.resources import each_name, public_name
+from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import Shards
+from textattack_detect._benchmark.suite import TUNED
 from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._cache import code_digest, key_of
+from textattack_detect._cache import key_of
+from textattack_detect._defaults import RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._evaluation.cases import Scorer
-from textattack_detect._evaluation.screening import Screening
-from textattack_detect._io import storage
-from textattack_detect._io.labels import parse_label_map
-from textattack_detect._io.records import Log
-from textattack_detect._monitor import fitting
-from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._text import Text, as_text
-from textattack_detect.detectors import Softmax
+from textattack_detect._io.records import AttackRecord
 
-# Raise this when a change to one of our recipes makes its earlier results stale.
+# Raise this when no stored attack may be used any more.
 _RECIPES_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Sample:
-    clean: list[Text]
-    attacks: list[Text]
-    originals: list[Text]
-    """Of the attacks, in their order."""
-    labels: list[int]
-    facts: dict[str, Any]
-    """How it came about, for the results."""
-    clean_labels: list[int] | None = None
-
-    @functools.cached_property
-    def key(self) -> str:
-        return key_of([self.clean, self.attacks, self.originals])
 
 
 class RecipeCell:
@@ -68,7 +45,13 @@ class RecipeCell:
         name, located = self.attack.recipe or "", self.setup.located
         name = located(name) if name.endswith(".py") else name
         attack = self.attack
-        return Recipe(name, located(attack.settings), attack.query_budget, attack.min_confidence)
+        return Recipe(
+            name,
+            located(attack.settings),
+            attack.query_budget,
+            attack.min_confidence,
+            attack.hub_only,
+        )
 
     @functools.cached_property
     def defence(self) -> Defence | None:
@@ -94,15 +77,20 @@ class RecipeCell:
             suite.cell_minutes,
         )
         if self._edits.is_file():
-            key, rows = edits.load(self._edits, self._key, self.pool)
-            if key != self._key and not self._folder(key).is_dir():
-                raise DetectError(
-                    f"{self._edits} holds attacks on other texts, or of another victim, recipe or "
-                    "evaded detector, and they would be lost. Check --data, give another --out, "
-                    "or delete that file."
-                )
-            shards.adopt(rows)
+            shards.adopt(self._stored())
         return shards
+
+    def _stored(self) -> list[AttackRecord]:
+        with edits.reading(self._edits) as (header, rows):
+            if header["key"] == self._key or header.get("made_for", "") == self._made_for:
+                return [edits.record_of_row(header, row, self.pool[row["index"]]) for row in rows]
+            if self._folder(header["key"]).is_dir():
+                return []
+        raise DetectError(
+            f"{self._edits} holds attacks on other texts, or of another victim, recipe or "
+            "evaded detector, and they would be lost. Check --data, give another --out, "
+            "or delete that file."
+        )
 
     def _folder(self, key: str) -> Path:
         return self.setup.folders.work / "attacks" / f"{self.setup.name}-{self.name}-{key}"
@@ -110,6 +98,19 @@ class RecipeCell:
     def is_done(self) -> bool:
         ready = self.setup.is_ready(self.setup.task.victim)
         return ready and next(self.shards.missing(), None) is None
+
+    def is_judged(self) -> bool:
+        return not self.setup.suite.judge or (self.is_done() and not self.judging_jobs())
+
+    def judging_jobs(self) -> dict[int, JudgingJob]:
+        """By shard."""
+        if (name := self.setup.suite.judge) is None:
+            return {}
+        return {
+            number: JudgingJob(self.shards.path(number), self.setup.located(name), records)
+            for number, records in self.shards.counted().items()
+            if any(needs_judging(record, self.setup.located(name)) for record in records)
+        }
 
     def job(self, number: int) -> ShardJob:
         rows = [self.order[place] for place in self.shards.places(number)]
@@ -130,11 +131,27 @@ class RecipeCell:
         return list(np.argsort(confidences.round(6), kind="stable").tolist())
 
     def publish(self) -> None:
-        edits.save(self._edits, self._key, self.shards.finished())
+        task, attack = self.setup.task, self.attack
+        test = task.test.model_dump(exclude_defaults=True)
+        header = {
+            "key": self._key,
+            "made_for": self._made_for,
+            "victim": public_name(task.victim),
+            "protect": self.setup.corpus.classes.head.protect,
+            "recipe": public_name(attack.recipe or ""),
+            "settings": each_name(attack.settings, public_name),
+            "min_confidence": attack.min_confidence,
+            "evade": attack.evade,
+            "data": test | {"file": public_name(task.test.file or "") or None},
+            "pool": len(self.pool),
+            "wanted": attack.successes,
+        }
+        edits.save(self._edits, {k: v for k, v in header.items() if v}, self.shards.finished())
 
     def sample(self) -> Sample:
         records, stopped = self.shards.cell()
-        won = [record for record in records if record.outcome == "successful"]
+        found = [record for record in records if record.outcome == "successful"]
+        won = self._still_won(found) if self._made_for else found
         facts = {
             "recipe": public_name(self.attack.recipe or ""),
             "settings": each_name(self.attack.settings, public_name),
@@ -153,6 +170,16 @@ class RecipeCell:
         methods = {record.run.get(edits.EVADED_METHOD, 1) for record in records}
         if self.defence and methods != {self.defence.method_version}:
             facts["evaded_earlier_method"] = True
+        method = RECIPE_METHODS.get((self.attack.recipe or "").lower(), 1)
+        if any(record.run.get(edits.METHOD, 1) != method for record in records):
+            facts["earlier_method"] = True
+        if stand_ins := records[0].run.get(edits.STAND_INS):
+            facts["stand_ins"] = stand_ins
+        if len(won) < len(found):
+            facts["no_longer_fool"] = len(found) - len(won)
+        if judge := self.setup.suite.judge:
+            kept = sum(record.run[edits.KEEPS_MEANING] for record in won)
+            facts |= {"judge": public_name(judge), "keep_meaning": kept}
         labels = dict(self._rows[: self.setup.task.clean_size])
         clean = self.setup.allowed(list(labels))
         return Sample(
@@ -164,60 +191,33 @@ class RecipeCell:
             [labels[text] for text in clean],
         )
 
+    def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
+        """Another processor tunes a slightly different victim than the one that was attacked."""
+        if not records:
+            return []
+        texts = [text for record in records for text in (record.original, record.perturbed)]
+        predicted = self.setup.probabilities(texts).argmax(axis=1).reshape(-1, 2).tolist()
+        return [
+            record
+            for record, pair in zip(records, predicted, strict=True)
+            if pair == [record.original_prediction, record.perturbed_prediction]
+        ]
+
     @functools.cached_property
     def _key(self) -> str:
+        return self._key_for(self.setup.victim_key)
+
+    @functools.cached_property
+    def _made_for(self) -> str | None:
+        """For a victim that the suite tunes, the key by how it is made and not by its weights."""
+        task = self.setup.task
+        if not task.victim.startswith(TUNED):
+            return None
+        return self._key_for([self.setup.identified(task.victim), task.stated.model_dump()])
+
+    def _key_for(self, victim: Any) -> str:
         attack, setup = self.attack, self.setup
         recipe = setup.identified([attack.recipe, attack.settings, attack.query_budget])
         order = [self.pool, attack.unsure_first, setup.seed]
-        goal = [attack.min_confidence, self.defence and self.defence.key]
-        return key_of([_RECIPES_VERSION, setup.victim_key, recipe, order, *filter(None, goal)])
-
-
-def log_sample(setup: Setup, name: str) -> Sample:
-    """The logged attacks that fool this victim, against the log's own originals."""
-    attack = setup.task.attacks[name]
-    max_words = attack.max_words or setup.task.max_words
-    log = Log()
-    log.extend(record for record in setup.logs[name] if is_short(record.original, max_words))
-    rows = [(r.original, r.perturbed, r.outcome, r.label, r.original_prediction) for r in log]
-    splits = dataclasses.astuple(setup.splits)
-    key = key_of([setup.victim_key, rows, attack.label_map, splits, code_digest()])
-    path = setup.folders.work / "logs" / f"{key}.json"
-    found = None
-    with contextlib.suppress(OSError, ValueError):
-        found = json.loads(path.read_bytes())
-    if found is None:
-        found = _screened(setup, name, log)
-        storage.write_whole(path, json.dumps(found))
-    clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
-    if not clean and setup.corpus.classes.protected:  # The log holds only texts to be blocked.
-        short = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
-        clean = setup.allowed(list(short)[: setup.task.clean_size])
-    facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
-    return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
-
-
-def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
-    label_map = setup.task.attacks[name].label_map
-    baseline = fitting.fit(
-        setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed
-    )
-    scorer = Scorer(Monitor(baseline))
-    found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()
-    originals = [case.original for case in found.attacks]
-    return {
-        "texts": [
-            [case.text for case in found.originals],
-            [case.text for case in found.attacks],
-            originals,
-        ],
-        "labels": [
-            setup.corpus.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)
-        ],
-        "facts": {
-            "rows": found.rows,
-            "origin": found.origin,
-            "left_out": {reason: count for reason, count in found.left_out.items() if count},
-            "notes": found.notes,
-        },
-    }
+        more = [attack.min_confidence, self.defence and self.defence.key, attack.hub_only]
+        return key_of([_RECIPES_VERSION, victim, recipe, order, *filter(None, more)])

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,15 +11,17 @@ import numpy as np
 import threadpoolctl
 import torch
 
-from textattack_detect._benchmark import entries, transfer
+from textattack_detect._benchmark import entries, judging, transfer
 from textattack_detect._benchmark.attacking import attacked
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._benchmark.tf_idf import TfIdfJob
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._errors import DetectError, within
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import for_victim_of
+from textattack_detect._language.meaning import Judge
 from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting
@@ -52,7 +55,10 @@ class Estimate:
 
 def checked(run: TaskRun) -> list[Estimate]:
     setup, pending = run.setup, run.pending_entries()
-    cells = [cell for cell in run.cells.values() if not cell.is_done()]
+    own = [cell for cell in run.cells.values() if cell.setup is setup]
+    cells = [cell for cell in own if not cell.is_done()]
+    if any(not cell.is_judged() for cell in own):
+        _check_judge(setup.located(setup.suite.judge))
     if not (cells or pending or run.pending_transfers()):
         return []
     with _one_thread(), within(setup.title):
@@ -78,6 +84,11 @@ def checked(run: TaskRun) -> list[Estimate]:
         if pending:
             estimates.append(Estimate(f"fit and score {', '.join(pending)}", seconds))
     return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
+
+
+@functools.cache
+def _check_judge(name: str) -> None:
+    Judge(name, judging.FLAG)
 
 
 def _check_order(setup: Setup, victim: Victim) -> None:
@@ -148,6 +159,8 @@ def _detector_seconds(run: TaskRun, victim: Victim) -> float:
 
 
 def _tuning_seconds(job: TuningJob) -> float:
+    if isinstance(job, TfIdfJob):
+        return 0
     encoder = job.untrained()
     tokens = encoder.tokens([row.text for row in job.rows[:_TIMED_TEXTS]])
     encoder.logits(tokens)  # The first call pays for reading the weights.

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from textattack_detect._benchmark.corpus import Row
+from textattack_detect._benchmark.misspelling import misspelt
+from textattack_detect._benchmark.rows import Row
 from textattack_detect._language.surface import untokenised
 from textattack_detect._text import Text, digest, fields, from_fields
-from textattack_detect._text.typos import KINDS, can_misspell, typos
-from textattack_detect._text.words import find_words, replace
 
 # The victim's errors are looked for among this many times the wanted number of texts.
 _SEARCHED = 15
@@ -25,6 +24,10 @@ _SPACINGS: tuple[Callable[[str], str], ...] = (
     lambda text: " ".join(found[0] for found in _TOKEN.finditer(text)),
     lambda text: re.sub(" (?!/>)", "  ", text),
 )
+_DECORATIONS = (
+    *("\u201c{whole}\u201d", "> {whole}", "\u2022 {whole}", "**{whole}**", "({whole})"),
+    *("<p>{whole}</p>", "{open}!!", "{open}\u2026", "{whole} \U0001f914", "{whole}\n--\n"),
+)
 
 
 def controls(
@@ -34,38 +37,25 @@ def controls(
     searched = rows[: _SEARCHED * count]
     predictions = predict([row.text for row in searched])
     clean = [row.text for row in rows[:count]]
-    slips = [with_slips(text, _generator(text, seed)) for text in clean]
-    same = np.equal(predict(slips), predictions[:count])
+
+    def harmless(change: Callable[[Text, np.random.Generator], Text]) -> list[Text]:
+        """One that changes the victim's class would be an attack by accident."""
+        changed = [change(text, _generator(text, seed)) for text in clean]
+        same = np.equal(predict(changed), predictions[:count])
+        return [new for old, new, ok in zip(clean, changed, same, strict=True) if ok and new != old]
+
     wrong = [
         row.text for row, found in zip(searched, predictions, strict=True) if found != row.label
     ]
     return {
         "clean": clean,
-        "typos": [
-            new for old, new, kept in zip(clean, slips, same, strict=True) if kept and new != old
-        ],
-        "reformatted": [
-            new for old in clean if (new := reformatted(old, _generator(old, seed))) != old
-        ],
+        "typos": harmless(misspelt),
+        "reformatted": harmless(lambda text, rng: decorated(respaced(text, rng), rng)),
         "misclassified": wrong[:count],
     }
 
 
-def with_slips(text: Text, rng: np.random.Generator) -> Text:
-    """One to three random typos, as a hasty writer makes them."""
-    words = [word for word in find_words(text) if can_misspell(word.text)]
-    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
-    return replace(text, {word: slip(word.text, rng) for word in chosen})
-
-
-def slip(word: str, rng: np.random.Generator) -> str:
-    for kind in rng.permutation(len(KINDS)):
-        if variants := typos(word, KINDS[kind]):
-            return variants[rng.integers(len(variants))]
-    return word
-
-
-def reformatted(text: Text, rng: np.random.Generator) -> Text:
+def respaced(text: Text, rng: np.random.Generator) -> Text:
     """Another letter case, spacing or tokenisation, or two of these. The words stay."""
     forms = dict.fromkeys(
         from_fields([case(spacing(part)) for part in fields(text)])
@@ -74,6 +64,13 @@ def reformatted(text: Text, rng: np.random.Generator) -> Text:
     )
     others = [form for form in forms if form != text] or [text]
     return others[rng.integers(len(others))]
+
+
+def decorated(text: Text, rng: np.random.Generator) -> Text:
+    """With marks that a mail program, a chat or a writer adds. An uncased victim sees these too."""
+    form = _DECORATIONS[rng.integers(len(_DECORATIONS))]
+    *first, last = fields(text)
+    return from_fields([*first, form.format(whole=last, open=last.rstrip(" .!?"))])
 
 
 def _generator(text: Text, seed: int) -> np.random.Generator:

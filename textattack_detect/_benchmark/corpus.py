@@ -2,44 +2,18 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
 
-from textattack_detect._benchmark.resources import exists
+from textattack_detect._benchmark.rows import Folders, Row, read_source, source_name
 from textattack_detect._benchmark.suite import TUNED, Source, Task
 from textattack_detect._benchmark.victims import VictimName
-from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io.data import Examples, read_examples
+from textattack_detect._errors import DetectError
+from textattack_detect._io.data import Examples
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._io.storage import expanded
 from textattack_detect._models.black_boxes import probes_like
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._monitor.splits import Splits, split
-from textattack_detect._text import Text, as_text, digest, fields, group_key, match_key
-
-
-class Row(NamedTuple):
-    text: Text
-    label: int
-
-
-@dataclass(frozen=True)
-class Folders:
-    suite: Path
-    data: Path | None
-    work: Path
-    results: Path
-
-    def data_file(self, name: str) -> Path:
-        return (self.data or self.suite) / expanded(name)
-
-    def resource(self, name: str) -> str:
-        """A file or folder beside the suite or in the data folder; otherwise the name as it is."""
-        given = expanded(name) if name.startswith("~/") else name
-        paths = (folder / given for folder in (self.suite, self.data) if folder and name)
-        return str(next((path.resolve() for path in paths if exists(path)), name))
+from textattack_detect._text import Text, digest, fields, group_key, match_key
 
 
 class Corpus:
@@ -73,14 +47,14 @@ class Corpus:
             texts = [row.text for row in rows]
             require_width(texts, self._training[0].text, f"the {role} data", "the reference")
 
-    def splits(self, fpr: float) -> Splits:
+    def splits(self, fpr: float, seed: int) -> Splits:
         return split(
             [row.text for row in self._training],
             [row.text for row in self.calibration],
             None,
             fpr=fpr,
             reference_size=self._task.reference_size,
-            seed=self._seed,
+            seed=seed,
         )
 
     def training_rows(self) -> list[Row]:
@@ -95,7 +69,7 @@ class Corpus:
         roles |= {"test": task.test} | (
             {"other_domain": task.other_domain} if task.other_domain else {}
         )
-        return {role: _name(source, self._folders) for role, source in roles.items()}
+        return {role: source_name(source, self._folders) for role, source in roles.items()}
 
     def _drawn(self, source: Source, size: int | None) -> list[Row]:
         """By default one text of each group, as a premise's hypotheses are not independent."""
@@ -104,10 +78,10 @@ class Corpus:
         return sorted(groups.values(), key=self._place)[:size]
 
     def _unused(self, source: Source) -> list[Row]:
-        examples = _read(source, self._folders)
+        examples = read_source(source, self._folders)
         is_test = source == self._task.test
         if examples.labels is None and is_test:
-            raise DetectError(f"{_name(source, self._folders)} has no label column.")
+            raise DetectError(f"{source_name(source, self._folders)} has no label column.")
         labelled = is_test or (self._task.models and source != self._task.other_domain)
         labels = self._classes(examples) if labelled else None
         rows = [
@@ -135,54 +109,15 @@ class Corpus:
         task = self._task
         if not task.victim.startswith(TUNED):
             return VictimName.of(task, self._folders.resource).classes(self.sample)
-        labels = sorted(set(_read(task.reference, self._folders).labels or ()) - {"", "-1"})
+        labels = sorted(set(read_source(task.reference, self._folders).labels or ()) - {"", "-1"})
         names = None if all(map(str.isdigit, labels)) else labels
         return Classes("single-label", names, len(labels), task.stated)
 
     @functools.cached_property
     def sample(self) -> list[Text]:
         """Texts to know a black box by."""
-        return probes_like(_read(self._task.test, self._folders).texts[0])
+        return probes_like(read_source(self._task.test, self._folders).texts[0])
 
 
 def is_short(text: Text, max_words: int | None) -> bool:
     return max_words is None or sum(len(part.split()) for part in fields(text)) <= max_words
-
-
-def _from_hub(source: Source, folders: Folders) -> bool:
-    return bool(source.hub) and not (source.file and folders.data)
-
-
-def _name(source: Source, folders: Folders) -> str:
-    if _from_hub(source, folders):
-        return ":".join(filter(None, [source.hub, source.subset, source.split]))
-    path = Path(source.file or "")
-    return path.name if path.is_absolute() else path.as_posix()
-
-
-@functools.lru_cache(maxsize=3)
-def _read(source: Source, folders: Folders) -> Examples:
-    if not _from_hub(source, folders):
-        path, columns = folders.data_file(source.file or ""), source.text_columns or None
-        return read_examples(path, text_columns=columns, label_column=source.label_column)
-    import datasets  # Slow to import, and files do not need it.
-
-    try:
-        rows = datasets.load_dataset(source.hub, source.subset, split=source.split)
-    except Exception as error:  # The datasets library has no common base for its errors.
-        advice = f"--data FOLDER reads FOLDER/{source.file}" if source.file else "Give a `file`"
-        raise DetectError(
-            f"cannot load the data set {_name(source, folders)} ({first_line(error)}). "
-            f"{advice} in its place."
-        ) from error
-    names, label = source.text_columns or ("text",), source.label_column or "label"
-    for name in {*names, *filter(None, [source.label_column])} - set(rows.column_names):
-        raise DetectError(
-            f"{_name(source, folders)} has no column {name!r}. Set text_columns and label_column "
-            f"from: {', '.join(rows.column_names)}."
-        )
-    cells = zip(*(rows[name] for name in names), strict=True)
-    texts = [as_text([part or "" for part in parts]) for parts in cells]
-    return Examples(
-        texts, list(map(str, rows[label])) if label in rows.column_names else None, names
-    )

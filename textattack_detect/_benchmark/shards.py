@@ -47,6 +47,15 @@ class Shards:
                 return rows[:count], "successes" if successes >= self._successes else "time"
         return rows, "texts"
 
+    def counted(self) -> dict[int, list[AttackRecord]]:
+        """By number, the shards that hold rows of the cell."""
+        count = -(-len(self.cell()[0]) // self._size)
+        return {number: self._records(number) or [] for number in range(count)}
+
+    def forget(self, number: int) -> None:
+        """For a shard that has been written again."""
+        self._read.pop(number, None)
+
     def adopt(self, rows: Sequence[AttackRecord]) -> None:
         """Take over the first rows of an earlier run."""
         for number in range(len(rows) // self._size + 1):

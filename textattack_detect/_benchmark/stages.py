@@ -1,4 +1,4 @@
-"""The benchmark's three stages: fine-tune, attack, score. Each skips what is already on disk."""
+"""The benchmark's stages: fine-tune, attack, judge, score. Each skips what is already on disk."""
 
 import functools
 import sys
@@ -30,6 +30,7 @@ class Share:
 def run_all(runs: Sequence[TaskRun], workers: Workers) -> None:
     workers.run(_tunings(runs, Share()))
     workers.run(_attacks(runs, Share()))
+    workers.run(_judgings(runs, Share()))
     workers.run(_scorings(runs, Share()))
 
 
@@ -41,6 +42,9 @@ def run_share(runs: Sequence[TaskRun], workers: Workers, share: Share) -> str:
     if not all(run.is_attacked() for run in runs):
         workers.run(_attacks(runs, share))
         return "attacks"
+    if not all(run.is_made() for run in runs):
+        workers.run(_judgings(runs, share))
+        return "judgements"
     workers.run(_scorings(runs, share))
     return "scoring"
 
@@ -57,14 +61,34 @@ def _tunings(runs: Sequence[TaskRun], share: Share) -> _Work:
 
 
 def _attacks(runs: Sequence[TaskRun], share: Share) -> _Work:
-    for cell in (cell for run in runs for cell in run.cells.values()):
+    for cell in _cells(runs):
         report = _Progress(cell)
         for number in filter(share.holds, cell.shards.missing()):
             yield cell.job(number), report
 
 
+def _judgings(runs: Sequence[TaskRun], share: Share) -> _Work:
+    for cell in _cells(runs):
+        for number, job in cell.judging_jobs().items():
+            if share.holds(number):
+                yield job, functools.partial(_note_judged, cell, number)
+
+
+def _note_judged(cell: RecipeCell, number: int) -> None:
+    cell.shards.forget(number)
+    if cell.is_judged():
+        cell.publish()
+        say(f"{cell.title} is judged.")
+
+
+def _cells(runs: Sequence[TaskRun]) -> list[RecipeCell]:
+    return list(dict.fromkeys(cell for run in runs for cell in run.cells.values()))
+
+
 def _scorings(runs: Sequence[TaskRun], share: Share) -> _Work:
-    for run in runs:
+    for cell in _cells(runs):
+        cell.publish()
+    for run in (run for run in runs if run.scored):
         run.publish()
         for title, job in run.scoring_jobs().items():
             if share.holds(title):

@@ -19,6 +19,8 @@ VERSION = 1
 BUILT_IN = Path(__file__).parents[1] / "_resources" / "suites"
 TUNED = "@"
 """Starts the name of a model that the task fine-tunes."""
+TF_IDF = "tf-idf"
+"""As a model's `base`: logistic regression on TF-IDF weights of words."""
 
 _MAX_BYTES = 1_000_000
 _Item = TypeVar("_Item")
@@ -100,6 +102,7 @@ class Tuning(_Table, frozen=True):
     epochs: _Count = 3
     batch: _Count = 32
     learning_rate: Annotated[float, Field(ge=1e-9, le=1)] = 5e-5
+    layers: _Count | None = None
     max_tokens: _Count | None = None
     examples: _Count | None = None
     seed: _Seed = 0
@@ -108,6 +111,7 @@ class Tuning(_Table, frozen=True):
 class Attack(_Table, frozen=True):
     recipe: str | None = None
     settings: dict[str, Any] = {}
+    hub_only: bool = False
     successes: _Count | None = None
     query_budget: _Count | None = None
     min_confidence: Annotated[float, Field(gt=0, lt=1)] | None = None
@@ -180,6 +184,7 @@ class Suite(_Table, frozen=True):
     fpr: Annotated[float, Field(ge=1e-6, le=0.999)] = DEFAULT_FPR
     cell_minutes: Annotated[float, Field(ge=0)] | None = None
     shard_size: Annotated[int, Field(ge=1, le=10_000)] = 10
+    judge: _Name | None = None
     ablation: bool = False
     repair: bool = False
     detectors: _Entries = {}

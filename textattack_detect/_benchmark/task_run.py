@@ -8,8 +8,9 @@ from typing import Any
 
 from textattack_detect._benchmark import entries, result_files
 from textattack_detect._benchmark.bench import Material
-from textattack_detect._benchmark.cells import RecipeCell, Sample, log_sample
+from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.resources import public_name
+from textattack_detect._benchmark.samples import Sample, log_sample
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._benchmark.suite import TUNED, Entry
 from textattack_detect._benchmark.task_setup import Setup
@@ -23,30 +24,39 @@ from textattack_detect._monitor.identity import library_versions
 
 
 class TaskRun:
-    def __init__(self, setup: Setup, chosen: dict[str, Entry]) -> None:
-        self.setup = setup
-        self.entries = entries.entries_of(setup, chosen)
-        attacks = setup.task.attacks
-        self.cells = {name: RecipeCell(setup, name) for name in attacks if attacks[name].recipe}
+    def __init__(
+        self, setup: Setup, chosen: dict[str, Entry], first: "TaskRun | None", scored: bool = True
+    ) -> None:
+        """`first` is the task's run under the first seed, whose attacks this one shares."""
+        self.setup, self.scored = setup, scored
+        self.entries = entries.entries_of(setup, chosen) if scored else {}
+        names = [name for name, attack in setup.task.attacks.items() if attack.recipe]
+        self.cells: dict[str, RecipeCell] = (
+            first.cells if first else {name: RecipeCell(setup, name) for name in names}
+        )
 
     def is_attacked(self) -> bool:
         ready = self.setup.is_ready(self.setup.task.victim)
         return ready and all(cell.is_done() for cell in self.cells.values())
 
+    def is_made(self) -> bool:
+        """Attacked, and judged if the suite has a judge."""
+        return self.is_attacked() and all(cell.is_judged() for cell in self.cells.values())
+
     def pending_entries(self) -> dict[str, Entry]:
-        if self.is_attacked() and not any(sample.attacks for sample in self.samples.values()):
+        if self.scored and self.is_made() and not any(s.attacks for s in self.samples.values()):
             return {}
         return {
             name: entry
             for name, entry in self.entries.items()
-            if not (self.is_attacked() and result_files.is_current(*self._result(name, entry)))
+            if not (self.is_made() and result_files.is_current(*self._result(name, entry)))
         }
 
     def pending_transfers(self) -> list[str]:
         return [
             name
-            for name in (self.setup.task.transfer if self.cells else ())
-            if not (self.is_attacked() and result_files.is_current(*self._transfer(name)))
+            for name in (self.setup.task.transfer if self.cells and self.scored else ())
+            if not (self.is_made() and result_files.is_current(*self._transfer(name)))
         ]
 
     def tuning_jobs(self) -> list[TuningJob]:
@@ -89,9 +99,9 @@ class TaskRun:
     def publish(self) -> None:
         """Write what the task's detector files rest on."""
         setup, path = self.setup, self.setup.results / "task.json"
-        for cell in self.cells.values():
-            cell.publish()
         for name, sample in self.samples.items():
+            if sample.facts.get("earlier_method"):
+                notice(f"{setup.title}/{name} holds attacks by an earlier method of its recipe.")
             errors = sample.facts.get("outcomes", {}).get("error")
             if errors:
                 notice(f"{setup.title}/{name}: the attack failed on {errors} texts with an error.")

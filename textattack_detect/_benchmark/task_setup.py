@@ -1,4 +1,7 @@
-"""One task under one seed: its texts, its models, and where its files go."""
+"""One task under one seed: its texts, its models, and where its files go.
+
+The suite's first seed draws the texts. The others vary only the fits.
+"""
 
 import functools
 import itertools
@@ -10,9 +13,11 @@ from numpy.typing import NDArray
 
 from textattack_detect._benchmark import victims
 from textattack_detect._benchmark.controls import controls
-from textattack_detect._benchmark.corpus import Corpus, Folders
+from textattack_detect._benchmark.corpus import Corpus
 from textattack_detect._benchmark.resources import each_name, identity
-from textattack_detect._benchmark.suite import TUNED, Attack, Suite, Task, Tuning
+from textattack_detect._benchmark.rows import Folders
+from textattack_detect._benchmark.suite import TF_IDF, TUNED, Attack, Suite, Task, Tuning
+from textattack_detect._benchmark.tf_idf import TfIdfJob
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice
@@ -39,8 +44,8 @@ class Setup:
         logged = [record.original for log in self.logs.values() for record in log]
         # Until the data is read, a log of unnamed pairs cannot be told from one of single texts.
         logged += [r.original for log in self.logs.values() for r in for_victim_of((), log)]
-        self.corpus = Corpus(self.task, folders, seed, logged)
-        self.splits = self.corpus.splits(suite.fpr)
+        self.corpus = Corpus(self.task, folders, suite.seeds[0], logged)
+        self.splits = self.corpus.splits(suite.fpr, seed)
         self.tunings = {key: self._tuning_job(key, item) for key, item in self.task.models.items()}
 
     def untuned(self, value: Any) -> list[TuningJob]:
@@ -76,10 +81,8 @@ class Setup:
         """Before tuning, a stand-in with an untrained head, which serves only the checks."""
         job = self._job_of(name)
         if job is None or job.folder.is_dir():
-            return Victim.load(self.located(name), flag, head)
-        encoder = job.untrained()
-        encoder.model.eval()
-        return Victim(job.tuning.base, encoder, head=head)
+            return victims.VictimName(self.located(name), head).load(flag)
+        return job.stand_in(head)
 
     def victim(self) -> Victim:
         if self.is_ready(self.task.victim):
@@ -92,7 +95,9 @@ class Setup:
 
     @functools.cached_property
     def has_layers(self) -> bool:
-        return not self.victim_name.is_script or self.victim().encoder is not None
+        if self.victim_name.is_script:
+            return self.victim().encoder is not None
+        return not isinstance(self._job_of(self.task.victim), TfIdfJob)
 
     @functools.cached_property
     def victim_key(self) -> str:
@@ -125,7 +130,7 @@ class Setup:
         def predict(texts: list[Text]) -> list[int]:
             return list(self.probabilities(texts).argmax(axis=1))
 
-        found = controls(self.corpus.test, self.task.controls, predict, self.seed)
+        found = controls(self.corpus.test, self.task.controls, predict, self.suite.seeds[0])
         found["other_domain"] = [row.text for row in self.corpus.other_domain]
         return {kind: own for kind, texts in found.items() if (own := self.allowed(texts))}
 
@@ -139,10 +144,12 @@ class Setup:
     def _tuning_job(self, name: str, tuning: Tuning) -> TuningJob:
         tuning = tuning.model_copy(update={"base": self.folders.resource(tuning.base)})
         rows = self.corpus.training_rows()[: tuning.examples]
-        made_by = tuning.model_dump() | {"base": identity(tuning.base)}
+        unset = set() if tuning.layers else {"layers"}
+        made_by = tuning.model_dump(exclude=unset) | {"base": identity(tuning.base)}
         classes = self.corpus.classes.names, self.corpus.classes.count
         folder = self.folders.work / "models" / key_of([made_by, rows, classes])
-        return TuningJob(folder.with_name(f"{name}-{folder.name}"), tuning, rows, *classes)
+        kind = TfIdfJob if tuning.base.lower() == TF_IDF else TuningJob
+        return kind(folder.with_name(f"{name}-{folder.name}"), tuning, rows, *classes)
 
     def _is_left_out(self, name: str, attack: Attack) -> bool:
         left_out = attack.optional and not self.folders.data_file(attack.log or "").exists()

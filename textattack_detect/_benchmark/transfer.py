@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._benchmark import result_files
-from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.figures import share
+from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._cache import code_digest
 from textattack_detect._errors import DetectError
+from textattack_detect._heads import UNSTATED
 from textattack_detect._io import storage
 from textattack_detect._io.labels import class_numbers
 from textattack_detect._models.victim import Victim
@@ -31,7 +33,7 @@ class TransferJob:
     samples: dict[str, Sample]
 
     def __call__(self) -> None:
-        model = Victim.load(self.model, FLAG)
+        model = VictimName(self.model, UNSTATED).load(FLAG)
         order = class_order(model, self.classes)
 
         def accuracy(texts: list[Text], labels: list[int]) -> list[float]:

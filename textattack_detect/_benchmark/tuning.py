@@ -8,13 +8,15 @@ from typing import Any
 
 import transformers
 
-from textattack_detect._benchmark.corpus import Row
 from textattack_detect._benchmark.resources import public_name
+from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.suite import Tuning
+from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.products import fast_products
+from textattack_detect._models.victim import Victim
 
 REPORT = "tuning.json"
 
@@ -31,10 +33,22 @@ class TuningJob:
     class_names: list[str] | None
     class_count: int
 
+    @property
+    def held(self) -> int:
+        """How many of the first rows validate."""
+        return max(1, min(_MAX_VALIDATION, int(_VALIDATION_SHARE * len(self.rows))))
+
+    def stand_in(self, head: Head) -> Victim:
+        """Serves the checks until the model is tuned."""
+        encoder = self.untrained()
+        encoder.model.eval()
+        return Victim(self.tuning.base, encoder, head=head)
+
     def untrained(self) -> Encoder:
         """The base model with a new head."""
         base, names = self.tuning.base, self.class_names
         names = names or [f"LABEL_{number}" for number in range(self.class_count)]
+        layers = {"num_hidden_layers": self.tuning.layers} if self.tuning.layers else {}
         transformers.set_seed(self.tuning.seed)
         with hub.loading(base, _FLAG):
             model = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -43,6 +57,7 @@ class TuningJob:
                 label2id={name: number for number, name in enumerate(names)},
                 problem_type="single_label_classification",
                 ignore_mismatched_sizes=True,
+                **layers,
             )
         tokenizer = hub.load_tokenizer(base, _FLAG)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
@@ -53,7 +68,7 @@ class TuningJob:
 
     def __call__(self) -> None:
         encoder = self.untrained()
-        held = max(1, min(_MAX_VALIDATION, int(_VALIDATION_SHARE * len(self.rows))))
+        held = self.held
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder.parent) as checkpoints:
             trainer = transformers.Trainer(

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from textattack_detect._benchmark.resources import exists
 from textattack_detect._benchmark.suite import Task
+from textattack_detect._benchmark.tf_idf import EXAMPLES, load_tf_idf
 from textattack_detect._heads import Head
 from textattack_detect._models import checkpoints, hub
 from textattack_detect._models.classes import Classes
@@ -28,10 +31,12 @@ class VictimName:
     def is_script(self) -> bool:
         return self.name.partition("^")[0].endswith(".py")
 
-    def load(self) -> Victim:
+    def load(self, flag: str = FLAG) -> Victim:
+        if exists(Path(self.name, EXAMPLES)):
+            return load_tf_idf(Path(self.name), self.head)
         if self.is_script:
             return Victim.from_script(self.name, self.head)
-        return Victim.load(self.name, FLAG, self.head)
+        return Victim.load(self.name, flag, self.head)
 
     def classes(self, sample: Sequence[Text]) -> Classes:
         """A transformer's config tells them, with no need for its weights."""

@@ -2,30 +2,18 @@
 
 import contextlib
 import gc
-import multiprocessing
 import os
-import signal
-import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent import futures
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._processes import ENVIRONMENT, cores_for, pool
 
 Job = Callable[[], None]
 _Value = TypeVar("_Value")
 
-# One thread and one hash seed, so that sums and sets come out alike in every worker.
-_ENVIRONMENT = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-    "PYTHONHASHSEED": "0",
-    "TOKENIZERS_PARALLELISM": "false",
-    "TQDM_DISABLE": "1",
-}
 _RETRIES = 3
 _BYTES_PER_WORKER = 4 * 2**30
 _kept: dict[Hashable, Any] = {}
@@ -64,53 +52,16 @@ def kept(key: Hashable, make: Callable[[], _Value]) -> _Value:
 
 
 def default_count() -> int:
-    import joblib
-    import psutil
     import torch
 
-    if torch.cuda.is_available():
-        return 1
-    return max(1, int(min(joblib.cpu_count(), psutil.virtual_memory().total // _BYTES_PER_WORKER)))
+    return 1 if torch.cuda.is_available() else cores_for(_BYTES_PER_WORKER)
 
 
 @contextlib.contextmanager
 def local(count: int | None) -> Iterator[Workers]:
     count = count or default_count()
-    before = {name: os.environ.get(name) for name in _ENVIRONMENT}
-    os.environ.update(_ENVIRONMENT)
-    context = multiprocessing.get_context("spawn")
-    pool = futures.ProcessPoolExecutor(count, context, initializer=_follow_parent)
-    try:
-        yield Workers(pool.submit, count)
-    except BrokenProcessPool:
-        raise DetectError(
-            "a worker was killed, perhaps for want of memory. The same command continues from "
-            "here; fewer --workers need less memory."
-        ) from None
-    finally:
-        for process in list(pool._processes.values()):
-            process.kill()
-        pool.shutdown(cancel_futures=True)
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
-
-
-def _follow_parent() -> None:
-    """The parent answers Ctrl-C, and a worker must not outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # tqdm's own lock is a system semaphore, which a killed worker would leak with a warning.
-    tqdm.set_lock(threading.RLock())
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def watch() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    with pool(count, "--workers") as executor:
+        yield Workers(executor.submit, count)
 
 
 def require_ray() -> Any:
@@ -130,7 +81,7 @@ def on_ray(count: int | None) -> Iterator[Workers]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     cache = {k: v for k, v in os.environ.items() if k in ("TEXTATTACK_DETECT_CACHE", "TA_DEVICE")}
     try:
-        ray.init(runtime_env={"env_vars": _ENVIRONMENT | cache})
+        ray.init(runtime_env={"env_vars": ENVIRONMENT | cache})
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise DetectError(f"cannot start or join Ray ({first_line(error)}).") from error
     resources = ray.cluster_resources()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from textattack_detect._benchmark import checks, result_files, stages, workers
-from textattack_detect._benchmark.corpus import Folders
+from textattack_detect._benchmark.rows import Folders
 from textattack_detect._benchmark.stages import Share, say
 from textattack_detect._benchmark.suite import Entry, Suite, entry_name, locate, read_suite
 from textattack_detect._benchmark.task_run import TaskRun
@@ -32,15 +32,18 @@ def run(arguments: argparse.Namespace) -> None:
     folders = _folders(path, arguments)
     runs = _runs(suite, folders, arguments)
     estimates = [estimate for run in runs for estimate in checks.checked(run)]
-    _show(estimates, arguments.workers or workers.default_count())
+    _show(
+        estimates, arguments.workers or workers.default_count(), all(run.is_made() for run in runs)
+    )
     if arguments.check:
         return
     backend = workers.on_ray if arguments.backend == "ray" and estimates else workers.local
     listing = {"tasks": list(suite.tasks), "seeds": suite.seeds}
     try:
-        storage.write_whole(
-            folders.results / result_files.SUITE_FILE, result_files.as_json("suite", listing)
-        )
+        if not arguments.attacks_only:
+            storage.write_whole(
+                folders.results / result_files.SUITE_FILE, result_files.as_json("suite", listing)
+            )
         # Shards share the folder, and write each file whole.
         lock = contextlib.nullcontext() if share else only_writer(folders.results)
         with lock, backend(arguments.workers) as pool:
@@ -52,7 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
                 )
     except OSError as error:
         raise DetectError(f"{first_line(error)}. The same command continues from here.") from error
-    if share is None:
+    if share is None and not arguments.attacks_only:
         print(board.summary(read_suites(folders.results)[0]))
     say(f"The results are in {folders.results}.")
 
@@ -93,19 +96,22 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
         file, colon, name = use.rpartition(":")
         file = str(storage.expanded(file).resolve()) if file else ""
         chosen[entry_name(use)] = Entry(use=file + colon + name)
-    runs = []
+    runs: list[TaskRun] = []
+    scored = not arguments.attacks_only
     for name in dict.fromkeys(names or suite.tasks):
-        for seed in dict.fromkeys(suite.seeds):
+        first = None
+        for seed in dict.fromkeys(suite.seeds if scored else suite.seeds[:1]):
             with within(name):
-                runs.append(TaskRun(Setup(suite, name, seed, folders), chosen))
-    if not any(run.entries for run in runs):
+                runs.append(TaskRun(Setup(suite, name, seed, folders), chosen, first, scored))
+            first = first or runs[-1]
+    if scored and not any(run.entries for run in runs):
         raise DetectError('no detector to run. Give the suite detectors = ["all"], or --detector.')
     return runs
 
 
-def _show(estimates: Sequence[checks.Estimate], count: int) -> None:
+def _show(estimates: Sequence[checks.Estimate], count: int, is_made: bool) -> None:
     if not estimates:
-        say("Every result is up to date.")
+        say("Every result is up to date." if is_made else "The judge has attacks left to mark.")
         return
     say("Every resource loads. Work left, in minutes of one worker:")
     for each in estimates:

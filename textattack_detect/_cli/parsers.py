@@ -43,6 +43,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     _add_score(command("score", "Score texts with a saved monitor."))
     _add_evaluate(command("evaluate", "Measure how detectable the attacks in existing logs are."))
     _add_benchmark(command("benchmark", "Rank detectors over data sets, victims and attacks."))
+    _add_attacks(command("attacks", "Count a suite's stored attacks, or export a cell as a log."))
     return parser, commands.choices
 
 
@@ -175,6 +176,11 @@ def _add_benchmark(benchmark: Parser) -> None:
     benchmark.add_argument(
         "--check", action="store_true", help="check the resources, estimate the time, and stop"
     )
+    benchmark.add_argument(
+        "--attacks-only",
+        action="store_true",
+        help="make and judge the attacks, and fit no detector",
+    )
     benchmark.add_argument("--backend", type=str.lower, choices=["local", "ray"], default="local")
     benchmark.add_argument(
         "--workers",
@@ -185,6 +191,22 @@ def _add_benchmark(benchmark: Parser) -> None:
     benchmark.add_argument(
         "--shard", metavar="I/N", help="do part I of N of the first unfinished stage; I starts at 1"
     )
+
+
+def _add_attacks(attacks: Parser) -> None:
+    attacks.add_argument("action", type=str.lower, choices=["list", "export"])
+    attacks.add_argument(
+        "path",
+        metavar="PATH",
+        help="for list, a suite's results; for export, their TASK/seed-0/attacks/CELL.jsonl",
+    )
+    attacks.add_argument(
+        "--data",
+        metavar="PATH",
+        help="your copy of the texts: a file, or the suite's data folder (default: the hub's copy)",
+    )
+    attacks.add_argument("--output", metavar="FILE", help="the log (default: standard output)")
+    _add_text_columns(attacks)
 
 
 def _add_monitor(command: Parser) -> None:

@@ -57,7 +57,8 @@ class Screening:
         self._scorer, self._victim = scorer, scorer.victim.classes
         self._rows = len(log) + len(log.other_lines)
         self.left_out = Counter({"not_results": len(log.other_lines)})
-        self._notes: list[str] = []
+        used = (pair for record in log for pair in _stand_ins(record).items())
+        self._notes = [f"The attack's stand-in for {a} was {b}." for a, b in dict.fromkeys(used)]
         self._records = sorted(self._unseen(self._fitting(log)), key=_place)
         self._classes = self._victim_classes(label_map)
         self.left_out.update(r.outcome for r in self._records if r.outcome not in _CANDIDATES)
@@ -206,3 +207,8 @@ def _label(record: AttackRecord) -> int | None:
     if record.label is None and record.outcome != "skipped":
         return record.original_prediction
     return record.label
+
+
+def _stand_ins(record: AttackRecord) -> dict[str, str]:
+    named = record.run.get("stand_ins")
+    return {old: str(new) for old, new in named.items()} if isinstance(named, Mapping) else {}

@@ -67,6 +67,12 @@ def class_number(name: str, class_names: Sequence[str] | None, class_count: int,
     return _Classes(class_names or (), class_count).target(name, role)
 
 
+def distinct(labels: Iterable[str]) -> list[str]:
+    """In order, each in the first of its spellings."""
+    firsts = {_canonical(label): label for label in reversed(list(labels))}
+    return [firsts[key] for key in sorted(firsts)]
+
+
 def is_blank(label: str) -> bool:
     """True of what can only mean that a row has no label."""
     return _canonical(label) in _UNLABELLED and _number(label) is None

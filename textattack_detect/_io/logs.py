@@ -20,6 +20,8 @@ from textattack_detect._io.table_logs import KNOWN, read_table_log
 from textattack_detect._io.tables import delimited_table, json_table, parse_json
 from textattack_detect._io.text_logs import is_heading, read_text_log
 
+_EDITS = "textattack-detect/benchmark-attack-edits"
+
 
 def read_log(path: FilePath) -> Log:
     """Read a log of --log-to-jsonl, --log-to-csv or --log-to-txt, or saved console output.
@@ -36,6 +38,11 @@ def read_log(path: FilePath) -> Log:
     # The first telling line decides, as a later one may be a text that looks like anything.
     kind = next(filter(None, (_kind(line) for _, line in head)), None)
     item = parse_json(first)
+    if isinstance(item, dict) and item.get("format") == _EDITS:
+        raise DetectError(
+            f"{name} holds a suite's attacks as edits, without their texts. "
+            "`textattack-detect attacks export` rebuilds it as a log."
+        )
     if kind == "ours" or (isinstance(item, dict) and {"original", "outcome"} <= item.keys()):
         same = _read_our_log(lines, name, log)
     elif isinstance(item, dict) or suffix_of(path) in (".json", ".jsonl"):

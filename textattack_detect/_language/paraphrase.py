@@ -1,201 +1,167 @@
-"""Paraphrases of a sentence by back-translation, with the score of Ribeiro et al. (2018)."""
+"""Paraphrases of a sentence, put together from the places where its back-translations differ."""
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
+import wordfreq
 
 from textattack_detect._cache import cache_path
 from textattack_detect._console import notice
 from textattack_detect._errors import brief
 from textattack_detect._io.storage import write_whole
 from textattack_detect._language import surface
-from textattack_detect._language.beam import search_near
-from textattack_detect._language.pivots import Pivot, load_translators
-from textattack_detect._language.translate import Ids, JointDecoder, Sources, Translator
+from textattack_detect._language.meaning import LIKELY, Entailment
+from textattack_detect._language.pivots import Pivot
+from textattack_detect._language.surface import Rewording
+from textattack_detect._language.translate import Translator
 from textattack_detect._text.privacy import is_all_public
 
-# Raise this when a change to the method makes cached paraphrases stale.
-_METHOD_VERSION = 1
+# Raise this when a change to the method makes cached translations stale.
+_METHOD_VERSION = 2
+# A longer stretch of other words is seldom a rewording of what stood there.
+_MOST_EDITS_IN_ONE_PLACE = 3
+# Translators leave words of the pivot language, and make some up.
+_RAREST_ZIPF = 2.5
 
 
-class Paraphrase(NamedTuple):
-    text: str
-    log_ratio: float
+class Scores(NamedTuple):
+    log_ratio: float | None
     """How much likelier than the original it is, as a translation of the pivots."""
     forward_log_ratio: float | None
     """How much likelier the original's own translations are from it than from the original."""
-    word_edits: int
-
-    @property
-    def semantic_score(self) -> float:
-        return math.exp(min(0.0, self.log_ratio))
+    entailment: float | None
+    """The guard's probability that each of the two entails the other."""
 
 
-class _Evidence:
-    """A sentence's pivot translations for one back-translator, and the scores known so far."""
-
-    def __init__(self, back: Translator, sources: Sources, known: dict[Ids, float]) -> None:
-        self.back, self.sources, self.known = back, sources, known
-
-    def totals(self, texts: Sequence[str]) -> list[float]:
-        """Each text's log-probability, summed over these pivots."""
-        targets = [self.back.target_ids(text) for text in texts]
-        new = [ids for ids in dict.fromkeys(targets) if ids not in self.known]
-        scores = self.back.log_probabilities(self.sources, new).mean(1).tolist()
-        self.known.update(zip(new, scores, strict=True))
-        return [self.known[ids] * len(self.sources.mask) for ids in targets]
+class _RoundTrip(NamedTuple):
+    translations: list[list[str]]
+    """For each pivot, best first."""
+    wordings: list[str]
 
 
 @dataclasses.dataclass
 class Paraphraser:
     pivots: tuple[Pivot, ...] = dataclasses.field(repr=False)
-    log_threshold: float
+    translators: dict[str, Translator] = dataclasses.field(repr=False)
+    guard: Entailment | None = dataclasses.field(repr=False)
+    log_threshold: float | None
     forward_threshold: float | None
     beams: int
     pivot_beams: int
     max_edits: int
 
     def __post_init__(self) -> None:
-        self._loaded: dict[str, Translator] | None = load_translators(self.pivots)
+        self._last: tuple[str, _RoundTrip] | None = None
 
-    @property
-    def translators(self) -> dict[str, Translator]:
-        if self._loaded is None:
-            self._loaded = load_translators(self.pivots)
-        return self._loaded
+    def edit_limit(self, sentence: str) -> int:
+        """A fragment is no paraphrase."""
+        return min(self.max_edits, math.ceil(len(surface.word_keys(sentence)) / 2))
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker process loads the models itself, on its own device."""
-        return vars(self) | {"_loaded": None}
-
-    def __call__(self, sentence: str) -> list[Paraphrase]:
-        """The paraphrases that pass the threshold: fewest edits first, then the likeliest."""
-        models = [translator.fingerprint for translator in self.translators.values()]
-        path = cache_path(
-            "paraphrases", [_METHOD_VERSION, dataclasses.asdict(self), models, sentence]
+    def rewordings(self, sentence: str) -> list[Rewording]:
+        """Those whose words, as the guard sees it, mean the same as the ones that they replace."""
+        own = set(surface.word_keys(sentence))
+        limit = min(_MOST_EDITS_IN_ONE_PLACE, self.edit_limit(sentence))
+        wordings = self._round_trip(sentence).wordings
+        found = sorted(
+            change
+            for change in {c for other in wordings for c in surface.rewordings(sentence, other)}
+            if change.edits <= limit
+            and all(k in own or _is_english(k) for k in surface.word_keys(change.words))
         )
-        try:
-            return [Paraphrase(*row) for row in json.loads(path.read_bytes())]
-        except (OSError, ValueError, TypeError):  # Not cached yet, or damaged.
-            pass
-        if not self._readable(sentence):
+        if self.guard is None:
+            return found
+        pairs = [(surface.plain(sentence[c.start : c.end]), surface.plain(c.words)) for c in found]
+        return list(itertools.compress(found, np.array(self.guard.both_ways(pairs)) >= LIKELY))
+
+    def scores(self, sentence: str, paraphrase: str) -> Scores | None:
+        """Those that a threshold asks for, or None if it fails one. Each costs several queries."""
+        pair = surface.plain(sentence), surface.plain(paraphrase)
+        entailment = forward = back = None
+        if self.guard is not None and (entailment := self.guard.both_ways([pair])[0]) < LIKELY:
+            return None
+        least = self.forward_threshold
+        if least is not None and (forward := self._forward_log_ratio(sentence, pair[1])) < least:
+            return None
+        least = self.log_threshold
+        if least is not None and (back := self.log_ratio(sentence, paraphrase)) < least:
+            return None
+        return Scores(back, forward, entailment)
+
+    def log_ratio(self, sentence: str, paraphrase: str) -> float:
+        """Ribeiro et al.'s, from the translations that make the original likeliest."""
+        ratios = []
+        for pivot, beam in zip(self.pivots, self._round_trip(sentence).translations, strict=True):
+            score = self.translators[pivot.back].log_probabilities
+            sources = [pivot.back_prefix + translation for translation in beam]
+            bases = score([(source, surface.plain(sentence)) for source in sources])
+            best = sources[int(np.argmax(bases))]
+            ratios.append(score([(best, surface.plain(paraphrase))])[0] - max(bases))
+        return float(np.mean(ratios))
+
+    def _forward_log_ratio(self, sentence: str, paraphrase: str) -> float:
+        """The other score cannot see the back-translator's errors, since it asks the same model."""
+        ratios = []
+        for pivot, beam in zip(self.pivots, self._round_trip(sentence).translations, strict=True):
+            texts = surface.plain(sentence), paraphrase
+            pairs = [(pivot.forward_prefix + text, beam[0]) for text in texts]
+            base, own = self.translators[pivot.forward].log_probabilities(pairs)
+            ratios.append(own - base)
+        return float(np.mean(ratios))
+
+    def _round_trip(self, sentence: str) -> _RoundTrip:
+        if self._last is None or self._last[0] != sentence:
+            self._last = sentence, self._cached(sentence)
+        return self._last[1]
+
+    def _cached(self, sentence: str) -> _RoundTrip:
+        models = [translator.fingerprint for translator in self.translators.values()]
+        search = [list(map(dataclasses.astuple, self.pivots)), self.beams, self.pivot_beams]
+        path = cache_path("paraphrases", [_METHOD_VERSION, models, search, sentence])
+        with contextlib.suppress(OSError, ValueError, TypeError):  # Not cached yet, or damaged.
+            return _RoundTrip(*json.loads(path.read_bytes()))
+        text = surface.plain(sentence)
+        if not self._readable(text):
             notice(f"sea leaves {brief(sentence)} as it is: the translators cannot spell it.")
-            return []
-        paraphrases = self._paraphrases(sentence)
+            return _RoundTrip([], [])
+        pivots = self.pivots
+        there = self._beams(
+            [(p.forward, p.forward_prefix + text) for p in pivots], self.pivot_beams
+        )
+        jobs = [(p.back, p.back_prefix + beam[0]) for p, beam in zip(pivots, there, strict=True)]
+        back = self._beams(jobs, math.ceil(self.beams / len(pivots)))
+        found = _RoundTrip(there, [wording for beam in back for wording in beam])
         if is_all_public(sentence):  # The cache must hold no name or number of the user's.
             with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
-                write_whole(path, json.dumps(paraphrases))
-        return paraphrases
+                write_whole(path, json.dumps(found))
+        return found
 
-    def _readable(self, sentence: str) -> bool:
-        text = surface.plain(sentence)
-        for pivot in self.pivots:
-            forward, back = self.translators[pivot.forward], self.translators[pivot.back]
-            spelled = back.spelled(back.target_ids(text)[:-1])
-            if spelled is None or surface.shape(spelled) != surface.shape(sentence):
-                return False
+    def _beams(self, jobs: Sequence[tuple[str, str]], width: int) -> list[list[str]]:
+        """For each model's name and text, the best translations. A model's texts share a batch."""
+        found: dict[tuple[str, str], list[str]] = {}
+        for name in dict(jobs):
+            own = [job for job in jobs if job[0] == name]
+            beams = self.translators[name].translate([text for _, text in own], width)
+            found.update(zip(own, beams, strict=True))
+        return [found[job] for job in jobs]
+
+    def _readable(self, text: str) -> bool:
+        return all(
+            surface.word_keys(self.translators[pivot.back].spelling(text))
+            == surface.word_keys(text)
             # Twice over, to leave room for a longer translation.
-            if not all(
-                model.fits(f"{pivot.forward_prefix}{text} {text}") for model in (forward, back)
-            ):
-                return False
-        return True
-
-    def _paraphrases(self, sentence: str) -> list[Paraphrase]:
-        original, old = surface.plain(sentence), surface.shape(sentence)
-        translations = self._translations(original)
-        evidence = self._evidence(original, translations)
-        edits = {}
-        for each in evidence:
-            for wording in self._wordings(each, original, old):
-                text = surface.restyled(sentence, wording)
-                if count := surface.word_edits(old, surface.shape(text)):
-                    edits[text] = count
-        if not edits:
-            return []
-        texts = [original, *map(surface.plain, edits)]
-        back = self._log_ratios([each.totals(texts) for each in evidence])
-        forward: Sequence[float | None] = [None] * len(edits)
-        if self.forward_threshold is not None:
-            forward = self._log_ratios(
-                [
-                    self._forward_scores(pivot, texts, beam[0])
-                    for pivot, beam in translations.items()
-                ]
+            and all(
+                self.translators[name].fits(f"{pivot.forward_prefix}{text} {text}")
+                for name in (pivot.forward, pivot.back)
             )
-        found = map(Paraphrase, edits, back, forward, edits.values())
-        return sorted(
-            filter(self._passes, found),
-            key=lambda each: (each.word_edits, -each.log_ratio, each.text),
+            for pivot in self.pivots
         )
 
-    def _log_ratios(self, totals: list[list[float]]) -> list[float]:
-        """The mean over pivots of each text's score, less that of the first, the original."""
-        base, *others = map(sum, zip(*totals, strict=True))
-        return [(total - base) / len(self.pivots) for total in others]
 
-    def _passes(self, paraphrase: Paraphrase) -> bool:
-        forward, least = paraphrase.forward_log_ratio, self.forward_threshold
-        return paraphrase.log_ratio >= self.log_threshold and (
-            forward is None or least is None or forward >= least
-        )
-
-    def _translations(self, original: str) -> dict[Pivot, list[str]]:
-        translations: dict[Pivot, list[str]] = {}
-        for name in dict.fromkeys(pivot.forward for pivot in self.pivots):
-            pivots = [pivot for pivot in self.pivots if pivot.forward == name]
-            texts = [pivot.forward_prefix + original for pivot in pivots]
-            beams = self.translators[name].translate(texts, self.pivot_beams)
-            translations.update(zip(pivots, beams, strict=True))
-        return translations
-
-    def _forward_scores(self, pivot: Pivot, texts: list[str], translation: str) -> list[float]:
-        """S cannot see the back-translator's own errors, since it asks the same model."""
-        forward = self.translators[pivot.forward]
-        sources = forward.encode([pivot.forward_prefix + text for text in texts])
-        return forward.log_probabilities(sources, [forward.target_ids(translation)])[0].tolist()
-
-    def _evidence(self, original: str, translations: dict[Pivot, list[str]]) -> list[_Evidence]:
-        """For each pivot, keep the translation from which the original is likeliest."""
-        evidence = []
-        for name in dict.fromkeys(pivot.back for pivot in self.pivots):
-            back = self.translators[name]
-            pivots = [pivot for pivot in self.pivots if pivot.back == name]
-            sources = back.encode(
-                [p.back_prefix + text for p in pivots for text in translations[p]]
-            )
-            guide = back.target_ids(original)
-            best = back.log_probabilities(sources, [guide]).view(len(pivots), -1).max(1)
-            rows = [n * self.pivot_beams + place for n, place in enumerate(best.indices.tolist())]
-            evidence.append(_Evidence(back, sources.rows(rows), {guide: best.values.mean().item()}))
-        return evidence
-
-    def _wordings(self, evidence: _Evidence, original: str, old: surface.Shape) -> list[str]:
-        back = evidence.back
-        guide = back.target_ids(original)
-
-        def judge(ids: Ids) -> tuple[str, int] | None:
-            ended = ids[-1] == guide[-1]
-            text = back.spelled(ids[:-1] if ended else ids)
-            if text is None:
-                return None
-            if ended:
-                edits = surface.word_edits(old, surface.shape(text))
-            else:
-                # A last apostrophe or hyphen may yet turn out to be inside a word.
-                edits = surface.least_word_edits(old, surface.shape(text.rstrip("'-")))
-            return None if edits is None else (text.lower(), edits)
-
-        finished = search_near(
-            JointDecoder(back, evidence.sources),
-            guide,
-            judge,
-            width=self.beams,
-            max_edits=min(self.max_edits, math.ceil(sum(map(len, old.runs)) / 2)),
-            floor=evidence.known[guide] + self.log_threshold,
-        )
-        evidence.known = finished | evidence.known
-        return [text for ids in finished if (text := back.spelled(ids[:-1]))]
+def _is_english(word: str) -> bool:
+    return wordfreq.zipf_frequency(word, "en") >= _RAREST_ZIPF

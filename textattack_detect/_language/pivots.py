@@ -32,7 +32,7 @@ PRESETS = {
             f"translate English to {language}: ",
             f"translate {language} to English: ",
         )
-        for language in ("French", "German")
+        for language in ("French", "German", "Romanian")
     ),
 }
 
@@ -94,8 +94,9 @@ def load_translators(pivots: Sequence[Pivot]) -> dict[str, Translator]:
 
 def _round_trip_works(pivot: Pivot, forward: Translator, back: Translator) -> bool:
     translations = forward.translate([pivot.forward_prefix + s for s in (PROBE, OTHER_PROBE)], 1)
-    sources = back.encode([pivot.back_prefix + best for (best,) in translations])
-    targets = [back.target_ids(PROBE), back.target_ids(_SHUFFLED_PROBE)]
-    (right, from_other), (shuffled, _) = back.log_probabilities(sources, targets).tolist()
+    source, other = (pivot.back_prefix + best for (best,) in translations)
+    right, from_other, shuffled = back.log_probabilities(
+        [(source, PROBE), (other, PROBE), (source, _SHUFFLED_PROBE)]
+    )
     # A mere language model would pass against the shuffle, but not against the other source.
     return bool(right > max(shuffled, from_other) + _MARGIN)

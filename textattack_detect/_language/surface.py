@@ -1,13 +1,13 @@
 """A sentence's words, apart from its spacing, case and punctuation.
 
 Victims and detectors can key on formatting. So translators read a plain form, a paraphrase
-may change only the words between punctuation marks, and it is written back in the old form.
+may change only words, and they are written in the old form.
 """
 
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -36,11 +36,17 @@ _UNTOKENISE = [
 ]
 
 
-class Shape(NamedTuple):
-    """Punctuation marks, and the runs of words before, between and after them."""
+_Tokens = list[re.Match[str]]
 
-    marks: tuple[str, ...]
-    runs: tuple[tuple[str, ...], ...]
+
+class Rewording(NamedTuple):
+    """Other words for a span of a sentence that holds only words."""
+
+    start: int
+    end: int
+    words: str
+    edits: int
+    """Words inserted, deleted or replaced."""
 
 
 def plain(sentence: str) -> str:
@@ -56,68 +62,57 @@ def untokenised(text: str) -> str:
     return text
 
 
-def shape(sentence: str) -> Shape:
-    marks, runs = _parsed(sentence)
-    return Shape(tuple(marks), tuple(tuple(_key(word[0]) for word in run) for run in runs))
+def word_keys(sentence: str) -> list[str]:
+    """Its words, in lower case and without accents."""
+    return [_key(token) for token in _tokens(sentence) if not token["mark"]]
 
 
-def word_edits(old: Shape, new: Shape) -> int | None:
-    """Words inserted, deleted or replaced. None if punctuation differs, or a run was emptied."""
-    if old.marks != new.marks:
-        return None
-    return _run_edits(old.runs, new.runs)
+def rewordings(sentence: str, other: str) -> Iterator[Rewording]:
+    """Each place where `other` has other words, as a change that can be made on its own."""
+    old, new = _tokens(sentence), _tokens(other)
+    matcher = difflib.SequenceMatcher(None, [*map(_key, old)], [*map(_key, new)], autojunk=False)
+    for kind, *ends in matcher.get_opcodes():
+        if kind != "equal":
+            for before, after in _variants(old, new, *ends):
+                if found := _rewording(sentence, before, after):
+                    yield found
 
 
-def least_word_edits(old: Shape, beginning: Shape) -> int | None:
-    """The fewest edits that a sentence can end with, if it begins so. Its last word may grow."""
-    closed = len(beginning.marks)
-    if old.marks[:closed] != beginning.marks:
-        return None
-    edits = _run_edits(old.runs[:closed], beginning.runs[:closed])
-    target, words = old.runs[closed], beginning.runs[closed]
-    if edits is None or not words:
-        return edits
-    if not target:
-        return None
-    return edits + min(
-        Levenshtein.distance(words[:-1], target[:place]) + (not following.startswith(words[-1]))
-        for place, following in enumerate([*target, ""])
-    )
+def reworded(sentence: str, changes: Iterable[Rewording]) -> str:
+    """The changes must not overlap."""
+    for start, end, words, _ in sorted(changes, reverse=True):
+        sentence = sentence[:start] + words + sentence[end:]
+    return sentence
 
 
-def restyled(original: str, wording: str) -> str:
-    """`original` with the words of `wording`, which has the same punctuation.
+def _variants(
+    old: _Tokens, new: _Tokens, start: int, end: int, new_start: int, new_end: int
+) -> Iterator[tuple[_Tokens, _Tokens]]:
+    if start < end and new_start < new_end:
+        yield old[start:end], new[new_start:new_end]
+        if 1 < end - start == new_end - new_start:
+            yield from (([a], [b]) for a, b in zip(old[start:end], new[new_start:], strict=False))
+    # An insertion or a deletion takes a neighbour with it, which settles its spacing and case.
+    elif end < len(old) and not old[end]["mark"]:
+        yield old[start : end + 1], new[new_start : new_end + 1]
+    elif start:
+        yield old[start - 1 : end], new[new_start - 1 : new_end]
 
-    It comes back unchanged if that would lose a symbol, such as an emoji, from between words.
-    """
-    pieces, position = [], 0
-    for old, new in zip(_parsed(original)[1], _parsed(wording)[1], strict=True):
-        if old:
-            pieces += [original[position : old[0].start()], _restyled_run(original, old, new)]
-            position = old[-1].end()
-    text = "".join([*pieces, original[position:]])
-    return text if _symbols(text) == _symbols(original) else original
 
-
-def _restyled_run(original: str, old: list[re.Match[str]], new: list[re.Match[str]]) -> str:
-    old_keys, new_keys = ([_key(word[0]) for word in run] for run in (old, new))
-    matcher = difflib.SequenceMatcher(None, old_keys, new_keys, autojunk=False)
-    opens_sentence = not any(map(str.isalnum, original[: old[0].start()]))
-    text = ""
-    for _, start, end, new_start, new_end in matcher.get_opcodes():
+def _rewording(sentence: str, old: _Tokens, new: _Tokens) -> Rewording | None:
+    start, end = old[0].start(), old[-1].end()
+    old_keys, new_keys = (list(map(_key, tokens)) for tokens in (old, new))
+    if (
+        any(token["mark"] for token in (*old, *new))
+        or _SYMBOL.search(_unaccented(sentence[start:end].translate(_STRAIGHT)))
         # "well made" for "well-made" is no new wording.
-        kept = _letters(old_keys[start:end]) == _letters(new_keys[new_start:new_end])
-        if kept:
-            piece = original[old[start].start() : old[end - 1].end()]
-            if opens_sentence and start == 0 and new_start > 0 and new[new_start][0].islower():
-                piece = piece[0].lower() + piece[1:]
-        else:
-            piece = _styled(" ".join(word[0] for word in new[new_start:new_end]), original)
-        gap = original[old[start - 1].end() : old[start].start()] if 0 < start < end else " "
-        text += gap * bool(text and piece) + piece
-    if opens_sentence and old_keys[0] != new_keys[0]:
-        return _capitalised(text) if old[0][0][0].isupper() else text[0].lower() + text[1:]
-    return text
+        or _letters(old_keys) == _letters(new_keys)
+    ):
+        return None
+    words = _styled(" ".join(token[0] for token in new), sentence)
+    if not any(map(str.isalnum, sentence[:start])):
+        words = _capitalised(words) if sentence[start].isupper() else words[0].lower() + words[1:]
+    return Rewording(start, end, words, Levenshtein.distance(old_keys, new_keys))
 
 
 def _styled(words: str, original: str) -> str:
@@ -130,30 +125,13 @@ def _styled(words: str, original: str) -> str:
     return words.lower() if original.islower() else words
 
 
-def _parsed(sentence: str) -> tuple[list[str], list[list[re.Match[str]]]]:
-    marks: list[str] = []
-    runs: list[list[re.Match[str]]] = [[]]
-    for token in _TOKEN.finditer(sentence.translate(_STRAIGHT)):
-        if token["mark"]:
-            marks.append(_ALIASES.get(token[0].lower(), token[0]))
-            runs.append([])
-        else:
-            runs[-1].append(token)
-    return marks, runs
+def _tokens(sentence: str) -> _Tokens:
+    return list(_TOKEN.finditer(sentence.translate(_STRAIGHT)))
 
 
-def _run_edits(old: Sequence[Sequence[str]], new: Sequence[Sequence[str]]) -> int | None:
-    if list(map(bool, old)) != list(map(bool, new)):
-        return None
-    return sum(map(Levenshtein.distance, old, new))
-
-
-def _symbols(text: str) -> list[str]:
-    return _SYMBOL.findall(_unaccented(text.translate(_STRAIGHT)))
-
-
-def _key(word: str) -> str:
-    return _unaccented(word).lower().replace(" ", "")
+def _key(token: re.Match[str]) -> str:
+    key = _unaccented(token[0]).lower().replace(" ", "")
+    return _ALIASES.get(key, key)
 
 
 def _letters(keys: Sequence[str]) -> str:

@@ -274,6 +274,10 @@ def _remarks(facts: Mapping[str, Any]) -> list[str]:
         facts.get("min_confidence") and f"the wrong class at {facts['min_confidence']} or more",
         facts.get("evade") and f"not flagged by {facts['evade']}, whose scores guided the search",
         facts.get("evaded_earlier_method") and "stale: made against an earlier method of it",
+        facts.get("earlier_method") and "made by an earlier method of the recipe",
+        *(f"{new} for {old}" for old, new in facts.get("stand_ins", {}).items()),
+        "judge" in facts and f"{facts['keep_meaning']} keep their meaning (model-labelled)",
+        facts.get("no_longer_fool") and f"{facts['no_longer_fool']} no longer fool the victim",
         short and f"{facts['wanted']} wanted: {_STOPS.get(facts['stopped_by'], 'see each seed')}",
         errors and f"{errors} ended in an error",
     ]

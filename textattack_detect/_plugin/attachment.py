@@ -4,15 +4,15 @@ import collections
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import textattack
-import torch
 
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import require_page
 from textattack_detect._io.hub_sets import text_at
-from textattack_detect._io.locks import only_writer
+from textattack_detect._io.locks import is_device, only_writer
 from textattack_detect._io.outputs import LineWriter, require_apart, require_writable
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import expanded
@@ -21,10 +21,14 @@ from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import stock_logs
 from textattack_detect._plugin.dataset import Rows
+from textattack_detect._plugin.guard import guarded
 from textattack_detect._plugin.log_manager import DetectLogManager
 from textattack_detect._plugin.nltk_data import stop_words_stood_in
+from textattack_detect._plugin.parallel import worker_count
+from textattack_detect._plugin.resuming import journal_for
 from textattack_detect._text import Text, digest
 from textattack_detect._text.words import stop_words
+from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._goals import aim, require_class_change
 
 
@@ -39,7 +43,7 @@ def attach(
         raise DetectError(f"expected a textattack.Attacker, not a {type(attacker).__name__}.")
     if isinstance(attacker.attack_log_manager, DetectLogManager):
         raise DetectError("this Attacker already has a monitor.")
-    require_workers(attacker.attack_args, "parallel=True")
+    worker_count(attacker.attack_args)
     require_class_change(attacker.attack)
     if log is not None:
         require_writable(expanded(log), "log_to_jsonl")
@@ -50,20 +54,34 @@ def attach(
         ("log_to_jsonl", None if log is None else os.fspath(log)),
     ]
     require_apart(files, ())
-    stock_run = attacker.attack_dataset
+    stock_run, path = attacker.attack_dataset, None if log is None else expanded(log).absolute()
 
     def attack_dataset() -> Any:
-        with locked(name for _, name in files):
+        with locked(name for _, name in files), running(attacker, monitor, path):
             return stock_run()
 
     with locked(name for _, name in files):  # The host empties its txt log as it opens it.
-        watch(attacker, monitor, None if log is None else LineWriter(expanded(log)), report)
+        watch(attacker, monitor, report)
     attacker.attack_dataset = attack_dataset
 
 
-def require_workers(arguments: Any, option: str) -> None:
-    if arguments.parallel and torch.cuda.device_count() == 0:
-        raise DetectError(f"{option} needs a GPU, and there is none.")
+@contextlib.contextmanager
+def running(
+    attacker: Any,
+    monitor: Monitor | None,
+    log: Path | None,
+    options: Mapping[str, Any] | None = None,
+) -> Iterator[None]:
+    """Around a watched attacker's run: continue its log, and start its workers."""
+    writer, logged = None if log is None else LineWriter(log), []
+    if log is not None and not is_device(log):  # A device has no past.
+        writer = journal = journal_for(attacker, log, options or {}, monitor)
+        logged = journal.records
+    attacker.attack_log_manager.writer = writer
+    with guarded(attacker, logged, monitor):
+        yield
+    if writer is not None:
+        writer.finish()
 
 
 @contextlib.contextmanager
@@ -77,7 +95,6 @@ def locked(names: Iterable[str | None]) -> Iterator[None]:
 def watch(
     attacker: Any,
     monitor: Monitor | None,
-    writer: LineWriter | None,
     report: str | os.PathLike[str] | None,
     source: Mapping[str, Any] | None = None,
     clean: list[Text] | None = None,
@@ -90,8 +107,8 @@ def watch(
     victim = Victim.of(goal.model) if monitor is None else monitor.adopt(Victim.of(goal.model))
     aim(goal, victim)
 
-    provenance = getattr(attacker.attack, "detect_provenance", {})
-    own_list = "recipe" in provenance or stop_words_stood_in()
+    provenance = provenance_of(attacker.attack)
+    own_list = "recipe" in provenance or "stand_ins" in provenance or stop_words_stood_in()
     run = {
         "model": victim.name,
         **(source or {}),
@@ -106,7 +123,6 @@ def watch(
     attacker.attack_log_manager = DetectLogManager(
         attacker.attack_log_manager or textattack.AttackArgs.create_loggers_from_args(arguments),
         monitor,
-        writer,
         None if report is None else expanded(report).absolute(),
         run,
         clean,

@@ -62,13 +62,12 @@ def noting(stock: dict[str, Any], options: Options) -> Iterator[None]:
 
 def resumed(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
     """The checkpoint's command. Its paths are relative to its folder, so this moves there."""
-    if arguments.parallel:
-        raise DetectError("a run cannot be continued with --parallel.")
     path = _checkpoint(Path(arguments.checkpoint_file))
     changes = {
         "checkpoint_dir": arguments.checkpoint_dir
         and str(Path(arguments.checkpoint_dir).resolve()),
         "checkpoint_interval": arguments.checkpoint_interval,
+        "parallel": arguments.parallel,
     }
     folder, stock, options = _command(path.with_suffix(".json"))
     if not note_beside(folder / (options.log_to_jsonl or "")).exists():
@@ -78,7 +77,7 @@ def resumed(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
 
 
 def _takes_checkpoints(stock: dict[str, Any]) -> bool:
-    return bool(stock["checkpoint_interval"] and not (stock["parallel"] or stock["interactive"]))
+    return bool(stock["checkpoint_interval"] and not stock["interactive"])
 
 
 def _checkpoint(path: Path) -> Path:

@@ -7,38 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import textattack
-import torch
-from textattack.goal_functions import ClassificationGoalFunction
-from textattack.model_args import HUGGINGFACE_MODELS
 
-from textattack_detect import _settings, recipes
 from textattack_detect._console import notice
-from textattack_detect._defaults import RECIPES
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import require_page
-from textattack_detect._heads import Head
+from textattack_detect._io.locks import is_device
 from textattack_detect._io.outputs import (
-    LineWriter,
     require_apart,
     require_writable,
     require_writable_folder,
 )
 from textattack_detect._io.storage import expanded
-from textattack_detect._models import hub
-from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import checkpoints, stock_logs
-from textattack_detect._plugin.attachment import locked, require_workers, watch
+from textattack_detect._plugin.attachment import locked, running, watch
+from textattack_detect._plugin.building import attack_of, recipe_settings, victim_of
 from textattack_detect._plugin.dataset import AttackData
-from textattack_detect._plugin.guard import GuardedAttack
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
-from textattack_detect._plugin.resuming import journal_for
+from textattack_detect._plugin.parallel import can_fork, worker_count
 from textattack_detect._verdicts import monitor_lines
-from textattack_detect.recipes._goals import aim, require_class_change
+from textattack_detect.recipes._goals import require_class_change
 from textattack_detect.recipes._harder import check_confidence, harder, require_plain
 from textattack_detect.recipes._quick import require_quickness, with_quick_victim
-from textattack_detect.recipes._wrapper import FastModelWrapper, wrapper_of
+from textattack_detect.recipes._wrapper import freeze, wrapper_of
 
 
 def run_attack(stock: dict[str, Any], options: Options) -> None:
@@ -56,12 +48,12 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
 
 
 def _run(arguments: Any, options: Options) -> None:
-    settings = _recipe_settings(arguments.attack_recipe, options)
+    settings = recipe_settings(arguments.attack_recipe, options)
     plan = MonitorPlan(options)
     data = None if arguments.interactive else AttackData(arguments, options)
 
-    victim = _victim(arguments, plan.head)
-    attack = _attack(arguments, wrapper_of(victim), settings)
+    victim = victim_of(arguments, plan.head)
+    attack = attack_of(arguments, wrapper_of(victim), options.hub_only, settings)
     if options.detector or options.monitor:
         require_class_change(attack)
     if options.min_confidence or options.evade:
@@ -80,29 +72,24 @@ def _run(arguments: Any, options: Options) -> None:
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
     }
-    journal = journal_for(attacker, options, victim, monitor)
-    writer = journal or (LineWriter(Path(options.log_to_jsonl)) if options.log_to_jsonl else None)
-    watch(attacker, monitor, writer, options.detector_report, source, plan.clean)
-    if not arguments.parallel:
-        attacker.attack.attack = GuardedAttack(attacker, journal)
+    watch(attacker, monitor, options.detector_report, source, plan.clean)
+    log = None if options.log_to_jsonl is None else Path(options.log_to_jsonl)
     try:
-        attacker.attack_dataset()
+        with running(attacker, monitor, log, dataclasses.asdict(options)):
+            attacker.attack_dataset()
     except KeyboardInterrupt:
-        if journal is None:
+        if log is None or is_device(log):
             raise
         means = (
             "`textattack attack-resume`" if arguments.checkpoint_interval else "The same command"
         )
         notice(f"stopped. {means} continues from {options.log_to_jsonl}.")
         raise SystemExit(128 + signal.SIGINT) from None
-    if journal is not None:
-        journal.finish()
 
 
 def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
     """With the goal and the victim that the options ask for."""
-    if isinstance(attack.goal_function.model, FastModelWrapper):
-        attack.goal_function.model.freeze()
+    freeze(attack)
     if options.min_confidence or options.evade:
         evade = monitor if options.evade else None
         attack = harder(attack, min_confidence=options.min_confidence, evade=evade)
@@ -113,9 +100,12 @@ def _check_combination(arguments: Any, options: Options) -> None:
     check_confidence(options.min_confidence)
     if options.evade and not (options.detector or options.monitor):
         raise DetectError("--evade needs a monitor to evade: give --detector or --monitor.")
-    if options.evade and arguments.parallel:
-        raise DetectError("--evade cannot be used with --parallel: workers hold no monitor.")
-    require_workers(arguments, "--parallel")
+    if worker_count(arguments) and options.evade and not can_fork():
+        raise DetectError("--evade can be used with --parallel only on a CPU under Linux.")
+    if options.hub_only and arguments.enable_advance_metrics:
+        raise DetectError(
+            "--enable-advance-metrics needs the Universal Sentence Encoder, and has no stand-in."
+        )
     if arguments.interactive and (options.detector or options.monitor or options.log_to_jsonl):
         raise DetectError(
             "--interactive logs no results. To score typed text, use `textattack-detect score`."
@@ -138,71 +128,3 @@ def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
     inputs = [options.detector_reference, options.detector_calibration, *options.detector_attacks]
     require_apart(logs, [*inputs, arguments.dataset_from_file, options.synonyms])
     return [name for _, name in logs]
-
-
-def _recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
-    settings = _settings.assignments(options.recipe_setting, "--recipe-setting")
-    for name in ("synonyms", "language_model", "translators"):
-        if getattr(options, name) is not None:
-            settings[name] = getattr(options, name)
-    if recipe in RECIPES:
-        return _settings.checked(_recipe_class(recipe).build, settings, recipe)
-    if settings:
-        raise DetectError(
-            f"the setting {next(iter(settings))!r} needs one of our recipes: "
-            f"{', '.join(RECIPES)}. A detector's settings go in --detector-setting."
-        )
-    return {}
-
-
-def _recipe_class(recipe: str) -> Any:
-    return getattr(recipes, RECIPES[recipe][1])
-
-
-def _victim(arguments: Any, head: Head) -> Victim:
-    if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
-        return Victim.load(name, "--model-from-huggingface", head)
-    if arguments.model_from_file:
-        victim = Victim.from_script(arguments.model_from_file, head)
-    elif arguments.model:
-        try:
-            wrapper = textattack.ModelArgs._create_model_from_args(arguments)
-        except Exception as error:  # The host's downloader raises plain Exceptions.
-            raise DetectError(
-                f"cannot load the victim {arguments.model!r} "
-                f"({first_line(error.__context__ or error)}). "
-                "Pick another with --model-from-huggingface."
-            ) from error
-        victim = Victim.of(wrapper, head)
-    else:
-        raise DetectError(
-            "name a victim with --model-from-huggingface, --model or --model-from-file."
-        )
-    # The host moves the victim only when the attack starts, which is after the fitting.
-    if isinstance(network := wrapper_of(victim).model, torch.nn.Module):
-        hub.move_to_device(network)
-    return victim
-
-
-def _attack(arguments: Any, wrapper: Any, settings: dict[str, Any]) -> Any:
-    if arguments.attack_recipe in RECIPES:
-        attack = _recipe_class(arguments.attack_recipe).build(wrapper, **settings)
-        attack.goal_function.batch_size = arguments.model_batch_size
-        return attack
-    try:
-        attack = textattack.CommandLineAttackArgs._create_attack_from_args(arguments, wrapper)
-    except Exception as error:
-        if arguments.attack_from_file:  # The user's own script deserves its traceback.
-            raise
-        raise DetectError(
-            f"TextAttack cannot build this attack ({first_line(error)}). "
-            "Pick another with --recipe."
-        ) from error
-    if not isinstance(attack.goal_function, ClassificationGoalFunction):
-        raise DetectError(
-            f"the attack's goal, {type(attack.goal_function).__name__}, is not a classification "
-            "goal; only classifiers are supported."
-        )
-    goal = attack.goal_function
-    aim(goal, Victim.of(goal.model, wrapper.victim.head))
-    return attack

@@ -70,7 +70,7 @@ class AttackData:
             "label_map": self._label_map,
         }
 
-    def for_victim(self, victim: Victim) -> Rows:
+    def for_victim(self, victim: Victim, *, allowed_too: bool = False) -> Rows:
         """The labelled rows that --filter-by-labels leaves to attack."""
         own = self._own_labels()
         if not own:
@@ -84,7 +84,7 @@ class AttackData:
         if len(labelled) < len(own):
             notice(f"left out {len(own) - len(labelled)} rows that have no label.")
         wanted, protected = self._wanted(classes), victim.classes.protected
-        if protected:
+        if protected and not allowed_too:
             wanted = {label for label in wanted if classes[label] in protected}
             self.allowed = [place for place in labelled if classes[own[place]] not in protected]
         chosen = {place: classes[own[place]] for place in labelled if own[place] in wanted}

@@ -1,83 +1,87 @@
 """Stand between the host's loop and its attack: repeat logged results, and survive an error."""
 
 import collections
+import contextlib
+import copy
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from textattack import attack_results
 from textattack.shared import AttackedText
 
 from textattack_detect._console import notice
 from textattack_detect._errors import brief
-from textattack_detect._io.records import KEPT_CLASS, AttackRecord, error_record
-from textattack_detect._plugin.journal import Journal
+from textattack_detect._io.records import KEPT_CLASS, AttackRecord
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin.attempt import Attempt, Failure, result_of
+from textattack_detect._plugin.parallel import Ahead, worker_count, working_ahead
 from textattack_detect._text import fields
 from textattack_detect.recipes._edits import rewrite
 
 
-class Failure:
-    """What the host's loop gets for a text on which the attack raised an error."""
+@contextlib.contextmanager
+def guarded(
+    attacker: Any, logged: Sequence[AttackRecord], monitor: Monitor | None
+) -> Iterator[None]:
+    """Within it, the attacker runs its plain loop on copies of its attack and its arguments."""
+    attack, arguments, worklist = attacker.attack, attacker.attack_args, attacker._get_worklist
+    attempt, count = Attempt(attack, arguments.random_seed, monitor), worker_count(arguments)
+    workers = working_ahead(attempt, count, attacker.dataset) if count else contextlib.nullcontext()
+    with workers as ahead:
+        attacker.attack, attacker.attack_args = copy.copy(attack), copy.copy(arguments)
+        attacker.attack_args.parallel = False
+        guard = attacker.attack.attack = _Guard(attempt, ahead, attacker.attack_args, logged)
+        attacker._get_worklist = lambda *limits: guard.planned(*worklist(*limits))
+        if attacker._checkpoint:
+            guard.planned(attacker._checkpoint.worklist, attacker._checkpoint.worklist_candidates)
+        try:
+            yield
+        finally:
+            attacker.attack, attacker.attack_args = attack, arguments
+            attacker._get_worklist = worklist
 
-    def __init__(self, record: AttackRecord) -> None:
-        self.record = record
 
-
-class GuardedAttack:
+class _Guard:
     """Takes the place of an attack's `attack` method."""
 
-    def __init__(self, attacker: Any, journal: Journal | None) -> None:
-        attack, self._arguments = attacker.attack, attacker.attack_args
-        self._goal, self._attack, self._journal = attack.goal_function, attack.attack, journal
-        self._clear_cache = attack.clear_cache
-        self._logged = collections.deque(journal.records if journal else ())
+    def __init__(
+        self, attempt: Attempt, ahead: Ahead | None, arguments: Any, logged: Sequence[AttackRecord]
+    ) -> None:
+        self._attempt, self._ahead, self._arguments = attempt, ahead, arguments
+        self._logged = collections.deque(logged)
+        self._rows: list[int] = []
+        self._place = -1
+
+    def planned(self, first: Sequence[int], spare: Sequence[int]) -> tuple[Any, Any]:
+        """Note the rows that the loop may come to, in its order."""
+        is_open = self._arguments.attack_n or self._arguments.num_successful_examples
+        self._rows = [*first, *(spare if is_open else ())]
+        return first, spare
 
     def __call__(self, example: AttackedText, label: int) -> Any:
+        self._place += 1
         if self._logged:
-            return self._repeated(example, label)
-        try:
-            return self._attack(example, label)
-        except Exception as error:
-            self._clear_cache()
-            # The host's beam search takes the best of no results when no query is left.
-            if "argmax of an empty" in str(error) and self._goal.query_budget == 1:
-                return self._result(example, example, label, "failed", 1)
-            record = error_record(example.tokenizer_input, label, error)
-        notice(f"the attack on {brief(example.text)} ended with {record.error}. The run goes on.")
-        return self._failure(record)
-
-    def _repeated(self, example: AttackedText, label: int) -> Any:
-        """The host's loggers start empty, so they get each logged result again."""
-        record = self._logged.popleft()
-        if record.outcome == "error":
-            result: Any = self._failure(record)
+            result = self._repeated(self._logged.popleft(), example, label)
         else:
-            perturbed = rewrite(example, fields(record.perturbed))
-            outcome = (
-                "successful" if KEPT_CLASS.items() <= record.details.items() else record.outcome
+            ahead = self._ahead
+            result = (
+                ahead.result(self._rows, self._place) if ahead else self._attempt(example, label)
             )
-            result = self._result(example, perturbed, label, outcome, record.queries or 0)
-        result.logged_record = record
-        if self._journal and not self._logged:
-            self._journal.restore_generators()
+            if isinstance(result, Failure):
+                problem = f"the attack on {brief(example.text)} ended with {result.record.error}"
+                notice(f"{problem}. The run goes on.")
+        # A checkpoint insists that the results and the waiting rows add up to this number.
+        if isinstance(result, Failure) and self._arguments.num_examples:
+            self._arguments.num_examples -= 1
         return result
 
-    def _failure(self, record: AttackRecord) -> Failure:
-        # A checkpoint insists that the results and the waiting rows add up to this number.
-        if self._arguments.num_examples:
-            self._arguments.num_examples -= 1
-        return Failure(record)
-
-    def _result(
-        self,
-        original: AttackedText,
-        perturbed: AttackedText,
-        label: int,
-        outcome: str,
-        queries: int,
-    ) -> Any:
-        before = self._goal.init_attack_example(original, label)[0]
-        if outcome == "skipped":
-            return attack_results.SkippedAttackResult(before)
-        after = self._goal.init_attack_example(perturbed, label)[0]
-        after.num_queries = queries
-        kind = "Maximized" if self._goal.maximizable else outcome.title()
-        return getattr(attack_results, f"{kind}AttackResult")(before, after)
+    def _repeated(self, record: AttackRecord, example: AttackedText, label: int) -> Any:
+        """The host's loggers start empty, so they get each logged result again."""
+        result: Any = Failure(record)
+        if record.outcome != "error":
+            goal = self._attempt.attack.goal_function
+            perturbed = rewrite(example, fields(record.perturbed))
+            is_met = KEPT_CLASS.items() <= record.details.items()
+            outcome = "successful" if is_met else record.outcome
+            result = result_of(goal, example, perturbed, label, outcome, record.queries or 0)
+        result.logged_record = record
+        return result

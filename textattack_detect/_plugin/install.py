@@ -2,12 +2,14 @@
 
 import argparse
 import functools
+import importlib
 from typing import Any
 
 from textattack_detect import recipes
-from textattack_detect._defaults import RECIPES
+from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import one_line_errors
 from textattack_detect._plugin import options
+from textattack_detect._plugin.homoglyphs import spare_the_table
 from textattack_detect._plugin.nltk_data import host_is_loaded, supply_stop_words
 
 
@@ -21,6 +23,8 @@ def install() -> None:
     import textattack
     from textattack.commands.attack_command import AttackCommand
     from textattack.commands.attack_resume_command import AttackResumeCommand
+    from textattack.commands.eval_model_command import EvalModelCommand
+    from textattack.commands.train_model_command import TrainModelCommand
 
     host_is_loaded()
     if hasattr(textattack.attack_recipes, "detect"):
@@ -31,24 +35,53 @@ def install() -> None:
         path = f"textattack.attack_recipes.detect.{class_name}"
         textattack.attack_args.ATTACK_RECIPE_NAMES[name] = path
 
-    stock_options, stock_run = textattack.CommandLineAttackArgs._add_parser_args, AttackCommand.run
+    spare_the_table(textattack.transformations.WordSwapHomoglyphSwap)
+
+    stock_options = textattack.CommandLineAttackArgs._add_parser_args
 
     def add_options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
-        return options.add_to(stock_options(parser))
-
-    @functools.wraps(stock_run)
-    def run(command: Any, arguments: argparse.Namespace) -> None:
-        with one_line_errors():
-            if not options.concern_us(arguments):
-                stock_run(command, arguments)
-                return
-            from textattack_detect._plugin.command import run_attack
-
-            run_attack(*options.separate(arguments))
+        return options.add_to(stock_options(parser), "attack")
 
     textattack.CommandLineAttackArgs._add_parser_args = staticmethod(add_options)
-    AttackCommand.run = run
+    _take_over(AttackCommand, "command", "run_attack")
+    for kind, name in ((TrainModelCommand, "train"), (EvalModelCommand, "eval")):
+        _add_options(kind, name)
+        _take_over(kind, f"{name}_command", f"run_{name}")
     AttackResumeCommand.run = _resume
+
+
+def _add_options(kind: Any, name: str) -> None:
+    stock = kind.register_subcommand
+
+    def register(commands: Any) -> None:
+        stock(commands)
+        options.add_to(commands.choices[name], name)
+
+    kind.register_subcommand = staticmethod(register)
+
+
+def _take_over(kind: Any, module: str, function: str) -> None:
+    """Run this function of ours where the options ask for it, or where the host would fail."""
+    stock = kind.run
+
+    @functools.wraps(stock)
+    def run(command: Any, arguments: argparse.Namespace) -> None:
+        import torch
+
+        lacks_gpu = getattr(arguments, "parallel", False) and not torch.cuda.device_count()
+        with one_line_errors():
+            if options.concern_us(arguments) or lacks_gpu:
+                ours = importlib.import_module(f"textattack_detect._plugin.{module}")
+                getattr(ours, function)(*options.separate(arguments))
+            elif (recipe := options.recipe_of(arguments)) in STANDARD_RECIPES:
+                from textattack_detect.recipes._stock import prepared
+
+                with prepared(recipe):
+                    stock(command, arguments)
+            else:
+                stock(command, arguments)
+
+    kind.run = run
 
 
 def _resume(_command: Any, arguments: argparse.Namespace) -> None:

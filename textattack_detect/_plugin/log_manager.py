@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from textattack.loggers import AttackLogManager, FileLogger
+from textattack.loggers import AttackLogManager, FileLogger, JsonSummaryLogger
 
 from textattack_detect._console import LINE_PREFIX, printable
 from textattack_detect._errors import DetectError
@@ -19,9 +19,11 @@ from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
 from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import stock_logs, summary
-from textattack_detect._plugin.guard import Failure
+from textattack_detect._plugin.attempt import Failure
 from textattack_detect._text import Text
 from textattack_detect._verdicts import highlighted, verdict
+
+_STAND_INS = "Stand-ins"
 
 
 class DetectLogManager(AttackLogManager):
@@ -29,7 +31,6 @@ class DetectLogManager(AttackLogManager):
         self,
         stock: AttackLogManager,
         monitor: Monitor | None,
-        writer: LineWriter | None,
         report: Path | None,
         run: Mapping[str, Any],
         clean: list[Text] | None,
@@ -38,7 +39,7 @@ class DetectLogManager(AttackLogManager):
         super().__init__(stock.metrics)
         self.loggers, self.results = stock.loggers, stock.results
         self._monitor = monitor
-        self._writer = writer
+        self.writer: LineWriter | None = None
         self._report = report
         self._run = run
         self._clean = clean or None
@@ -65,25 +66,30 @@ class DetectLogManager(AttackLogManager):
     def _recorded(self, result: Any) -> AttackRecord:
         record = result.record if isinstance(result, Failure) else record_of(result)
         if self._monitor is not None and record.outcome != "error":
-            result.detections = self._monitor.score_result(record)
+            if not hasattr(result, "detections"):
+                result.detections = self._monitor.score_result(record)
             record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
-        if self._writer is not None:
+        if self.writer is not None:
             index = self._row_of(record)
-            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
+            self.writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
         return record
 
     def log_summary(self) -> None:
         tried = [record for record in self._records if record.outcome != "skipped"]
         if tried and all(record.outcome == "error" for record in tried):
-            if self._writer is not None:  # With the cause mended, the same command starts anew.
-                self._writer.finish()
+            if self.writer is not None:  # With the cause mended, the same command starts anew.
+                self.writer.finish()
             raise DetectError(f"the attack failed on every text ({tried[0].error}).")
         with warnings.catch_warnings():  # With no success, the host averages an empty list.
             warnings.simplefilter("ignore", RuntimeWarning)
             super().log_summary()
         tables = summary.tables(self._records, self._monitor, self._clean)
-        for title, rows in tables.items():
+        stand_ins = [[f"For {old}:", new] for old, new in self._run.get("stand_ins", {}).items()]
+        for title, rows in (({_STAND_INS: stand_ins} if stand_ins else {}) | tables).items():
             for logger in self.loggers:
+                if title == _STAND_INS and isinstance(logger, JsonSummaryLogger):
+                    logger.json_dictionary[title] = dict(map(tuple, rows))  # It takes only numbers.
+                    continue
                 # The host ends no table with a line break, and titles none in a file.
                 if isinstance(logger, FileLogger):
                     logger.fout.write("\n" if logger.stdout else f"{title}\n")

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from textattack_detect._defaults import DEFAULT_FPR, DEFAULT_REFERENCE_SIZE, HEAD_OPTIONS, RECIPES
+from textattack_detect._defaults import (
+    DEFAULT_FPR,
+    DEFAULT_REFERENCE_SIZE,
+    HEAD_OPTIONS,
+    RECIPES,
+    STANDARD_RECIPES,
+)
 from textattack_detect._io.data import is_data_file
 
 
@@ -90,6 +96,10 @@ class Options:
         "A[,B]", "The text columns of a CSV, TSV or JSONL file given to --dataset-from-file."
     )
     label_column: str | None = _option("NAME", "That file's label column.")
+    hub_only: bool = _switch(
+        f"Run {', '.join(STANDARD_RECIPES)} or one of our recipes on stand-ins for whatever is not "
+        "on the model hub. The output names each."
+    )
     recipe_setting: Sequence[str] = _option(
         "NAME=VALUE", f"A setting of {', '.join(RECIPES)}. Repeatable.", (), action="append"
     )
@@ -104,6 +114,10 @@ class Options:
     )
     translators: str | None = _option("PAIRS", "For sea: marian (default), t5, or your own pairs.")
 
+    eval_from_file: str | None = _option(
+        "FILE", "Labelled text to choose the best epoch on. Default: a tenth of the training file."
+    )
+
     def given(self) -> list[str]:
         """The flags whose values are not the defaults."""
         return [
@@ -113,15 +127,27 @@ class Options:
         ]
 
 
-def add_to(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+_OF_DATA = ("label_map", "text_columns", "label_column")
+_OF_RECIPES = ("hub_only", "recipe_setting", "synonyms", "language_model", "translators")
+_NAMES = {
+    "attack": [f.name for f in dataclasses.fields(Options) if f.name != "eval_from_file"],
+    "eval": [*_OF_DATA, *HEAD_OPTIONS],
+    "train": [*_OF_DATA, "eval_from_file", *_OF_RECIPES],
+}
+
+
+def add_to(parser: argparse.ArgumentParser, command: str) -> argparse.ArgumentParser:
     stock = dict(parser._option_string_actions)
-    stock["--filter-by-labels"].type = _label
+    for flag in ("--filter-by-labels", "--filter-train-by-labels", "--filter-eval-by-labels"):
+        if flag in stock:
+            stock[flag].type = _label
     group = parser.add_argument_group("textattack-detect")
-    for field in dataclasses.fields(Options):
+    own = [field for field in dataclasses.fields(Options) if field.name in _NAMES[command]]
+    for field in own:
         # With no default, a stock run's namespace holds nothing of ours.
         group.add_argument(_flag(field.name), default=argparse.SUPPRESS, **field.metadata)
     # An abbreviation that worked without the plugin, such as --trans, must not turn ambiguous.
-    for field in dataclasses.fields(Options):
+    for field in own:
         flag = _flag(field.name)
         for prefix in (flag[:end] for end in range(3, len(flag))):
             meant = [action for name, action in stock.items() if name.startswith(prefix)]
@@ -130,11 +156,16 @@ def add_to(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     return parser
 
 
+def recipe_of(arguments: argparse.Namespace) -> str | None:
+    return getattr(arguments, "attack_recipe", None) or getattr(arguments, "attack", None)
+
+
 def concern_us(arguments: argparse.Namespace) -> bool:
+    labels = getattr(arguments, "filter_by_labels", None) or ()
     return (
         any(hasattr(arguments, field.name) for field in dataclasses.fields(Options))
-        or arguments.attack_recipe in RECIPES
-        or any(isinstance(label, str) for label in arguments.filter_by_labels or ())
+        or recipe_of(arguments) in RECIPES
+        or any(isinstance(label, str) for label in labels)
         or bool(arguments.dataset_from_file and is_data_file(arguments.dataset_from_file))
     )
 

@@ -1,7 +1,7 @@
-"""What makes two command-line runs the same run, so that one may continue the other's log."""
+"""What makes two runs the same run, so that one may continue the other's log."""
 
-import dataclasses
-import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,35 +9,37 @@ import numpy as np
 
 from textattack_detect._cache import key_of
 from textattack_detect._io.hub_sets import text_at
-from textattack_detect._io.locks import is_device
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import file_stamps
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin.dataset import Rows
 from textattack_detect._plugin.journal import Journal
-from textattack_detect._plugin.options import Options
+from textattack_detect.recipes._base import provenance_of
 
-# Options that start so change what is shown or written, and no record.
-_OUTPUT_OPTIONS = ("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report")
+# Options that start so change what is shown or written, or how fast, and no record.
+_FREE_OPTIONS = (
+    *("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report"),
+    *("parallel", "num_workers_per_device"),
+)
 
 
 def journal_for(
-    attacker: Any, options: Options, victim: Victim, monitor: Monitor | None
-) -> Journal | None:
-    """None where a run cannot be continued: workers end in any order, and a device has no past."""
-    arguments, dataset, log = attacker.attack_args, attacker.dataset, options.log_to_jsonl
-    if log is None or arguments.parallel or is_device(Path(log)):
-        return None
-    given = vars(arguments) | dataclasses.asdict(options)
-    settings = {name: v for name, v in given.items() if not name.startswith(_OUTPUT_OPTIONS)}
-    recipe = getattr(attacker.attack, "detect_provenance", {}).get("recipe_settings", {})
-    script = (arguments.attack_from_file or "").partition("^")[0]
+    attacker: Any, log: Path, options: Mapping[str, Any], monitor: Monitor | None
+) -> Journal:
+    """`options` are those of the plugin, in a run of the command."""
+    dataset, attack = attacker.dataset, attacker.attack
+    victim, provenance = Victim.of(attack.goal_function.model), provenance_of(attack)
+    given = {**vars(attacker.attack_args), **options}
+    settings = {name: v for name, v in given.items() if not name.startswith(_FREE_OPTIONS)}
+    script = (given.get("attack_from_file") or "").partition("^")[0]
     identity = Identity.of(victim, Batch(probe_texts(Batch([text_at(dataset, 0)], victim)), victim))
     key = [
-        json.dumps(settings, sort_keys=True, default=str),
-        file_stamps([script, *recipe.values()]),
+        re.sub(r" at 0x\w+", "", repr([sorted(settings.items()), provenance, attack])),
+        file_stamps([script, *provenance.get("recipe_settings", {}).values()]),
+        attacker._checkpoint and list(attacker._checkpoint.worklist),
         identity.fingerprint or np.round(identity.probabilities, 5).tolist(),
         monitor
         and [
@@ -48,11 +50,12 @@ def journal_for(
         library_versions(),
     ]
 
-    places = {row: place for place, row in enumerate(dataset.rows)}
+    numbers = dataset.rows if isinstance(dataset, Rows) else range(len(dataset))
+    places: dict[int | None, int] = {row: place for place, row in enumerate(numbers)}
 
     def fits(record: AttackRecord) -> bool:
         row = places.get(record.index)
         known = None if row is None else (text_at(dataset, row), dataset[row][1])
         return known == (record.original, record.label)
 
-    return Journal(Path(log), key_of(key), fits)
+    return Journal(log, key_of(key), fits)

@@ -8,6 +8,7 @@ from textattack_detect import _defaults
 if TYPE_CHECKING:
     from textattack_detect.recipes._alzantot import AlzantotTXL
     from textattack_detect.recipes._harder import harder
+    from textattack_detect.recipes._named import build
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
     from textattack_detect.recipes._quick import with_quick_victim
     from textattack_detect.recipes._sea import SEA
@@ -18,12 +19,18 @@ __all__ = [
     "AlzantotTXL",
     "PruthiGreedy",
     "PruthiRandom",
+    "build",
     "harder",
     "with_quick_victim",
     "wrap",
 ]
 
-_FUNCTIONS = (("_harder", "harder"), ("_quick", "with_quick_victim"), ("_wrapper", "wrap"))
+_FUNCTIONS = (
+    ("_harder", "harder"),
+    ("_named", "build"),
+    ("_quick", "with_quick_victim"),
+    ("_wrapper", "wrap"),
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,6 @@
 """The genetic synonym attack of Alzantot et al. (2018), ranked by Transformer-XL."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
@@ -10,13 +8,12 @@ from textattack.constraints import PreTransformationConstraint
 from textattack.goal_functions import UntargetedClassification
 from textattack.shared import AttackedText
 
-from textattack_detect._errors import DetectError
 from textattack_detect._language.likelihood import load_language_model
-from textattack_detect._language.synonyms import load_synonyms
+from textattack_detect._language.synonyms import HUB_SYNONYMS, load_synonyms
 from textattack_detect._models import hub
 from textattack_detect._settings import About
 from textattack_detect._text import fields
-from textattack_detect.recipes._base import SkipStopWords, recipe, word_limits
+from textattack_detect.recipes._base import HubOnly, SkipStopWords, all_of, recipe, word_limits
 from textattack_detect.recipes._edits import located_words
 from textattack_detect.recipes._genetic import GeneticSearch
 from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
@@ -24,7 +21,7 @@ from textattack_detect.recipes._wrapper import FastModelWrapper
 
 _SYNONYMS = "counter-fitted"
 _LANGUAGE_MODEL = "transfo-xl/transfo-xl-wt103"
-_HUB_ONLY = "--synonyms hub --language-model distilbert/distilgpt2"
+_SMALL_MODEL = "distilbert/distilgpt2"
 
 
 class SkipUnreadWords(PreTransformationConstraint):
@@ -50,6 +47,11 @@ class SkipUnreadWords(PreTransformationConstraint):
 class AlzantotTXL(AttackRecipe):
     """Synonyms that a language model finds likely, chosen by a genetic search (Liu et al. 2022)."""
 
+    HUB_ONLY: ClassVar[HubOnly] = {
+        "synonyms": ("hub", "counter-fitted vectors", HUB_SYNONYMS),
+        "language_model": (_SMALL_MODEL, "Transformer-XL", _SMALL_MODEL),
+    }
+
     @staticmethod
     @recipe("alzantot-txl")
     def build(
@@ -64,15 +66,18 @@ class AlzantotTXL(AttackRecipe):
         population: Annotated[int, About("texts in a generation; Liu et al. use 20", 2)] = 4,
         generations: Annotated[int, About("most generations after the single swaps", 0)] = 100,
         temperature: Annotated[float, About("lower favours better parents more", 0.001)] = 0.3,
+        guided: Annotated[bool, About("mutate by earlier scores; false: as published")] = True,
         max_words: Annotated[int | None, About("most words changed", 1)] = None,
         max_share: Annotated[
             float | None, About("largest share of words changed, rounded up", 0.001, 1)
         ] = None,
     ) -> Attack:
-        with _advising(synonyms == _SYNONYMS):
-            source = load_synonyms(synonyms, "--synonyms")
-        with _advising(language_model == _LANGUAGE_MODEL):
-            model = load_language_model(language_model, "--language-model")
+        source, model = all_of(
+            "alzantot-txl",
+            lambda: load_synonyms(synonyms, "--synonyms"),
+            lambda: load_language_model(language_model, "--language-model"),
+            advise_hub_only=synonyms == _SYNONYMS or language_model == _LANGUAGE_MODEL,
+        )
         swaps = RankedSynonyms(source, model, keep_share, right_context)
         constraints = [SkipStopWords(), *word_limits(max_words, max_share)]
         # Only of this wrapper is it known how it truncates.
@@ -83,16 +88,5 @@ class AlzantotTXL(AttackRecipe):
             UntargetedClassification(model_wrapper),
             constraints,
             swaps,
-            GeneticSearch(swaps, population, generations, temperature),
+            GeneticSearch(swaps, population, generations, temperature, guided),
         )
-
-
-@contextlib.contextmanager
-def _advising(is_default: bool) -> Iterator[None]:
-    """Name both replacements at once: who cannot get one default often cannot get the other."""
-    try:
-        yield
-    except DetectError as error:
-        if not is_default:
-            raise
-        raise DetectError(f"{error} alzantot-txl runs without its defaults: {_HUB_ONLY}") from error

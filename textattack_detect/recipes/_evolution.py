@@ -16,12 +16,13 @@ Genome = tuple[tuple[int, str], ...]
 Ask = Callable[[list[Any]], tuple[list[GoalFunctionResult], bool]]
 """Gives the results for some texts, and whether the budget is spent."""
 
-# The search ends with the first batch that succeeds, not with that generation.
-BATCH = 16
 
 
 class Evolution(abc.ABC):
     """The state of the search on one text. It never pays for a text twice."""
+
+    batch = 16
+    """The search ends with the first batch that succeeds, not with that generation."""
 
     def __init__(self, ask: Ask, initial: GoalFunctionResult, rng: np.random.Generator) -> None:
         self._ask, self.original, self.rng = ask, initial.attacked_text, rng
@@ -34,13 +35,17 @@ class Evolution(abc.ABC):
         """Until a text succeeds, the budget is spent, or the operators have nothing more."""
         for self.generation, pool in enumerate(self.generations()):  # noqa: B020
             new = [genome for genome in dict.fromkeys(pool) if genome not in self.results]
-            for first in range(0, len(new), BATCH):
-                batch = new[first : first + BATCH]
-                results, is_spent = self._ask([self.texts[g] for g in batch])
-                for genome, result in zip(batch, results, strict=False):
-                    self.note(genome, result)
-                if is_spent or any(map(flips, results)):
-                    return
+            starts = range(0, len(new), self.batch)
+            if any(self.ask(new[first : first + self.batch]) for first in starts):
+                return
+
+    def ask(self, genomes: Sequence[Genome]) -> bool:
+        """Score those that are new. True if one succeeds, or the budget is spent."""
+        new = [genome for genome in genomes if genome not in self.results]
+        results, is_spent = self._ask([self.texts[genome] for genome in new])
+        for genome, result in zip(new, results, strict=False):
+            self.note(genome, result)
+        return is_spent or any(map(flips, results))
 
     def note(self, genome: Genome, result: GoalFunctionResult) -> None:
         self.results[genome] = result

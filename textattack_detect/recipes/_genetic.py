@@ -1,7 +1,8 @@
 """The genetic search of Alzantot et al. (2018), in the form that Liu et al. (2022) ran.
 
 Unlike the host's, it favours the better parent, puts every text through the constraints before
-the victim sees it, counts the last generation, and never pays for a text twice.
+the victim sees it, counts the last generation, and never pays for a text twice. Guided, it also
+spends its queries by what the earlier ones showed.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.search_methods import SearchMethod
 
@@ -22,8 +24,14 @@ class GeneticSearch(SearchMethod):
     is_black_box = True
 
     def __init__(
-        self, swaps: RankedSynonyms, population: int, generations: int, temperature: float
+        self,
+        swaps: RankedSynonyms,
+        population: int,
+        generations: int,
+        temperature: float,
+        guided: bool,
     ) -> None:
+        self.guided = guided
         self.swaps = swaps
         self.population = population
         self.generations = generations
@@ -37,10 +45,11 @@ class GeneticSearch(SearchMethod):
             return initial_result
         original = initial_result.attacked_text
         candidates = self.swaps.candidates(original, self.get_indices_to_order(original)[1])
-        return _Breeding(self, initial_result, candidates).run() if candidates else initial_result
+        breeding = _GuidedBreeding if self.guided else _Breeding
+        return breeding(self, initial_result, candidates).run() if candidates else initial_result
 
     def extra_repr_keys(self) -> list[str]:
-        return ["population", "generations", "temperature"]
+        return ["population", "generations", "temperature", "guided"]
 
 
 def parent_odds(scores: Sequence[float], temperature: float) -> NDArray[np.float64]:
@@ -62,7 +71,10 @@ class _Breeding(Evolution):
 
     def run(self) -> GoalFunctionResult:
         self.evolve()
-        return self.results[max(self.results, key=self._merit)]
+        return self.results[self._fittest()]
+
+    def _fittest(self) -> Genome:
+        return max(self.results, key=self._merit)
 
     def generations(self) -> Iterator[list[Genome]]:
         size = self.search.population
@@ -121,3 +133,57 @@ class _Breeding(Evolution):
         """Of the texts that flip the victim, the one with the fewest changes is best."""
         flipping = flips(self.results[genome])
         return flipping, -len(genome) if flipping else 0, self.score(genome)
+
+
+class _GuidedBreeding(_Breeding):
+    """Mutates the words that move the victim most, each in full only once, and loses no gain.
+
+    Blind draws return to positions that are known to do nothing, until the generations run out.
+    """
+
+    batch = 6
+
+    def run(self) -> GoalFunctionResult:
+        self.evolve()
+        if flips(self.results[best := self._fittest()]):
+            # Crossover keeps every change that helped at all, and the flip may need few of them.
+            changes = sorted(best, key=lambda change: -self._sensitivity(change[0]))
+            self.ask(self._allowed([tuple(sorted(changes[:n])) for n in range(1, len(changes))]))
+        return self.results[self._fittest()]
+
+    def generations(self) -> Iterator[list[Genome]]:
+        probes = self._allowed([((position, own[0]),) for position, own in self.candidates.items()])
+        yield probes
+        members = sorted([(), *probes], key=self.score, reverse=True)[: self.search.population]
+        waiting, score_before = sorted(self.candidates, key=self._sensitivity), -np.inf
+        for _ in range(self.search.generations):
+            elite = members[0]
+            if not waiting and self.score(elite) > score_before:
+                score_before = self.score(elite)
+                waiting = sorted(self.candidates.keys() - dict(elite), key=self._sensitivity)
+            if not waiting:
+                return
+            positions = [waiting.pop() for _ in waiting[: self.search.population - 1]]
+            children = self._children(members, len(positions))
+            families = list(map(self._mutants, children, positions))
+            yield [mutant for family in families for mutant in family]
+            members = [elite]
+            for position, family in zip(positions, families, strict=True):
+                if family:
+                    members.append(best := max(family, key=self.score))
+                    self.candidates = {**self.candidates, position: [dict(best)[position]]}
+            members = [g for g in members if self.score(g) >= self.score(elite)]
+            members.sort(key=self.score, reverse=True)
+
+    def _children(self, members: Sequence[Genome], count: int) -> list[Genome]:
+        """The best member's changes, and a mate's at other positions."""
+        elite, mates = members[0], members[1:] or members
+        odds = parent_odds([self.score(mate) for mate in mates], self.search.temperature)
+        drawn = self.rng.choice(len(mates), count, p=odds)
+        return [tuple((dict(mates[mate]) | dict(elite)).items()) for mate in drawn]
+
+    def _sensitivity(self, position: int) -> float:
+        """The most that one swap here has moved the log-odds, either way."""
+        singles = (g for g in self.results if len(g) == 1 and g[0][0] == position)
+        base, *others = logit(np.clip([*map(self.score, [(), *singles])], 1e-9, 1 - 1e-9))
+        return float(max((abs(other - base) for other in others), default=0))

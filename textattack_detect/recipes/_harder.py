@@ -15,6 +15,7 @@ from textattack_detect._heads import Head
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
+from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
 from textattack_detect.recipes._goals import Escape, aim, require_untargeted
 from textattack_detect.recipes._quick import QuickAttack
@@ -52,7 +53,7 @@ def harder(
     result = Attack(*parts, attack.transformation, copy.copy(attack.search_method))
     if evade is not None and swaps_words(attack.transformation):
         result = Attack(*parts, attack.transformation, EvasiveSearch(result))
-    result.detect_provenance = getattr(attack, "detect_provenance", {}) | {
+    result.detect_provenance = provenance_of(attack) | {
         "min_confidence": min_confidence,
         "evade": evade and list(evade.detectors),
         "query_budget": None if math.isinf(goal.query_budget) else goal.query_budget,

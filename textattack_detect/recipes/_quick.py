@@ -9,6 +9,7 @@ from textattack.goal_function_results import GoalFunctionResultStatus
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.victim import Victim
+from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._goals import aim
 from textattack_detect.recipes._wrapper import FastModelWrapper
 
@@ -27,9 +28,7 @@ def with_quick_victim(attack: Attack) -> Attack:
         attack.transformation,
         copy.copy(attack.search_method),
     )
-    result.detect_provenance = getattr(attack, "detect_provenance", {}) | {
-        "quick_victim": result.quick.precision
-    }
+    result.detect_provenance = provenance_of(attack) | {"quick_victim": result.quick.precision}
     return result
 
 

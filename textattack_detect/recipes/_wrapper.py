@@ -25,6 +25,12 @@ def wrapper_of(victim: Victim) -> ModelWrapper:
     return FastModelWrapper(victim) if victim.black_box is None else BlackBoxWrapper(victim)
 
 
+def freeze(attack: Any) -> None:
+    """For an attack whose victim is not trained meanwhile."""
+    if isinstance(attack.goal_function.model, FastModelWrapper):
+        attack.goal_function.model.freeze()
+
+
 class FastModelWrapper(HuggingFaceModelWrapper):
     """A transformer, with no more padding than needed."""
 

@@ -3,13 +3,14 @@
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._language.synonyms.base import Synonyms
-from textattack_detect._language.synonyms.from_hub import HubSynonyms
+from textattack_detect._language.synonyms.from_hub import JUDGE, PROPOSER, HubSynonyms
 from textattack_detect._language.synonyms.lexicons import NearVectors, NeighbourList, WordNet
 from textattack_detect._language.word_vectors import counter_fitted, read_vectors
 
-__all__ = ["KEYWORDS", "Synonyms", "load_synonyms"]
+__all__ = ["HUB_SYNONYMS", "KEYWORDS", "Synonyms", "load_synonyms"]
 
 KEYWORDS = ("hub", "wordnet", "counter-fitted")
+HUB_SYNONYMS = f"synonyms from {PROPOSER}, checked by {JUDGE}"
 # Alzantot's limit: a squared distance of 0.5 between unit vectors.
 _CLOSE_COSINE = 0.75
 

@@ -6,8 +6,9 @@ encoders do worse: they match a rare word by its spelling.
 """
 
 import copy
-import itertools
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import transformers
@@ -15,6 +16,7 @@ import transformers
 from textattack_detect._console import progress
 from textattack_detect._language.synonyms.base import LIMIT, Synonyms
 from textattack_detect._models import hub, shortcuts
+from textattack_detect._models.batching import pad
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.typos import can_misspell
@@ -64,28 +66,30 @@ class HubSynonyms(Synonyms):
 
     @torch.no_grad()
     def _propose(self, words: list[str]) -> None:
-        """The examples are read once, and words of one token count together, with no padding."""
+        """The examples are read once. A pass reads all the weights, so few passes are made."""
         device = self._model.device
-        examples = self._model(torch.tensor(self._ids([_EXAMPLES]), device=device), use_cache=True)
         lines = dict(zip(words, self._ids([f"{word} =" for word in words]), strict=True))
-        batches = []
-        for _, group in itertools.groupby(
-            sorted(words, key=lambda word: len(lines[word])), key=lambda word: len(lines[word])
-        ):
-            alike = list(group)
-            starts = range(0, len(alike), _WORDS_PER_BATCH)
-            batches += [alike[start : start + _WORDS_PER_BATCH] for start in starts]
-        for batch in progress(batches, "Finding synonyms"):
-            memory = copy.deepcopy(examples.past_key_values)
+        words = sorted(words, key=lambda word: len(lines[word]))
+        for start in progress(range(0, len(words), _WORDS_PER_BATCH), "Finding synonyms"):
+            batch = words[start : start + _WORDS_PER_BATCH]
+            memory = copy.deepcopy(self._examples)
             memory.batch_repeat_interleave(len(batch))
-            ids = torch.tensor([lines[word] for word in batch], device=device)
+            # Padding on the right needs no mask: no real token looks ahead.
+            ids = pad([lines[word] for word in batch], 0).to(device)
             with shortcuts.inference(self._model):
-                logits = self._model(ids, past_key_values=memory, logits_to_keep=1).logits[:, -1]
+                states = self._model.base_model(ids, past_key_values=memory).last_hidden_state
+                ends = states[range(len(batch)), [len(lines[word]) - 1 for word in batch]]
+                logits = self._model.get_output_embeddings()(ends)
             chances, tokens = logits.softmax(1).topk(round(1 / _MIN_PROBABILITY))
             for word, likely, own in zip(batch, chances > _MIN_PROBABILITY, tokens, strict=True):
                 others = (self._candidates.get(token) for token in own[likely].tolist())
                 # A start of the word is the model beginning to copy it.
                 self._proposed[word] = [o for o in others if o and not word.startswith(o)]
+
+    @functools.cached_property
+    def _examples(self) -> Any:
+        ids = torch.tensor(self._ids([_EXAMPLES]), device=self._model.device)
+        return self._model.base_model(ids, use_cache=True).past_key_values
 
     def _ids(self, texts: list[str]) -> list[list[int]]:
         return list(self._tokenizer(texts, add_special_tokens=False)["input_ids"])

@@ -1,0 +1,61 @@
+"""What the scripts that time attacks share."""
+
+import argparse
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textattack_detect._io.data import read_examples
+from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._text import Text
+
+VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+Rows = Sequence[tuple[Text, int]]
+
+
+def parser_of(description: str | None, examples: int) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("file", type=Path, help="texts labelled 0 (negative) or 1")
+    parser.add_argument("--examples", type=int, default=examples)
+    return parser
+
+
+def random_rows(file: Path, count: int) -> Rows:
+    examples = read_examples(file, need_labels=True)
+    rows = list(zip(examples.texts, map(int, examples.labels or []), strict=True))
+    return [rows[row] for row in np.random.default_rng(0).permutation(len(rows))[:count]]
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def warmed(attack: Any) -> Any:
+    """With its one-off set-up paid for."""
+    attack.attack("A good film.", 1)
+    return attack
+
+
+def race(
+    attacks: Mapping[str, Any], rows: Rows
+) -> tuple[dict[str, list[AttackRecord]], dict[str, float]]:
+    """Each attack's records and seconds. Text by text, so that a slow spell hits all alike."""
+    from textattack.shared.utils import set_seed
+
+    records: dict[str, list[AttackRecord]] = {name: [] for name in attacks}
+    seconds = dict.fromkeys(attacks, 0.0)
+    for number, row in enumerate(rows):
+        for name, attack in attacks.items():
+            set_seed(number)
+            start = time.perf_counter()
+            records[name].append(record_of(attack.attack(*row)))
+            seconds[name] += time.perf_counter() - start
+    return records, seconds
+
+
+def successes(records: Sequence[AttackRecord]) -> int:
+    return sum(record.outcome == "successful" for record in records)

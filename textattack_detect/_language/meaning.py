@@ -1,0 +1,93 @@
+"""Whether two texts mean the same, by a model of natural-language inference."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+import wordfreq
+from rapidfuzz.distance import OSA
+
+from textattack_detect._errors import DetectError
+from textattack_detect._language import surface
+from textattack_detect._language.sentences import sentence_spans
+from textattack_detect._models.checkpoints import load_classifier
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.products import packed_products
+from textattack_detect._text import Text, fields
+from textattack_detect._text.words import find_words, replace
+
+LIKELY = 0.5
+# A string that is rarer than once in a million words is read as a slip for the word next to it.
+_RAREST_ZIPF = 3.0
+_MOST_SLIPS = 2
+
+
+class Entailment:
+    def __init__(self, name: str, flag: str) -> None:
+        self._encoder = Encoder(*load_classifier(name, flag))
+        labels = self._encoder.model.config.id2label
+        found = [number for number, label in labels.items() if label.lower() == "entailment"]
+        if not found:
+            raise DetectError(f"{name!r} has no class 'entailment'. Pick another with {flag}.")
+        self._column, self._products = found[0], packed_products(self._encoder.model)
+
+    def both_ways(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The probability that each text entails the other: the lower one, or any under a half."""
+        found = self._entails(pairs)
+        likely = [number for number, chance in enumerate(found) if chance >= LIKELY]
+        reverse = self._entails([pairs[number][::-1] for number in likely])
+        for number, chance in zip(likely, reverse, strict=True):
+            found[number] = min(found[number], chance)
+        return found
+
+    def _entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        if not pairs:
+            return []
+        logits = self._encoder.logits(self._encoder.tokens(pairs), self._products)
+        return list(logits.double().softmax(1)[:, self._column].tolist())
+
+
+class Judge:
+    """Reads through slips as a person does. Each changed sentence must then entail its original,
+    and be entailed by it.
+    """
+
+    def __init__(self, name: str, flag: str) -> None:
+        self._entailment = Entailment(name, flag)
+
+    def keeps_meaning(self, original: Text, changed: Text) -> bool:
+        return all(
+            self._entailment.both_ways([pair])[0] >= LIKELY
+            for old, new in zip(fields(original), fields(changed), strict=True)
+            for pair in changed_passages(old, without_slips(old, new))
+        )
+
+
+def without_slips(original: str, changed: str) -> str:
+    """With each misspelling that is no word of its own put right."""
+    old, new = find_words(original), find_words(changed)
+    matcher = difflib.SequenceMatcher(None, [w.text for w in old], [w.text for w in new], False)
+    slips = {
+        after: before.text
+        for kind, start, end, new_start, new_end in matcher.get_opcodes()
+        if kind == "replace" and end - start == new_end - new_start
+        for before, after in zip(old[start:end], new[new_start:new_end], strict=True)
+        if OSA.distance(before.text.lower(), after.text.lower()) <= _MOST_SLIPS
+        and wordfreq.zipf_frequency(after.text, "en") < _RAREST_ZIPF
+    }
+    return str(replace(changed, slips))
+
+
+def changed_passages(original: str, changed: str) -> Iterator[tuple[str, str]]:
+    """In a long text, a model would overlook one changed word."""
+    old, new = (
+        [surface.plain(text[start:end]) for start, end in sentence_spans(text)]
+        for text in (original, changed)
+    )
+    matcher = difflib.SequenceMatcher(None, [*map(str.lower, old)], [*map(str.lower, new)], False)
+    for kind, start, end, new_start, new_end in matcher.get_opcodes():
+        if kind == "replace" and end - start == new_end - new_start:
+            yield from zip(old[start:end], new[new_start:new_end], strict=True)
+        elif kind == "replace":
+            yield " ".join(old[start:end]), " ".join(new[new_start:new_end])
+        elif kind != "equal":
+            yield " ".join(old), " ".join(new)

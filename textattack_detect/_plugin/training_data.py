@@ -1,0 +1,131 @@
+"""Data files as the training and evaluation sets of `textattack train`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import textattack
+
+from textattack_detect._console import notice
+from textattack_detect._errors import DetectError
+from textattack_detect._io import labels as labelling
+from textattack_detect._io.data import Examples, read_examples
+from textattack_detect._models import agreement, checkpoints, hub
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import splits
+from textattack_detect._monitor.fitting import require_width
+from textattack_detect._plugin.options import Options
+from textattack_detect._settings import comma_list
+from textattack_detect._text import Text, group_key
+
+_EVAL_SHARE = 0.1
+_MOST_CLASSES = 10_000
+_Rows = list[tuple[Text, int]]
+
+
+class TrainingData:
+    """A classifier keeps its classes. Any other model takes those of the file."""
+
+    def __init__(self, arguments: Any, options: Options) -> None:
+        if arguments.task_type != "classification":
+            raise DetectError("data files are read only for --task-type classification.")
+        self._map = labelling.parse_label_map(options.label_map) if options.label_map else None
+        columns = comma_list(options.text_columns or "") or None
+        train, *held = (
+            read_examples(
+                file, text_columns=columns, label_column=options.label_column, need_labels=True
+            )
+            for file in filter(None, [arguments.dataset_from_file, options.eval_from_file])
+        )
+        self._columns, self._labels = train.columns, list(dict.fromkeys(train.labels or ()))
+        head = _trained_head(arguments.model_name_or_path)
+        self._is_trained = head is not None
+        self._names, self.class_count = head or self._own_classes(arguments.model_num_labels)
+        self._train = self._rows(train, arguments.filter_train_by_labels, "train on")
+        self._eval = self._rows(
+            (held or [train])[0], arguments.filter_eval_by_labels, "evaluate on"
+        )
+        if held:
+            require_width(held[0].texts, train.texts[0], "--eval-from-file", "the training data")
+        else:
+            texts = splits.shuffled((text for text, _ in self._eval), arguments.random_seed)
+            drawn = set(map(group_key, texts[: max(1, round(_EVAL_SHARE * len(texts)))]))
+            self._eval = [row for row in self._eval if group_key(row[0]) in drawn]
+        taken = {group_key(text) for text, _ in self._eval}
+        self._train = [row for row in self._train if group_key(row[0]) not in taken]
+        if not self._train:
+            raise DetectError("no rows to train on are left beside those to evaluate on.")
+        notice(
+            f"training on {len(self._train):,} rows, and evaluating on {len(self._eval):,} others."
+        )
+
+    def for_model(self, wrapper: Any) -> list[Any]:
+        """The two sets. A new head gets the names of the classes."""
+        if self._is_trained:
+            self._require_order(Victim.of(wrapper))
+        elif self._names and hasattr(wrapper.model, "config"):
+            wrapper.model.config.id2label = dict(enumerate(self._names))
+            wrapper.model.config.label2id = {name: n for n, name in enumerate(self._names)}
+        return [
+            textattack.datasets.Dataset(
+                rows,
+                tuple(self._columns),
+                label_names=self._names,
+            )
+            for rows in (self._train, self._eval)
+        ]
+
+    def _own_classes(self, stated: int | None) -> tuple[list[str] | None, int]:
+        given = self._map.values() if self._map else self._labels
+        labels = [label for label in given if not labelling.is_blank(label)]
+        numbers = [labelling.whole_number(label) for label in labels]
+        if None in numbers:
+            names = labelling.distinct(labels)
+            count = len(names)
+        else:
+            names, count = None, stated or 1 + max(filter(None, numbers), default=1)
+        if not 2 <= count <= _MOST_CLASSES:
+            raise DetectError(f"training needs 2 to {_MOST_CLASSES:,} classes, not {count:,}.")
+        return names, count
+
+    def _numbers(self, labels: Sequence[str]) -> list[int | None]:
+        return labelling.class_numbers(labels, self._names, self.class_count, self._map)
+
+    def _rows(self, examples: Examples, wanted: Sequence[Any] | None, use: str) -> _Rows:
+        labels = examples.labels or []
+        given = {str(label).casefold() for label in wanted or ()}
+        rows = [
+            (text, number)
+            for text, label, number in zip(
+                examples.texts, labels, self._numbers(labels), strict=True
+            )
+            if number is not None and (not given or given & {label.casefold(), str(number)})
+        ]
+        if not rows:
+            raise DetectError(f"no rows to {use}: none has a label that is wanted.")
+        return rows
+
+    def _require_order(self, victim: Victim) -> None:
+        """Labels in another order would be learnt, and saved under the wrong names."""
+        labels = dict(self._train)
+        size = agreement.sample_size(self.class_count)
+        texts = splits.shuffled(labels, 0)[:size]
+        known = zip(self._labels, self._numbers(self._labels), strict=True)
+        agreement.require_order(
+            victim.name,
+            {label: number for label, number in known if number is not None},
+            [labels[text] for text in texts],
+            victim.probabilities(texts),
+            is_mapped=bool(self._map),
+        )
+
+
+def _trained_head(name: str) -> tuple[list[str] | None, int] | None:
+    """The names and the number of a classifier's classes."""
+    if name in ("lstm", "cnn"):  # The host's own, which start untrained.
+        return None
+    config = hub.load_config(name, "--model-name-or-path")
+    if not (config.architectures or [""])[0].endswith("ForSequenceClassification"):
+        return None
+    if checkpoints.is_multi_label(config) or config.num_labels < 2:
+        raise DetectError(f"TextAttack trains only single-label heads, and {name!r} has another.")
+    return checkpoints.label_names(config), config.num_labels

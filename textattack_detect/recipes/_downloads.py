@@ -1,0 +1,66 @@
+"""What TextAttack's recipes fetch from other places than the model hub, and how to get each."""
+
+import importlib.util
+
+import nltk
+from textattack.constraints.semantics.sentence_encoders import UniversalSentenceEncoder
+from textattack.shared import utils
+
+from textattack_detect._errors import DetectError, first_line
+
+_VECTORS = "word_embeddings/paragramcf"
+
+
+def require_vectors() -> None:
+    try:
+        utils.download_from_s3(_VECTORS)
+    except Exception as error:  # The host's downloader raises plain Exceptions.
+        raise DetectError(
+            f"TextAttack's counter-fitted vectors cannot be fetched ({type(error).__name__}). "
+            f"Where its bucket can be reached, run `curl -O {utils.s3_url(_VECTORS)}`, and "
+            f"unzip that file into {utils.path_in_cache(_VECTORS)}."
+        ) from error
+
+
+def require_tagger() -> None:
+    tagger = "taggers/averaged_perceptron_tagger_eng"
+    _require_nltk("part-of-speech tagger", tagger, "taggers/universal_tagset")
+
+
+def require_wordnet() -> None:
+    _require_nltk("WordNet", "corpora/wordnet", "corpora/omw-1.4")
+
+
+def require_sentence_encoder() -> None:
+    if not all(map(importlib.util.find_spec, ("tensorflow", "tensorflow_hub"))):
+        raise DetectError(
+            "The Universal Sentence Encoder needs TensorFlow, and a connection to TensorFlow Hub. "
+            "Run `pip install tensorflow tensorflow-hub 'setuptools<82'`."
+        )
+    encoder = UniversalSentenceEncoder()
+    try:
+        encoder.encode(["A text."])
+    except Exception as error:  # TensorFlow's errors have no common base.
+        raise DetectError(
+            f"The Universal Sentence Encoder cannot be loaded ({first_line(error)}). Where "
+            'TensorFlow Hub can be reached, set TFHUB_CACHE_DIR and run `python -c "import '
+            f"tensorflow_hub as hub; hub.load('{encoder._tfhub_url}')\"`."
+        ) from error
+
+
+def _require_nltk(what: str, *paths: str) -> None:
+    if missing := [path.rpartition("/")[2] for path in paths if not _is_in_nltk(path)]:
+        raise DetectError(
+            f"NLTK's {what} is not installed. Run `python -m nltk.downloader {' '.join(missing)}`."
+        )
+
+
+def _is_in_nltk(path: str) -> bool:
+    """NLTK leaves some of its packages zipped."""
+    for name in (path, f"{path}.zip"):
+        try:
+            nltk.data.find(name)
+        except LookupError:
+            continue
+        return True
+    return False
