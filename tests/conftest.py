@@ -70,7 +70,7 @@ def attack(models, monkeypatch, tmp_path, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, model=models.victim, data=SAMPLE, recipe="pruthi-greedy", count=6):
-        command = ["textattack", "attack", "-n", count]
+        command = ["textattack", "attack", *(["-n", count] if count else [])]
         command += ["--model-from-huggingface", model] if model else []
         command += ["--dataset-from-file", data] if data else []
         command += ["--recipe", recipe] if recipe else []

@@ -49,11 +49,13 @@ def resources(tmp_path_factory):
     }
 
 
-@pytest.fixture(scope="module")
-def build(resources):
+@pytest.fixture(scope="module", params=[True, False], ids=["guided", "blind"])
+def build(resources, request):
     def build(victim, seed=0, **given):
         torch.manual_seed(seed)
-        return AlzantotTXL.build(victim, **resources | {"keep_share": 1} | given)
+        return AlzantotTXL.build(
+            victim, **resources | {"keep_share": 1, "guided": request.param} | given
+        )
 
     return build
 
@@ -199,11 +201,11 @@ def test_a_seed_repeats_after_other_texts_and_after_pickling(build):
         attack.attack(TEXT, 1)
         return asked[:]
 
-    attack = build(WordWeights(WEIGHTS, 4.5), seed=1)
+    attack = build(WordWeights(WEIGHTS, 4.5), seed=1, guided=False)
     first = queries(attack)
     attack.attack("a big city", 1)
     assert queries(attack) == queries(pickle.loads(pickle.dumps(attack))) == first
-    assert queries(build(WordWeights(WEIGHTS, 4.5), seed=2)) != first
+    assert queries(build(WordWeights(WEIGHTS, 4.5), seed=2, guided=False)) != first
 
 
 def test_words_that_the_victim_never_reads_are_left_alone(build, resources):
@@ -228,21 +230,30 @@ def test_a_review_longer_than_the_language_models_window(build):
     assert perturbed(result) == review.replace("plot", "story")
 
 
-@pytest.mark.parametrize(
-    ("loader", "setting"),
-    [("load_synonyms", "language_model"), ("load_language_model", "synonyms")],
-)
-def test_a_missing_default_names_the_options_that_work(resources, monkeypatch, loader, setting):
+def test_both_missing_defaults_are_named_at_once(resources, monkeypatch):
     def unreachable(name, flag):
-        raise DetectError(f"cannot load {name!r}.")
+        raise DetectError(f"cannot load {name!r}. Pick another with {flag}.")
 
-    monkeypatch.setattr(_alzantot, loader, unreachable)
-    with pytest.raises(
-        DetectError, match=r"--synonyms hub --language-model distilbert/distilgpt2$"
-    ):
-        AlzantotTXL.build(WordWeights({}), **{setting: resources[setting]})
-    with pytest.raises(DetectError, match=r"^cannot load '[^']*'\.$"):
+    for loader in ("load_synonyms", "load_language_model"):
+        monkeypatch.setattr(_alzantot, loader, unreachable)
+    with pytest.raises(DetectError, match=r"2 things.*counter-fitted.*transfo-xl.*--hub-only"):
+        AlzantotTXL.build(WordWeights({}))
+    with pytest.raises(DetectError, match=r"with --language-model\.$"):
         AlzantotTXL.build(WordWeights({}), **resources)
+
+
+def test_guided_it_gives_up_long_before_the_blind_search(build):
+    asked = {}
+    for guided in (True, False):
+        result = build(WordWeights(WEIGHTS, 9), guided=guided).attack(TEXT, 1)
+        assert changes(perturbed(result)) == 6
+        asked[guided] = result.num_queries
+    assert asked[True] < asked[False] / 2
+
+
+def test_guided_it_undoes_the_changes_that_the_flip_does_not_need(build):
+    victim = WordWeights({"fine": -0.1, "story": -2, "actors": -2, "movie": -2}, 5.5)
+    assert perturbed(build(victim).attack(TEXT, 1)) == "good movie, good story, good actors"
 
 
 @pytest.mark.slow

@@ -54,8 +54,9 @@ def test_controls_are_what_they_say(finished, victim):
     controls, labels = finished[1].controls, dict(zip(TEXTS, LABELS, strict=True))
     predicted = {kind: victim.probabilities(own).argmax(axis=1) for kind, own in controls.items()}
     assert (predicted["misclassified"] != [labels[t] for t in controls["misclassified"]]).all()
-    letters = {kind: ["".join(t.lower().split()) for t in own] for kind, own in controls.items()}
-    assert letters["reformatted"] == letters["clean"]
+    tokens = {kind: victim.encoder.tokens(own)["input_ids"] for kind, own in controls.items()}
+    assert len(tokens["reformatted"]) > 20
+    assert not [own for own in tokens["reformatted"] if own in tokens["clean"]]
     assert not set(controls["clean"]) & {*controls["reformatted"], *controls["typos"]}
     for text, prediction in zip(controls["typos"], predicted["typos"], strict=True):
         shared = [len(set(text.split()) & set(clean.split())) for clean in controls["clean"]]

@@ -9,6 +9,7 @@ from tiny_classifiers import TEXTS
 
 from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._benchmark import edits
+from textattack_detect._benchmark.counts import cell_counts
 from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._io import records
@@ -57,9 +58,9 @@ def test_a_stored_suite_and_stored_attack_edits_still_read():
     suite = read_suite(DATA / "format-1/suite.toml")
     assert suite.tasks["mnli"].attacks["sea"].successes == 100
     path = DATA / "format-1/results/reviews/seed-0/attacks/stock.jsonl"
-    key = json.loads(path.read_text().partition("\n")[0])["key"]
-    _, rows = edits.load(path, key, [Row("x" * 200, 0)] * 120)
+    with edits.reading(path) as (header, stored):
+        rows = [edits.record_of_row(header, row, Row("x" * 200, 0)) for row in stored]
     won = [row for row in rows if row.outcome == "successful"]
     assert len(won) >= 20
     assert all(row.perturbed != row.original for row in won)
-    assert edits.load(path, "another key", []) == (key, [])
+    assert cell_counts(DATA / "format-1/results")[1]["Successes"] == len(won)

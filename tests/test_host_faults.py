@@ -104,7 +104,9 @@ def test_every_recipe_gives_the_same_results_in_a_spawned_worker(models, tmp_pat
         harder(PruthiRandom.build(wrapper, max_steps=5), min_confidence=0.6),
         AlzantotTXL.build(wrapper, synonyms=models.synonyms, language_model=models.lm),
         SEA.build(
-            wrapper, translators=str(tiny_marian.pivots_file(tmp_path_factory.getbasetemp()))
+            wrapper,
+            translators=str(tiny_marian.pivots_file(tmp_path_factory.getbasetemp())),
+            guard=models.pairs,
         ),
     ]
     expected = outcomes(attacks)

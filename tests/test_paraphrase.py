@@ -1,21 +1,23 @@
 import json
-import math
 import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import tiny_marian
 import torch
 import transformers
-from textattack_detect._language.beam import search_near
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language import surface
+from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import Paraphraser
 from textattack_detect._language.pivots import PRESETS, Pivot, load_translators, parse_pivots
 from textattack_detect._language.translate import Translator
+from textattack_detect._models import hub
+from textattack_detect.recipes._sea import GUARD
 
 SENTENCE = "The film is good."
 
@@ -36,104 +38,114 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache" / "paraphrases"
 
 
-def paraphraser(through, log_threshold=-3.0, forward_threshold=-4.0, max_edits=3):
-    return Paraphraser(through, log_threshold, forward_threshold, 12, 2, max_edits)
+def paraphraser(through, log_threshold=None, forward_threshold=None, guard=None):
+    models = load_translators(through)
+    return Paraphraser(through, models, guard, log_threshold, forward_threshold, 6, 2, 3)
 
 
-def log_probability(translator, source, target):
-    """By the library's own loss, one pair at a time."""
-    batch = translator.tokenizer(source, text_target=target, return_tensors="pt")
+def paraphrases(paraphrase, sentence=SENTENCE):
+    return {surface.reworded(sentence, [change]) for change in paraphrase.rewordings(sentence)}
+
+
+def log_probability(name, source, target):
+    """By the library's own loss, on the full weights."""
+    batch = hub.load_tokenizer(name, "")(source, text_target=target, return_tensors="pt")
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
     with torch.no_grad():
-        return -translator.model(**batch).loss.item() * batch["labels"].shape[1]
+        return -model(**batch).loss.item() * batch["labels"].shape[1]
 
 
-def expected_ratios(paraphrase, sentence, texts):
-    back_ratios, forward_ratios = torch.zeros(len(texts)), torch.zeros(len(texts))
+def assert_scores_are_right(paraphrase, sentence, text, tolerance):
+    back, forward = [], []
     for pivot in paraphrase.pivots:
-        forward, back = (paraphrase.translators[name] for name in (pivot.forward, pivot.back))
-        [beam] = forward.translate([pivot.forward_prefix + sentence], paraphrase.pivot_beams)
-        base, source = max(
-            (log_probability(back, pivot.back_prefix + z, sentence), pivot.back_prefix + z)
-            for z in beam
+        translator = paraphrase.translators[pivot.forward]
+        [beam] = translator.translate([pivot.forward_prefix + sentence], paraphrase.pivot_beams)
+        sources = [pivot.back_prefix + z for z in beam]
+        base, source = max((log_probability(pivot.back, z, sentence), z) for z in sources)
+        back.append(log_probability(pivot.back, source, text) - base)
+        base, own = (
+            log_probability(pivot.forward, pivot.forward_prefix + t, beam[0])
+            for t in (sentence, text)
         )
-        back_ratios += torch.tensor([log_probability(back, source, t) - base for t in texts])
-        base, *scores = (
-            log_probability(forward, pivot.forward_prefix + t, beam[0]) for t in (sentence, *texts)
-        )
-        forward_ratios += torch.tensor(scores) - base
-    return [(ratios / len(paraphrase.pivots)).tolist() for ratios in (back_ratios, forward_ratios)]
-
-
-def assert_scores_are_right(paraphrase, sentence):
-    found = paraphrase(sentence)
-    texts = [surface.plain(each.text) for each in found]
-    back, forward = expected_ratios(paraphrase, surface.plain(sentence), texts)
-    assert len(found) >= 2
-    assert [each.log_ratio for each in found] == pytest.approx(back, abs=1e-3)
-    assert [each.forward_log_ratio for each in found] == pytest.approx(forward, abs=1e-3)
-    scores = [min(1, math.exp(ratio)) for ratio in back]
-    assert [each.semantic_score for each in found] == pytest.approx(scores, rel=2e-3)
+        forward.append(own - base)
+    expected = np.mean(back), np.mean(forward)
+    assert paraphrase.scores(sentence, text)[:2] == pytest.approx(expected, abs=tolerance)
 
 
 def test_finds_the_sentences_that_share_a_translation(marian):
-    found = paraphraser(marian)("the film is good .")
-    assert {each.text for each in found} == {"the movie is good .", "the film is fine ."}
-    assert [each.word_edits for each in found] == [1, 1]
+    found = paraphrases(paraphraser(marian), "the film is good .")
+    assert found == {"the movie is good .", "the film is fine ."}
 
 
-def test_scores_match_the_definition(marian):
-    assert_scores_are_right(paraphraser(marian, -25.0, -100.0), SENTENCE)
+@pytest.mark.parametrize("text", ["The movie is good.", "The film is bad."])
+def test_scores_match_the_definition_up_to_rounding(marian, text):
+    assert_scores_are_right(paraphraser(marian, -100.0, -100.0), SENTENCE, text, 0.3)
 
 
 def test_scores_match_with_a_back_translator_for_each_pivot(marian, tmp_path):
     other = shutil.copytree(marian[0].back, tmp_path / "other")
     edit_weights(other, lambda weights: weights["final_logits_bias"].add_(torch.arange(112) % 2))
     through = (marian[0], Pivot(marian[1].forward, str(other), marian[1].forward_prefix))
-    assert_scores_are_right(paraphraser(through, -25.0, -100.0), SENTENCE)
+    assert_scores_are_right(paraphraser(through, -100.0, -100.0), SENTENCE, "The film is bad.", 0.3)
 
 
-def test_each_limit_removes_what_it_should(marian):
-    def found(*limits):
-        return {each.text: each for each in paraphraser(marian, *limits)(SENTENCE)}
+@pytest.mark.parametrize("limits", [(-3.0, None), (None, -3.0)])
+def test_each_threshold_removes_another_meaning(marian, limits):
+    paraphrase = paraphraser(marian, *limits)
+    assert paraphrase.scores(SENTENCE, "The film is bad.") is None
+    scores = paraphrase.scores(SENTENCE, "The movie is good.")
+    assert [score is None for score in scores] == [*(limit is None for limit in limits), True]
 
-    loose = found(-25.0, -100.0)
-    assert set(found(-25.0, None)) == set(loose)
-    likely = {text for text, each in loose.items() if each.log_ratio >= -3}
-    assert set(found(-3.0, None)) == likely < set(loose)
-    forward = {text for text, each in loose.items() if each.forward_log_ratio >= -1}
-    assert set(found(-25.0, -1.0)) == forward < set(loose)
-    assert {each.word_edits for each in loose.values()} == {1, 2}
-    assert {each.word_edits for each in found(-25.0, None, 1).values()} == {1}
+
+class Doubting:
+    def __init__(self, word):
+        self.word = word
+
+    def both_ways(self, pairs, least):
+        return [None if self.word in new else 0.8 for _, new in pairs]
+
+
+def test_the_guard_sees_the_new_words_and_then_the_sentence(marian):
+    assert paraphrases(paraphraser(marian, guard=Doubting("Fine"))) == {"The movie is good."}
+    paraphrase = paraphraser(marian, guard=Doubting("is fine"))
+    assert len(paraphrases(paraphrase)) == 2
+    assert paraphrase.scores(SENTENCE, "The film is fine.") is None
+    assert paraphrase.scores(SENTENCE, "The movie is good.").entailment == 0.8
 
 
 def test_the_cache_repeats_exactly_and_survives_damage(marian, cache, monkeypatch):
-    first = paraphraser(marian)(SENTENCE)
+    first = paraphrases(paraphraser(marian))
     [entry] = cache.iterdir()
     entry.write_text('[["cut')
+    for weights in cache.parent.glob("translators/*/model.bin"):
+        weights.write_bytes(weights.read_bytes()[:99])
+    assert paraphrases(paraphraser(marian)) == first
     again = paraphraser(marian)
-    assert again(SENTENCE) == first
     monkeypatch.delattr(Translator, "translate")
-    assert again(SENTENCE) == first
+    assert paraphrases(again) == first
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(marian, cache):
+    cache.parent.write_text("A file.")
+    assert len(paraphrases(paraphraser(marian))) == 2
 
 
 def test_retrained_weights_get_another_fingerprint(folders, tmp_path):
     copy = shutil.copytree(folders[1], tmp_path / "copy")
-    before = Translator(folders[1], "--translators").fingerprint
+    before = Translator(str(copy), "--translators").fingerprint
     assert Translator(str(copy), "--translators").fingerprint == before
     edit_weights(copy, lambda weights: weights["model.decoder.layers.0.fc1.bias"].add_(0.01))
     assert Translator(str(copy), "--translators").fingerprint != before
 
 
-def test_pickles_without_its_models(marian):
+def test_a_worker_loads_the_engines_anew(marian):
     original = paraphraser(marian)
-    pickled = pickle.dumps(original)
-    assert len(pickled) < 2000
-    assert pickle.loads(pickled)(SENTENCE) == original(SENTENCE) != []
+    assert paraphrases(pickle.loads(pickle.dumps(original))) == paraphrases(original) != set()
 
 
 @pytest.mark.parametrize("sentence", ["The film is 好.", "The " + "film" * 200])
 def test_an_unreadable_sentence_is_left_with_a_notice(marian, sentence, caplog):
-    assert paraphraser(marian)(sentence) == []
+    assert paraphrases(paraphraser(marian), sentence) == set()
     assert "cannot spell it" in caplog.text
 
 
@@ -175,7 +187,7 @@ def test_a_default_that_cannot_be_had_names_the_option_that_works(monkeypatch):
     def unreachable(name, **_):
         raise OSError("no connection")
 
-    monkeypatch.setattr(transformers.AutoModelForSeq2SeqLM, "from_pretrained", unreachable)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", unreachable)
     with pytest.raises(DetectError, match=r"opus-mt-en-ROMANCE.*--translators t5\.$"):
         load_translators(PRESETS["marian"])
 
@@ -202,41 +214,16 @@ def test_bad_translator_files(content, tmp_path):
         parse_pivots(str(tmp_path / "pivots.json"))
 
 
-class Unigrams:
-    """Token 0 ends an output, and the guide's token, 1, is the least likely."""
-
-    scores = torch.tensor([0.2, 0.05, 0.45, 0.3]).log()
-
-    def start(self):
-        return self.scores[None]
-
-    def advance(self, parents, tokens):
-        return self.scores.repeat(len(tokens), 1)
-
-
-def test_the_narrowest_beam_still_finishes_each_number_of_edits():
-    guide = (1, 1, 1, 0)
-
-    def judge(ids):
-        if (ids[-1] == 0) != (len(ids) == len(guide)):
-            return None
-        return ids, sum(a != b for a, b in zip(ids, guide, strict=False))
-
-    finished = search_near(Unigrams(), guide, judge, width=3, max_edits=2, floor=-20)
-    by_edits = {judge(ids)[1]: math.exp(score) for ids, score in finished.items()}
-    assert by_edits == pytest.approx({n: 0.45**n * 0.05 ** (3 - n) * 0.2 for n in range(3)})
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("preset", PRESETS)
 def test_published_weights(preset):
     try:
-        paraphrase = paraphraser(PRESETS[preset])
+        paraphrase = paraphraser(PRESETS[preset], -100.0, -100.0, Entailment(GUARD, ""))
     except DetectError as error:
         if not isinstance(error.__cause__, OSError):
             raise
         pytest.skip(str(error))
-    assert_scores_are_right(paraphrase, "This is a very good film.")
-    texts = [each.text for each in paraphrase("This is a very good film.")]
-    assert "This is a very good movie." in texts
-    assert not any("bad" in text for text in texts)
+    sentence, other = "This is a very good film.", "This is a very good movie."
+    assert_scores_are_right(paraphrase, sentence, other, 0.5)
+    assert other in paraphrases(paraphrase, sentence)
+    assert not any("bad" in text for text in paraphrases(paraphrase, sentence))

@@ -264,10 +264,9 @@ def test_bad_input_gets_one_line(attack, arguments, options, message):
         attack(*arguments, **options)
 
 
-def test_parallel_without_a_gpu_is_refused_before_fitting(attack, monkeypatch, monitors):
-    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
-    with pytest.raises(SystemExit, match="needs a GPU"):
-        attack("--parallel", "--detector=mle")
+def test_a_bad_count_of_workers_is_refused_before_fitting(attack, monitors):
+    with pytest.raises(SystemExit, match="must be from 1 to 256"):
+        attack("--parallel", "--num-workers-per-device=9999", "--detector=mle")
     assert not monitors
 
 
@@ -316,8 +315,8 @@ def attacker(models):
 
 def test_attach_refuses_workers_that_cannot_start(attacker, saved, monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
-    with pytest.raises(DetectError, match="parallel=True needs a GPU"):
-        Monitor.load(saved).attach(attacker(parallel=True))
+    with pytest.raises(DetectError, match="must be from 1 to 256"):
+        Monitor.load(saved).attach(attacker(parallel=True, num_workers_per_device=9999))
 
 
 def test_a_goal_that_keeps_the_class_is_refused_with_a_detector(attack, attacker, saved):

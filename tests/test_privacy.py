@@ -72,12 +72,11 @@ def test_a_paraphrase_with_a_rare_token_is_not_cached(
 ):
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path))
     pivots = str(tiny_marian.pivots_file(tmp_path_factory.getbasetemp()))
-    paraphraser = SEA.build(victim, translators=pivots).transformation.paraphraser
+    paraphraser = SEA.build(victim, translators=pivots, guard=None).transformation.paraphraser
     monkeypatch.setattr(type(paraphraser), "_readable", lambda *_: True)
-    monkeypatch.setattr(type(paraphraser), "_paraphrases", lambda *_: [])
     for sentence, files in (("Call hunter2x now.", 0), ("A good film.", 1)):
-        paraphraser(sentence)
-        assert len(list(tmp_path.glob("*/*"))) == files
+        paraphraser.rewordings(sentence)
+        assert len(list(tmp_path.glob("paraphrases/*"))) == files
 
 
 def test_what_an_earlier_release_cached_is_deleted(victim, tmp_path, monkeypatch):

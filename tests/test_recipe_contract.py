@@ -23,7 +23,10 @@ def build(request, models, tmp_path_factory):
     synonyms.write_text(json.dumps({"good": ["fine", "nice"], "film": ["movie"]}))
     own = {
         "alzantot-txl": {"synonyms": synonyms, "language_model": models.lm, "keep_share": 1},
-        "sea": {"translators": tiny_marian.pivots_file(tmp_path_factory.getbasetemp())},
+        "sea": {
+            "translators": tiny_marian.pivots_file(tmp_path_factory.getbasetemp()),
+            "guard": None,
+        },
     }.get(request.param, {})
 
     def build(model, **given):

@@ -17,60 +17,96 @@ from toy_wrappers import WordWeights
 
 from textattack_detect._errors import DetectError
 from textattack_detect._io.records import record_of, to_line
-from textattack_detect._language import pivots
-from textattack_detect._language.paraphrase import Paraphrase
-from textattack_detect.recipes._sea import SEA, SentenceParaphrases, SentenceSearch
+from textattack_detect._language import pivots, surface
+from textattack_detect._language.paraphrase import Scores
+from textattack_detect.recipes import _sea
+from textattack_detect.recipes._sea import SEA
+from textattack_detect.recipes._sentence_search import SentenceParaphrases, SentenceSearch
 
 WEIGHTS = {"good": 2, "superb": 3, "nice": 1, "fine": -1, "decent": -3}
 
 
 class Scripted:
-    """Paraphrases from a table of (text, log ratio, edits). Records what it was asked for."""
+    """Rewordings from a table of back-translations. Records what it was asked for."""
 
-    def __init__(self, table):
-        self.table, self.asked = table, []
+    def __init__(self, table, unsound=(), max_edits=9):
+        self.table, self.unsound, self.max_edits = table, unsound, max_edits
+        self.asked, self.scored = [], []
 
-    def __call__(self, sentence):
+    def edit_limit(self, sentence):
+        return self.max_edits
+
+    def rewordings(self, sentence):
         self.asked.append(sentence)
-        return [Paraphrase(new, log, -1.0, n) for new, log, n in self.table.get(sentence, [])]
+        others = self.table.get(sentence, [])
+        return [change for other in others for change in surface.rewordings(sentence, other)]
+
+    def scores(self, sentence, paraphrase):
+        self.scored.append(paraphrase)
+        return None if any(w in paraphrase for w in self.unsound) else Scores(None, -1.0, 0.9)
+
+    def log_ratio(self, sentence, paraphrase):
+        return -len(sentence) / 10
 
 
-def run(text, table, *, bias=0.0, budget=math.inf, max_sentences=None, constraints=()):
-    victim, script = WordWeights(WEIGHTS, bias), Scripted(table)
+def run(text, table, *, bias=0.0, budget=math.inf, max_sentences=None, constraints=(), **more):
+    victim, script = WordWeights(WEIGHTS, bias), Scripted(table, **more)
     goal = UntargetedClassification(victim, query_budget=budget)
-    search = SentenceSearch(max_sentences)
-    attack = Attack(goal, list(constraints), SentenceParaphrases(script), search)
-    return attack.attack(text, 1), script.asked
+    paraphrases = SentenceParaphrases(script)
+    attack = Attack(
+        goal, list(constraints), paraphrases, SentenceSearch(paraphrases, max_sentences)
+    )
+    return attack.attack(text, 1), script
 
 
-def test_prefers_few_edits_then_a_high_score():
-    options = [
-        ("One decent movie.", 0.0, 3),
-        ("A decent film.", -2.0, 1),
-        ("A fine film.", -1.0, 1),
-        ("A nice film.", 0.5, 1),
-    ]
-    record = record_of(run("A good film.", {"A good film.": options})[0])
-    assert (record.outcome, record.perturbed, record.queries) == ("successful", "A fine film.", 4)
+OPTIONS = {
+    "A good film.": ["A very decent film.", "A decent film.", "A fine film.", "A nice film."]
+}
+
+
+def test_prefers_few_edits_and_scores_only_what_it_would_keep():
+    result, script = run("A good film.", OPTIONS)
+    record = record_of(result)
+    assert (record.outcome, record.perturbed, record.queries) == ("successful", "A decent film.", 5)
+    assert script.scored == ["A decent film."]
     assert json.loads(to_line(record))["details"] == {
-        "semantic_score": 0.367879,
+        "semantic_score": 0.301194,
         "forward_score": -1.0,
+        "entailment": 0.9,
         "word_edits": 1,
         "sentences_rewritten": 1,
     }
 
 
+def test_a_flip_that_changes_the_meaning_is_no_success():
+    assert (
+        record_of(run("A good film.", OPTIONS, unsound=["decent"])[0]).perturbed == "A fine film."
+    )
+    assert (
+        record_of(run("A good film.", OPTIONS, unsound=["decent", "fine"])[0]).outcome == "failed"
+    )
+
+
+LONG = "A good cast, a nice plot and a superb end."
+APART = {LONG: ["A fine cast, a nice story.", "One fine plot and a fine end."]}
+
+
+def test_rewordings_of_several_back_translations_add_up_within_the_limit():
+    record = record_of(run(LONG, APART, bias=-0.5)[0])
+    assert record.perturbed == "A fine cast, a nice plot and a fine end."
+    assert (record.outcome, record.details["word_edits"]) == ("successful", 2)
+    assert record_of(run(LONG, APART, bias=-0.5, max_edits=1)[0]).outcome == "failed"
+
+
 @pytest.mark.parametrize(
     ("new", "old_marked", "new_marked"),
     [
-        ("This is one fine film", "[[A]] [[good]]", "[[This]] [[is]] [[one]] [[fine]] film"),
-        ("Fine", "[[A]] [[good]] [[film]]", "[[Fine]]"),
-        ("A film so fine", "A [[good]] film", "A film [[so]] [[fine]]"),
-        ("A film, good or decent", "A good [[film]]", "A [[film]], good [[or]] [[decent]]"),
+        ("A very fine film", "A [[good]] film", "A [[very]] [[fine]] film"),
+        ("Fine film", "[[A]] [[good]] film", "[[Fine]] film"),
     ],
 )
-def test_longer_shorter_and_reordered_outputs_print(new, old_marked, new_marked):
-    result, _ = run("A good film", {"A good film": [(new, 0.0, 3)]})
+def test_longer_and_shorter_outputs_print(new, old_marked, new_marked):
+    result, _ = run("A good film", {"A good film": [new]})
     before, after = result.diff_color("file")
     assert before.startswith(old_marked)
     assert after == new_marked
@@ -78,16 +114,16 @@ def test_longer_shorter_and_reordered_outputs_print(new, old_marked, new_marked)
 
 REVIEW = "We went.<br /><br />The cast is nice.  The plot is superb!\nThe score is good. 8/10"
 SOFTER = {
-    "We went.": [("We did go.", 0.0, 2)],
-    "The cast is nice.": [("The cast is fine.", -0.5, 1)],
-    "The plot is superb!": [("The plot is good!", -2.0, 1)],
-    "The score is good.": [("The score is really decent.", -1.0, 2)],
+    "We went.": ["We did go."],
+    "The cast is nice.": ["The cast is fine."],
+    "The plot is superb!": ["The plot is good!"],
+    "The score is good.": ["The score is really decent."],
 }
 
 
 def test_a_review_is_translated_lazily_in_order_of_importance():
-    result, asked = run(REVIEW, SOFTER, bias=-5.5)
-    assert asked == ["The plot is superb!"]
+    result, script = run(REVIEW, SOFTER, bias=-5.5)
+    assert script.asked == ["The plot is superb!"]
     assert record_of(result).perturbed == REVIEW.replace("superb", "good")
 
 
@@ -95,20 +131,26 @@ def test_rewrites_add_up_and_all_else_is_untouched():
     record = record_of(run(REVIEW, SOFTER, bias=1.5)[0])
     expected = REVIEW.replace("good", "really decent").replace("superb", "good")
     assert record.perturbed == expected.replace("nice", "fine")
-    assert record.details["semantic_score"] == pytest.approx(math.exp(-2), abs=1e-6)
+    assert record.details["semantic_score"] == pytest.approx(math.exp(-1.9), abs=1e-6)
     assert (record.details["word_edits"], record.details["sentences_rewritten"]) == (4, 3)
 
 
 def test_a_rewrite_that_the_flip_does_not_need_is_undone():
-    result, asked = run(REVIEW, SOFTER, bias=-1.5)
-    assert asked == ["The plot is superb!", "The score is good."]
+    result, script = run(REVIEW, SOFTER, bias=-1.5)
+    assert script.asked == ["The plot is superb!", "The score is good."]
     assert record_of(result).perturbed == REVIEW.replace("good", "really decent")
 
 
+def test_a_rewrite_that_changes_the_meaning_is_not_built_on():
+    record = record_of(run(REVIEW, SOFTER, bias=-1.5, unsound=["plot is good"])[0])
+    assert record.perturbed == REVIEW.replace("good", "really decent")
+    assert record_of(run(REVIEW, SOFTER, bias=1.5, unsound=["plot is good"])[0]).outcome == "failed"
+
+
 def test_leaving_a_sentence_out_is_no_success():
-    result, asked = run(REVIEW, {}, bias=-5.5, max_sentences=2)
+    result, script = run(REVIEW, {}, bias=-5.5, max_sentences=2)
     assert (record_of(result).outcome, record_of(result).perturbed) == ("failed", REVIEW)
-    assert len(asked) == 2
+    assert len(script.asked) == 2
 
 
 PAIR = OrderedDict(premise="The plot is superb!", hypothesis="The cast is nice.")
@@ -123,14 +165,14 @@ def test_both_halves_of_a_pair_can_change():
 
 def test_a_column_can_be_shielded():
     shield = InputColumnModification(["premise", "hypothesis"], {"premise"})
-    assert run(PAIR, SOFTER, constraints=[shield])[1] == ["The cast is nice."]
+    assert run(PAIR, SOFTER, constraints=[shield])[1].asked == ["The cast is nice."]
 
 
 @given(st.integers(1, 12), st.sampled_from([REVIEW, PAIR, "The cast is nice."]))
 def test_the_query_budget_holds(budget, text):
-    result, asked = run(text, SOFTER, bias=1.5, budget=budget)
+    result, script = run(text, SOFTER, bias=1.5, budget=budget)
     assert result.num_queries <= budget
-    assert len(asked) < budget
+    assert len(script.asked) < budget
 
 
 @pytest.mark.parametrize("text", ["", "10/10 !!!", "<br />", "a good <SPLIT> film"])
@@ -141,6 +183,7 @@ def test_texts_with_nothing_to_paraphrase_fail(text):
 @pytest.mark.parametrize(("script", "preset"), [("sea", "marian"), ("sea_hub_only", "t5")])
 def test_scripts_end_to_end_and_after_pickling(script, preset, tiny_pivots, monkeypatch):
     monkeypatch.setattr(pivots, "PRESETS", {"t5": (), preset: tiny_pivots})
+    monkeypatch.setattr(_sea, "Entailment", lambda *_: None)
     build = runpy.run_path(str(Path(__file__).parents[1] / "recipes" / f"{script}.py"))["attack"]
     attack = build(WordWeights(WEIGHTS))
     record = record_of(attack.attack("The film is good . 9/10", 1))

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
 
 from textattack_detect._language import surface
 from textattack_detect._language.sentences import MAX_WORDS, sentence_spans
@@ -61,50 +62,38 @@ def test_plain(sentence, expected):
 
 
 @pytest.mark.parametrize(
-    ("other", "edits"),
-    [
-        ("IT'S good, really.", 0),
-        ("It is good, really.", 2),
-        ("It's very fine, truly.", 3),
-        ("It's good really.", None),
-        ("It's good, really!", None),
-        ("It's good,.", None),
-    ],
-)
-def test_word_edits(other, edits):
-    assert surface.word_edits(surface.shape("It 's good , really ."), surface.shape(other)) == edits
-
-
-@pytest.mark.parametrize(
     ("original", "wording", "expected"),
     [
-        ("It  is good , Zoë .", "It isn't bad, zoe.", "It  is n't bad , Zoë ."),
-        ("the film 's `` good '' .", 'The Movie\'s "good".', "the movie 's `` good '' ."),
-        ("Never works.", "It never works.", "It never works."),
-        ("The humour fails.", "humour fails.", "Humour fails."),
-        ("A GOOD FILM", "A fine film", "A FINE FILM"),
-        ("It\u2019s good.", "That's good.", "That\u2019s good."),
-        ("A well-made film.", "A well made film.", "A well-made film."),
-        ("A good 🙂 film.", "A good movie.", "A good 🙂 movie."),
-        ("A good 🙂 film.", "A fine movie.", "A good 🙂 film."),
+        ("It is good , Zo\u00eb .", "It isn't good, zoe.", ["It is n't good , Zo\u00eb ."]),
+        ("the film 's `` good '' .", 'The Movie\'s "good".', ["the movie 's `` good '' ."]),
+        ("Never works.", "It never works.", ["It never works."]),
+        ("The humour fails.", "humour fails.", ["Humour fails."]),
+        ("It works well.", "It works.", ["It works."]),
+        ("A GOOD FILM", "A fine film", ["A FINE FILM"]),
+        ("It\u2019s good.", "That's good.", ["That\u2019s good."]),
+        ("A well-made film.", "A well made film.", []),
+        ("A good, long film.", "A good and long film!", []),
+        ("A good 🙂 film.", "A fine movie.", ["A fine 🙂 film.", "A good 🙂 movie."]),
+        (
+            "A good film, a long one",
+            "A fine film, a lengthy one.",
+            ["A fine film, a long one", "A good film, a lengthy one"],
+        ),
     ],
 )
-def test_new_words_take_the_old_form(original, wording, expected):
-    assert surface.restyled(original, wording) == expected
+def test_new_words_take_the_old_form_one_place_at_a_time(original, wording, expected):
+    changes = surface.rewordings(original, wording)
+    assert [surface.reworded(original, [change]) for change in changes] == expected
 
 
 _RUN = st.lists(st.sampled_from(["a", "an", "and", "film", "It's", "well-made"]), min_size=1)
 _SENTENCE = st.builds(lambda a, b: f"{' '.join(a)} , {' '.join(b)} .", _RUN, _RUN)
 
 
-@given(_SENTENCE, _SENTENCE, st.integers(0, 80))
-def test_no_beginning_is_charged_more_edits_than_its_sentence(original, other, cut):
-    old = surface.shape(original)
-    least = surface.least_word_edits(old, surface.shape(other[:cut].rstrip("'-")))
-    assert least <= surface.word_edits(old, surface.shape(other))
-
-
 @given(_SENTENCE, _SENTENCE)
-def test_restyling_gives_the_new_words(original, other):
-    assert surface.restyled(original, surface.plain(original)) == original
-    assert surface.shape(surface.restyled(original, surface.plain(other))) == surface.shape(other)
+def test_a_rewording_changes_as_many_words_as_it_says_and_no_mark(original, other):
+    assert list(surface.rewordings(original, surface.plain(original))) == []
+    for change in surface.rewordings(original, surface.plain(other)):
+        new = surface.reworded(original, [change])
+        assert (new.count(" , "), new[-2:], "  " in new) == (1, " .", False)
+        assert Levenshtein.distance(*map(surface.word_keys, (original, new))) == change.edits > 0

@@ -15,7 +15,7 @@ from textattack_detect._models.products import packed_products
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import find_words, replace
 
-LIKELY = 0.5
+_LIKELY = 0.5
 # A string that is rarer than once in a million words is read as a slip for the word next to it.
 _RAREST_ZIPF = 3.0
 _MOST_SLIPS = 2
@@ -30,14 +30,13 @@ class Entailment:
             raise DetectError(f"{name!r} has no class 'entailment'. Pick another with {flag}.")
         self._column, self._products = found[0], packed_products(self._encoder.model)
 
-    def both_ways(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """The probability that each text entails the other: the lower one, or any under a half."""
-        found = self._entails(pairs)
-        likely = [number for number, chance in enumerate(found) if chance >= LIKELY]
-        reverse = self._entails([pairs[number][::-1] for number in likely])
-        for number, chance in zip(likely, reverse, strict=True):
-            found[number] = min(found[number], chance)
-        return found
+    def both_ways(self, pairs: Sequence[tuple[str, str]], least: float) -> list[float | None]:
+        """The lower probability that one text of a pair entails the other; None under `least`."""
+        forth = self._entails(pairs)
+        likely = [number for number, chance in enumerate(forth) if chance >= least]
+        back = dict(zip(likely, self._entails([pairs[n][::-1] for n in likely]), strict=True))
+        lower = (min(chance, back.get(number, 0)) for number, chance in enumerate(forth))
+        return [chance if chance >= least else None for chance in lower]
 
     def _entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         if not pairs:
@@ -56,7 +55,7 @@ class Judge:
 
     def keeps_meaning(self, original: Text, changed: Text) -> bool:
         return all(
-            self._entailment.both_ways([pair])[0] >= LIKELY
+            self._entailment.both_ways([pair], _LIKELY)[0]
             for old, new in zip(fields(original), fields(changed), strict=True)
             for pair in changed_passages(old, without_slips(old, new))
         )

@@ -16,10 +16,11 @@ from textattack_detect._console import notice
 from textattack_detect._errors import brief
 from textattack_detect._io.storage import write_whole
 from textattack_detect._language import surface
-from textattack_detect._language.meaning import LIKELY, Entailment
+from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.pivots import Pivot
 from textattack_detect._language.surface import Rewording
 from textattack_detect._language.translate import Translator
+from textattack_detect._language.word_classes import word_classes
 from textattack_detect._text.privacy import is_all_public
 
 # Raise this when a change to the method makes cached translations stale.
@@ -28,6 +29,8 @@ _METHOD_VERSION = 2
 _MOST_EDITS_IN_ONE_PLACE = 3
 # Translators leave words of the pivot language, and make some up.
 _RAREST_ZIPF = 2.5
+# The guard overlooks one wrong word in a long sentence, so it also sees the words alone.
+_WORDS_ENTAILMENT, _SENTENCE_ENTAILMENT = 0.7, 0.9
 
 
 class Scores(NamedTuple):
@@ -76,14 +79,15 @@ class Paraphraser:
         )
         if self.guard is None:
             return found
+        found = [c for c in found if _keeps_word_class(sentence[c.start : c.end], c.words)]
         pairs = [(surface.plain(sentence[c.start : c.end]), surface.plain(c.words)) for c in found]
-        return list(itertools.compress(found, np.array(self.guard.both_ways(pairs)) >= LIKELY))
+        return list(itertools.compress(found, self.guard.both_ways(pairs, _WORDS_ENTAILMENT)))
 
     def scores(self, sentence: str, paraphrase: str) -> Scores | None:
         """Those that a threshold asks for, or None if it fails one. Each costs several queries."""
         pair = surface.plain(sentence), surface.plain(paraphrase)
         entailment = forward = back = None
-        if self.guard is not None and (entailment := self.guard.both_ways([pair])[0]) < LIKELY:
+        if self.guard and not (entailment := self.guard.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
             return None
         least = self.forward_threshold
         if least is not None and (forward := self._forward_log_ratio(sentence, pair[1])) < least:
@@ -165,3 +169,8 @@ class Paraphraser:
 
 def _is_english(word: str) -> bool:
     return wordfreq.zipf_frequency(word, "en") >= _RAREST_ZIPF
+
+
+def _keeps_word_class(old: str, new: str) -> bool:
+    """Known only of one word for another."""
+    return not (old + new).isalpha() or bool(word_classes(old) & word_classes(new))

@@ -73,15 +73,14 @@ def running(
     options: Mapping[str, Any] | None = None,
 ) -> Iterator[None]:
     """Around a watched attacker's run: continue its log, and start its workers."""
-    writer, logged = None if log is None else LineWriter(log), []
+    journal = None
     if log is not None and not is_device(log):  # A device has no past.
-        writer = journal = journal_for(attacker, log, options or {}, monitor)
-        logged = journal.records
-    attacker.attack_log_manager.writer = writer
-    with guarded(attacker, logged, monitor):
+        journal = journal_for(attacker, log, options or {}, monitor)
+    attacker.attack_log_manager.writer = journal or (log and LineWriter(log))
+    with guarded(attacker, journal, monitor):
         yield
-    if writer is not None:
-        writer.finish()
+    if journal is not None:
+        journal.finish()
 
 
 @contextlib.contextmanager

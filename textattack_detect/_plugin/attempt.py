@@ -1,4 +1,4 @@
-"""The attack on one text, here or in a worker. Its result does not depend on what ran before."""
+"""The attack on one text, here or in a worker."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,18 +22,20 @@ class Failure:
 @dataclass
 class Attempt:
     attack: Any
-    seed: int
+    seed: int | None = None
+    """Seeds each text on its own. Without it, texts draw from one stream, as in a stock run."""
     monitor: Monitor | None = None
     """Scores each result, where a worker can do that too."""
 
     def __call__(self, example: AttackedText, label: int) -> Any:
-        seed_for(example.tokenizer_input, self.seed)
-        torch.manual_seed(self.seed)  # Our recipes mix this seed with the text themselves.
-        self.attack.clear_cache()
+        if self.seed is not None:
+            seed_for(example.tokenizer_input, self.seed)
+            torch.manual_seed(self.seed)  # Our recipes mix this seed with the text themselves.
         goal = self.attack.goal_function
         try:
             result = self.attack.attack(example, label)
         except Exception as error:
+            self.attack.clear_cache()
             # The host's beam search takes the best of no results when no query is left.
             if "argmax of an empty" not in str(error) or goal.query_budget != 1:
                 return Failure(error_record(example.tokenizer_input, label, error))

@@ -13,23 +13,23 @@ from textattack_detect._errors import brief
 from textattack_detect._io.records import KEPT_CLASS, AttackRecord
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.attempt import Attempt, Failure, result_of
+from textattack_detect._plugin.journal import Journal
 from textattack_detect._plugin.parallel import Ahead, worker_count, working_ahead
 from textattack_detect._text import fields
 from textattack_detect.recipes._edits import rewrite
 
 
 @contextlib.contextmanager
-def guarded(
-    attacker: Any, logged: Sequence[AttackRecord], monitor: Monitor | None
-) -> Iterator[None]:
+def guarded(attacker: Any, journal: Journal | None, monitor: Monitor | None) -> Iterator[None]:
     """Within it, the attacker runs its plain loop on copies of its attack and its arguments."""
     attack, arguments, worklist = attacker.attack, attacker.attack_args, attacker._get_worklist
-    attempt, count = Attempt(attack, arguments.random_seed, monitor), worker_count(arguments)
+    count = worker_count(arguments)
+    attempt = Attempt(attack, arguments.random_seed, monitor) if count else Attempt(attack)
     workers = working_ahead(attempt, count, attacker.dataset) if count else contextlib.nullcontext()
     with workers as ahead:
         attacker.attack, attacker.attack_args = copy.copy(attack), copy.copy(arguments)
         attacker.attack_args.parallel = False
-        guard = attacker.attack.attack = _Guard(attempt, ahead, attacker.attack_args, logged)
+        guard = attacker.attack.attack = _Guard(attempt, ahead, attacker.attack_args, journal)
         attacker._get_worklist = lambda *limits: guard.planned(*worklist(*limits))
         if attacker._checkpoint:
             guard.planned(attacker._checkpoint.worklist, attacker._checkpoint.worklist_candidates)
@@ -44,10 +44,10 @@ class _Guard:
     """Takes the place of an attack's `attack` method."""
 
     def __init__(
-        self, attempt: Attempt, ahead: Ahead | None, arguments: Any, logged: Sequence[AttackRecord]
+        self, attempt: Attempt, ahead: Ahead | None, arguments: Any, journal: Journal | None
     ) -> None:
         self._attempt, self._ahead, self._arguments = attempt, ahead, arguments
-        self._logged = collections.deque(logged)
+        self._journal, self._logged = journal, collections.deque(journal.records if journal else ())
         self._rows: list[int] = []
         self._place = -1
 
@@ -84,4 +84,6 @@ class _Guard:
             outcome = "successful" if is_met else record.outcome
             result = result_of(goal, example, perturbed, label, outcome, record.queries or 0)
         result.logged_record = record
+        if self._journal and not self._logged:
+            self._journal.restore_generators()
         return result

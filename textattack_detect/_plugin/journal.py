@@ -1,14 +1,20 @@
 """A JSONL log that the same command can continue after a kill.
 
-A small file beside the log identifies the run and the log's whole records. It is deleted when the
-run ends.
+Stock recipes draw from the global generators, which are seeded once for a whole run. So a small
+file beside the log holds their states after the last whole record, with what identifies the run
+and that part of the log. It is deleted when the run ends.
 """
 
 import json
 import os
+import random
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
@@ -27,6 +33,7 @@ class Journal(LineWriter):
         self._note = note_beside(self._path)
         self._head = {"format": _FORMAT, "version": _VERSION, "key": key}
         self._size, self._checksum = 0, 0
+        self._generators: dict[str, Any] = {}
         self.records = self._continued(fits)
         """Those of the stopped run. With none, an existing file is kept under a new name."""
         if self.records:
@@ -38,11 +45,20 @@ class Journal(LineWriter):
         super().write(lines)
         self._size += len(lines.encode())
         self._checksum = zlib.crc32(lines.encode(), self._checksum)
-        state = {"size": self._size, "checksum": self._checksum}
+        state = {"size": self._size, "checksum": self._checksum, "generators": _generators()}
         try:
             storage.write_whole(self._note, json.dumps(self._head | state))
         except OSError as error:
             raise DetectError(f"cannot write beside {self._path}: {error.strerror}.") from error
+
+    def restore_generators(self) -> None:
+        states = self._generators
+        version, words, gauss = states["python"]
+        random.setstate((version, tuple(words), gauss))
+        np.random.set_state(tuple(states["numpy"]))
+        on_cpu, *on_gpus = (torch.tensor(own, dtype=torch.uint8) for own in states["torch"])
+        torch.set_rng_state(on_cpu)
+        torch.cuda.set_rng_state_all(on_gpus[: torch.cuda.device_count()])
 
     def finish(self) -> None:
         self._note.unlink(missing_ok=True)
@@ -58,6 +74,7 @@ class Journal(LineWriter):
             records = [from_object(json.loads(line)) for line in whole.splitlines()]
             if not all(map(fits, records)):
                 return []
+            self._generators = note["generators"]
             os.truncate(self._path, len(whole))
         except (OSError, LookupError, TypeError, ValueError):
             return []
@@ -68,3 +85,13 @@ class Journal(LineWriter):
 def note_beside(log: Path) -> Path:
     """The file that is there while the log's run is unfinished."""
     return log.with_name(f".{log.name}.unfinished")
+
+
+def _generators() -> dict[str, Any]:
+    name, words, *rest = np.random.get_state()
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return {
+        "python": random.getstate(),
+        "numpy": [name, np.asarray(words).tolist(), *rest],
+        "torch": [state.tolist() for state in (torch.get_rng_state(), *on_gpus)],
+    }

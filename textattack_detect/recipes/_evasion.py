@@ -17,7 +17,7 @@ from textattack.shared import AttackedText, validators
 
 from textattack_detect.recipes._base import flips, seeded_by
 from textattack_detect.recipes._edits import replace_words
-from textattack_detect.recipes._evolution import BATCH, Evolution, Genome
+from textattack_detect.recipes._evolution import Evolution, Genome
 from textattack_detect.recipes._genetic import GeneticSearch
 from textattack_detect.recipes._pruthi import Typos
 
@@ -127,7 +127,7 @@ class _Evading(Evolution):
         pools = [[g for g in ranked if self._tier(g) >= tier] for tier in range(_TIERS)]
         children: dict[Genome, None] = {}
         misses = 0
-        while self.positions and len(children) < BATCH and misses < _PATIENCE:
+        while self.positions and len(children) < self.batch and misses < _PATIENCE:
             tier = int(self.rng.integers(_TIERS))
             # Once the best texts' neighbours are used up, the parents come from further down.
             changes = self._child(pools[tier], tier, _PARENTS * (1 + misses / 8))

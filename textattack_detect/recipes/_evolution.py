@@ -17,7 +17,6 @@ Ask = Callable[[list[Any]], tuple[list[GoalFunctionResult], bool]]
 """Gives the results for some texts, and whether the budget is spent."""
 
 
-
 class Evolution(abc.ABC):
     """The state of the search on one text. It never pays for a text twice."""
 

@@ -83,7 +83,9 @@ class SentenceSearch(SearchMethod):
                 best = self._trimmed(original, steps[-1])
                 break
             # A failure's last try is no adversary, and nothing builds on it.
-            sound = (r for r in reversed(steps) if sentence == ranked[-1] or self._holds(original, r))
+            sound = (
+                r for r in reversed(steps) if sentence == ranked[-1] or self._holds(original, r)
+            )
             best = next(sound, start)
         if best is not initial_result:
             best.attacked_text.attack_attrs["details"] = self._details(original, best)

@@ -1,11 +1,9 @@
 """Parts of TextAttack's recipes that need only the model hub and installed packages."""
 
-import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import lemminflect
 import torch
 from textattack.constraints import Constraint
 from textattack.constraints.semantics.sentence_encoders import SentenceEncoder
@@ -14,6 +12,7 @@ from textattack.shared.validators import transformation_consists_of_word_swaps
 from textattack.transformations import WordSwap
 
 from textattack_detect._language.synonyms import Synonyms
+from textattack_detect._language.word_classes import word_classes
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import in_case_of, is_stop_word
 
@@ -64,20 +63,6 @@ class SameWordClass(Constraint):
 
     def extra_repr_keys(self) -> list[str]:
         return ["allow_verb_noun_swap"]
-
-
-@functools.lru_cache(2**16)
-def word_classes(word: str) -> frozenset[str]:
-    """Those of the dictionary, and what a word's form says where it has none."""
-    if not any(map(str.isalpha, word)):
-        return frozenset({"NUM"})
-    word = word.lower()
-    found = set(lemminflect.getAllLemmas(word))
-    if is_stop_word(word):
-        return frozenset(found & {"ADV"} | {"function word"})
-    if "VERB" in found and word.endswith(("ed", "ing")):
-        found.add("ADJ")
-    return frozenset(found or ({"ADV"} if word.endswith("ly") else {"NOUN", "ADJ"}))
 
 
 class SimilarSentence(SentenceEncoder):
