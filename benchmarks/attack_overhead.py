@@ -19,12 +19,12 @@ class Noting:
     """The victim, noting the texts that it reads."""
 
     def __init__(self, victim: Any) -> None:
-        self.victim = victim
+        self._wrapper, self.model, self.tokenizer = victim, victim.model, victim.tokenizer
         self.texts: list[Text] = []
 
     def __call__(self, texts: list[Text]) -> Any:
         self.texts += texts
-        return self.victim(texts)
+        return self._wrapper(texts)
 
 
 def replay(victim: Any, texts: list[Text]) -> None:

@@ -1,4 +1,4 @@
-"""Our genetic search and TextAttack's, with the same victim, candidates, population and budget."""
+"""Our genetic search and TextAttack's, with the same victim, candidates and budget."""
 
 import copy
 from pathlib import Path
@@ -16,12 +16,16 @@ from textattack_detect._io.records import AttackRecord
 from textattack_detect.recipes import AlzantotTXL
 from textattack_detect.recipes._wrapper import freeze
 
+# The size that was chosen for the blind search.
+BLIND_POPULATION = 4
+
 
 def with_search(ours: Attack, name: str) -> Attack:
     """Each has a transformation of its own, as that remembers the last text's candidates."""
     swaps, search = copy.copy(ours.transformation), copy.copy(ours.search_method)
     constraints = [*ours.pre_transformation_constraints, *ours.constraints]
     search.swaps, search.guided = swaps, name == "guided"
+    search.population = search.population if search.guided else BLIND_POPULATION
     if name == "host":  # As in its `alzantot` recipe.
         constraints.append(RepeatModification())
         sizes = search.population, search.generations, search.temperature

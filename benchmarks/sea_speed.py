@@ -12,7 +12,7 @@ from tabulate import tabulate
 from timing import VICTIM, parser_of, race, random_rows, successes, warmed
 
 ROOT = Path(__file__).parents[1]
-# The defaults of commit 0ffdb2f with --translators t5.
+# The earlier defaults, with --translators t5.
 SETTINGS = {
     "log_threshold": -3,
     "forward_threshold": -4,
@@ -42,7 +42,7 @@ def measured(file: Path, count: int, pivots: str) -> list[Any]:
 
 def main() -> None:
     parser = parser_of(__doc__, 30)
-    parser.add_argument("--against", default="0ffdb2f", help="the earlier commit")
+    parser.add_argument("--against", default="689c1ce", help="the earlier commit")
     parser.add_argument("--pivots", help="for this script's own use")
     arguments = parser.parse_args()
     if arguments.pivots:

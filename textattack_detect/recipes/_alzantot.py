@@ -63,7 +63,7 @@ class AlzantotTXL(AttackRecipe):
             float, About("likeliest share of a word's synonyms kept, rounded up", 0.001, 1)
         ] = 0.8,
         right_context: Annotated[int, About("following words scored with a synonym", 0, 20)] = 0,
-        population: Annotated[int, About("texts in a generation; Liu et al. use 20", 2)] = 4,
+        population: Annotated[int, About("texts in a generation; Liu et al. use 20", 2)] = 3,
         generations: Annotated[int, About("most generations after the single swaps", 0)] = 100,
         temperature: Annotated[float, About("lower favours better parents more", 0.001)] = 0.3,
         guided: Annotated[bool, About("mutate by earlier scores; false: as published")] = True,

@@ -141,7 +141,7 @@ class _GuidedBreeding(_Breeding):
     Blind draws return to positions that are known to do nothing, until the generations run out.
     """
 
-    batch = 6
+    batch = 8
 
     def run(self) -> GoalFunctionResult:
         self.evolve()
@@ -154,13 +154,18 @@ class _GuidedBreeding(_Breeding):
     def generations(self) -> Iterator[list[Genome]]:
         probes = self._allowed([((position, own[0]),) for position, own in self.candidates.items()])
         yield probes
+        harmful = {change for g in probes if self.score(g) < self.score(()) for change in g}
+        self.candidates = {
+            position: [word for word in own if (position, word) not in harmful]
+            for position, own in self.candidates.items()
+        }
         members = sorted([(), *probes], key=self.score, reverse=True)[: self.search.population]
-        waiting, score_before = sorted(self.candidates, key=self._sensitivity), -np.inf
+        waiting, score_before = self._open(()), -np.inf
         for _ in range(self.search.generations):
             elite = members[0]
             if not waiting and self.score(elite) > score_before:
                 score_before = self.score(elite)
-                waiting = sorted(self.candidates.keys() - dict(elite), key=self._sensitivity)
+                waiting = self._open(elite)
             if not waiting:
                 return
             positions = [waiting.pop() for _ in waiting[: self.search.population - 1]]
@@ -174,6 +179,11 @@ class _GuidedBreeding(_Breeding):
                     self.candidates = {**self.candidates, position: [dict(best)[position]]}
             members = [g for g in members if self.score(g) >= self.score(elite)]
             members.sort(key=self.score, reverse=True)
+
+    def _open(self, genome: Genome) -> list[int]:
+        """The positions that it leaves, and that have a word to try. The most sensitive is last."""
+        left = self.candidates.keys() - dict(genome)
+        return sorted(filter(self.candidates.get, sorted(left)), key=self._sensitivity)
 
     def _children(self, members: Sequence[Genome], count: int) -> list[Genome]:
         """The best member's changes, and a mate's at other positions."""
