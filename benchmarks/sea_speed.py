@@ -13,7 +13,7 @@ from timing import VICTIM, parser_of, race, random_rows, successes, warmed
 
 ROOT = Path(__file__).parents[1]
 # The earlier defaults, with --translators t5.
-SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "log_threshold": -3,
     "forward_threshold": -4,
     "max_edits": 3,
@@ -54,7 +54,7 @@ def main() -> None:
         archive = ["git", "archive", arguments.against, "textattack_detect"]
         files = subprocess.run(archive, cwd=ROOT, capture_output=True, check=True).stdout
         subprocess.run(["tar", "x", "-C", folder], input=files, check=True)
-        table = []
+        table: list[list[Any]] = []
         for name, package in ((arguments.against, folder), ("this code", str(ROOT))):
             printed = subprocess.run(
                 [sys.executable, *sys.argv, f"--pivots={pivots}"],

@@ -153,7 +153,7 @@ def test_children_keep_a_users_own_constraint(build):
 def test_the_last_generation_counts(build):
     victim = WordWeights(WEIGHTS, 1.5)
     assert isinstance(build(victim, generations=0).attack("plot cast", 1), FailedAttackResult)
-    result = build(victim, generations=1).attack("plot cast", 1)
+    result = build(victim, generations=1, population=4).attack("plot cast", 1)
     assert isinstance(result, SuccessfulAttackResult)
     assert (perturbed(result), result.num_queries) == ("story actors", 4)
 
@@ -253,7 +253,10 @@ def test_guided_it_gives_up_long_before_the_blind_search(build):
 
 def test_guided_it_undoes_the_changes_that_the_flip_does_not_need(build):
     victim = WordWeights({"fine": -0.1, "story": -2, "actors": -2, "movie": -2}, 5.5)
-    assert perturbed(build(victim).attack(TEXT, 1)) == "good movie, good story, good actors"
+    assert (
+        perturbed(build(victim, guided=True).attack(TEXT, 1))
+        == "good movie, good story, good actors"
+    )
 
 
 @pytest.mark.slow

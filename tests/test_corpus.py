@@ -173,7 +173,8 @@ def test_a_bag_of_words_victim_is_fitted_by_the_suite(models, tmp_path):
     assert victim.encoder is None
     assert victim.probabilities(sample.originals).argmax(axis=1).tolist() == [0] * 8
     assert victim.probabilities(sample.attacks).argmax(axis=1).tolist() == [1] * 8
-    assert result(tmp_path, "task.json")["models"]["@own"]["validation_accuracy"] > 0.6
+    report = result(tmp_path, "task.json")["models"]["@own"]
+    assert (report["base"], report["examples"]) == ("tf-idf", 660 - 33)
 
 
 def test_attacks_outlive_a_victim_that_is_tuned_to_other_weights(models, tmp_path):

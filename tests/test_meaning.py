@@ -55,7 +55,7 @@ def test_entailment_is_found_by_its_name(models):
     model = Entailment(models.pairs, "")
     logits = model._encoder.logits(model._encoder.tokens([("a film", "a story")]))
     assert model._entails([("a film", "a story")]) == pytest.approx(
-        [logits.softmax(1)[0, 1]], abs=1e-5
+        [logits.softmax(1)[0, 1].item()], abs=1e-5
     )
     with pytest.raises(DetectError, match=r"no class 'entailment'.*--judge"):
         Entailment(models.victim, "--judge")

@@ -30,12 +30,12 @@ def taken():
 
 @pytest.fixture
 def run(attack, saved):
-    def run(count, *options, **more):
+    def run(number, *options, **more):
         attack(
             f"--monitor={saved}",
             f"--log-to-jsonl={LOG}",
             "-o300",
-            *workers(count),
+            *workers(number),
             *options,
             **more,
         )

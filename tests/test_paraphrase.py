@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language import surface
+from textattack_detect._language import surface, translate
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import Paraphraser
 from textattack_detect._language.pivots import PRESETS, Pivot, load_translators, parse_pivots
@@ -77,16 +77,24 @@ def test_finds_the_sentences_that_share_a_translation(marian):
     assert found == {"the movie is good .", "the film is fine ."}
 
 
+@pytest.fixture
+def unrounded(monkeypatch):
+    """Eight bits are too coarse for so small a model."""
+    monkeypatch.setattr(translate, "PRECISION", "float32")
+
+
 @pytest.mark.parametrize("text", ["The movie is good.", "The film is bad."])
-def test_scores_match_the_definition_up_to_rounding(marian, text):
-    assert_scores_are_right(paraphraser(marian, -100.0, -100.0), SENTENCE, text, 0.3)
+def test_scores_match_the_definition(marian, unrounded, text):
+    assert_scores_are_right(paraphraser(marian, -100.0, -100.0), SENTENCE, text, 0.01)
 
 
-def test_scores_match_with_a_back_translator_for_each_pivot(marian, tmp_path):
+def test_scores_match_with_a_back_translator_for_each_pivot(marian, unrounded, tmp_path):
     other = shutil.copytree(marian[0].back, tmp_path / "other")
     edit_weights(other, lambda weights: weights["final_logits_bias"].add_(torch.arange(112) % 2))
     through = (marian[0], Pivot(marian[1].forward, str(other), marian[1].forward_prefix))
-    assert_scores_are_right(paraphraser(through, -100.0, -100.0), SENTENCE, "The film is bad.", 0.3)
+    assert_scores_are_right(
+        paraphraser(through, -100.0, -100.0), SENTENCE, "The film is bad.", 0.01
+    )
 
 
 @pytest.mark.parametrize("limits", [(-3.0, None), (None, -3.0)])

@@ -93,4 +93,6 @@ def _trained(tokenizer, pairs):
         optimiser.zero_grad()
         model(**batch).loss.backward()
         optimiser.step()
+        # As in the published models, where decoding starts from a vector of zeros.
+        model.get_input_embeddings().weight.data[tokenizer.pad_token_id] = 0
     return model

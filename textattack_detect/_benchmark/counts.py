@@ -17,17 +17,14 @@ def cell_counts(folder: Path) -> list[dict[str, Any]]:
 
 def _counts(path: Path) -> dict[str, Any]:
     with edits.reading(path) as (header, rows):
-        wanted = header.get("wanted")
-        places = [place for place, row in enumerate(rows) if row["outcome"] == "successful"]
-        if is_enough := bool(wanted and len(places) >= wanted):
-            # A shard may hold rows past the last that counts.
-            places, rows = places[:wanted], rows[: places[wanted - 1] + 1]
-        marks = [rows[place].get(edits.KEEPS_MEANING) for place in places]
-        is_whole = len(rows) == header.get("pool")
+        rows = edits.of_the_cell(header, rows)
+        won = [row for row in rows if row["outcome"] == "successful"]
+        marks = [row.get(edits.KEEPS_MEANING) for row in won]
+        is_enough, is_whole = len(won) == header.get("wanted"), len(rows) == header.get("pool")
         return {
             "Attacked": sum(row["outcome"] != "skipped" for row in rows),
-            "Successes": len(places),
+            "Successes": len(won),
             "Keep meaning": None if None in marks else sum(marks),
-            "Queries": round(sum(rows[place]["queries"] for place in places) / (len(places) or 1)),
+            "Queries": round(sum(row["queries"] for row in won) / (len(won) or 1)),
             "Ended by": "successes" if is_enough else "the pool" if is_whole else "",
         }

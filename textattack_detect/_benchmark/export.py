@@ -29,7 +29,7 @@ def exported(path: Path, data: Path | None, text_columns: Sequence[str]) -> list
                 "--attacks-only` adds that, and attacks nothing again."
             )
         source, folders = _place(Source(**header["data"]), data, text_columns)
-        copies = defaultdict(list)
+        rows, copies = edits.of_the_cell(header, rows), defaultdict(list)
         examples = read_source(source, folders)
         for number, text in zip(examples.rows or count(), examples.texts, strict=False):
             loose, form = edits.marks_of(text)

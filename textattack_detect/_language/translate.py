@@ -18,6 +18,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io import storage
 from textattack_detect._models import hub
 
+PRECISION = "int8"
 # Embedding tables are often padded to a round size.
 _SPARE_EMBEDDINGS = 128
 # Scoring holds a row of logits, as wide as the vocabulary, for each token.
@@ -104,7 +105,7 @@ class Translator:
         converter = ctranslate2.converters.TransformersConverter(model.name_or_path)
         converter.load_model = lambda *_, **__: model
         converter.load_tokenizer = lambda *_, **__: self.tokenizer
-        converter.convert(folder, quantization="int8", force=True)
+        converter.convert(folder, quantization=PRECISION, force=True)
 
     def _fault(self, model: Any, report: dict[str, Any]) -> str | None:
         for kind in ("missing", "unexpected"):

@@ -35,10 +35,10 @@ class Evolution(abc.ABC):
         for self.generation, pool in enumerate(self.generations()):  # noqa: B020
             new = [genome for genome in dict.fromkeys(pool) if genome not in self.results]
             starts = range(0, len(new), self.batch)
-            if any(self.ask(new[first : first + self.batch]) for first in starts):
+            if any(self.ends_with(new[first : first + self.batch]) for first in starts):
                 return
 
-    def ask(self, genomes: Sequence[Genome]) -> bool:
+    def ends_with(self, genomes: Sequence[Genome]) -> bool:
         """Score those that are new. True if one succeeds, or the budget is spent."""
         new = [genome for genome in genomes if genome not in self.results]
         results, is_spent = self._ask([self.texts[genome] for genome in new])

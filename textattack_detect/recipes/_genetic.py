@@ -148,7 +148,9 @@ class _GuidedBreeding(_Breeding):
         if flips(self.results[best := self._fittest()]):
             # Crossover keeps every change that helped at all, and the flip may need few of them.
             changes = sorted(best, key=lambda change: -self._sensitivity(change[0]))
-            self.ask(self._allowed([tuple(sorted(changes[:n])) for n in range(1, len(changes))]))
+            self.ends_with(
+                self._allowed([tuple(sorted(changes[:n])) for n in range(1, len(changes))])
+            )
         return self.results[self._fittest()]
 
     def generations(self) -> Iterator[list[Genome]]:

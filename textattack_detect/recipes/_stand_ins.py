@@ -18,7 +18,7 @@ from textattack_detect._text.words import in_case_of, is_stop_word
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Its cosine distances against the Universal Sentence Encoder's. See benchmarks/stand_ins.py.
-DISTANCE_RATIO = 2.0
+DISTANCE_RATIO = 2.5
 
 
 class SynonymSwap(WordSwap):
