@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from tabulate import tabulate
-from timing import VICTIM, parser_of, race, random_rows, timed, warmed
+from timing import VICTIM, Noting, parser_of, race, random_rows, timed, warmed
 
 from textattack_detect._text import Text
 from textattack_detect.recipes import build
@@ -13,18 +13,6 @@ from textattack_detect.recipes._wrapper import freeze
 BATCH = 64
 # Attacking and replaying take turns, so that a slow spell of the machine hits both alike.
 TEXTS_IN_A_TURN = 20
-
-
-class Noting:
-    """The victim, noting the texts that it reads."""
-
-    def __init__(self, victim: Any) -> None:
-        self._wrapper, self.model, self.tokenizer = victim, victim.model, victim.tokenizer
-        self.texts: list[Text] = []
-
-    def __call__(self, texts: list[Text]) -> Any:
-        self.texts += texts
-        return self._wrapper(texts)
 
 
 def replay(victim: Any, texts: list[Text]) -> None:

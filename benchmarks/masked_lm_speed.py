@@ -3,7 +3,7 @@
 from tabulate import tabulate
 from textattack import Attack
 from textattack.transformations import WordSwapMaskedLM
-from timing import VICTIM, parser_of, race, random_rows, successes, warmed
+from timing import VICTIM, Noting, parser_of, race, random_rows, successes, warmed
 
 from textattack_detect.recipes import build
 from textattack_detect.recipes._stock import MASKED_LM
@@ -31,15 +31,16 @@ def main() -> None:
     for name in ("bae", "bert-attack"):
         ours = build(name, VICTIM, hub_only=True)
         freeze(ours)
-        records, seconds = race(
-            {"host": warmed(with_the_hosts_swap(ours)), "ours": warmed(ours)}, rows
-        )
+        attacks = {"host": warmed(with_the_hosts_swap(ours)), "ours": warmed(ours)}
+        ours.goal_function.model = victim = Noting(ours.goal_function.model)
+        records, seconds = race(attacks, rows)
         table.append(
             {
                 "recipe": name,
                 "host's seconds": seconds["host"],
                 "ours": seconds["ours"],
                 "ratio": seconds["host"] / seconds["ours"],
+                "victim's seconds in each": victim.seconds / len(attacks),
                 "same records": sum(a == b for a, b in zip(*records.values(), strict=True)),
                 "successes": successes(records["ours"]),
             }

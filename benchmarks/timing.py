@@ -16,6 +16,20 @@ VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 Rows = Sequence[tuple[Text, int]]
 
 
+class Noting:
+    """Takes a victim's place in a goal, and notes the texts that it reads and the time."""
+
+    def __init__(self, wrapper: Any) -> None:
+        self._wrapper, self.model, self.tokenizer = wrapper, wrapper.model, wrapper.tokenizer
+        self.texts: list[Text] = []
+        self.seconds = 0.0
+
+    def __call__(self, texts: list[Text]) -> Any:
+        outputs, seconds = timed(lambda: self._wrapper(texts))
+        self.texts, self.seconds = [*self.texts, *texts], self.seconds + seconds
+        return outputs
+
+
 def parser_of(description: str | None, examples: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("file", type=Path, help="texts labelled 0 (negative) or 1")

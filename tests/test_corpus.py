@@ -84,6 +84,13 @@ def test_the_stored_files_spare_attacking_and_judging_and_hold_no_text(made, tmp
     assert not any(text in before for text in TEXTS)
 
 
+def test_a_cell_that_its_time_has_ended_is_counted_as_the_results_count_it(models, tmp_path):
+    run(tmp_path, suite(models, "cell_minutes = 0"))
+    counts, facts = cell_counts(tmp_path / "out/tiny")[0], result(tmp_path, "task.json")["cells"]
+    assert (counts["Successes"], counts["Ended by"]) == (facts["greedy"]["attacks"], "time")
+    assert len(export(tmp_path, f"--data={SAMPLE}")) == 1
+
+
 def test_attacks_only_fits_nothing_and_a_later_judge_attacks_nothing(models, tmp_path):
     assert set(kinds(run(tmp_path, suite(models), "--attacks-only"))) == {"ShardJob"}
     assert {path.suffix for path in tmp_path.glob("out/**/*.*")} == {".jsonl"}

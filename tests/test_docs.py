@@ -161,3 +161,14 @@ def test_the_example_suite_ranks_the_example_detector(models, user_files, tmp_pa
     cells = tiny_suites.result(tmp_path, "detectors/wdr.json")["cells"]
     assert {"same", "left_out"} <= cells["typos"].keys() & cells["old"].keys()
     assert tiny_suites.result(tmp_path, "detectors/lid-20.json")["settings"] == {"k": 20}
+
+
+def test_the_standard_recipes_page_builds_an_attack(models, capsys):
+    exec(block("standard-recipes.md", "python"), {"model": models.victim})
+    assert "bundled" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("folder", ["benchmarks/design", "benchmarks/results/cpu"])
+def test_the_corpus_page_has_the_stored_counts(folder, capsys):
+    main(["attacks", "list", str(ROOT / folder)])
+    assert capsys.readouterr().out in (ROOT / "docs/corpus.md").read_text(encoding="utf-8")

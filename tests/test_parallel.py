@@ -144,3 +144,19 @@ def test_a_stopped_run_continues_from_python(
     assert run() == expected
     assert "after its 3 records" in caplog.text
     assert not list(tmp_path.glob("*out*.jsonl*"))
+
+
+def test_the_same_attacker_continues_and_counts_each_result_once(
+    models, saved, stopping, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    dataset = textattack.datasets.Dataset(list(zip(TEXTS[300:], LABELS[300:], strict=True)))
+    arguments = textattack.AttackArgs(num_examples=6, log_to_csv="out.csv", silent=True)
+    attacker = textattack.Attacker(recipes.PruthiGreedy.build(models.victim), dataset, arguments)
+    Monitor.load(saved).attach(attacker, log_to_jsonl=LOG)
+    stopping()
+    with pytest.raises(KeyboardInterrupt):
+        attacker.attack_dataset()
+    assert [result.original_text() for result in attacker.attack_dataset()] == TEXTS[300:306]
+    assert [record.original for record in read_log("out.csv")] == TEXTS[300:306]
+    assert [record.index for record in read_log(LOG)] == list(range(6))

@@ -85,6 +85,23 @@ def test_adversarial_training_with_one_of_our_recipes(host, models, monkeypatch,
     assert len({text for text, is_attack in seen if not is_attack}) == len(log) == 36
 
 
+def test_eval_measures_a_file_of_attacks_and_warns_of_its_order(host, models, victim, caplog):
+    file = write("own.csv", TEXTS[:80], 1 - victim.probabilities(TEXTS[:80]).argmax(axis=1))
+    said = host(
+        "eval", "--model-from-huggingface", models.victim, "--dataset-from-file", file, "-n=-1"
+    )
+    assert "Correct 0/80" in said
+    assert "--label-map 0:1,1:0" in said
+
+
+def test_minus_one_is_not_dropped_unless_the_user_says_so(host, base):
+    file = write("own.csv", TEXTS[:60], [-1, 0, 1] * 20)
+    with pytest.raises(SystemExit, match="-1 may be a class"):
+        train(host, base, file)
+    assert "on 54 rows" in train(host, base, file, "--label-map=-1:0,0:1,1:2")
+    assert "left out 20 rows" in train(host, base, file, "--label-map=0:0")
+
+
 def test_a_new_head_takes_the_file_s_classes_and_no_text_is_on_both_sides(host, base):
     labels = [("Ham", "spam", "SPAM ", "other")[row % 4] for row in range(40)]
     file, held = write("own.csv", TEXTS[:40], labels), write("held.csv", TEXTS[30:50], labels[:20])
@@ -99,7 +116,7 @@ def test_a_new_head_takes_the_file_s_classes_and_no_text_is_on_both_sides(host, 
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        ([1 - label for label in LABELS[:90]], [], "another order.*--label-map 0:1,1:0"),
+        ([1 - label for label in LABELS[:90]], [], "another order.*0:1,1:0.*0:0,1:1"),
         (["cat", "dog"] * 45, [], "matches no single class"),
         (LABELS[:90], ["--task-type=regression"], "only for --task-type classification"),
         (LABELS[:90], ["--eval-from-file=absent.csv"], "absent.csv"),

@@ -49,6 +49,8 @@ def pool(
     finally:
         for process in list(executor._processes.values()):
             process.kill()
+        # A worker that died within a message would keep the pool's reader waiting for the rest.
+        executor._result_queue._writer.close()  # type: ignore[attr-defined]
         executor.shutdown(cancel_futures=True)
         for name, value in before.items():
             if value is None:

@@ -128,10 +128,13 @@ class RecipeCell:
         if not self.attack.unsure_first:
             return list(range(len(self.pool)))
         confidences = self.setup.probabilities([row.text for row in self.pool]).max(axis=1)
-        return list(np.argsort(confidences.round(6), kind="stable").tolist())
+        unsure = np.argsort(confidences.round(6), kind="stable").tolist()
+        # The stored rows may be in the order of a victim that was tuned elsewhere.
+        return list(dict.fromkeys([*(r.index or 0 for r in self.shards.finished()), *unsure]))
 
     def publish(self) -> None:
         task, attack = self.setup.task, self.attack
+        records, stopped = self.shards.cell()
         test = task.test.model_dump(exclude_defaults=True)
         header = {
             "key": self._key,
@@ -143,8 +146,8 @@ class RecipeCell:
             "min_confidence": attack.min_confidence,
             "evade": attack.evade,
             "data": test | {"file": public_name(task.test.file or "") or None},
-            "pool": len(self.pool),
-            "wanted": attack.successes,
+            "rows": len(records),  # The file holds whole shards, and so may go on past these.
+            "stopped_by": self.is_done() and stopped,
         }
         edits.save(self._edits, {k: v for k, v in header.items() if v}, self.shards.finished())
 

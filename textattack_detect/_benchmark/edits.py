@@ -80,13 +80,6 @@ def reading(path: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]
         ) from error
 
 
-def of_the_cell(header: Mapping[str, Any], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A file holds whole shards, and so may go on past the last success that is wanted."""
-    ends = [place + 1 for place, row in enumerate(rows) if row["outcome"] == "successful"]
-    wanted = header.get("wanted")
-    return rows[: ends[wanted - 1]] if wanted and wanted <= len(ends) else rows
-
-
 def record_of_row(header: Mapping[str, Any], row: dict[str, Any], source: Row) -> AttackRecord:
     texts = {"original": source.text, "perturbed": edited(source.text, row["edits"])}
     run = {"seconds": row["seconds"]} | {key: row[key] for key in _OF_A_ROW if key in row}

@@ -29,7 +29,7 @@ def exported(path: Path, data: Path | None, text_columns: Sequence[str]) -> list
                 "--attacks-only` adds that, and attacks nothing again."
             )
         source, folders = _place(Source(**header["data"]), data, text_columns)
-        rows, copies = edits.of_the_cell(header, rows), defaultdict(list)
+        rows, copies = rows[: header.get("rows")], defaultdict(list)
         examples = read_source(source, folders)
         for number, text in zip(examples.rows or count(), examples.texts, strict=False):
             loose, form = edits.marks_of(text)
@@ -48,7 +48,9 @@ def _place(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[S
     if data is not None and data.is_dir() and not source.file:
         raise DetectError(f"--data must name the file that holds the texts of {source.hub}.")
     if data is not None and not data.is_dir():
-        source = Source(file=str(data.resolve()))
+        # Only the file that was attacked is known to have the suite's columns.
+        own = source if data.name == Path(source.file or "").name else Source(file=data.name)
+        source = own.model_copy(update={"file": str(data.resolve())})
     if columns:
         source = source.model_copy(update={"text_columns": tuple(columns)})
     return source, Folders(Path(), data, Path(), Path())

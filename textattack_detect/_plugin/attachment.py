@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -76,7 +77,8 @@ def running(
     journal = None
     if log is not None and not is_device(log):  # A device has no past.
         journal = journal_for(attacker, log, options or {}, monitor)
-    attacker.attack_log_manager.writer = journal or (log and LineWriter(log))
+    writer = journal or (log and LineWriter(log))
+    attacker.attack_log_manager.start(writer, continues=bool(journal and journal.records))
     with guarded(attacker, journal, monitor):
         yield
     if journal is not None:
@@ -125,7 +127,7 @@ def watch(
         None if report is None else expanded(report).absolute(),
         run,
         clean,
-        _RowFinder(attacker.dataset, arguments.num_examples_offset),
+        functools.partial(_RowFinder, attacker.dataset, arguments.num_examples_offset),
     )
 
 

@@ -70,8 +70,11 @@ class AttackData:
             "label_map": self._label_map,
         }
 
-    def for_victim(self, victim: Victim, *, allowed_too: bool = False) -> Rows:
-        """The labelled rows that --filter-by-labels leaves to attack."""
+    def for_victim(self, victim: Victim, *, to_measure: bool = False) -> Rows:
+        """The labelled rows that --filter-by-labels leaves to attack.
+
+        Rows `to_measure` accuracy on are of every class, and may be attacks that it gets wrong.
+        """
         own = self._own_labels()
         if not own:
             raise DetectError("no rows to attack: the data has 0 usable rows.")
@@ -84,7 +87,7 @@ class AttackData:
         if len(labelled) < len(own):
             notice(f"left out {len(own) - len(labelled)} rows that have no label.")
         wanted, protected = self._wanted(classes), victim.classes.protected
-        if protected and not allowed_too:
+        if protected and not to_measure:
             wanted = {label for label in wanted if classes[label] in protected}
             self.allowed = [place for place in labelled if classes[own[place]] not in protected]
         chosen = {place: classes[own[place]] for place in labelled if own[place] in wanted}
@@ -97,7 +100,7 @@ class AttackData:
             classes,
             [classes[own[place]] for place in sample],
             victim.probabilities([text_at(self.whole, place) for place in sample]),
-            is_mapped=bool(self._label_map),
+            is_mapped=bool(self._label_map) or to_measure,
         )
         return Rows(self, chosen, names)
 

@@ -21,7 +21,7 @@ def run_eval(stock: dict[str, Any], options: Options) -> None:
         raise DetectError("--num-examples must be above 0 or be -1, and its offset 0 or more.")
     data = AttackData(arguments, options)
     victim = victim_of(arguments, Head.stated(options.head, options.threshold, options.protect))
-    dataset = data.for_victim(victim, allowed_too=True)
+    dataset = data.for_victim(victim, to_measure=True)
     rows = range(len(dataset))[start:][: None if count == -1 else count]
     chunks = in_chunks(text_at(dataset, row) for row in rows)
     answers = (int(found) for texts in chunks for found in victim.probabilities(texts).argmax(1))

@@ -34,21 +34,31 @@ class DetectLogManager(AttackLogManager):
         report: Path | None,
         run: Mapping[str, Any],
         clean: list[Text] | None,
-        row_of: Callable[[AttackRecord], int | None],
+        row_finder: Callable[[], Callable[[AttackRecord], int | None]],
     ) -> None:
         super().__init__(stock.metrics)
         self.loggers, self.results = stock.loggers, stock.results
         self._monitor = monitor
-        self.writer: LineWriter | None = None
+        self._writer: LineWriter | None = None
         self._report = report
         self._run = run
         self._clean = clean or None
-        self._row_of = row_of
+        self._row_finder, self._row_of = row_finder, row_finder()
         self._records = Log()
+        self._first = self._held = 0
+
+    def start(self, writer: LineWriter | None, *, continues: bool) -> None:
+        """An Attacker that was stopped, and is called again, holds its log's first results."""
+        self._writer, self._row_of = writer, self._row_finder()
+        self._first = self._first if continues else len(self._records)
+        self._held = len(self._records) - self._first
 
     def log_result(self, result: Any) -> None:
         if record := getattr(result, "logged_record", None):
             self._row_of(record)  # Its row is taken, should the text come again.
+            if self._held:
+                self._held -= 1
+                return
             if record.detections:
                 result.detections = from_logged(record.detections)
         else:
@@ -69,16 +79,16 @@ class DetectLogManager(AttackLogManager):
             if not hasattr(result, "detections"):
                 result.detections = self._monitor.score_result(record)
             record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
-        if self.writer is not None:
+        if self._writer is not None:
             index = self._row_of(record)
-            self.writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
+            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
         return record
 
     def log_summary(self) -> None:
         tried = [record for record in self._records if record.outcome != "skipped"]
         if tried and all(record.outcome == "error" for record in tried):
-            if self.writer is not None:  # With the cause mended, the same command starts anew.
-                self.writer.finish()
+            if self._writer is not None:  # With the cause mended, the same command starts anew.
+                self._writer.finish()
             raise DetectError(f"the attack failed on every text ({tried[0].error}).")
         with warnings.catch_warnings():  # With no success, the host averages an empty list.
             warnings.simplefilter("ignore", RuntimeWarning)
@@ -109,7 +119,13 @@ class DetectLogManager(AttackLogManager):
 
     def __getstate__(self) -> dict[str, Any]:
         """A checkpoint pickles the manager; models and the data set stay out of it."""
-        return {**vars(self), "_monitor": None, "_clean": None, "_row_of": _no_row}
+        return {
+            **vars(self),
+            "_monitor": None,
+            "_clean": None,
+            "_row_of": _no_row,
+            "_row_finder": None,
+        }
 
 
 def _no_row(record: AttackRecord) -> None:

@@ -138,9 +138,8 @@ _NAMES = {
 
 def add_to(parser: argparse.ArgumentParser, command: str) -> argparse.ArgumentParser:
     stock = dict(parser._option_string_actions)
-    for flag in ("--filter-by-labels", "--filter-train-by-labels", "--filter-eval-by-labels"):
-        if flag in stock:
-            stock[flag].type = _label
+    if "--filter-by-labels" in stock:
+        stock["--filter-by-labels"].type = _label
     group = parser.add_argument_group("textattack-detect")
     own = [field for field in dataclasses.fields(Options) if field.name in _NAMES[command]]
     for field in own:

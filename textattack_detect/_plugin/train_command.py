@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import textattack
+from textattack.attack_results import SkippedAttackResult
 
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import is_data_file
@@ -25,7 +26,13 @@ class _WatchedAttacker(textattack.Attacker):
     def attack_dataset(self) -> Any:
         watch(self, None, None)
         with running(self, None, None):
-            return super().attack_dataset()
+            results = super().attack_dataset()
+        if all(isinstance(result, SkippedAttackResult) for result in results):
+            raise DetectError(
+                "the model gets no training text right, so there is none to attack. "
+                "Raise --num-clean-epochs."
+            )
+        return results
 
 
 def run_train(stock: dict[str, Any], options: Options) -> None:

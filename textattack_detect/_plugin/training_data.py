@@ -75,14 +75,17 @@ class TrainingData:
         ]
 
     def _own_classes(self, stated: int | None) -> tuple[list[str] | None, int]:
-        given = self._map.values() if self._map else self._labels
-        labels = [label for label in given if not labelling.is_blank(label)]
+        mapped = self._map or {}
+        others = (k for k in self._labels if len(labelling.distinct([k, *mapped])) > len(mapped))
+        labels = [label for label in (*mapped.values(), *others) if not labelling.is_blank(label)]
         numbers = [labelling.whole_number(label) for label in labels]
         if None in numbers:
-            names = labelling.distinct(labels)
+            names = labelling.distinct(label for label in labels if label != "-1")
             count = len(names)
         else:
             names, count = None, stated or 1 + max(filter(None, numbers), default=1)
+            if -1 in numbers and not stated:  # It may be a class, or mean that there is none.
+                labelling.class_numbers(self._labels, None, count + 1, self._map)
         if not 2 <= count <= _MOST_CLASSES:
             raise DetectError(f"training needs 2 to {_MOST_CLASSES:,} classes, not {count:,}.")
         return names, count
@@ -100,6 +103,8 @@ class TrainingData:
             )
             if number is not None and (not given or given & {label.casefold(), str(number)})
         ]
+        if use == "train on" and (unlabelled := self._numbers(labels).count(None)):
+            notice(f"left out {unlabelled} rows that have no label.")
         if not rows:
             raise DetectError(f"no rows to {use}: none has a label that is wanted.")
         return rows
@@ -110,13 +115,17 @@ class TrainingData:
         size = agreement.sample_size(self.class_count)
         texts = splits.shuffled(labels, 0)[:size]
         known = zip(self._labels, self._numbers(self._labels), strict=True)
-        agreement.require_order(
-            victim.name,
-            {label: number for label, number in known if number is not None},
-            [labels[text] for text in texts],
-            victim.probabilities(texts),
-            is_mapped=bool(self._map),
-        )
+        classes = {label: number for label, number in known if number is not None}
+        answers = victim.probabilities(texts)
+        try:
+            agreement.require_order(
+                victim.name, classes, [labels[t] for t in texts], answers, is_mapped=bool(self._map)
+            )
+        except DetectError as error:
+            raise DetectError(
+                f"{error} If the labels are right, as in a file of attacks, say so with "
+                f"{agreement.as_option(classes)}."
+            ) from None
 
 
 def _trained_head(name: str) -> tuple[list[str] | None, int] | None:

@@ -28,6 +28,8 @@ def require_tagger() -> None:
 
 
 def require_wordnet() -> None:
+    if _is_in_nltk("corpora/wordnet") and not _is_in_nltk("corpora/omw-1.4"):
+        nltk.download("omw-1.4", quiet=True)  # As the host does when it builds the recipe.
     _require_nltk("WordNet", "corpora/wordnet", "corpora/omw-1.4")
 
 
@@ -37,14 +39,14 @@ def require_sentence_encoder() -> None:
             "The Universal Sentence Encoder needs TensorFlow, and a connection to TensorFlow Hub. "
             "Run `pip install tensorflow tensorflow-hub 'setuptools<82'`."
         )
-    encoder = UniversalSentenceEncoder()
-    try:
-        encoder.encode(["A text."])
+    url = UniversalSentenceEncoder()._tfhub_url
+    try:  # This only downloads. Running it would take the GPU's memory, and make a fork unsafe.
+        importlib.import_module("tensorflow_hub").resolve(url)
     except Exception as error:  # TensorFlow's errors have no common base.
         raise DetectError(
-            f"The Universal Sentence Encoder cannot be loaded ({first_line(error)}). Where "
+            f"The Universal Sentence Encoder cannot be fetched ({first_line(error)}). Where "
             'TensorFlow Hub can be reached, set TFHUB_CACHE_DIR and run `python -c "import '
-            f"tensorflow_hub as hub; hub.load('{encoder._tfhub_url}')\"`."
+            f"tensorflow_hub as hub; hub.resolve('{url}')\"`."
         ) from error
 
 

@@ -24,7 +24,8 @@ from textattack_detect.recipes._stand_ins import (
     SynonymSwap,
 )
 
-MASKED_LM = "google-bert/bert-base-uncased"
+# By the name that the host has cached it under.
+MASKED_LM = "bert-base-uncased"
 _FLAG = "--attack-from-file and a recipe of your own"
 _Makers = dict[str, Callable[..., Any]]
 
