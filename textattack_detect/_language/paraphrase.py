@@ -29,6 +29,7 @@ _METHOD_VERSION = 2
 _MOST_EDITS_IN_ONE_PLACE = 3
 # Translators leave words of the pivot language, and make some up.
 _RAREST_ZIPF = 2.5
+_RECENT_SENTENCES = 100
 # The guard overlooks one wrong word in a long sentence, so it also sees the words alone.
 _WORDS_ENTAILMENT, _SENTENCE_ENTAILMENT = 0.7, 0.9
 
@@ -60,7 +61,7 @@ class Paraphraser:
     max_edits: int
 
     def __post_init__(self) -> None:
-        self._last: tuple[str, _RoundTrip] | None = None
+        self._recent: dict[str, _RoundTrip] = {}
 
     def edit_limit(self, sentence: str) -> int:
         """A fragment is no paraphrase."""
@@ -119,9 +120,11 @@ class Paraphraser:
         return float(np.mean(ratios))
 
     def _round_trip(self, sentence: str) -> _RoundTrip:
-        if self._last is None or self._last[0] != sentence:
-            self._last = sentence, self._cached(sentence)
-        return self._last[1]
+        """A text's earlier sentences are scored after its later ones, and may not be cached."""
+        if sentence not in self._recent:
+            self._recent = dict(list(self._recent.items())[-_RECENT_SENTENCES:])
+            self._recent[sentence] = self._cached(sentence)
+        return self._recent[sentence]
 
     def _cached(self, sentence: str) -> _RoundTrip:
         models = [translator.fingerprint for translator in self.translators.values()]

@@ -27,6 +27,7 @@ from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
 from textattack_detect._plugin.parallel import can_fork, worker_count
 from textattack_detect._verdicts import monitor_lines
+from textattack_detect.recipes._downloads import require_sentence_encoder
 from textattack_detect.recipes._goals import require_class_change
 from textattack_detect.recipes._harder import check_confidence, harder, require_plain
 from textattack_detect.recipes._quick import require_quickness, with_quick_victim
@@ -106,6 +107,8 @@ def _check_combination(arguments: Any, options: Options) -> None:
         raise DetectError(
             "--enable-advance-metrics needs the Universal Sentence Encoder, and has no stand-in."
         )
+    if arguments.enable_advance_metrics:  # The host would find it missing only after the run.
+        require_sentence_encoder()
     if arguments.interactive and (options.detector or options.monitor or options.log_to_jsonl):
         raise DetectError(
             "--interactive logs no results. To score typed text, use `textattack-detect score`."

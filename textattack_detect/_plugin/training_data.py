@@ -66,11 +66,7 @@ class TrainingData:
             wrapper.model.config.id2label = dict(enumerate(self._names))
             wrapper.model.config.label2id = {name: n for n, name in enumerate(self._names)}
         return [
-            textattack.datasets.Dataset(
-                rows,
-                tuple(self._columns),
-                label_names=self._names,
-            )
+            textattack.datasets.Dataset(rows, self._columns, label_names=self._names)
             for rows in (self._train, self._eval)
         ]
 
