@@ -129,9 +129,9 @@ def test_the_hub_s_copy_is_read_if_no_other_is_given(made, tmp_path, monkeypatch
 
     folder = shutil.copytree(made[0] / "out", tmp_path / "out").parent
     header, *rows = (folder / CELL).read_text().splitlines()
-    header = json.loads(header) | {"data": {"hub": "some/reviews", "split": "test"}}
+    header = json.loads(header) | {"data": {"hub": "some/reviews", "split": "test[90%:]"}}
     (folder / CELL).write_text("\n".join([json.dumps(header), *rows]))
-    known = {("some/reviews", "test"): datasets.Dataset.from_dict({"text": TEXTS})}
+    known = {("some/reviews", "test"): datasets.Dataset.from_dict({"sms": TEXTS, "label": LABELS})}
     monkeypatch.setattr(datasets, "load_dataset", lambda name, _, split: known[name, split])
     expected = export(made[0], f"--data={SAMPLE}")
     assert [(r.index, r.perturbed) for r in export(folder)] == [

@@ -51,6 +51,8 @@ def _place(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[S
         # Only the file that was attacked is known to have the suite's columns.
         own = source if data.name == Path(source.file or "").name else Source(file=data.name)
         source = own.model_copy(update={"file": str(data.resolve())})
+    # A part of a hub split, such as train[80%:], is not the part that a file of that role holds.
+    source = source.model_copy(update={"split": source.split.partition("[")[0]})
     if columns:
         source = source.model_copy(update={"text_columns": tuple(columns)})
     return source, Folders(Path(), data, Path(), Path())

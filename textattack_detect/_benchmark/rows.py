@@ -61,7 +61,9 @@ def read_source(source: Source, folders: Folders) -> Examples:
             f"cannot load the data set {source_name(source, folders)} ({first_line(error)}). "
             f"{advice} in its place."
         ) from error
-    names, label = source.text_columns or ("text",), source.label_column or "label"
+    label = source.label_column or "label"
+    others = tuple(name for name in rows.column_names if name != label)
+    names = source.text_columns or (others if len(others) == 1 else ("text",))
     for name in {*names, *filter(None, [source.label_column])} - set(rows.column_names):
         raise DetectError(
             f"{source_name(source, folders)} has no column {name!r}. Set text_columns and "

@@ -192,10 +192,15 @@ def _stock_dataset(arguments: Any) -> Any:
     script = (arguments.dataset_from_file or "").partition("^")[0]
     if script and not os.access(script, os.R_OK):
         raise DetectError(f"no such file: {script}.")
+    unfiltered = copy.copy(arguments)
+    unfiltered.filter_by_labels = None
+    return loaded_by(textattack.DatasetArgs, unfiltered)
+
+
+def loaded_by(kind: Any, arguments: Any) -> Any:
+    """The data as this class of the host's arguments loads it."""
     try:
-        unfiltered = copy.copy(arguments)
-        unfiltered.filter_by_labels = None
-        return textattack.DatasetArgs._create_dataset_from_args(unfiltered)
+        return kind._create_dataset_from_args(arguments)
     except Exception as error:  # The datasets library has no common base for its errors.
         raise DetectError(
             f"cannot load the data set ({first_line(error)}). "
