@@ -107,6 +107,7 @@ def test_every_recipe_gives_the_same_results_in_a_spawned_worker(models, tmp_pat
             wrapper,
             translators=str(tiny_marian.pivots_file(tmp_path_factory.getbasetemp())),
             guard=models.pairs,
+            language_model=models.lm,
         ),
     ]
     expected = outcomes(attacks)

@@ -72,7 +72,7 @@ def test_a_random_stock_recipe_gives_the_same_records_with_any_number(run):
 def test_translators_work_in_a_forked_worker(run, models, tmp_path_factory):
     Path("film.csv").write_text("text,label\n" + "The film is good.,1\nThe film is bad.,0\n" * 2)
     options = [f"--translators={tiny_marian.pivots_file(tmp_path_factory.getbasetemp())}"]
-    options += ["--recipe-setting=guard=none", "-o0"]
+    options += ["--recipe-setting=guard=none", "--language-model=none", "-o0"]
     found = run(2, *options, recipe="sea", data="film.csv", count=4)
     assert found == run(0, *options, recipe="sea", data="film.csv", count=4)
     assert max(queries for *_, queries in found[0]) > 1

@@ -1,7 +1,9 @@
+import dataclasses
 import json
 import pickle
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from textattack_detect._language import surface, translate
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import Paraphraser
 from textattack_detect._language.pivots import PRESETS, Pivot, load_translators, parse_pivots
+from textattack_detect._language.rewording_filter import RewordingFilter
 from textattack_detect._language.translate import Translator
 from textattack_detect._models import hub
 from textattack_detect.recipes._sea import GUARD
@@ -40,7 +43,9 @@ def cache(tmp_path, monkeypatch):
 
 def paraphraser(through, log_threshold=None, forward_threshold=None, guard=None):
     models = load_translators(through)
-    return Paraphraser(through, models, guard, log_threshold, forward_threshold, 6, 2, 3)
+    return Paraphraser(
+        through, models, RewordingFilter(guard, None), log_threshold, forward_threshold, 6, 2, 3
+    )
 
 
 def paraphrases(paraphrase, sentence=SENTENCE):
@@ -119,6 +124,48 @@ def test_the_guard_sees_the_new_words_and_then_the_sentence(marian):
     assert len(paraphrases(paraphrase)) == 2
     assert paraphrase.scores(SENTENCE, "The film is fine.") is None
     assert paraphrase.scores(SENTENCE, "The movie is good.").entailment == 0.8
+
+
+@pytest.mark.parametrize(
+    ("other", "kept"),
+    [
+        ("The movie by Ann Lee is not at all good.", True),
+        ("The film by Ann Lee is not in all good.", True),
+        ("The film by Ann Lee is at all good.", False),
+        ("The film by Ann Smith is not at all good.", False),
+        ("The filmo by Ann Lee is not at all good.", False),
+        ("The slowly by Ann Lee is not at all good.", False),
+    ],
+)
+def test_which_rewordings_are_worth_a_query(other, kept):
+    sentence = "The film by Ann Lee is not at all good."
+    changes = list(surface.rewordings(sentence, other))
+    guard = SimpleNamespace(both_ways=lambda pairs, _: [old == "Film" for old, _ in pairs])
+    assert RewordingFilter(guard, None)(sentence, changes) == changes * kept
+    assert len(changes) == 1
+
+
+def test_a_rewording_that_costs_much_fluency_is_dropped():
+    def token_losses(texts):
+        return [SimpleNamespace(losses=np.array([2.0 * text.count("e")])) for text in texts]
+
+    others = "A long movie.", "A long feature."
+    changes = [change for other in others for change in surface.rewordings("A long film.", other)]
+    sound = RewordingFilter(None, SimpleNamespace(token_losses=token_losses))
+    assert [change.words for change in sound("A long film.", changes)] == ["movie"]
+
+
+def test_a_back_model_that_follows_instructions_also_rewords_directly(marian, monkeypatch):
+    paraphrase = paraphraser(tuple(dataclasses.replace(p, rewrite_prefix="Say: ") for p in marian))
+    stock, asked = Translator.translate, []
+
+    def translate(self, texts, beams):
+        asked.extend(texts)
+        return [["The picture is good."]] if "Say: " in texts[0] else stock(self, texts, beams)
+
+    monkeypatch.setattr(Translator, "translate", translate)
+    assert {"The picture is good.", "The movie is good."} < paraphrases(paraphrase)
+    assert asked.count(f"Say: {SENTENCE}") == 1
 
 
 def test_the_cache_repeats_exactly_and_survives_damage(marian, cache, monkeypatch):

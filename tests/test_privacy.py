@@ -72,7 +72,9 @@ def test_a_paraphrase_with_a_rare_token_is_not_cached(
 ):
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path))
     pivots = str(tiny_marian.pivots_file(tmp_path_factory.getbasetemp()))
-    paraphraser = SEA.build(victim, translators=pivots, guard=None).transformation.paraphraser
+    paraphraser = SEA.build(
+        victim, translators=pivots, guard=None, language_model=None
+    ).transformation.paraphraser
     monkeypatch.setattr(type(paraphraser), "_readable", lambda *_: True)
     for sentence, files in (("Call hunter2x now.", 0), ("A good film.", 1)):
         paraphraser.rewordings(sentence)

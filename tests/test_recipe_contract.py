@@ -26,6 +26,7 @@ def build(request, models, tmp_path_factory):
         "sea": {
             "translators": tiny_marian.pivots_file(tmp_path_factory.getbasetemp()),
             "guard": None,
+            "language_model": None,
         },
     }.get(request.param, {})
 

@@ -184,6 +184,7 @@ def test_texts_with_nothing_to_paraphrase_fail(text):
 def test_scripts_end_to_end_and_after_pickling(script, preset, tiny_pivots, monkeypatch):
     monkeypatch.setattr(pivots, "PRESETS", {"t5": (), preset: tiny_pivots})
     monkeypatch.setattr(_sea, "Entailment", lambda *_: None)
+    monkeypatch.setattr(_sea, "load_language_model", lambda *_: None)
     build = runpy.run_path(str(Path(__file__).parents[1] / "recipes" / f"{script}.py"))["attack"]
     attack = build(WordWeights(WEIGHTS))
     record = record_of(attack.attack("The film is good . 9/10", 1))

@@ -73,6 +73,7 @@ def tiny_hub(models, masked_lm, monkeypatch, tmp_path_factory):
     tiny = tiny_marian.default_pivots(tmp_path_factory.getbasetemp())
     monkeypatch.setitem(pivots.PRESETS, "t5", tiny)
     monkeypatch.setattr(_sea, "Entailment", lambda *_: None)
+    monkeypatch.setattr(_sea, "load_language_model", lambda *_: None)
     monkeypatch.setattr(textattack.shared.utils, "download_from_s3", unreachable)
     monkeypatch.setattr("nltk.data.path", [])
     monkeypatch.setattr(_downloads.importlib.util, "find_spec", lambda name: None)

@@ -97,6 +97,6 @@ def test_any_text(attack, models, victim, tmp_path_factory, recipe, goal):
         options += [f"--synonyms={models.synonyms}", f"--language-model={models.lm}"]
     if recipe == "sea":
         options += [f"--translators={tiny_marian.pivots_file(tmp_path_factory.getbasetemp())}"]
-        options += [f"--recipe-setting=guard={models.pairs}"]
+        options += [f"--recipe-setting=guard={models.pairs}", f"--language-model={models.lm}"]
     attack(*options, data="odd.jsonl", recipe=recipe)
     check(len(ODD_TEXTS), "softmax")

@@ -15,7 +15,8 @@ from textattack_detect._models.products import packed_products
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import find_words, replace
 
-_LIKELY = 0.5
+# At a half, most real attacks that change a word's sense would pass.
+_SURE = 0.9
 # A string that is rarer than once in a million words is read as a slip for the word next to it.
 _RAREST_ZIPF = 3.0
 _MOST_SLIPS = 2
@@ -55,7 +56,7 @@ class Judge:
 
     def keeps_meaning(self, original: Text, changed: Text) -> bool:
         return all(
-            self._entailment.both_ways([pair], _LIKELY)[0]
+            self._entailment.both_ways([pair], _SURE)[0]
             for old, new in zip(fields(original), fields(changed), strict=True)
             for pair in changed_passages(old, without_slips(old, new))
         )

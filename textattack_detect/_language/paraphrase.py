@@ -2,36 +2,30 @@
 
 import contextlib
 import dataclasses
-import itertools
 import json
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import wordfreq
 
 from textattack_detect._cache import cache_path
 from textattack_detect._console import notice
 from textattack_detect._errors import brief
 from textattack_detect._io.storage import write_whole
 from textattack_detect._language import surface
-from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.pivots import Pivot
+from textattack_detect._language.rewording_filter import RewordingFilter
 from textattack_detect._language.surface import Rewording
 from textattack_detect._language.translate import Translator
-from textattack_detect._language.word_classes import word_classes
 from textattack_detect._text.privacy import is_all_public
 
 # Raise this when a change to the method makes cached translations stale.
 _METHOD_VERSION = 2
 # A longer stretch of other words is seldom a rewording of what stood there.
-_MOST_EDITS_IN_ONE_PLACE = 3
-# Translators leave words of the pivot language, and make some up.
-_RAREST_ZIPF = 2.5
+_MOST_EDITS_IN_ONE_PLACE = 6
 _RECENT_SENTENCES = 100
-# The guard overlooks one wrong word in a long sentence, so it also sees the words alone.
-_WORDS_ENTAILMENT, _SENTENCE_ENTAILMENT = 0.7, 0.9
+_SENTENCE_ENTAILMENT = 0.9
 
 
 class Scores(NamedTuple):
@@ -53,7 +47,7 @@ class _RoundTrip(NamedTuple):
 class Paraphraser:
     pivots: tuple[Pivot, ...] = dataclasses.field(repr=False)
     translators: dict[str, Translator] = dataclasses.field(repr=False)
-    guard: Entailment | None = dataclasses.field(repr=False)
+    sound: RewordingFilter = dataclasses.field(repr=False)
     log_threshold: float | None
     forward_threshold: float | None
     beams: int
@@ -68,27 +62,18 @@ class Paraphraser:
         return min(self.max_edits, math.ceil(len(surface.word_keys(sentence)) / 2))
 
     def rewordings(self, sentence: str) -> list[Rewording]:
-        """Those whose words, as the guard sees it, mean the same as the ones that they replace."""
-        own = set(surface.word_keys(sentence))
+        """Those that are likely to keep the grammar and the meaning."""
         limit = min(_MOST_EDITS_IN_ONE_PLACE, self.edit_limit(sentence))
         wordings = self._round_trip(sentence).wordings
-        found = sorted(
-            change
-            for change in {c for other in wordings for c in surface.rewordings(sentence, other)}
-            if change.edits <= limit
-            and all(k in own or _is_english(k) for k in surface.word_keys(change.words))
-        )
-        if self.guard is None:
-            return found
-        found = [c for c in found if _keeps_word_class(sentence[c.start : c.end], c.words)]
-        pairs = [(surface.plain(sentence[c.start : c.end]), surface.plain(c.words)) for c in found]
-        return list(itertools.compress(found, self.guard.both_ways(pairs, _WORDS_ENTAILMENT)))
+        found = {change for other in wordings for change in surface.rewordings(sentence, other)}
+        return self.sound(sentence, sorted(change for change in found if change.edits <= limit))
 
     def scores(self, sentence: str, paraphrase: str) -> Scores | None:
         """Those that a threshold asks for, or None if it fails one. Each costs several queries."""
         pair = surface.plain(sentence), surface.plain(paraphrase)
         entailment = forward = back = None
-        if self.guard and not (entailment := self.guard.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
+        guard = self.sound.guard
+        if guard and not (entailment := guard.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
             return None
         least = self.forward_threshold
         if least is not None and (forward := self._forward_log_ratio(sentence, pair[1])) < least:
@@ -142,6 +127,8 @@ class Paraphraser:
         )
         jobs = [(p.back, p.back_prefix + beam[0]) for p, beam in zip(pivots, there, strict=True)]
         back = self._beams(jobs, math.ceil(self.beams / len(pivots)))
+        jobs = [(p.back, p.rewrite_prefix + text) for p in pivots if p.rewrite_prefix]
+        back += self._beams(list(dict.fromkeys(jobs)), math.ceil(self.beams / 2))
         found = _RoundTrip(there, [wording for beam in back for wording in beam])
         if is_all_public(sentence):  # The cache must hold no name or number of the user's.
             with contextlib.suppress(OSError):  # A cache that cannot be written costs only time.
@@ -168,12 +155,3 @@ class Paraphraser:
             )
             for pivot in self.pivots
         )
-
-
-def _is_english(word: str) -> bool:
-    return wordfreq.zipf_frequency(word, "en") >= _RAREST_ZIPF
-
-
-def _keeps_word_class(old: str, new: str) -> bool:
-    """Known only of one word for another."""
-    return not (old + new).isalpha() or bool(word_classes(old) & word_classes(new))

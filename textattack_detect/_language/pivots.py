@@ -18,6 +18,8 @@ class Pivot:
     back: str
     forward_prefix: str = ""
     back_prefix: str = ""
+    rewrite_prefix: str = ""
+    """Asks the back model to reword English directly, if it follows instructions."""
 
 
 PRESETS = {
@@ -31,6 +33,7 @@ PRESETS = {
             "google/flan-t5-base",
             f"translate English to {language}: ",
             f"translate {language} to English: ",
+            "Paraphrase this sentence with other words: ",
         )
         for language in ("French", "German", "Romanian")
     ),
@@ -65,7 +68,7 @@ def _read(path: Path) -> tuple[Pivot, ...]:
     if not (isinstance(entries, list) and entries and all(map(_is_pivot, entries))):
         raise DetectError(
             f'--translators: {path} must hold a list of objects with the strings "forward" and '
-            '"back", and optionally "forward_prefix" and "back_prefix".'
+            '"back", and optionally "forward_prefix", "back_prefix" and "rewrite_prefix".'
         )
     return tuple(dict.fromkeys(Pivot(**entry) for entry in entries))
 

@@ -110,7 +110,8 @@ class Options:
     )
     language_model: str | None = _option(
         "NAME",
-        "For alzantot-txl: a causal model or its folder. Default: transfo-xl/transfo-xl-wt103.",
+        "For alzantot-txl and sea: a causal model or its folder. Default: "
+        "transfo-xl/transfo-xl-wt103, and for sea distilbert/distilgpt2.",
     )
     translators: str | None = _option("PAIRS", "For sea: marian (default), t5, or your own pairs.")
 
