@@ -7,7 +7,7 @@ import torch
 from textattack.goal_functions import ClassificationGoalFunction
 from textattack.model_args import HUGGINGFACE_MODELS
 
-from textattack_detect import _settings, recipes
+from textattack_detect import _settings
 from textattack_detect._console import notice
 from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import DetectError, first_line
@@ -17,7 +17,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.options import Options
 from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._goals import aim
-from textattack_detect.recipes._named import build, require_stand_ins
+from textattack_detect.recipes._named import build, recipe_class, require_stand_ins
 from textattack_detect.recipes._wrapper import wrapper_of
 
 
@@ -29,7 +29,7 @@ def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
         if getattr(options, name) is not None:
             settings[name] = getattr(options, name)
     if recipe in RECIPES:
-        return _settings.checked(getattr(recipes, RECIPES[recipe][1]).build, settings, recipe)
+        return _settings.checked(recipe_class(recipe).build, settings, recipe)
     if settings:
         raise DetectError(
             f"the setting {next(iter(settings))!r} needs one of our recipes: "

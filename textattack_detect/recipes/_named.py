@@ -1,11 +1,11 @@
 """Build any recipe by its command-line name."""
 
+import importlib
 import operator
 from typing import Any
 
 import textattack
 
-from textattack_detect import recipes
 from textattack_detect._defaults import HEAD_OPTIONS, RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import DetectError, first_line, unknown
 from textattack_detect._heads import Head
@@ -33,7 +33,7 @@ def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> 
     head = Head.stated(**{key: settings.pop(key, None) for key in HEAD_OPTIONS})
     wrapper = wrapper_of(Victim.of(model, head))
     if name in RECIPES:
-        return _ours(getattr(recipes, RECIPES[name][1]), wrapper, hub_only, settings)
+        return _ours(recipe_class(name), wrapper, hub_only, settings)
     try:
         if name in STANDARD_RECIPES:
             attack = build_stock(name, wrapper, hub_only, **settings)
@@ -49,6 +49,11 @@ def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> 
     if isinstance(attack.goal_function, textattack.goal_functions.ClassificationGoalFunction):
         aim(attack.goal_function)
     return attack
+
+
+def recipe_class(name: str) -> Any:
+    module, kind = RECIPES[name]
+    return getattr(importlib.import_module(f"textattack_detect.recipes.{module}"), kind)
 
 
 def require_stand_ins(name: str | None) -> None:
