@@ -39,9 +39,9 @@ def run(options: list[str], log: Path, cores: set[int]) -> tuple[float, float, l
 
 
 def main() -> None:
-    parser = parser_of(__doc__, 60)
+    parser = parser_of(__doc__, 40)
     parser.add_argument("monitor", help="a folder that `textattack-detect fit` wrote")
-    parser.add_argument("--recipe", default="deepwordbug")
+    parser.add_argument("--recipe", default="pruthi-greedy")
     arguments = parser.parse_args()
     options = [f"--model-from-huggingface={VICTIM}", f"--dataset-from-file={arguments.file}"]
     options += [f"--recipe={arguments.recipe}", f"--monitor={arguments.monitor}"]

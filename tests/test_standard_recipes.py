@@ -11,9 +11,11 @@ import transformers
 from textattack.shared import AttackedText
 from textattack.transformations import WordSwapHomoglyphSwap, WordSwapMaskedLM
 from tiny_classifiers import TEXTS, config, save, tokenizer
+from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Monitor, evaluate, install, read_log, recipes
 from textattack_detect._defaults import STANDARD_RECIPES
+from textattack_detect._io.records import record_of
 from textattack_detect._language import pivots
 from textattack_detect._language.synonyms import load_synonyms
 from textattack_detect._models.encoder import Encoder
@@ -186,10 +188,18 @@ def test_the_sentence_encoder_s_threshold_keeps_the_order_of_the_host_s(models):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("recipe", [name for name in STAND_INS if name != "pruthi-greedy"])
+@pytest.mark.parametrize("recipe", [*STANDARD_RECIPES, "alzantot-txl"])
 def test_each_flips_a_real_victim_on_the_real_stand_ins(recipe):
     install()
     attack = recipes.build(recipe, VICTIM, hub_only=True)
     torch.manual_seed(0)
     results = (attack.attack(text, label) for text, label in UNSURE)
     assert any(isinstance(r, textattack.attack_results.SuccessfulAttackResult) for r in results)
+
+
+@pytest.mark.slow
+def test_sea_flips_a_victim_by_a_real_paraphrase():
+    attack = recipes.build("sea", WordWeights({"movie": -2}, 1), hub_only=True)
+    record = record_of(attack.attack("This is a very good film.", 1))
+    assert (record.outcome, record.perturbed) == ("successful", "This is a very good movie.")
+    assert record.details["entailment"] > 0.9
