@@ -104,12 +104,13 @@ class RecipeCell:
 
     def judging_jobs(self) -> dict[int, JudgingJob]:
         """By shard."""
-        if (name := self.setup.suite.judge) is None:
+        if self.setup.suite.judge is None:
             return {}
+        judge = self.setup.located(self.setup.suite.judge)
         return {
-            number: JudgingJob(self.shards.path(number), self.setup.located(name), records)
+            number: JudgingJob(self.shards.path(number), judge, records)
             for number, records in self.shards.counted().items()
-            if any(needs_judging(record, self.setup.located(name)) for record in records)
+            if any(needs_judging(record, judge) for record in records)
         }
 
     def job(self, number: int) -> ShardJob:
