@@ -44,7 +44,7 @@ def test_each_changed_text_of_a_pair_must_hold_both_ways(models, monkeypatch):
     def contains(self, pairs):
         return [float(set(second.split()) <= set(first.split())) for first, second in pairs]
 
-    monkeypatch.setattr(meaning.Entailment, "_entails", contains)
+    monkeypatch.setattr(meaning.Entailment, "entails", contains)
     judge, pair = Judge(models.pairs, ""), ("A big dog ran", "It was red and round")
     assert judge.keeps_meaning(pair, ("A big dgo ran", "It was round and red"))
     assert not judge.keeps_meaning(pair, ("A dog ran", pair[1]))
@@ -54,7 +54,7 @@ def test_each_changed_text_of_a_pair_must_hold_both_ways(models, monkeypatch):
 def test_entailment_is_found_by_its_name(models):
     model = Entailment(models.pairs, "")
     logits = model._encoder.logits(model._encoder.tokens([("a film", "a story")]))
-    assert model._entails([("a film", "a story")]) == pytest.approx(
+    assert model.entails([("a film", "a story")]) == pytest.approx(
         [logits.softmax(1)[0, 1].item()], abs=1e-5
     )
     with pytest.raises(DetectError, match=r"no class 'entailment'.*--judge"):

@@ -33,13 +33,14 @@ class Entailment:
 
     def both_ways(self, pairs: Sequence[tuple[str, str]], least: float) -> list[float | None]:
         """The lower probability that one text of a pair entails the other; None under `least`."""
-        forth = self._entails(pairs)
+        forth = self.entails(pairs)
         likely = [number for number, chance in enumerate(forth) if chance >= least]
-        back = dict(zip(likely, self._entails([pairs[n][::-1] for n in likely]), strict=True))
+        back = dict(zip(likely, self.entails([pairs[n][::-1] for n in likely]), strict=True))
         lower = (min(chance, back.get(number, 0)) for number, chance in enumerate(forth))
         return [chance if chance >= least else None for chance in lower]
 
-    def _entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+    def entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The probability that the first text of a pair entails the second."""
         if not pairs:
             return []
         logits = self._encoder.logits(self._encoder.tokens(pairs), self._products)

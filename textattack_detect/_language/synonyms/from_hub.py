@@ -14,11 +14,10 @@ import torch
 import transformers
 
 from textattack_detect._console import progress
+from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.synonyms.base import LIMIT, Synonyms
 from textattack_detect._models import hub, shortcuts
 from textattack_detect._models.batching import pad
-from textattack_detect._models.checkpoints import load_classifier
-from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.typos import can_misspell
 from textattack_detect._text.words import is_stop_word
 
@@ -39,7 +38,7 @@ class HubSynonyms(Synonyms):
         self._min_entailment = _STRICT_ENTAILMENT if strict else _LOOSE_ENTAILMENT
         self._model = hub.load_model(transformers.AutoModelForCausalLM, PROPOSER, flag).float()
         self._tokenizer = hub.load_tokenizer(PROPOSER, flag)
-        self._judge = Encoder(*load_classifier(JUDGE, flag))
+        self._judge = Entailment(JUDGE, flag)
         listed = hub.load_tokenizer(WORD_LIST, flag).get_vocab()
         words = sorted(w for w in listed if w.isalpha() and can_misspell(w) and not is_stop_word(w))
         self._candidates = {
@@ -58,10 +57,8 @@ class HubSynonyms(Synonyms):
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]:
-            probabilities = self._judge.logits(self._judge.tokens(new)).double().softmax(1)
-            entailment = probabilities[:, self._judge.model.config.label2id["entailment"]]
-            holds = entailment > self._min_entailment
-            self._verdicts.update(zip(new, holds.tolist(), strict=True))
+            holds = (chance > self._min_entailment for chance in self._judge.entails(new))
+            self._verdicts.update(zip(new, holds, strict=True))
         return [self._verdicts[pair] for pair in pairs]
 
     @torch.no_grad()
