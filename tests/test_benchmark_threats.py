@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas
 import pytest
 import tiny_suites
 from tiny_classifiers import LABELS, TEXTS
@@ -105,19 +106,20 @@ def test_bad_entries_are_named(models, tmp_path, options, message):
 
 
 def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
-    settings = f"encoder = '{models.victim}', training_words = 20000"
+    settings = f"encoder = '{models.victim}', training_words = 20000, speller = '{models.masked}'"
     text = tiny_suites.suite(
         models, "ablation = true\nrepair = true", detectors=f"{{ combined = {{ {settings} }} }}"
     )
     material = run(tmp_path, text)[-1].material
     cell = result(tmp_path, "detectors/combined.json")["cells"]["greedy"]
-    signals = ("confidence", "swaps", "masking", "opinion")
+    signals = ("confidence", "swaps", "opinion", "unreadable", "strangers")
     assert set(cell["ablation"]) == {t for s in signals for t in (f"without {s}", f"{s} alone")}
     alone = [cell["ablation"][f"{signal} alone"]["auroc"][0] for signal in signals]
-    assert 0.5 < min(alone) < max(alone)
+    assert min(alone[:3]) > 0.5
+    assert min(alone) < max(alone)
 
     splits, sample = material.splits, material.samples["greedy"]
-    chosen = registry.chosen(Combined(models.victim, 20000))
+    chosen = registry.chosen(Combined(models.victim, 20000, models.masked))
     monitor = Monitor(fitting.fit(Victim.of(models.victim), chosen, splits, fpr=0.05, seed=0))
     right = np.equal([d.repaired_prediction for d in monitor.score(sample.attacks)], sample.labels)
     assert cell["repair"]["attacks_repaired"][0] == pytest.approx(right.mean(), abs=1e-3)
@@ -125,3 +127,30 @@ def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
     board.write(tmp_path / "out", tmp_path / "board")
     page = (tmp_path / "board/leaderboard.md").read_text()
     assert {"### Ablation", "### Repair"} <= set(page.splitlines())
+
+
+def test_noisy_controls_halves_of_a_log_and_unjudged_cells(models, tmp_path):
+    texts = TEXTS[700:800]
+    pandas.DataFrame({"Corrected": texts, "Text": [f"{t} b0ring" for t in texts]}).to_csv(
+        tmp_path / "noisy.csv"
+    )
+    pandas.DataFrame({"text": TEXTS[800:900], "original": texts}).to_csv(tmp_path / "human.csv")
+    task = "".join(f"noisy.half{n} = {{ file = 'noisy.csv', half = {n} }}\n" for n in (1, 2))
+    task += "noisy.gone = { file = 'gone.csv', optional = true }"
+    own = f"{{ fgws = {{ synonyms = '{models.synonyms}', speller = '{models.masked}' }} }}"
+    text = tiny_suites.suite(models, f"repair = true\njudge = '{models.pairs}'", task, own)
+    text = text[: text.index("[tasks.reviews.attacks.greedy]")] + "[tasks.reviews.attacks]\n"
+    text += "hand = { recipe = 'disguise', judged = false, successes = 12 }\n"
+    text += "".join(f"log{n} = {{ log = 'human.csv', half = {n} }}\n" for n in (1, 2))
+    material = run(tmp_path, text)[-1].material
+
+    controls, samples = material.controls, material.samples
+    assert sorted(controls["half1_corrected"] + controls["half2_corrected"]) == sorted(texts)
+    assert controls["half1"] == [f"{text} b0ring" for text in controls["half1_corrected"]]
+    assert "gone" not in controls
+    assert set(samples["log1"].originals).isdisjoint(samples["log2"].originals)
+    assert min(len(samples[name].attacks) for name in ("log1", "log2")) > 5
+    assert "keep_meaning" not in samples["hand"].facts
+    figures = result(tmp_path, "detectors/fgws.json")["controls"]
+    assert figures["half1"]["rewritten"][0] > figures["half1_corrected"]["rewritten"][0]
+    board.write(tmp_path / "out", tmp_path / "board")

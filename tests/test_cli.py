@@ -19,6 +19,7 @@ TEXT_OPTIONS = [f"--reference={SAMPLE}", f"--calibration={SAMPLE}"]
 def saved(models, tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("cli") / "monitor")
     options = ["--detector=softmax,fgws", f"--detector-setting=fgws.synonyms={models.synonyms}"]
+    options += ["--detector-setting=fgws.speller=none"]
     main(["fit", folder, f"--model={models.victim}", *TEXT_OPTIONS, *options, "--fpr=0.5"])
     return folder
 

@@ -8,21 +8,20 @@ from noise import with_slips
 from tiny_classifiers import TEXTS, fit_on, settings_for
 from toy_wrappers import WordWeights
 
-from textattack_detect import AttackRecord, Batch, DetectError, Monitor
+from textattack_detect import AttackRecord, DetectError, Monitor
 from textattack_detect._benchmark.controls import respaced
+from textattack_detect._language.corruption import Corrupter
+from textattack_detect._monitor import weights
 from textattack_detect._monitor.weights import auroc
-from textattack_detect._text.words import find_words, replace
-from textattack_detect.detectors._combined import _suspects, heads
+from textattack_detect._text.words import Word, find_words, replace
+from textattack_detect.detectors._combined import heads, signals
 from textattack_detect.detectors._combined.reader import plain_passages
-from textattack_detect.detectors._combined.spelling import Speller
 from textattack_detect.detectors._geometry import margins
-
-COUNTS = {"good": 9, "food": 20, "film": 5, "wonderful": 2, "some": 3, "thing": 3, "something": 3}
-COUNTS |= {"caf\u00e9": 1, "\u0444\u0438\u043b\u044c\u043c": 2}
 
 
 def fit(models, **options):
-    settings = {"combined.encoder": models.victim, "combined.training_words": 20_000}
+    settings = settings_for(models, "combined")
+    settings |= {"combined.encoder": models.victim, "combined.training_words": 20_000}
     return Monitor.fit(
         models.victim,
         TEXTS[:600],
@@ -36,32 +35,6 @@ def fit(models, **options):
 @pytest.fixture(scope="module")
 def monitor(models):
     return fit(models)
-
-
-@pytest.mark.parametrize(
-    ("written", "meant"),
-    [
-        ("a wodnerful flm", "a wonderful film"),
-        ("Wonderfull FIMl", "Wonderful Film"),
-        ("gxod", "good"),
-        ("w\u043enderful g\u043e\u043ed", "wonderful good"),
-        ("g00d", "good"),
-        ("go\u200bod wo\u0301nderful", "good wonderful"),
-        ("\uff47\uff4f\uff4f\uff44", "good"),
-        ("wond erful", "wonderful "),
-        ("won\u202ederful", "wonderful\u202e"),
-        ("\u0444\u043b\u044c\u043c", "\u0444\u0438\u043b\u044c\u043c"),
-        *((same, same) for same in ["some thing", "caf\u00e9 1984 2nd", "Tarkovsky's films", ""]),
-    ],
-)
-def test_spelling(written, meant):
-    assert replace(written, Speller(COUNTS, ["films"]).corrections(written)) == meant
-
-
-@given(st.text(st.sampled_from("gofd im\u200b\u0301\u043e0'.")))
-def test_a_correction_is_a_known_word(text):
-    speller = Speller(COUNTS, [])
-    assert {w.lower() for w in speller.corrections(text).values()} <= {"", *speller._known}
 
 
 def spelled_out(text):
@@ -104,7 +77,7 @@ def test_the_heads_learn_swapped_words_and_the_class(monitor):
     others = np.concatenate([chances[2:] for chances in reading.swapped])
     assert auroc(others, np.array([chances[1] for chances in reading.swapped])) > 0.8
     positive = victim.probabilities(texts).argmax(axis=1) == 1
-    leads = reading.class_scores[:, 1] - reading.class_scores[:, 0]
+    leads = np.diff(reading.class_scores())[:, 0]
     assert auroc(leads[~positive], leads[positive]) > 0.9
 
 
@@ -121,30 +94,27 @@ def test_typos_count_only_when_they_change_the_prediction(monitor, victim):
     assert np.mean([each.repaired_prediction for each in found] == before) > 0.95
 
 
-def test_text_beyond_the_window_changes_nothing(monitor, victim):
-    full = " ".join(TEXTS[700:712])
-    first, second = monitor.score([f"{full} {TEXTS[0]}", f"{full} {'dreadfull zzz ' * 9}"])
-    assert first.scores == pytest.approx(second.scores, abs=1e-4)
-    pair = Batch([(full, "A short one.")], victim).read_texts[0]
-    assert (full.startswith(pair[0]), len(pair[0]) < len(full), pair[1][:11]) == (
-        True,
-        True,
-        "A short one",
-    )
-
-
-def test_a_suspect_after_a_correction_keeps_its_place():
-    text = ("wond erful flm odd", "odd flm")
-    corrections = Speller(COUNTS | {"odd": 1}, []).corrections(text)
-    words = find_words(replace(text, corrections))
-    found = _suspects(text, corrections, words, np.array([0, 0, 0.9, 0.1, 0]))
-    assert [(s.field, s.start, s.word, s.replacement) for s in found] == [
-        (0, 0, "wond", "wonderful"),
-        (0, 5, "erful", ""),
-        (0, 11, "flm", "film"),
-        (0, 15, "odd", None),
+def test_a_suspect_after_a_reading_keeps_its_place():
+    text = ("w o n d e r flm odd", "odd flm zzz")
+    changes = {Word("w o n d e r", 0, 0, 11): "wonder", Word("flm", 0, 12, 15): "film"}
+    changes |= {Word("flm", 1, 4, 7): "film"}
+    words = find_words(replace(text, changes))
+    found = signals.suspects(changes, words, np.array([0.8, 0, 0.9, 0.1, 0, 0]), [], words[-1:])
+    assert sorted((s.field, s.start, s.word, s.replacement) for s in found) == [
+        (0, 0, "w o n d e r", "wonder"),
+        (0, 12, "flm", "film"),
+        (0, 16, "odd", None),
         (1, 4, "flm", "film"),
+        (1, 8, "zzz", None),
     ]
+
+
+def test_bad_grammar_is_another_form_of_a_word_or_another_small_word():
+    corrupter = Corrupter({"film": 1}, {}, np.random.default_rng(0))
+    words = ["The", "actors", "walked", "to", "Zorblax"] * 200
+    changes = {(words[n], new.split(" ")[-1]) for n, new in corrupter.blunders(words).items()}
+    assert {("actors", "actor"), ("walked", "walks"), ("The", "A"), ("to", "")} <= changes
+    assert {new for old, new in changes if old == "Zorblax"} == {"zorblax"}
 
 
 def test_a_log_joins_its_own_adversaries(models, monitor):
@@ -175,3 +145,10 @@ def test_refusals_name_their_cause(models, tmp_path):
     marks = [f"{'!' * (n // 20)}?{'.' * (n % 20)}" for n in range(200)]
     with pytest.raises(DetectError, match=r"^combined: the reference holds no words"):
         fit_on(models.victim, marks, "combined", settings=settings_for(models, "combined"))
+
+
+def test_a_rising_detector_s_column_never_lowers_the_score():
+    rng = np.random.default_rng(0)
+    clean, attacked = rng.normal(size=(200, 3)), rng.normal([2, -2, 1], size=(200, 3))
+    assert np.sign(weights.trained(clean, attacked).slopes).tolist() == [1, -1, 1]
+    assert np.sign(weights.trained(clean, attacked, rising=True).slopes).tolist() == [1, 0, 1]

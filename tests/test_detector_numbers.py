@@ -231,7 +231,7 @@ def test_fgws(tmp_path):
     listing = {"peachy": ["nice", "good", "swell"], "good": ["nice"], "lousy": ["vile"]}
     (tmp_path / "list.json").write_text(json.dumps(listing))
     victim = Victim.of(WordWeights({"good": 3, "nice": 2, "peachy": -1, "lousy": -2}))
-    detector = FGWS(synonyms=(str(tmp_path / "list.json"),), percentile=50)
+    detector = FGWS(synonyms=(str(tmp_path / "list.json"),), percentile=50, speller=None)
     detector.fit(Batch(["good good good good film film film", "nice nice peachy lousy"], victim))
     batch = Batch(["A Peachy film", "a good film", "a lousy film", "good good peachy"], victim)
 

@@ -93,7 +93,7 @@ def test_the_score_is_the_confidence_lost_and_sure_predictions_are_repaired_spar
 
     monkeypatch.setattr(DISP, "_find", find)
     victim = Victim.of(WordWeights({"odd": 1, "superb": 6, "awful": -2, "good": 3}))
-    batch, detector = Batch(["odd", "odd superb", "odd superb"], victim), DISP()
+    batch, detector = Batch(["odd", "odd superb", "odd superb"], victim), DISP(speller=None)
     assert [word.replacement for (word,) in detector.explain(batch)] == ["awful", None, "fine"]
     expected = [logistic(1) - logistic(-2), 0, logistic(7) - logistic(6)]
     assert detector.score(batch) == pytest.approx(expected)

@@ -31,7 +31,7 @@ def commands(script):
 @pytest.fixture
 def tiny_default(models, monkeypatch):
     """The default encoder is a download, so the default detector gets a tiny one."""
-    tiny = (models.encoder, models.settings["combined.training_words"])
+    tiny = (models.encoder, models.settings["combined.training_words"], models.masked)
     monkeypatch.setattr(Combined.__init__, "__defaults__", tiny)
 
 
@@ -65,7 +65,7 @@ def test_the_readme_s_program_runs(models, user_files, tiny_default):
 def run_commands(page, models):
     for command in commands(block(page, "sh").replace("MODEL", models.victim)):
         # The demo and the smoke suite download models. The slow tests run those.
-        if command[0] in ("list", "fit", "score", "evaluate"):
+        if command[0] in ("list", "fit", "allow", "score", "evaluate"):
             main(command)
 
 

@@ -42,9 +42,16 @@ def run(attack, text=TEXT, label=1):
     return record_of(attack.attack(text, label))
 
 
-def test_a_success_flips_the_victim_and_leaves_the_rest_as_written(build):
+@pytest.fixture
+def editing(build):
+    if build.name == "padding":
+        pytest.skip("it leaves every word as it is; test_hand_attacks.py has its own victims")
+    return build
+
+
+def test_a_success_flips_the_victim_and_leaves_the_rest_as_written(editing):
     victim = WordWeights(WEIGHTS, -1)
-    record = run(build(victim), f"9/10 !!!\n\n{TEXT}  :-)")
+    record = run(editing(victim), f"9/10 !!!\n\n{TEXT}  :-)")
     assert record.outcome == "successful"
     assert victim([record.original, record.perturbed]).argmax(axis=1).tolist() == [1, 0]
     assert record.perturbed.startswith("9/10 !!!\n\nThe ")
@@ -70,9 +77,9 @@ def test_a_text_with_nothing_to_edit_fails(build, text):
     assert (record.outcome, record.original) == ("failed", text)
 
 
-def test_a_pair_keeps_its_columns(build):
+def test_a_pair_keeps_its_columns(editing):
     pair = OrderedDict(premise="10/10\n!!!", hypothesis=TEXT)
-    record = run(build(WordWeights(WEIGHTS, -1)), pair)
+    record = run(editing(WordWeights(WEIGHTS, -1)), pair)
     assert (record.outcome, record.perturbed[0]) == ("successful", pair["premise"])
 
 
@@ -83,12 +90,12 @@ def test_a_seed_repeats_after_other_texts_and_after_pickling(build):
     assert run(attack) == first
 
 
-def test_a_plain_function_is_attacked_only_from_its_protected_class(build):
+def test_a_plain_function_is_attacked_only_from_its_protected_class(editing):
     def model(text):
         spam = 0.9 if "good" in text.replace(".", " ").split() else 0.2
         return {"ham": 1 - spam, "spam": spam}
 
-    attack = build(model, protect="spam")
+    attack = editing(model, protect="spam")
     assert run(attack).outcome == "successful"
     assert run(attack, "The film is bad.", 0).outcome == "skipped"
 

@@ -82,7 +82,7 @@ def test_fgws_joins_wordnet_with_as_many_near_vectors_as_its_mean(victim, tmp_pa
 
     monkeypatch.setitem(vars(nltk.corpus), "wordnet", SimpleNamespace(synsets=synsets))
     (tmp_path / "glove.txt").write_text("\n".join(LINES))
-    detector = FGWS(synonyms=("wordnet", str(tmp_path / "glove.txt")), percentile=50)
+    detector = FGWS(synonyms=("wordnet", str(tmp_path / "glove.txt")), percentile=50, speller=None)
     detector.fit(Batch(["good good good good nice nice nice fine fine decent"], victim))
     assert detector.state["neighbours"] == 1
     # For "decent", WordNet's "nice" is more frequent than the one near vector, "fine".

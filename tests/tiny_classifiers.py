@@ -122,6 +122,11 @@ def save_all(root):
         pairs=save(root / "pairs", *classifier(root / "pairs", seed=2, id2label=names)),
         encoder=save(root / "encoder", *classifier(root / "encoder", seed=1, id2label=_SENTIMENTS)),
         lm=save(root / "lm", language_model, vocabulary),
+        masked=save(
+            root / "masked",
+            transformers.BertForMaskedLM(config("bert", vocabulary)),
+            tokenizer(root / "masked"),
+        ),
         synonyms=str(synonyms),
     )
     found.settings = {
@@ -136,6 +141,7 @@ def save_all(root):
         "disp.sure": 1,
         "combined.encoder": found.encoder,
         "combined.training_words": 4000,
+        **{f"{name}.speller": found.masked for name in ("combined", "fgws", "disp")},
     }
     return found
 

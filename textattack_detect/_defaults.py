@@ -11,6 +11,8 @@ RECIPES = {
     "pruthi-random": ("_pruthi", "PruthiRandom"),
     "alzantot-txl": ("_alzantot", "AlzantotTXL"),
     "sea": ("_sea", "SEA"),
+    "disguise": ("_disguise", "Disguise"),
+    "padding": ("_padding", "Padding"),
 }
 """By command-line name, the module of `recipes` and the class."""
 RECIPE_METHODS = {"alzantot-txl": 2, "sea": 2}

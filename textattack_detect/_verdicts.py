@@ -44,7 +44,8 @@ def verdict(detection: "Detection", *, colour: bool) -> str:
         word = f"{_RED if detection.flagged else _GREEN}{word}{_RESET}"
     each = ", ".join(f"{name} {value:.3f}" for name, value in detection.p_values.items())
     detail = each if len(detection.p_values) > 1 else next(iter(detection.p_values))
-    return f"{word} p={detection.p_value:.3f} ({detail})"
+    cut = "; the model saw only a part" if detection.truncated else ""
+    return f"{word} p={detection.p_value:.3f} ({detail}{cut})"
 
 
 def highlighted(text: Text, detection: "Detection", *, colour: bool) -> str:

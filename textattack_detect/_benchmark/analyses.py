@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark.cross_fitting import CellRows
+from textattack_detect._benchmark.cross_fitting import CellRows, Rows
 from textattack_detect._benchmark.figures import share
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor import weights
 from textattack_detect._monitor.weights import Columns
+from textattack_detect._text import Text
 from textattack_detect._text.words import find_words
 
 
 def ablated(
-    names: Sequence[str], clean: Columns, attacked: Columns, columns: Columns
+    names: Sequence[str], clean: Columns, attacked: Columns, columns: Columns, rising: bool
 ) -> dict[str, Columns]:
     """Every text's score with a column left out or alone, weighed anew on the same examples."""
     numbers = range(columns.shape[1])
@@ -23,7 +24,7 @@ def ablated(
     designs = {f"without {name}": [i for i in numbers if i != n] for n, name in enumerate(names)}
     designs |= {f"{name} alone": [number] for number, name in enumerate(names)}
     return {
-        title: weights.trained(clean[:, kept], attacked[:, kept])(columns[:, kept])
+        title: weights.trained(clean[:, kept], attacked[:, kept], rising)(columns[:, kept])
         for title, kept in designs.items()
     }
 
@@ -62,3 +63,15 @@ def repair(
                 "clean_repaired": right(cell.clean.tolist(), sample.clean_labels),
             }
     return found
+
+
+def rewritten(
+    texts: Sequence[Text], rows: Rows, explained: Sequence[Mapping[str, Any]]
+) -> dict[str, list[float]]:
+    """The share of words with a replacement, whether or not their text is flagged."""
+    if not explained or "repaired" not in explained[0]:
+        return {}
+    suspects = (word for row in rows for word in explained[row]["suspect_words"])
+    count = sum(len(find_words(word.word)) for word in suspects if word.replacement is not None)
+    words = max(1, sum(len(find_words(text)) for text in texts))
+    return {"rewritten": share(np.arange(words) < count)}

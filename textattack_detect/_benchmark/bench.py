@@ -99,7 +99,9 @@ class Bench:
         own, options, explained = self._columns(fitted, known, choices)
         scores, fpr, samples = fitted.weights(own), self._material.fpr, self._material.samples
         p_values = _p_values(known, scores)
-        learn = self._retraining(fitted) or (weighing(options) if options else None)
+        learn = self._retraining(fitted) or (
+            weighing(options, fitted.detector.rising) if options else None
+        )
         ablated = self._ablated(fitted, own)
         encoders = fitted.detector.column_names() if fitted.name == "mdre" else ()
         fair = [name for name in self._cells if not samples[name].facts.get("evade")]
@@ -129,6 +131,7 @@ class Bench:
                 )
         controls = {
             kind: {"texts": len(rows), "flagged": share(p_values[rows] <= fpr)}
+            | analyses.rewritten(self._material.controls[kind], rows, explained)
             for kind, rows in self._controls.items()
         }
         return {"cells": cells} | ({"controls": controls} if controls else {})
@@ -151,7 +154,7 @@ class Bench:
             return {}
         clean, attacked = training.sides(fitted.name, detector, examples)
         names = list(map(public_name, detector.column_names()))
-        return analyses.ablated(names, clean, attacked, own)
+        return analyses.ablated(names, clean, attacked, own, detector.rising)
 
     def _retraining(self, fitted: Fitted) -> Learner | None:
         """A detector with a model of its own is trained anew for each fold."""

@@ -38,6 +38,7 @@ class RecipeCell:
             raise DetectError("no test text is of a protected class.")
         if not self.pool:
             raise DetectError(f"no test text has at most {self.attack.max_words} words.")
+        self._judge = setup.suite.judge if self.attack.judged else None
         self._edits = setup.results / "attacks" / f"{name}.jsonl"
 
     @property
@@ -100,13 +101,13 @@ class RecipeCell:
         return ready and next(self.shards.missing(), None) is None
 
     def is_judged(self) -> bool:
-        return not self.setup.suite.judge or (self.is_done() and not self.judging_jobs())
+        return not self._judge or (self.is_done() and not self.judging_jobs())
 
     def judging_jobs(self) -> dict[int, JudgingJob]:
         """By shard."""
-        if self.setup.suite.judge is None:
+        if self._judge is None:
             return {}
-        judge = self.setup.located(self.setup.suite.judge)
+        judge = self.setup.located(self._judge)
         return {
             number: JudgingJob(self.shards.path(number), judge, records)
             for number, records in self.shards.counted().items()
@@ -181,7 +182,7 @@ class RecipeCell:
             facts["stand_ins"] = stand_ins
         if len(won) < len(found):
             facts["no_longer_fool"] = len(found) - len(won)
-        if judge := self.setup.suite.judge:
+        if judge := self._judge:
             kept = sum(record.run[edits.KEEPS_MEANING] for record in won)
             facts |= {"judge": public_name(judge), "keep_meaning": kept}
         labels = dict(self._rows[: self.setup.task.clean_size])

@@ -144,6 +144,7 @@ def _detector_seconds(run: TaskRun, victim: Victim) -> float:
     judged += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
     judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
     judged += _CONTROL_KINDS * (task.controls or 0)
+    judged += sum(2 * noisy.size for noisy in task.noisy.values())
     sample, passes = setup.splits.fit[:_TIMED_TEXTS], 0.0
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
     for name, entry in run.pending_entries().items():

@@ -119,5 +119,10 @@ class Corpus:
         return probes_like(read_source(self._task.test, self._folders).texts[0])
 
 
+def is_in_half(text: Text, half: int | None) -> bool:
+    """No seed moves a text from one half to the other."""
+    return half is None or digest("half", group_key(text)) % 2 == half - 1
+
+
 def is_short(text: Text, max_words: int | None) -> bool:
     return max_words is None or sum(len(part.split()) for part in fields(text)) <= max_words

@@ -60,7 +60,7 @@ def cross_fitted(
     return scores, p_values
 
 
-def weighing(options: Sequence[Columns]) -> Learner:
+def weighing(options: Sequence[Columns], rising: bool = False) -> Learner:
     """`options` holds every text's columns under each choice of the detector's tuned settings."""
 
     def learn(cell: CellRows) -> Callable[[Rows], NDArray[np.float64]]:
@@ -70,7 +70,7 @@ def weighing(options: Sequence[Columns]) -> Learner:
             )
 
         columns = max(options, key=quality) if options[1:] else options[0]
-        combine = weights.trained(columns[cell.clean], columns[cell.attacks])
+        combine = weights.trained(columns[cell.clean], columns[cell.attacks], rising)
         return lambda rows: combine(columns[rows])
 
     return learn

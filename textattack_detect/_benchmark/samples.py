@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from textattack_detect._benchmark.corpus import is_short
+from textattack_detect._benchmark.corpus import is_in_half, is_short
 from textattack_detect._benchmark.resources import public_name
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import code_digest, key_of
@@ -43,7 +43,8 @@ def log_sample(setup: Setup, name: str) -> Sample:
     attack = setup.task.attacks[name]
     max_words = attack.max_words or setup.task.max_words
     log = Log()
-    log.extend(record for record in setup.logs[name] if is_short(record.original, max_words))
+    short = (record for record in setup.logs[name] if is_short(record.original, max_words))
+    log.extend(record for record in short if is_in_half(record.original, attack.half))
     rows = [(r.original, r.perturbed, r.outcome, r.label, r.original_prediction) for r in log]
     splits = dataclasses.astuple(setup.splits)
     key = key_of([setup.victim_key, rows, attack.label_map, splits, code_digest()])
@@ -56,8 +57,8 @@ def log_sample(setup: Setup, name: str) -> Sample:
         storage.write_whole(path, json.dumps(found))
     clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
     if not clean and setup.corpus.classes.protected:  # The log holds only texts to be blocked.
-        short = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
-        clean = setup.allowed(list(short)[: setup.task.clean_size])
+        texts = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
+        clean = setup.allowed(list(texts)[: setup.task.clean_size])
     facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
     return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
 

@@ -26,6 +26,7 @@ _MAX_BYTES = 1_000_000
 _Item = TypeVar("_Item")
 _Count = Annotated[int, Field(ge=1)]
 _Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]
+_Half = Annotated[int, Field(ge=1, le=2)]
 _Name = Annotated[str, Field(min_length=1)]
 
 
@@ -117,20 +118,34 @@ class Attack(_Table, frozen=True):
     min_confidence: Annotated[float, Field(gt=0, lt=1)] | None = None
     evade: str | None = None
     unsure_first: bool = False
+    judged: bool = True
     log: str | None = None
     label_map: str | None = None
     optional: bool = False
+    half: _Half | None = None
     max_words: _Count | None = None
 
     @pydantic.model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if bool(self.recipe) == bool(self.log):
             raise ValueError("it needs either 'recipe' or 'log'")
-        of_logs, shared = {"label_map", "optional"}, {"recipe", "log", "max_words"}
+        of_logs, shared = (
+            {"label_map", "optional", "half"},
+            {"recipe", "log", "max_words", "judged"},
+        )
         for key, value in self:
             if value and key not in shared and (key in of_logs) != bool(self.log):
                 raise ValueError(f"{key} needs a {'recipe' if self.log else 'log'}")
         return self
+
+
+class Noisy(_Table, frozen=True):
+    """Honest texts with real mistakes, in a column `text`, and each one `corrected`."""
+
+    file: _Name
+    half: _Half | None = None
+    size: _Count = 400
+    optional: bool = False
 
 
 class Entry(_Table, frozen=True):
@@ -160,6 +175,7 @@ class Task(_Table, frozen=True):
     whole_groups: bool = False
     controls: _Count | None = None
     other_domain: _Source | None = None
+    noisy: _Named[Noisy] = {}
     transfer: tuple[str, ...] = ()
     models: _Named[Tuning] = {}
     attacks: Annotated[_Named[Attack], Field(min_length=1)]

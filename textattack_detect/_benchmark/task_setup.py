@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._benchmark import victims
-from textattack_detect._benchmark.controls import controls
+from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
 from textattack_detect._benchmark.resources import each_name, identity
 from textattack_detect._benchmark.rows import Folders
-from textattack_detect._benchmark.suite import TF_IDF, TUNED, Attack, Suite, Task, Tuning
+from textattack_detect._benchmark.suite import TF_IDF, TUNED, Noisy, Suite, Task, Tuning
 from textattack_detect._benchmark.tf_idf import TfIdfJob
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._cache import key_of
@@ -27,6 +27,7 @@ from textattack_detect._io import storage
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import Log, for_victim_of
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.fitting import require_width
 from textattack_detect._text import Text
 
 
@@ -39,7 +40,7 @@ class Setup:
         self.logs: dict[str, Log] = {
             key: read_log(folders.data_file(attack.log))
             for key, attack in self.task.attacks.items()
-            if attack.log and not self._is_left_out(key, attack)
+            if attack.log and not self._is_left_out(key, attack.log, attack.optional)
         }
         logged = [record.original for log in self.logs.values() for record in log]
         # Until the data is read, a log of unnamed pairs cannot be told from one of single texts.
@@ -124,6 +125,23 @@ class Setup:
     @functools.cached_property
     def controls(self) -> dict[str, list[Text]]:
         """By kind. One that has no texts is left out."""
+        return self._made_controls() | {
+            kind: texts
+            for name, noisy in self.task.noisy.items()
+            if not self._is_left_out(name, noisy.file, noisy.optional)
+            for kind, texts in self._noisy_controls(name, noisy).items()
+            if texts
+        }
+
+    def _noisy_controls(self, name: str, noisy: Noisy) -> dict[str, list[Text]]:
+        """A pair counts only if the victim allows both of its forms."""
+        pairs = noisy_pairs(self.folders.data_file(noisy.file), noisy.half)[: noisy.size]
+        require_width([text for text, _ in pairs], self.splits.fit[0], noisy.file, "the reference")
+        allowed = set(self.allowed([text for pair in pairs for text in pair]))
+        kept = [pair for pair in pairs if allowed.issuperset(pair)]
+        return {name: [text for text, _ in kept], f"{name}_corrected": [text for _, text in kept]}
+
+    def _made_controls(self) -> dict[str, list[Text]]:
         if not self.task.controls:
             return {}
 
@@ -151,8 +169,8 @@ class Setup:
         kind = TfIdfJob if tuning.base.lower() == TF_IDF else TuningJob
         return kind(folder.with_name(f"{name}-{folder.name}"), tuning, rows, *classes)
 
-    def _is_left_out(self, name: str, attack: Attack) -> bool:
-        left_out = attack.optional and not self.folders.data_file(attack.log or "").exists()
+    def _is_left_out(self, name: str, file: str, optional: bool) -> bool:
+        left_out = optional and not self.folders.data_file(file).exists()
         if left_out:
-            notice(f"{self.title}/{name} is left out: it needs {attack.log} in the --data folder.")
+            notice(f"{self.title}/{name} is left out: it needs {file} in the --data folder.")
         return left_out

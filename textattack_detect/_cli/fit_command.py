@@ -1,14 +1,16 @@
 """`textattack-detect fit`."""
 
 import argparse
+import contextlib
 
 from textattack_detect._cli.models import model_of
 from textattack_detect._console import notice
 from textattack_detect._defaults import HEAD_OPTIONS
+from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.storage import expanded
-from textattack_detect._monitor import held_out, registry
+from textattack_detect._monitor import allowing, held_out, registry
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.saving import require_replaceable
 from textattack_detect._settings import assignments
@@ -23,7 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.calibration is None:
         raise held_out.missing("--calibration FILE")
     if any(folder.glob("*")):
-        notice(f"the monitor in {arguments.monitor} will be replaced when this fit ends.")
+        notice(
+            f"the monitor in {arguments.monitor} will be replaced when this fit ends, all but its "
+            "allow-list."
+        )
     stated = {name: getattr(arguments, name) for name in HEAD_OPTIONS}
     monitor = Monitor.fit(
         model_of(arguments, Head.stated(**stated)),
@@ -37,5 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
         reference_size=arguments.reference_size,
         seed=arguments.seed,
     )
+    # Late, as words may have been listed during the fit. A damaged monitor has none to keep.
+    with contextlib.suppress(DetectError):
+        monitor.allow_list = allowing.stored_list(folder).entries
     monitor.save(folder)
     print(*monitor_lines(monitor.describe()), f"Saved to {arguments.monitor}.", sep="\n")

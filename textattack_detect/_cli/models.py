@@ -6,7 +6,7 @@ from typing import Any
 from textattack_detect._heads import Head
 from textattack_detect._io.storage import expanded
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor.loading import head_of
+from textattack_detect._monitor.loading import manifest_of
 from textattack_detect._monitor.monitor import Monitor
 
 
@@ -16,5 +16,5 @@ def model_of(arguments: argparse.Namespace, head: Head) -> Any:
 
 
 def monitor_of(arguments: argparse.Namespace) -> Monitor:
-    model = model_of(arguments, head_of(expanded(arguments.monitor)))
+    model = model_of(arguments, manifest_of(expanded(arguments.monitor)).head)
     return Monitor.load(arguments.monitor, model, detectors=arguments.detector)

@@ -41,6 +41,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     listing.add_argument("what", nargs="?", choices=["detectors", "recipes"])
     _add_fit(command("fit", "Fit a monitor on clean text and save it."))
     _add_score(command("score", "Score texts with a saved monitor."))
+    _add_allow(command("allow", "Show or change the words that a monitor never suspects."))
     _add_evaluate(command("evaluate", "Measure how detectable the attacks in existing logs are."))
     _add_benchmark(command("benchmark", "Rank detectors over data sets, victims and attacks."))
     _add_attacks(command("attacks", "Count a suite's stored attacks, or export a cell as a log."))
@@ -108,6 +109,14 @@ def _add_score(score: Parser) -> None:
         help="answer each text before reading the next, as for typed input; slower",
     )
     _add_text_columns(score)
+
+
+def _add_allow(allow: Parser) -> None:
+    allow.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` wrote")
+    allow.add_argument("words", nargs="*", metavar="WORD", help="to add; none: print the list")
+    allow.add_argument("--file", metavar="FILE", help="more of them: one a line, CSV, TSV or JSONL")
+    allow.add_argument("--remove", action="store_true", help="take these off the list")
+    _add_text_columns(allow)
 
 
 def _add_evaluate(evaluate: Parser) -> None:

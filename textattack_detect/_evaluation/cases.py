@@ -55,7 +55,7 @@ class Scorer:
         with counter(description, len(texts)) as bar:
             start = 0
             for chunk in in_chunks(texts):
-                yield start, Batch(chunk, self.victim)
+                yield start, self.monitor.batch(chunk, self.victim)
                 start += len(chunk)
                 bar.update(len(chunk))
 

@@ -110,6 +110,9 @@ def _positions(columns: Sequence[object]) -> dict[str, int] | None:
         name = next((name for name in names if name in keys), None)
         if name is not None and keys.count(name) == 1:
             positions[field] = keys.index(name)
+    # Beside a column that says it is the original, a bare "text" is what was made of it.
+    if "text" in keys and keys[positions.get("original", keys.index("text"))] != "text":
+        positions.setdefault("perturbed", keys.index("text"))
     return positions if {"original", "perturbed"} <= positions.keys() else None
 
 

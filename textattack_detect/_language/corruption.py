@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from textattack_detect._language.word_classes import forms_of
 from textattack_detect._text.words import in_case_of, is_stop_word
 
 # Attacks go for content words. Together these rates change about 13% of all words.
@@ -15,6 +16,20 @@ _CONTENT_RATE, _STOP_WORD_RATE = 0.22, 0.03
 _FEWEST_LETTERS, _MOST_LETTERS = 3, 40
 # Most typos leave a word's first and last letters alone.
 _END_SHARE = 0.15
+_BLUNDER_RATE, _ADDED_SHARE = 0.2, 0.15
+_SMALL_WORDS = [
+    own.split()
+    for own in (
+        "a an the",
+        "in on at to for of with by from about",
+        "is are was were be been",
+        "this that these those it they them their",
+        "has have had do does did will would can",
+        "and but so also which who what",
+    )
+]
+# Small letters, all of ASCII, phonetic letters and runes.
+_GARBLE_RANGES = ((0x61, 0x7B), (0x21, 0x7F), (0x250, 0x2B0), (0x16A0, 0x16EB))
 
 
 class Corrupter:
@@ -47,6 +62,14 @@ class Corrupter:
         changed = [before + form for form in forms if before + form != word]
         return changed[rng.integers(len(changed))]
 
+    def garble(self, word: str) -> str:
+        """Past reading: half of its letters give way to random characters of one kind."""
+        rng = self._rng
+        low, high = _GARBLE_RANGES[rng.integers(len(_GARBLE_RANGES))]
+        drawn = (chr(code) for code in rng.integers(low, high, len(word)))
+        places = set(rng.permutation(len(word))[: len(word) // 2 + 1].tolist())
+        return "".join(next(drawn) if n in places else own for n, own in enumerate(word))
+
     def swap(self, word: str) -> str:
         """A near word, or a random one."""
         rng, choices = self._rng, self._neighbours.get(word.lower())
@@ -54,6 +77,19 @@ class Corrupter:
             choices = self._rare
         choices = choices or (self._rare if rng.integers(2) else self._content)
         return in_case_of(word, choices[int(rng.integers(len(choices)))])
+
+    def blunders(self, words: Sequence[str]) -> dict[int, str]:
+        """By word number, an unpractised writer's errors: a wrong form, or a wrong small word."""
+        rng, found = self._rng, {}
+        for number, word in enumerate(map(str.lower, words)):
+            if rng.random() < _BLUNDER_RATE:
+                small = next((own for own in _SMALL_WORDS if word in own), None)
+                choices = [*small, "", ""] if small else forms_of(word)
+                if rng.random() < _ADDED_SHARE:
+                    choices = [f"{own} {word}" for own in _SMALL_WORDS[rng.integers(3)]]
+                if choices and (other := choices[rng.integers(len(choices))]) != word:
+                    found[number] = in_case_of(words[number], other)
+        return found
 
     def at_random(self, words: Sequence[str], typo_share: float) -> dict[int, str]:
         """Replacements by word number, each really different from its word."""

@@ -1,4 +1,4 @@
-"""The parts of speech that a word can have, whatever its context."""
+"""The parts of speech and the forms that a word can have, whatever its context."""
 
 import functools
 
@@ -19,3 +19,11 @@ def word_classes(word: str) -> frozenset[str]:
     if "VERB" in found and word.endswith(("ed", "ing")):
         found.add("ADJ")
     return frozenset(found or ({"ADV"} if word.endswith("ly") else {"NOUN", "ADJ"}))
+
+
+@functools.lru_cache(2**16)
+def forms_of(word: str) -> list[str]:
+    """All inflections of a word of the dictionary, itself among them."""
+    lemmas = {lemma for own in lemminflect.getAllLemmas(word).values() for lemma in own}
+    tables = map(lemminflect.getAllInflections, lemmas)
+    return sorted({form for table in tables for own in table.values() for form in own})

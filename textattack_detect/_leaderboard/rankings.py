@@ -99,7 +99,10 @@ def pair_map(results: Results) -> Table:
 def controls(results: Results) -> Table:
     cells = {cell: own for row in results.controls.values() for cell, own in row.items()}
     titles = [
-        Entry(f"{cell.task} {_CONTROLS.get(cell.attack, cell.attack)}", f"n={own['texts']:.0f}")
+        Entry(
+            f"{cell.task} {_CONTROLS.get(cell.attack, cell.attack.replace('_', ' '))}",
+            f"n={own['texts']:.0f}",
+        )
         for cell, own in cells.items()
     ]
     rows = [
@@ -115,7 +118,8 @@ def controls(results: Results) -> Table:
     about = (
         "Texts that are no attacks: the percentage flagged, with no attack log, and its 95% "
         "interval. Lower is better. The typos leave the prediction alone, and reformatting "
-        "changes only case, spacing and tokenisation."
+        "changes only case, spacing and marks. A column that ends in corrected has the texts of "
+        "the one before it, as a person corrected them."
     )
     return Table("controls", "Controls", about, [Entry("Detector"), *titles], rows)
 

@@ -15,8 +15,10 @@ from textattack_detect._models.black_boxes import CERTAIN
 from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.saliency import Gradients, gradients, read_parts
+from textattack_detect._models.unreadable import lost_to_unknown_token, lost_to_vocabulary
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import Text, in_chunks, privacy
+from textattack_detect._text import Text, in_chunks, match_key, privacy
+from textattack_detect._text.allow_list import AllowList
 from textattack_detect._text.words import Word, find_words, replace
 
 _Value = TypeVar("_Value")
@@ -25,6 +27,7 @@ Floats = NDArray[np.float64]
 # Stands in `logits` for a black box's probability of exactly 0: about the log of 1e-12.
 _FAR = 28.0
 _MOST_HIDINGS = 256
+_NO_WORDS = AllowList()
 
 
 @dataclass
@@ -43,9 +46,17 @@ class Batch:
     makes batches; the constructor is not public.
     """
 
-    def __init__(self, texts: Sequence[Text], victim: Victim, known: _Known | None = None) -> None:
+    def __init__(
+        self,
+        texts: Sequence[Text],
+        victim: Victim,
+        allow_list: AllowList = _NO_WORDS,
+        known: _Known | None = None,
+    ) -> None:
         self.texts = list(texts)
         """Strings, or tuples of two for sentence pairs."""
+        self.allow_list = allow_list
+        """The words that the monitor's owner vouches for: `word.text in batch.allow_list`."""
         self._victim = victim
         self._keeps_layers = known is None
         self._known = known or _Known()
@@ -57,7 +68,7 @@ class Batch:
     def of(self, texts: Iterable[Text]) -> "Batch":
         """Other texts, such as edited ones. A text that the victim has seen here costs nothing."""
         _ = self._outputs
-        return Batch(list(texts), self._victim, self._known)
+        return Batch(list(texts), self._victim, self.allow_list, self._known)
 
     def part(self, rows: Iterable[int]) -> "Batch":
         return self.of(self.texts[row] for row in rows)
@@ -83,7 +94,29 @@ class Batch:
         encoder = self._victim.encoder
         if encoder is None or not encoder.tokenizer.is_fast:
             return list(self.texts)
-        return read_parts(encoder, self.texts)
+        return self.remember("read texts", lambda: read_parts(encoder, self.texts))
+
+    @property
+    def truncated(self) -> list[bool]:
+        """Whether the victim saw only a part. A black box is taken to read all."""
+        encoder = self._victim.encoder
+        if encoder is not None and not encoder.tokenizer.is_fast:
+            rows = encoder.tokens(self.texts)["input_ids"]
+            return [len(ids) == encoder.reading.window for ids in rows]
+        pairs = zip(self.texts, self.read_texts, strict=True)
+        return [whole != read and match_key(whole) != match_key(read) for whole, read in pairs]
+
+    @property
+    def unreadable(self) -> list[list[Word]]:
+        """The `words` that are lost to the victim's unknown token or to its vectoriser."""
+        encoder, box = self._victim.encoder, self._victim.black_box
+        if encoder is not None and encoder.tokenizer.is_fast:
+            return lost_to_unknown_token(encoder, self.texts, self.words)
+        return lost_to_vocabulary(box.vectorisers if box else [], self.words)
+
+    @property
+    def protects(self) -> bool:
+        return bool(self._victim.classes.protected)
 
     @property
     def logits(self) -> Floats:
@@ -108,7 +141,7 @@ class Batch:
     @property
     def blocked(self) -> NDArray[np.bool_]:
         """All false unless classes are protected."""
-        return np.asarray((self.predictions == 1) & bool(self._victim.classes.protected))
+        return np.asarray((self.predictions == 1) & self.protects)
 
     @property
     def layers(self) -> NDArray[np.float32]:

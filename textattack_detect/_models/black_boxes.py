@@ -46,6 +46,10 @@ class BlackBox:
             self.threshold = estimator.threshold
             self.kind = head.kind or ("multi-label" if estimator.is_multi_label else None)
 
+    @property
+    def vectorisers(self) -> list[Any]:
+        return self._estimator.vectorisers if self._estimator else []
+
     def logits(self, texts: Sequence[Text]) -> torch.Tensor:
         if self._takes_lists is None:
             self._find_call(texts[0])

@@ -20,6 +20,8 @@ class Estimator:
     def __init__(self, model: Any, head: Head) -> None:
         self._model = model.model if _is_wrapped(model) else model
         self._features = model.tokenizer.transform if _is_wrapped(model) else list
+        self.vectorisers = _vectorisers(model.tokenizer if _is_wrapped(model) else model)
+        """Those that read the raw text. Empty unless each of them has a vocabulary."""
         self._last = last = _last_step(self._model)
         methods = [m for m in ("predict_proba", "decision_function") if hasattr(self._model, m)]
         if not methods:
@@ -62,6 +64,18 @@ class Estimator:
 
 def _is_wrapped(model: Any) -> bool:
     return bool(type(model).__call__.__qualname__ == "SklearnModelWrapper.__call__")
+
+
+def _vectorisers(model: Any) -> list[Any]:
+    if hasattr(model, "vocabulary_") and hasattr(model, "build_analyzer"):
+        return [model]
+    if hasattr(model, "transformer_list"):
+        found = [_vectorisers(step) for _, step in model.transformer_list]
+        return [one for own in found for one in own] if all(found) else []
+    if hasattr(model, "steps"):
+        return _vectorisers(model.steps[0][1])
+    inner = getattr(model, "best_estimator_", getattr(model, "estimator_", None))
+    return [] if inner is None else _vectorisers(inner)
 
 
 def _last_step(model: Any) -> Any:

@@ -1,6 +1,7 @@
 """The one search for adversaries, which any detector trains on when there is no attack log."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,13 +31,13 @@ class _Search:
     text: Text
     waiting: list[Word]
     """The content words, the most salient first."""
-    misspells: bool
+    change: Callable[[str], str]
     goes_far: bool
     margin: float
     edits: dict[Word, str] = field(default_factory=dict)
     found: list[Text] = field(default_factory=list)
 
-    def tries(self, number: int, corrupter: Corrupter) -> list[dict[Word, str]]:
+    def tries(self, number: int) -> list[dict[Word, str]]:
         size = math.ceil(len(self.waiting) / _WORDS_PER_EDIT)
         start, end = (
             min(n, _ROUNDS) + 2 ** max(1, n + 1 - _ROUNDS) - 2 for n in (number, number + 1)
@@ -44,11 +45,12 @@ class _Search:
         words = self.waiting[start * size : end * size]
         if not words or self.margin < (_FAR_MARGIN if self.goes_far and number < _ROUNDS else 0):
             return []
-        change = corrupter.typo if self.misspells else corrupter.swap
-        return [self.edits | {word: change(word.text) for word in words} for _ in range(_TRIES)]
+        return [self.edits | {w: self.change(w.text) for w in words} for _ in range(_TRIES)]
 
 
-def adversaries(clean: Batch, rows: list[int], corrupter: Corrupter, seed: int) -> Made:
+def adversaries(
+    clean: Batch, rows: list[int], corrupter: Corrupter, seed: int, *, garbles: bool = False
+) -> Made:
     """A greedy search on each text keeps its first flip; two in three also their furthest."""
     rng, rows = np.random.default_rng([seed, 2]), _affordable(clean, rows)
     batch = clean.part(rows)
@@ -56,9 +58,11 @@ def adversaries(clean: Batch, rows: list[int], corrupter: Corrupter, seed: int) 
     for row, (words, weights) in enumerate(zip(batch.words, batch.saliency, strict=True)):
         ranked = (words[i] for i in np.lexsort((rng.random(len(words)), -weights)))
         waiting = [word for word in ranked if not is_stop_word(word.text)]
-        searches.append(_Search(batch.texts[row], waiting, row % 4 == 0, row % 3 > 0, starts[row]))
+        misspell = corrupter.garble if garbles and row % 8 == 4 else corrupter.typo
+        change = corrupter.swap if row % 4 else misspell
+        searches.append(_Search(batch.texts[row], waiting, change, row % 3 > 0, starts[row]))
     for number in progress(range(_ROUNDS + _LAST_ROUNDS), "Making adversaries"):
-        tried = [(r, e) for r, each in enumerate(searches) for e in each.tries(number, corrupter)]
+        tried = [(r, e) for r, each in enumerate(searches) for e in each.tries(number)]
         outputs = batch.probabilities_of([batch.edited(row, edits) for row, edits in tried])
         after = margins(log_of(outputs), batch.predictions[[row for row, _ in tried]])
         for (row, edits), margin in zip(tried, after, strict=True):
@@ -74,13 +78,23 @@ def adversaries(clean: Batch, rows: list[int], corrupter: Corrupter, seed: int) 
     ]
 
 
-def harmless(clean: Batch, rows: list[int], corrupter: Corrupter, seed: int) -> Made:
-    """Every other text with a few typos that leave its prediction alone. These count as clean."""
-    rng, made = np.random.default_rng([seed, 3]), []
-    for row in (rows := _affordable(clean, rows)[::2]):
+def harmless(
+    clean: Batch, rows: list[int], corrupter: Corrupter, seed: int, *, blunders: bool = False
+) -> Made:
+    """Every other text with a few typos, and the rest with `blunders` of grammar.
+
+    Those that keep their prediction count as clean.
+    """
+    rng, made, affordable = np.random.default_rng([seed, 3]), [], _affordable(clean, rows)
+    for row in affordable[::2]:
         words = [word for word in clean.words[row] if len(word.text) > 2]
         chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(_MOST_SLIPS) + 1])
         made.append((row, clean.edited(row, {word: corrupter.typo(word.text) for word in chosen})))
+    for row in affordable[1::2] if blunders else ():
+        words = clean.words[row]
+        errors = corrupter.blunders([word.text for word in words])
+        made.append((row, clean.edited(row, {words[n]: error for n, error in errors.items()})))
+    rows = [row for row, _ in made]
     kept = clean.of(text for _, text in made).predictions == clean.predictions[rows]
     return [
         (row, text)

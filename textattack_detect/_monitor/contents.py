@@ -1,6 +1,6 @@
 """Everything that a monitor has learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.manifest import VERSION
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._text import Text
+from textattack_detect._text.allow_list import AllowList
 
 
 @dataclass(frozen=True)
@@ -30,5 +31,6 @@ class Contents:
     versions: dict[str, str]
     revisions: dict[str, str]
     """The commit of each hub model that the victim and the detectors were loaded from."""
+    allow_list: AllowList = field(default_factory=AllowList)
     fitted_as: int = VERSION
     """The format of the release that fitted it."""

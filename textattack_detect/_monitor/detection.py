@@ -26,6 +26,8 @@ class Detection:
     """The victim's own answer: its class, or the labels of a multi-label head that apply."""
     blocked: bool | None = None
     """Whether that answer is a protected class. Such a text is never flagged."""
+    truncated: bool = False
+    """Whether the text is longer than the victim's window, so that it saw only a part."""
     baseline_score: float | None = None
     baseline_p_value: float | None = None
     """These two are what `softmax` alone gives."""

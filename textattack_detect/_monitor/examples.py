@@ -62,7 +62,7 @@ class Supply:
     ) -> None:
         self._reference, self._training, self._log, self._seed = reference, training, log, seed
         self._protects = protects
-        self._made: dict[tuple[str, bool], Examples | None] = {}
+        self._made: dict[tuple[str, bool, bool], Examples | None] = {}
 
     @functools.cached_property
     def clean(self) -> Batch:
@@ -77,12 +77,14 @@ class Supply:
         if makes:
             words = sorted({word.text.lower() for own in self._training.words for word in own})
             near = dict(detector.near_words(words))
-        key = key_of(near), makes
+        # One that repairs undoes every typo, so it also gets errors and attacks that it cannot.
+        harder = makes and detector.repairs
+        key = key_of(near), makes, harder
         if key not in self._made:
-            self._made[key] = self._examples(near if makes else None)
+            self._made[key] = self._examples(near if makes else None, harder)
         return self._made[key]
 
-    def _examples(self, near: dict[str, Sequence[str]] | None) -> Examples | None:
+    def _examples(self, near: dict[str, Sequence[str]] | None, harder: bool) -> Examples | None:
         training, made, slips = self._training, [], []
         if near is not None:
             counts = Counter(word.text.lower() for own in self._reference.words for word in own)
@@ -91,8 +93,9 @@ class Supply:
             )
             # With protected classes, an attack goes only from blocked to allowed.
             targets = np.flatnonzero(training.blocked).tolist() if self._protects else self._allowed
-            made = adversaries(training, targets, corrupter, self._seed) if targets else []
-            slips = harmless(training, self._allowed, corrupter, self._seed)
+            if targets:
+                made = adversaries(training, targets, corrupter, self._seed, garbles=harder)
+            slips = harmless(training, self._allowed, corrupter, self._seed, blunders=harder)
         attacks = [*made, *self.logged]
         if (fooled := len({row for row, _ in attacks})) < MIN_ATTACKS:
             if near is not None:

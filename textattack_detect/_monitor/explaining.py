@@ -25,6 +25,7 @@ def explanations(
                 break
     else:
         return [{}] * len(batch)
+    explained = [[word for word in own if _may_suspect(word, batch)] for own in explained]
     found: list[dict[str, Any]] = [
         {"suspect_words": tuple(sorted(words, key=lambda word: -word.weight))}
         for words in explained
@@ -38,3 +39,8 @@ def explanations(
         for own, text, answer in zip(found, repaired.texts, repaired.answers, strict=True):
             own.update(repaired=text, repaired_prediction=answer)
     return found
+
+
+def _may_suspect(word: SuspectWord, batch: Batch) -> bool:
+    """A listed word may still be set apart from a symbol that hides it."""
+    return word.word not in batch.allow_list or (word.replacement or "").strip() == word.word

@@ -14,7 +14,6 @@ import safetensors
 
 from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
@@ -34,6 +33,8 @@ from textattack_detect._monitor.manifest import (
 )
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._settings import explained
+from textattack_detect._text.allow_list import AllowList
+from textattack_detect.detectors import EARLIER_METHODS
 from textattack_detect.detectors._base import Detector
 
 # The sentences that tell someone who is fitting how to pick another model or file.
@@ -62,10 +63,10 @@ def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Cont
     return dataclasses.replace(contents, revisions=revisions)
 
 
-def head_of(folder: Path) -> Head:
-    """What the victim's head was said to be. It is needed to load the victim."""
+def manifest_of(folder: Path) -> Manifest:
+    """For what is needed before the models load, or without them."""
     with _opening(folder):
-        return _read(folder)[0].head
+        return _read(folder)[0]
 
 
 @contextlib.contextmanager
@@ -98,7 +99,7 @@ def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
     arrays = storage.load_arrays(folder / ARRAYS)
     if version == 1:
         stored, arrays = older.in_second_format(stored, arrays)
-    return Manifest.model_validate(stored), arrays, version
+    return Manifest.model_validate(older.in_todays_methods(stored)), arrays, version
 
 
 def _contents(
@@ -145,6 +146,7 @@ def _contents(
         seed=manifest.seed,
         versions=manifest.versions,
         revisions=manifest.revisions,
+        allow_list=AllowList.of(manifest.allow_list),
         fitted_as=manifest.fitted_as,
     )
     return older.as_fitted(contents)
@@ -153,7 +155,8 @@ def _contents(
 def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -> type[Detector]:
     named = [kind for kind in given if kind.name.lower() == entry.name]
     named = named or [_own_class(entry, folder)]
-    for kind in named:
+    earlier = [kind for kind in EARLIER_METHODS if registry.BUILT_IN[kind.name] in named]
+    for kind in (*named, *earlier):
         if kind.method_version == entry.method_version:
             return kind
     newest = max(kind.method_version for kind in named)

@@ -52,6 +52,7 @@ class Manifest(BaseModel):
     calibration_source: str
     sizes: dict[Literal["fit", "training", "calibration"], int]
     common_words: list[str]
+    allow_list: list[str] = []
     probes: Annotated[list[str] | list[tuple[str, str]], Field(min_length=1)]
     detectors: Annotated[list[DetectorEntry], Field(min_length=1)]
 

@@ -1,5 +1,6 @@
 """The monitor: detectors fitted to one victim, with a calibrated verdict."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -24,6 +25,7 @@ from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text, as_text, in_chunks
+from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import Softmax
 
 
@@ -125,6 +127,15 @@ class Monitor:
         return self.victim.classes.labels
 
     @property
+    def allow_list(self) -> tuple[str, ...]:
+        """Words that are never suspected or rewritten. Assign others, and `save` to keep them."""
+        return self._contents.allow_list.entries
+
+    @allow_list.setter
+    def allow_list(self, words: str | Iterable[str]) -> None:
+        self._contents = dataclasses.replace(self._contents, allow_list=AllowList.of(words))
+
+    @property
     def victim(self) -> Victim:
         return self._contents.victim
 
@@ -151,6 +162,7 @@ class Monitor:
             "seed": held.seed,
             "sizes": held.seen.sizes,
             "calibration_source": held.calibration_source,
+            "allow_list_size": len(held.allow_list.entries),
             "detectors": {fitted.name: fitted.description() for fitted in held.fitted},
         }
 
@@ -167,7 +179,7 @@ class Monitor:
         detections = []
         with counter("Scoring", len(checked)) as bar:
             for chunk in in_chunks(checked):
-                detections += self.judge(Batch(chunk, self.victim))
+                detections += self.judge(self.batch(chunk))
                 bar.update(len(chunk))
         return detections
 
@@ -204,13 +216,16 @@ class Monitor:
 
     def suspicions(self, texts: Sequence[Text]) -> list[tuple[bool, float]]:
         """Each text's flag, and a guide for attackers that, unlike a p-value, has no ceiling."""
-        held, scores = self._contents, self._scores(Batch(texts, self.victim))
+        held, scores = self._contents, self._scores(self.batch(texts))
         flagged = p_values.joint_p_values(held.calibration, scores) <= held.fpr
         guide = np.arcsinh(weights.equal(held.calibration)(scores))
         return list(zip(flagged.tolist(), guide.tolist(), strict=True))
 
     def undoes(self, original: str, written: str) -> bool:
         return any(each.detector.undoes(original, written) for each in self._contents.fitted)
+
+    def batch(self, texts: Sequence[Text], victim: Victim | None = None) -> Batch:
+        return Batch(texts, victim or self.victim, self._contents.allow_list)
 
     def judge(self, batch: Batch) -> list[Detection]:
         held, scores = self._contents, self._scores(batch)
@@ -224,7 +239,7 @@ class Monitor:
         )
         # A text that the victim blocks has not escaped it, however it looks.
         found[blocked := batch.blocked] = 1
-        flagged, protects = found[:, 0] <= held.fpr, self.victim.classes.protected
+        flagged, protects, truncated = found[:, 0] <= held.fpr, batch.protects, batch.truncated
         return [
             Detection(
                 flagged=bool(flagged[row]),
@@ -233,6 +248,7 @@ class Monitor:
                 p_values=dict(zip(self.detectors, found[row, 2:].tolist(), strict=True)),
                 prediction=answer,
                 blocked=bool(blocked[row]) if protects else None,
+                truncated=truncated[row],
                 baseline_score=float(baseline[row]),
                 baseline_p_value=float(found[row, 1]),
                 **explanation,

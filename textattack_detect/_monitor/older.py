@@ -49,6 +49,19 @@ def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
     }, arrays
 
 
+def in_todays_methods(stored: dict[str, Any]) -> dict[str, Any]:
+    """The first `fgws` and `disp` are today's without a speller."""
+    entries = [
+        entry | {"method_version": 2, "settings": entry["settings"] | {"speller": None}}
+        if entry["name"] in ("fgws", "disp")
+        and entry["method_version"] == 1
+        and not entry.get("script")
+        else entry
+        for entry in stored["detectors"]
+    ]
+    return stored | {"detectors": entries}
+
+
 def as_fitted(contents: Contents) -> Contents:
     """A monitor goes on reading layers and hashing texts as it did when it was fitted."""
     if contents.fitted_as > 1:

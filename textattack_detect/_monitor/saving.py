@@ -106,6 +106,7 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
             "calibration_source": contents.calibration_source,
             "sizes": contents.seen.sizes,
             "common_words": sorted(contents.seen.common),
+            "allow_list": contents.allow_list.entries,
             "probes": contents.probes,
             "detectors": entries,
         }

@@ -57,7 +57,8 @@ def taught(
             _train(name, detector, first)
     steps += _tune(name, detector, examples)
     if columns(name, detector, probes.of(probes.texts)).shape[1] > 1:
-        combined = weights.trained(*sides(name, detector, examples))
+        clean, attacked = sides(name, detector, examples)
+        combined = weights.trained(clean, attacked, detector.rising)
         steps.append("logistic regression")
     return combined, f"{', '.join(steps)} on {source}"
 

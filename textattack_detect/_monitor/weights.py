@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 Columns = NDArray[np.float64]
 
 _FOLDS = 5
+_RISING_C = 0.03
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,23 @@ def equal(clean: Columns) -> Weights:
     return Weights(slopes, float(-clean.mean(axis=0) @ slopes))
 
 
-def trained(clean: Columns, adversarial: Columns) -> Weights:
-    """The log-odds of a logistic regression on the standardised columns."""
+def trained(clean: Columns, adversarial: Columns, rising: bool = False) -> Weights:
+    """The log-odds of a logistic regression on the standardised columns.
+
+    With `rising`, each column speaks for an attack by itself. One that would lower the score is
+    left out, and a stronger penalty spreads the weight, as real attacks differ from these.
+    """
     if clean.shape[1] == 1:
         return UNCHANGED
     columns, labels = _labelled(clean, adversarial)
     centre, spread = columns.mean(axis=0), _spread(columns)
-    regression = LogisticRegression(class_weight="balanced", max_iter=1000)
-    regression.fit((columns - centre) / spread, labels)
-    slopes = regression.coef_[0] / spread
+    regression = LogisticRegression(
+        C=_RISING_C if rising else 1, class_weight="balanced", max_iter=1000
+    )
+    standard = (columns - centre) / spread
+    while (own := regression.fit(standard, labels).coef_[0]).min() < 0 and rising:
+        standard[:, own.argmin()] = 0
+    slopes = own / spread
     return Weights(slopes, float(regression.intercept_[0] - centre @ slopes))
 
 

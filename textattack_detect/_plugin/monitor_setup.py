@@ -51,7 +51,7 @@ class MonitorPlan:
             fit_flags = [flag for flag in fit_flags if flag not in free]
             if fit_flags:
                 raise DetectError(f"--monitor is already fitted, so {fit_flags[0]} cannot apply.")
-            self.head = self.head.over(loading.head_of(expanded(options.monitor)))
+            self.head = self.head.over(loading.manifest_of(expanded(options.monitor)).head)
             return
         if options.detector is None:
             if fit_flags:

@@ -1,5 +1,6 @@
 """The built-in detectors. Pass an instance to `Monitor.fit`, or just its name."""
 
+from textattack_detect.detectors._base import Detector as _Detector
 from textattack_detect.detectors._combined import Combined
 from textattack_detect.detectors._disp import DISP
 from textattack_detect.detectors._fgws import FGWS
@@ -8,7 +9,11 @@ from textattack_detect.detectors._lid import LID
 from textattack_detect.detectors._lm import LM
 from textattack_detect.detectors._mdre import MDRE
 from textattack_detect.detectors._mle import MLE
+from textattack_detect.detectors._older import FirstCombined as _FirstCombined
 from textattack_detect.detectors._rde import RDE
 from textattack_detect.detectors._softmax import Softmax
 
 __all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "Combined", "GradMask", "Softmax"]
+
+EARLIER_METHODS: tuple[type[_Detector], ...] = (_FirstCombined,)
+"""Only stored monitors use these."""

@@ -52,6 +52,8 @@ class Detector(ABC):
     """With no attack log, weigh its columns on self-made adversaries rather than equally."""
     always_self_trains: ClassVar[bool] = False
     """Learn from self-made adversaries with a log too, beside the log's attacks."""
+    rising: ClassVar[bool] = False
+    """Every column is a sign of attack, so an attacker must not gain by raising one."""
     repairs: ClassVar[bool] = False
     """Whether `explain` proposes replacements."""
     explanation_rank: ClassVar[int] = 0

@@ -10,6 +10,7 @@ from typing import Annotated
 import numpy as np
 
 from textattack_detect._errors import DetectError
+from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.synonyms import KEYWORDS, Synonyms, load_synonyms
 from textattack_detect._language.synonyms.base import LIMIT
 from textattack_detect._language.synonyms.lexicons import WordNet
@@ -18,6 +19,7 @@ from textattack_detect._settings import About, Resource
 from textattack_detect._text.words import find_words, in_case_of, is_stop_word
 from textattack_detect.detectors._base import Detector, SuspectWord, restored
 from textattack_detect.detectors._geometry import Floats
+from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_readings
 
 _FLAG = "--detector-setting fgws.synonyms=SOURCE"
 _UNTUNED_PERCENTILE = 90.0
@@ -29,7 +31,7 @@ class FGWS(Detector):
     """Confidence lost to frequency-guided word substitutions (Mozes et al. 2021).
 
     score(x) = max(0, p(y | x) - p(y | x')), where y is the prediction and x' has each rare word
-    replaced by its most frequent synonym.
+    replaced by its most frequent synonym, and each disguised one as the speller reads it.
 
     Mozes, Stenetorp, Kleinberg & Griffin, "Frequency-Guided Word Substitutions for Detecting
     Textual Adversarial Examples", EACL 2021.
@@ -37,6 +39,7 @@ class FGWS(Detector):
 
     needs = "probabilities; a source of synonyms"
     cost = "one more victim pass, and a look-up of each new rare word"
+    method_version = 2
     repairs = True
     explanation_rank = 3
 
@@ -50,8 +53,10 @@ class FGWS(Detector):
     neighbours: Annotated[
         int | None, About("nearest words from vectors; none: WordNet's mean count, or else 10", 1)
     ] = None
+    speller: Annotated[str | None, Resource(f"{ABOUT_SPELLER}; none: as published")] = SPELLER
 
     def prepare(self, sample: Batch) -> None:
+        _ = self._context
         if not self._sources:
             raise DetectError("synonyms must name at least one source.")
 
@@ -85,7 +90,7 @@ class FGWS(Detector):
             for text in batch.texts
         ]
         substitutes = self._substitutes(word.text.lower() for words in rare for word in words)
-        return [
+        found = [
             [
                 SuspectWord.of(
                     word,
@@ -97,6 +102,7 @@ class FGWS(Detector):
             ]
             for words in rare
         ]
+        return with_readings(self._speller, batch, found, float(self._type_frequencies.max()))
 
     def _frequency(self, word: str) -> float:
         return math.log1p(self.state["counts"].get(word, 0))
@@ -129,6 +135,17 @@ class FGWS(Detector):
             if isinstance(source, WordNet):
                 return math.ceil(sum(map(len, source.proposals(words, None).values())) / len(words))
         return None
+
+    @functools.cached_property
+    def _context(self) -> Context | None:
+        return (
+            Context(self.speller, "--detector-setting fgws.speller=NAME") if self.speller else None
+        )
+
+    @functools.cached_property
+    def _speller(self) -> Speller | None:
+        context = self._context
+        return None if context is None else Speller(self.state["counts"], context, slips=False)
 
     @functools.cached_property
     def _sources(self) -> list[Synonyms]:

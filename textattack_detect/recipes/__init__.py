@@ -7,8 +7,10 @@ from textattack_detect import _defaults
 
 if TYPE_CHECKING:
     from textattack_detect.recipes._alzantot import AlzantotTXL
+    from textattack_detect.recipes._disguise import Disguise
     from textattack_detect.recipes._harder import harder
     from textattack_detect.recipes._named import build
+    from textattack_detect.recipes._padding import Padding
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
     from textattack_detect.recipes._quick import with_quick_victim
     from textattack_detect.recipes._sea import SEA
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 __all__ = [
     "SEA",
     "AlzantotTXL",
+    "Disguise",
+    "Padding",
     "PruthiGreedy",
     "PruthiRandom",
     "build",

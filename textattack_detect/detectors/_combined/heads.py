@@ -6,7 +6,7 @@ victim gave before the swaps, so that head learns to look past them.
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from sklearn.linear_model import Ridge
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Passage
+from textattack_detect._language.word_classes import forms_of
 from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
@@ -28,6 +29,8 @@ Chances = NDArray[np.float32]
 
 _MAX_ROUNDS = 4
 _TYPO_SHARE = 0.07
+# Of the passages. Bad grammar is no attack, so these errors count as the writer's own words.
+_CLUMSY_SHARE = 0.4
 _HIDDEN, _EPOCHS, _STEP_WORDS, _RATE, _DROPOUT = 128, 3, 256, 1e-3, 0.15
 _MIN_STEPS = 200
 _RIDGE_PER_FEATURE = 2.0
@@ -41,26 +44,51 @@ class Texts(NamedTuple):
 
 
 class Reading(NamedTuple):
+    words: list[list[Word]]
     swapped: list[Chances]
     """Per text and word, the probability that the word is not the writer's."""
-    class_scores: Floats
+    votes: list[Floats]
+    """Per text: words x classes. The class head is linear, so it can judge any part of a text."""
+    intercepts: Floats
+
+    def class_scores(self, counted: Sequence[NDArray[np.bool_]] | None = None) -> Floats:
+        """From each text's `counted` words, or from all."""
+        found = np.tile(self.intercepts, (len(self.words), 1))
+        for row, (words, votes) in enumerate(zip(self.words, self.votes, strict=True)):
+            for field in (0, 1):
+                own = np.array([word.field == field for word in words], bool)
+                own &= True if counted is None else counted[row]
+                found[row] += votes[own].sum(0) / max(1, own.sum())
+        return found
 
 
-def read(reader: Reader, heads: Mapping[str, Any], cuts: Sequence[Cut]) -> Reading:
-    means = _Means(cuts, heads["class_slopes"].shape[1] // reader.width, reader.width)
+def read(
+    reader: Reader, heads: Mapping[str, Any], cuts: Sequence[Cut], vouched: Container[str] = ()
+) -> Reading:
+    """A `vouched` word is never taken for swapped."""
     layers = [torch.tensor(heads[name]) for name in ("hidden", "hidden_bias", "out", "out_bias")]
-    chances = {}
-    passages = [passage for cut in cuts for passage, _ in cut]
-    for start in range(0, len(passages), BLOCK_PASSAGES):
-        for number, states in reader.states(passages[start : start + BLOCK_PASSAGES]):
-            means.add(start + number, states)
-            chances[start + number] = _swap_logits(states, *layers).sigmoid().numpy()
+    classes = len(heads["class_slopes"])
+    slopes = heads["class_slopes"].reshape(classes, -1, reader.width)
+    parts = [part for cut in cuts for part in cut]
+    found = {}
+    for start in range(0, len(parts), BLOCK_PASSAGES):
+        block = parts[start : start + BLOCK_PASSAGES]
+        for number, states in reader.states([passage for passage, _ in block]):
+            words = block[number][1]
+            chances = _swap_logits(states, *layers).sigmoid().numpy()
+            chances[[word.text in vouched for word in words]] = 0
+            found[start + number] = np.c_[chances, states.numpy() @ slopes[:, words[0].field].T]
     numbers = itertools.count()
-    swapped = [
-        np.concatenate([np.empty(0, np.float32), *(chances[next(numbers)] for _ in cut)])
+    tables = [
+        np.concatenate([np.empty((0, 1 + classes)), *(found[next(numbers)] for _ in cut)])
         for cut in cuts
     ]
-    return Reading(swapped, means.rows() @ heads["class_slopes"].T + heads["class_intercepts"])
+    return Reading(
+        [[word for _, own in cut for word in own] for cut in cuts],
+        [table[:, 0].astype(np.float32) for table in tables],
+        [table[:, 1:] for table in tables],
+        heads["class_intercepts"],
+    )
 
 
 def train(
@@ -81,8 +109,12 @@ def train(
     if not any(edits):
         raise DetectError("the reference holds too few words.")
     labels = [
-        i in edit for p, edit in zip(passages, edits, strict=True) for i in range(len(p.words))
+        i in edit and edit[i] not in forms_of(word)
+        for passage, edit in zip(passages, edits, strict=True)
+        for i, word in enumerate(passage.words)
     ]
+    for number in np.flatnonzero(rng.random(len(passages)) < _CLUMSY_SHARE).tolist():
+        edits[number] = corrupter.blunders(passages[number].words) | edits[number]
     starts = np.cumsum([0, *(len(passage.words) for passage in passages)])
     states = torch.empty(len(labels), reader.width, dtype=torch.float16)
     means = _Means(drawn, texts.fields, reader.width)

@@ -13,6 +13,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Passage, passages_of
+from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.word_vectors import (
     WordVectors,
     embedded,
@@ -28,6 +29,7 @@ from textattack_detect.detectors._disp import estimator as estimation
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 from textattack_detect.detectors._geometry import Floats
+from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_readings
 
 _MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_EPOCHS = 12
@@ -46,7 +48,8 @@ class DISP(Detector):
     """Confidence lost when words that look corrupted are restored (Zhou et al. 2019).
 
     score(x) = p(y | x) - p(y | x'), where y is the prediction and x' has the words that a
-    discriminator finds replaced by those that their context and spelling suggest.
+    discriminator finds replaced by those that their context and spelling suggest. Disguised words
+    are replaced as the speller reads them.
 
     Zhou, Jiang, Chang & Wang, "Learning to Discriminate Perturbations for Blocking Adversarial
     Attacks in Text Classification", EMNLP 2019.
@@ -54,6 +57,7 @@ class DISP(Detector):
 
     needs = "probabilities; two small transformers, trained for some minutes"
     cost = "a discriminator pass; with suspects, an estimator pass and 1 to 3 victim passes"
+    method_version = 2
     repairs = True
     explanation_rank = 4
 
@@ -73,8 +77,10 @@ class DISP(Detector):
         0.98
     )
     candidates: Annotated[int, About("repairs tried on a text below that confidence", 1, 20)] = 3
+    speller: Annotated[str | None, Resource(f"{ABOUT_SPELLER}; none: as published")] = SPELLER
 
     def prepare(self, sample: Batch) -> None:
+        _ = self._context
         for name, encoder in (("discriminator", self._body), ("estimator", self._context_reader)):
             if not encoder.tokenizer.is_fast or encoder.model.config.is_encoder_decoder:
                 raise DetectError(f"{name} must be a BERT-like model with a fast tokenizer.")
@@ -118,7 +124,9 @@ class DISP(Detector):
         return batch.confidence_lost(list(map(restored, batch.texts, self.explain(batch))))
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
-        return batch.remember(self.key, lambda: self._suspects(batch))
+        return batch.remember(
+            self.key, lambda: with_readings(self._speller, batch, self._suspects(batch), 1)
+        )
 
     def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
         """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""
@@ -182,6 +190,15 @@ class DISP(Detector):
     def _observed(self, words: list[str]) -> WordVectors:
         source = None if self.state["vectors_from_file"] else self._word_source
         return embedded(words, source) if isinstance(source, Encoder) else self._known.of(words)
+
+    @functools.cached_property
+    def _context(self) -> Context | None:
+        return Context(self.speller, _flag("speller")) if self.speller else None
+
+    @functools.cached_property
+    def _speller(self) -> Speller | None:
+        context = self._context
+        return None if context is None else Speller(self.state["counts"], context, slips=False)
 
     @functools.cached_property
     def _body(self) -> Encoder:

@@ -1,4 +1,4 @@
-"""Undo typos, look-alike characters, invisible characters and split words."""
+"""The speller of the first `combined`."""
 
 import functools
 import itertools

@@ -1,0 +1,77 @@
+"""How much likelier the words around a place make each of its readings."""
+
+import itertools
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+
+from textattack_detect._errors import DetectError
+from textattack_detect._models import hub, shortcuts
+from textattack_detect._models.encoder import Encoder
+
+_SIDE_CHARACTERS = 60
+_BLOCK = 512
+
+
+class Gap(NamedTuple):
+    before: str
+    after: str
+    words: Sequence[str]
+
+
+class Context:
+    def __init__(self, name: str, flag: str) -> None:
+        tokenizer = hub.load_tokenizer(name, flag)
+        if tokenizer.mask_token is None:
+            raise DetectError(f"{name!r} has no mask token. Pick another with {flag}.")
+        model = hub.load_model(transformers.AutoModelForMaskedLM, name, flag).float()
+        self._encoder = Encoder(model, tokenizer)
+
+    @staticmethod
+    def gap(text: str, start: int, end: int, words: Sequence[str]) -> Gap:
+        before = text[max(0, start - _SIDE_CHARACTERS) : start]
+        return Gap(before, text[end : end + _SIDE_CHARACTERS], words)
+
+    def chances(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
+        """For each gap, the log-probability there of those of its words that are one token."""
+        found = []
+        for start in range(0, len(gaps), _BLOCK):
+            found += self._chances(gaps[start : start + _BLOCK])
+        return found
+
+    def _chances(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
+        encoder, found = self._encoder, {}
+        mask, mask_id = encoder.tokenizer.mask_token, encoder.tokenizer.mask_token_id
+        texts = [g.before.replace(mask, "") + mask + g.after.replace(mask, "") for g in gaps]
+        words = list(dict.fromkeys(word for gap in gaps for word in gap.words))
+        # Without the tokens that stand around every text.
+        around = set(encoder.tokens([""])["input_ids"][0])
+        encoded = encoder.tokens([f" {word}" for word in words])["input_ids"]
+        pieces = ([one for one in own if one not in around] for own in encoded)
+        ids = {
+            word: own[0]
+            for word, own in zip(words, pieces, strict=True)
+            if len(own) == 1 and own[0] != encoder.tokenizer.unk_token_id
+        }
+        for rows, inputs, _ in encoder.batches(encoder.tokens(texts)):
+            # A small window may end before the gap.
+            has_gap, places = (inputs["input_ids"] == mask_id).max(1)
+            with shortcuts.inference(encoder.model), self._only_at(places):
+                chances = encoder.forward(inputs).logits[:, 0].log_softmax(1).cpu()
+            for row, own in itertools.compress(zip(rows, chances, strict=True), has_gap):
+                found[row] = {w: float(own[ids[w]]) for w in gaps[row].words if w in ids}
+        return [found.get(row, {}) for row in range(len(gaps))]
+
+    def _only_at(self, places: torch.Tensor) -> Any:
+        """Spares the head, a third of the work, all other tokens."""
+        thread = threading.get_ident()
+
+        def cut(_module: Any, _inputs: Any, output: Any) -> None:
+            if threading.get_ident() == thread:
+                states = output["last_hidden_state"]
+                output["last_hidden_state"] = states[range(len(states)), places][:, None]
+
+        return self._encoder.model.base_model.register_forward_hook(cut)

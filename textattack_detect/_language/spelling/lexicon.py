@@ -1,0 +1,117 @@
+"""How likely a string is as a word, and which words a disguise may stand for."""
+
+import functools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+import jellyfish
+import lemminflect
+import wordfreq
+
+from textattack_detect._text.words import is_stop_word
+
+# Natural logarithms of a word's share of running text. Once in a million words is -13.8.
+COMMON, _RAREST_MEANT, _SLANG = -13.8, -16.1, -13.1
+_REFERENCE_SHARE = 0.3
+UNLISTED, _UNLISTED_START, _UNLISTED_LETTER = -19.5, -14.0, -1.7
+# The list is some years old and drawn from edited text too, so it undercounts short slang.
+_YOUNG, _SLANG_LETTERS = 2.0, 4
+_COINED, _CODE = 7.0, 3.0
+_AFFIXED = re.compile(
+    r"(?:un|re|pre|non|anti|over|under|micro|mega|multi|semi|sub|super|post|co|de|mis|ultra)(.{4,})"
+    r"|(.{4,}?)(?:s|ed|ing|ers?|ly|i?ness|ish|y|able|less|like|ful|is[mt]s?|i[sz]ed?|esque|ified)"
+)
+_NO_VOWELS = str.maketrans("", "", "aeiou")
+_RUNS = re.compile(r"\d+|\D+")
+_REMEMBERED = 2**16
+
+
+class Index:
+    """Words by what a disguise leaves of them."""
+
+    def __init__(self, chances: Mapping[str, float]) -> None:
+        self.starts: dict[str, float] = {}
+        """Each start of a word, with the log-probability of the likeliest word that has it."""
+        self.by_length: dict[int, list[str]] = defaultdict(list)
+        self.by_sound: dict[str, list[str]] = defaultdict(list)
+        self.by_consonants: dict[str, list[str]] = defaultdict(list)
+        self.by_letters: dict[str, list[str]] = defaultdict(list)
+        for word in sorted(chances, key=chances.__getitem__, reverse=True):
+            for end in range(1, len(word) + 1):
+                self.starts.setdefault(word[:end], chances[word])
+            self.by_length[len(word)].append(word)
+            self.by_sound[sound_of(word)].append(word)
+            self.by_consonants[consonants_of(word)].append(word)
+            self.by_letters[letters_of(word)].append(word)
+
+
+class Lexicon:
+    """wordfreq's English list, mixed with the words of the reference."""
+
+    def __init__(self, counts: Mapping[str, int]) -> None:
+        self._counts, self._total = counts, max(sum(counts.values()), 10_000)
+        self.chance = functools.lru_cache(_REMEMBERED)(self._chance)
+        english = _english_index()
+        own = [w for w in counts if w.isalpha() and _listed(w) < _RAREST_MEANT and counts[w] > 1]
+        self.indexes = english, Index({word: self.chance(word) for word in own})
+        self.starts = self.indexes[1].starts | english.starts
+
+    def is_word(self, word: str) -> bool:
+        """Whether it is beyond doubt. The list also holds misspellings, but few common ones."""
+        return self.is_standard(word) or _listed(word) >= COMMON
+
+    def is_standard(self, word: str) -> bool:
+        return self._counts.get(word, 0) > 1 or in_dictionary(word)
+
+    def may_be_meant(self, word: str) -> bool:
+        return self.is_standard(word) or _listed(word) >= _SLANG
+
+    def is_listed(self, word: str) -> bool:
+        return word in self._counts or _listed(word) > -math.inf or in_dictionary(word)
+
+    def _chance(self, word: str) -> float:
+        """The log-probability of a string in lower case, as it stands."""
+        own = max(0, self._counts.get(word, 0) - 0.5) / self._total
+        mixed = (1 - _REFERENCE_SHARE) * math.exp(_listed(word)) + _REFERENCE_SHARE * own
+        found = [min(UNLISTED, _UNLISTED_START + _UNLISTED_LETTER * len(word))]
+        found += [math.log(mixed)] if mixed else []
+        if len(word) <= _SLANG_LETTERS and _RAREST_MEANT < _listed(word) < COMMON:
+            found.append(min(COMMON, _listed(word) + _YOUNG))
+        if (parts := _AFFIXED.fullmatch(word)) and in_dictionary(stem := parts[1] or parts[2]):
+            found.append(min(_listed(stem), COMMON + 3) - _COINED)
+        if len(runs := _RUNS.findall(word)) == 2:  # As in 10am and mp3.
+            found.append(sum(map(self.chance, runs)) - _CODE)
+        return max(found)
+
+
+@functools.lru_cache(_REMEMBERED)
+def in_dictionary(word: str) -> bool:
+    return is_stop_word(word) or (len(word) > 2 and bool(lemminflect.getAllLemmas(word)))
+
+
+def sound_of(word: str) -> str:
+    return str(jellyfish.metaphone(word))
+
+
+def consonants_of(word: str) -> str:
+    return word[:1] + word[1:].translate(_NO_VOWELS)
+
+
+def letters_of(word: str) -> str:
+    return "".join(sorted(word))
+
+
+def _listed(word: str) -> float:
+    # The list writes every long number as zeros.
+    if word.isdigit() and len(word) > 1:
+        word = "0" * min(len(word), 4)
+    share = wordfreq.get_frequency_dict("en").get(word)
+    return math.log(share) if share else -math.inf
+
+
+@functools.cache
+def _english_index() -> Index:
+    words = (w for w in wordfreq.get_frequency_dict("en") if w.isascii() and w.isalpha())
+    return Index({word: chance for word in words if (chance := _listed(word)) >= _RAREST_MEANT})

@@ -1,0 +1,120 @@
+"""The numbers that `combined` takes from a text's words."""
+
+import bisect
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._language.spelling.lexicon import in_dictionary
+from textattack_detect._models.batch import Batch
+from textattack_detect._text import Text, fields
+from textattack_detect._text.words import Word, find_words
+from textattack_detect.detectors._base import SuspectWord
+from textattack_detect.detectors._combined.heads import Chances
+from textattack_detect.detectors._geometry import Floats, log_of, margins
+from textattack_detect.detectors._readings import Readings, outside
+
+_SUSPECT_FROM = 0.5
+_BACKGROUND = 0.7
+_USUAL_LENGTHS = 0.95
+# One odd word weighs no more in a shorter text than in one of this many words.
+_FEWEST_WORDS = 8
+
+
+class Findings(NamedTuple):
+    columns: Floats
+    suspects: list[list[SuspectWord]]
+
+
+def saliencies(batch: Batch, words: list[list[Word]]) -> list[Floats]:
+    """A black box's words weigh the same, as their saliency would take a query each."""
+    if not batch.has_gradients:
+        return [np.ones(len(own)) for own in words]
+    known = (
+        dict(zip(*each, strict=True)) for each in zip(batch.words, batch.saliency, strict=True)
+    )
+    return [
+        np.array([by_word.get(word, 0) for word in own])
+        for by_word, own in zip(known, words, strict=True)
+    ]
+
+
+def share(chances: Chances, weights: Floats) -> float:
+    return float(chances @ weights / (weights.sum() or 1))
+
+
+def excess(chances: Chances, weights: Floats) -> float:
+    """An attacker's swaps are where they matter. A clumsy writer's odd words are everywhere."""
+    return max(
+        0, share(chances, weights) - _BACKGROUND * float(chances.sum()) / max(1, len(chances))
+    )
+
+
+def usual_doubt(reference: Batch) -> dict[str, float]:
+    """The victim's usual margin, and the most words that a text usually has."""
+    own = margins(log_of(reference.probabilities), reference.predictions)
+    sizes = [len(find_words(text)) for text in reference.read_texts]
+    return {
+        "margin": float(np.median(own[~reference.blocked] if not reference.blocked.all() else own)),
+        "words": max(1.0, float(np.quantile(sizes, _USUAL_LENGTHS))),
+    }
+
+
+def allowing_for_length(found: Floats, sizes: Floats, usual: Mapping[str, float]) -> Floats:
+    """Margins, raised towards the usual one in texts that are longer than the reference's.
+
+    A long text says many things, so doubt about its class is no sign of an attack.
+    """
+    trust = np.sqrt(usual["words"] / np.maximum(sizes, usual["words"]))
+    return np.asarray(found + (1 - trust) * np.maximum(usual["margin"] - found, 0))
+
+
+def is_name(word: Word, text: Text) -> bool:
+    """Or a handle, a tag or the start of a link. The tagger takes any rare word for a swap."""
+    part = fields(text)[word.field]
+    if part[word.start - 1 : word.start] in ("@", "#") or word.text in ("http", "https", "www"):
+        return True
+    return word.text.isalpha() and word.text[0].isupper() and not in_dictionary(word.text.lower())
+
+
+def share_of(found: list[Word], words: list[Word]) -> float:
+    """Its root, as the first such word says the most."""
+    return math.sqrt(len(found) / max(len(words), _FEWEST_WORDS))
+
+
+def unlisted(found: Iterable[list[Word]], batch: Batch) -> list[list[Word]]:
+    return [[word for word in own if word.text not in batch.allow_list] for own in found]
+
+
+def kept(words: list[Word], text: Text) -> NDArray[np.bool_]:
+    """Which words are still there in a copy of their text that is cut or blanked in places."""
+    parts = fields(text)
+    return np.array([bool(parts[w.field][w.start : w.end].strip()) for w in words], bool)
+
+
+def suspects(
+    changes: Readings, words: list[Word], chances: Chances, lost: list[Word], strangers: list[Word]
+) -> list[SuspectWord]:
+    """In the text as it came. All but `changes` have their places in the text as it is read."""
+    odd = dict.fromkeys([*outside(lost, strangers), *strangers], _SUSPECT_FROM)
+    swapped = {w: float(c) for w, c in zip(words, chances, strict=True) if c > _SUSPECT_FROM}
+    weights = {word: odd[word] for word in outside(odd, swapped)} | swapped
+    moved, shifts = {}, [0, 0]
+    for word in sorted(changes, key=lambda word: (word.field, word.start)):
+        start = word.start + shifts[word.field]
+        shifts[word.field] += len(changes[word]) - len(word.text)
+        moved[Word("", word.field, start, start + len(changes[word]))] = shifts[word.field]
+    stretches = list(moved)
+    found = [SuspectWord.of(word, 1, meant) for word, meant in changes.items()]
+    for word in outside(weights, moved):
+        number = bisect.bisect(
+            stretches, (word.field, word.start), key=lambda w: (w.field, w.start)
+        )
+        is_shifted = number > 0 and stretches[number - 1].field == word.field
+        shift = moved[stretches[number - 1]] if is_shifted else 0
+        place = word._replace(start=word.start - shift, end=word.end - shift)
+        found.append(SuspectWord.of(place, weights[word]))
+    return found
