@@ -78,8 +78,9 @@ def test_the_words_can_come_from_a_file(folder, tmp_path, capsys, name, content)
     assert listed(folder, capsys) == ["Qwix", "Zorblax"]
 
 
-def test_a_new_fit_keeps_the_list(models, folder, capsys):
+def test_a_new_fit_keeps_the_list_even_of_a_damaged_monitor(models, folder, capsys):
     main(["allow", folder, "Zorblax"])
+    Path(folder, "arrays.safetensors").write_text("damaged")
     texts = [f"--reference={SAMPLE}", f"--calibration={SAMPLE}"]
     main(["fit", folder, f"--model={models.victim}", "--detector=softmax", *texts])
     assert listed(folder, capsys) == ["Zorblax"]
@@ -92,3 +93,12 @@ def test_a_monitor_of_the_first_release_takes_a_list(tmp_path, monkeypatch):
     }
     main(["allow", "combined-monitor", "flim"])
     assert not Monitor.load("combined-monitor").score("flim")[0].suspect_words
+
+
+def test_an_entry_shields_its_own_token_and_no_disguise_that_shares_a_word_with_it(models):
+    monitor = fit_on(models.victim, TEXTS[:200], "fgws", settings=settings_for(models, "fgws"))
+    monitor.allow_list = ["Bank of America", "Ring", "O'Dr3adful"]
+    (found,) = monitor.score("So of fensive and bo ring, said o'dr3adful, and dr3adfully so.")
+    read = {word.replacement for word in found.suspect_words}
+    assert read >= {"offensive", "boring", "dreadfully"}
+    assert "dreadful" not in read

@@ -14,6 +14,7 @@ from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._io import records
 from textattack_detect._monitor import manifest as monitor_format
+from textattack_detect.detectors import FGWS
 
 DATA = Path(__file__).parent / "data"
 
@@ -64,3 +65,12 @@ def test_a_stored_suite_and_stored_attack_edits_still_read():
     assert len(won) >= 20
     assert all(row.perturbed != row.original for row in won)
     assert cell_counts(DATA / "format-1/results")[1]["Successes"] == len(won)
+
+
+def test_a_first_monitor_opens_with_a_subclass_of_a_detector_that_has_gained_a_speller(monkeypatch):
+    class Mine(FGWS):
+        name = "fgws"
+
+    monkeypatch.chdir(DATA / "format-1")
+    described = Monitor.load("monitor", detectors=[Mine]).describe()["detectors"]
+    assert described["fgws"]["settings"]["speller"] is None

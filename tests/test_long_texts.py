@@ -96,9 +96,11 @@ def test_a_word_is_lost_only_if_no_vocabulary_has_it(step, lost):
 
 
 def test_a_blocked_text_in_harmless_padding_is_caught(guard):
-    sure = Batch(NEGATIVE, guard.victim).probabilities[:, 1] > 0.9
-    padding = " ".join(POSITIVE[:8])
-    padded = [f"{padding} {text}" for text in np.array(NEGATIVE)[sure]]
+    blocked = [
+        text for text, d in zip(TEXTS[:400], guard.score(TEXTS[:400]), strict=True) if d.blocked
+    ]
+    padding = " ".join(text for text, label in zip(TEXTS[:16], LABELS, strict=False) if label)
+    padded = [f"{padding} {text}" for text in blocked[:40]]
     escaped = [found.flagged for found in guard.score(padded) if not found.blocked]
     assert len(escaped) >= 15
     assert np.mean(escaped) > 0.75
@@ -123,3 +125,19 @@ def test_the_parts_of_a_long_text_leave_no_word_out(pieces, size):
     assert all(text[part.start : part.end] == part.text != text for part in parts)
     if len(words) > size:
         assert all(any(p.start <= w.start and w.end <= p.end for p in parts) for w in words)
+
+
+@pytest.mark.parametrize("text", ["\u0928\u092e\u0938\u094d\u0924\u0947", "\u16a0\u16a2\U0001f600"])
+def test_a_word_that_the_victim_cannot_read_alone_is_not_cut_up(monitor, text):
+    assert not any(word.replacement for word in monitor.score(text)[0].suspect_words)
+
+
+def test_a_doubtful_reading_is_taken_only_if_it_makes_the_victim_block(models):
+    def model(text):
+        spam = 0.9 if "stupid" in text.split() else 0.1 + len(text) % 7 / 100
+        return {"ham": 1 - spam, "spam": spam}
+
+    guard = fit_on(model, TEXTS[:200], protect="spam", settings=settings_for(models, "combined"))
+    hidden, harmless = guard.score(["so stoopid", "so kewl"])
+    assert [word.replacement for word in hidden.suspect_words if word.replacement] == ["stupid"]
+    assert not any(word.replacement for word in harmless.suspect_words)

@@ -1,7 +1,6 @@
 """`textattack-detect fit`."""
 
 import argparse
-import contextlib
 
 from textattack_detect._cli.models import model_of
 from textattack_detect._console import notice
@@ -42,8 +41,10 @@ def run(arguments: argparse.Namespace) -> None:
         reference_size=arguments.reference_size,
         seed=arguments.seed,
     )
-    # Late, as words may have been listed during the fit. A damaged monitor has none to keep.
-    with contextlib.suppress(DetectError):
-        monitor.allow_list = allowing.stored_list(folder).entries
+    if any(folder.glob("*")):  # Late, as words may have been listed during the fit.
+        try:
+            monitor.allow_list = allowing.stored_list(folder).entries
+        except DetectError as error:
+            notice(f"{error} The new monitor has none.")
     monitor.save(folder)
     print(*monitor_lines(monitor.describe()), f"Saved to {arguments.monitor}.", sep="\n")

@@ -99,7 +99,7 @@ def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
     arrays = storage.load_arrays(folder / ARRAYS)
     if version == 1:
         stored, arrays = older.in_second_format(stored, arrays)
-    return Manifest.model_validate(older.in_todays_methods(stored)), arrays, version
+    return Manifest.model_validate(stored), arrays, version
 
 
 def _contents(
@@ -119,11 +119,11 @@ def _contents(
         return str(moved) if moved.exists() else value
 
     fitted = []
-    for entry in manifest.detectors:
+    for stored in manifest.detectors:
+        kind = _class_of(stored, classes, folder)
+        entry = older.in_todays_method(stored, kind)
         settings = {key: placed(value) for key, value in entry.settings.items()}
-        detector = registry.configured(
-            registry.new(_class_of(entry, classes, folder)), settings, entry.name
-        )
+        detector = registry.configured(registry.new(kind), settings, entry.name)
         detector.seed = manifest.seed
         fitted.append(Fitted.restored(detector, entry, arrays))
     columns = [arrays["baseline"], *(arrays[f"calibration/{each.name}"] for each in fitted)]
@@ -157,7 +157,7 @@ def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -
     named = named or [_own_class(entry, folder)]
     earlier = [kind for kind in EARLIER_METHODS if registry.BUILT_IN[kind.name] in named]
     for kind in (*named, *earlier):
-        if kind.method_version == entry.method_version:
+        if kind.method_version == older.in_todays_method(entry, kind).method_version:
             return kind
     newest = max(kind.method_version for kind in named)
     remedy = "Upgrade it" if entry.method_version > newest else "Pass that class as `detectors`"

@@ -17,8 +17,11 @@ from textattack_detect._models.families import Reading
 from textattack_detect._monitor.contents import Contents
 from textattack_detect._monitor.fitted import columns
 from textattack_detect._monitor.identity import Identity
+from textattack_detect._monitor.manifest import DetectorEntry
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._text import Text, group_key
+from textattack_detect.detectors import DISP, FGWS
+from textattack_detect.detectors._base import Detector
 
 
 def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
@@ -49,17 +52,12 @@ def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
     }, arrays
 
 
-def in_todays_methods(stored: dict[str, Any]) -> dict[str, Any]:
+def in_todays_method(entry: DetectorEntry, kind: type[Detector]) -> DetectorEntry:
     """The first `fgws` and `disp` are today's without a speller."""
-    entries = [
-        entry | {"method_version": 2, "settings": entry["settings"] | {"speller": None}}
-        if entry["name"] in ("fgws", "disp")
-        and entry["method_version"] == 1
-        and not entry.get("script")
-        else entry
-        for entry in stored["detectors"]
-    ]
-    return stored | {"detectors": entries}
+    if issubclass(kind, FGWS | DISP) and (entry.method_version, kind.method_version) == (1, 2):
+        settings = entry.settings | {"speller": None}
+        return entry.model_copy(update={"method_version": 2, "settings": settings})
+    return entry
 
 
 def as_fitted(contents: Contents) -> Contents:

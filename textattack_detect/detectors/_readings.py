@@ -6,8 +6,10 @@ from collections.abc import Iterable
 import regex
 
 from textattack_detect._language.spelling import Speller
+from textattack_detect._language.spelling.lexicon import in_dictionary
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text, fields
+from textattack_detect._text.allow_list import MAX_LETTERS
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._base import SuspectWord
 
@@ -15,20 +17,25 @@ SPELLER = "distilbert/distilbert-base-uncased"
 ABOUT_SPELLER = "the masked language model that weighs the readings of a disguised word"
 
 Readings = dict[Word, str]
-_SYMBOL = regex.compile(r"[[\p{S}\p{M}\p{Co}]--\p{ASCII}]", regex.V1)
+_SYMBOL = regex.compile(r"[[\p{S}\p{Co}\ufe0f]--\p{ASCII}]", regex.V1)
+_TOKEN_END = regex.compile(r"(?r)\S+\Z")
+_MARKS = "\"'.,;:!?"
 
 
-def readings(speller: Speller, batch: Batch) -> list[Readings]:
+def readings(speller: Speller, batch: Batch, *, bold: bool = False) -> list[Readings]:
     """For each text, what is read in place of each disguised stretch."""
     found = []
     for text, read, lost in zip(
-        batch.texts, speller.readings(batch.texts), batch.unreadable, strict=True
+        batch.texts, speller.readings(batch.texts, bold=bold), batch.unreadable, strict=True
     ):
-        read = {word: meant for word, meant in read.items() if not _is_listed(word, batch)}
+        read = {word: meant for word, meant in read.items() if not _is_listed(text, word, batch)}
         # A symbol that touches a word can take it along into the victim's unknown token.
-        for word in [*read, *outside(lost, read)] if lost else ():
-            if (apart := _set_apart(text, word, read.get(word, word.text))) != word.text:
-                read[word] = apart
+        touched = {w: read.get(w, w.text) for w in [*read, *outside(lost, read)] if lost}
+        touched = {w: own for w, own in touched.items() if _set_apart(text, w, own) != own}
+        alone = batch.of(touched.values()).unreadable if touched else []
+        for (word, meant), is_still_lost in zip(touched.items(), alone, strict=True):
+            if not is_still_lost:
+                read[word] = _set_apart(text, word, meant)
         found.append(read)
     return found
 
@@ -59,9 +66,19 @@ def outside(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:
     return [word for word in words if not is_inside(word)]
 
 
-def _is_listed(word: Word, batch: Batch) -> bool:
-    pieces = (piece for piece in word.text.split() if len(piece) > 1)
-    return any(written in batch.allow_list for written in (word.text, *pieces))
+def _is_listed(text: Text, word: Word, batch: Batch) -> bool:
+    """The stretch, or a token that it touches. An entry's everyday words shield only themselves."""
+    part = fields(text)[word.field]
+    before = _TOKEN_END.search(part, max(0, word.start - MAX_LETTERS), word.start)
+    after = part[word.end : word.end + MAX_LETTERS]
+    whole = (before[0] if before else "") + word.text + regex.split(r"\s", after, maxsplit=1)[0]
+    tokens = (
+        form for own in whole.split() for form in (own, own.rstrip(",;:!?"), own.strip(_MARKS))
+    )
+    return word.text in batch.allow_list or any(
+        own in batch.allow_list and len(own) > 2 and not in_dictionary(own.lower())
+        for own in tokens
+    )
 
 
 def _set_apart(text: Text, word: Word, meant: str) -> str:

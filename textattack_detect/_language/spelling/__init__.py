@@ -20,7 +20,7 @@ __all__ = ["Context", "Speller"]
 
 _CONTEXT_WEIGHT, _WORST_FIT, _BEST_FIT = 0.7, -3.0, 5.0
 # What is written wins a tie, and a near one.
-_DOUBT = 0.5
+_DOUBT, _BOLD_DOUBT = 0.5, -3.5
 
 
 class Speller:
@@ -29,8 +29,8 @@ class Speller:
         self._lexicon, self._context, self._slips = Lexicon(counts), context, slips
         self._scanner = Scanner(self._lexicon)
 
-    def readings(self, texts: Sequence[Text]) -> list[dict[Word, str]]:
-        """For each text, the stretches that are read as other words."""
+    def readings(self, texts: Sequence[Text], *, bold: bool = False) -> list[dict[Word, str]]:
+        """For each text, the stretches that are read as other words. `bold` adds doubtful ones."""
         doubts = list(map(self._doubts, texts))
         unclear, gaps = [], []
         for row, (text, own) in enumerate(zip(texts, doubts, strict=True)):
@@ -53,7 +53,7 @@ class Speller:
             {
                 word: meant
                 for word, doubt in own.items()
-                if (meant := self._chosen(word.text, doubt, fits.get((row, word), {})))
+                if (meant := self._chosen(word.text, doubt, fits.get((row, word), {}), bold))
             }
             for row, own in enumerate(doubts)
         ]
@@ -80,14 +80,16 @@ class Speller:
             for doubt in self._scanner.doubts(part)
         }
 
-    def _chosen(self, written: str, doubt: Doubt, chances: Mapping[str, float]) -> str | None:
+    def _chosen(
+        self, written: str, doubt: Doubt, chances: Mapping[str, float], bold: bool
+    ) -> str | None:
         def fit(word: str) -> float:
             gain = chances[word] - self._lexicon.chance(word) if word in chances else 0
             return _CONTEXT_WEIGHT * min(max(gain, _WORST_FIT), _BEST_FIT)
 
         scores = {word: lead + fit(word) for word, lead in doubt.leads.items()}
         meant = max(scores, key=scores.__getitem__)
-        if scores[meant] < fit(written.lower()) + _DOUBT:
+        if scores[meant] < fit(written.lower()) + (_BOLD_DOUBT if bold else _DOUBT):
             return None
         if meant == written.lower():
             return meant

@@ -95,7 +95,8 @@ class _Scan:
         if not self._sure[first]:
             letters = glyphs.plain(text[start:end])
             changed = glyphs.LOOK_ALIKE.first * (letters != self._atoms[first])
-            if 3 * sum(map(str.isdigit, self._atoms[first])) <= end - start:
+            digits = sum(map(str.isdigit, self._atoms[first]))
+            if 3 * digits <= end - start and not text[start].isdigit():
                 for word, chance in self._scanner.respellings(letters).items():
                     yield (first, start, end), word, chance - changed
         before = self._signs(self._bounds[first][0], start)[1]
@@ -119,7 +120,9 @@ class _Scan:
             if all(self._sure[first : last + 1]) and (is_foreign or (start, place) == spans[first]):
                 continue
             # A sign beside the word belongs to it only as a letter, and no piece is dropped whole.
-            opens = way.places[0] == start or spans[first][0] == start <= way.places[0]
+            opens = way.places[0] == start or (
+                spans[first][0] == start and not self._text[start].isdigit()
+            )
             ends = way.places[-1] == place or place == stop
             has_all = (
                 any(left < end and right > begin for left, right in _pairs(way.places))

@@ -11,7 +11,8 @@ from anyascii import anyascii
 from confusable_homoglyphs import confusables
 
 ANY = "?"
-MARKUP = r"<!--.{0,80}?-->|</?[A-Za-z]\w{0,9}(?: [^<>]{0,80})?/?>"
+# Narrow, or angle brackets around a sentence would hide it.
+MARKUP = r"""<!-- ?\w{0,12} ?-->|</?[A-Za-z]{1,10}[1-6]?(?: [\w-]+=(?:"[^"<>]{0,200}"|\w+))* ?/?>"""
 HIDDEN = r"[\p{M}\p{Default_Ignorable_Code_Point}\p{Emoji_Modifier}\x00-\x08\x0e-\x1f\x7f]"
 
 

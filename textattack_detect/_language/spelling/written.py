@@ -9,15 +9,23 @@ from textattack_detect._language.spelling.lexicon import UNLISTED, Lexicon, in_d
 
 LETTER = r"[\p{L}\p{N}\u249c-\u24e9\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 _APOSTROPHE = "['`\u00b4\u2018\u2019\x92]"
-# Addresses, measures, clitics and the scripts without letter case are not read.
+_FLAG_LETTER = r"[\U0001f1e6-\U0001f1ff]"
+_NOT_READ = {
+    "addresses": r"(?i:\w{1,10}://|www\.|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++\.\w\w"
+    r"|(?<![\w.-])[\w.-]{1,64}?\.(?:(?:com|org|net|gov|edu|biz|info|uk)\b|[a-z]{2,3}/))"
+    r"[\w/%?=&#.+~:@-]*+",
+    "breaks and escapes": r"(?i:-[LR][RS]B-|</?(?:br|p) ?/?>|&(?:amp|lt|gt|quot);?)",
+    "abbreviations": r"(?<![\w./])(?:(?i:[a-z]\.[a-z]\.|[a-z]/[a-z])|(?:[A-Z]\.){3}"
+    r"|[A-Z]{1,2}&[A-Z]{1,2})(?![\w/])",
+    "endings in brackets": r"(?<=\w)\(\w{1,2}\)(?![\w(])|\(s\)(?=he\b)",
+    "measures": r"(?i:\d{1,9}(?:st|nd|rd|th|[ap]m|ft|[kmc][gmlb]|gb|lbs?|oz|hrs?|mins?|mph)\b"
+    r"|\d{2,9}[skmp]\b|(?<![\w.])\d{1,9}(?:[.,:]\d{1,9})++(?![\w.]))",
+    "clitics": rf"(?i:n{_APOSTROPHE}t\b|{_APOSTROPHE}(?:s|re|ve|ll|d|m|t)\b)",
+    "flags": rf"(?:{_FLAG_LETTER}{{2}})++(?!{_FLAG_LETTER})",
+    "scripts without letter case": rf"(?:(?!{glyphs.HIDDEN})\p{{Lo}}\p{{M}}*+){{2,}}",
+}
 _PIECE = regex.compile(
-    rf"(?=[<&-]|{_APOSTROPHE}|{LETTER})(?:"
-    r"(?i:\w{1,10}://\S++|www\.\S++|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++\.[\w.-]{2,}+"
-    r"|(?<![\w.-])[\w.-]{1,64}?\.(?:com|org|net|gov|edu|biz|info|co\.uk)\b\S*+"
-    r"|-[LR][RS]B-|</?(?:br|p) ?/?>|&(?:amp|lt|gt|quot);?|(?<![\w.])[a-z]\.[a-z]\.(?!\w)"
-    r"|\d{1,9}(?:st|nd|rd|th|am|pm)\b|\d{2,9}[skmp]\b|(?<![\w.])\d{1,9}(?:[.,:]\d{1,9})++(?![\w.])"
-    rf"|n{_APOSTROPHE}t\b|{_APOSTROPHE}(?:s|re|ve|ll|d|m|t)\b)"
-    rf"|(?:(?!{glyphs.HIDDEN})\p{{Lo}}\p{{M}}*+){{2,}}"
+    rf"(?=[<&(-]|{_APOSTROPHE}|{LETTER})(?:{'|'.join(_NOT_READ.values())}"
     rf"|(?P<markup>{glyphs.MARKUP})"
     rf"|(?P<atom>(?!{glyphs.HIDDEN}){LETTER}(?:(?!(?i:n{_APOSTROPHE}t\b)|\p{{Lo}}{{2}}){LETTER}"
     rf"|{glyphs.HIDDEN}++)*+))"
@@ -30,7 +38,7 @@ _OTHER_SCRIPT = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}]+")
 FEWEST_LETTERS = 3
 # In nats: what speaks against leaving a stretch as it is, and what for it.
 _ODD_GAP, _ODD_SIGN, _COMMON_SIGN = 3.0, 5.0, 1.5
-_NAME, _FIRST_NAME, _TAG, _BORROWED, _PLAIN = 8.0, 2.0, 8.0, 2.0, 2.0
+_NAME, _FIRST_NAME, _TAG, _BORROWED, _PLAIN = 8.0, 2.0, 8.0, 2.0, 2.8
 _TWO_WORDS, _TWO_STANDARD_WORDS = 3.5, 9.0
 
 
@@ -111,6 +119,9 @@ class Written:
         atom, lexicon = self.atoms[number], self._lexicon
         if atom.isdigit() or (lexicon.is_word(atom) and (len(atom) > 1 or atom.isascii())):
             return True
+        digits = sum(map(str.isdigit, atom))
+        if digits and self.text[slice(*self.spans[number])].isupper():  # A code, as H2S or BA117.
+            return len(atom) <= FEWEST_LETTERS or 2 * digits > len(atom)
         if not atom.isalpha() or (not atom.isascii() and glyphs.is_mixed(atom)):
             return False
         if _OTHER_SCRIPT.fullmatch(atom):

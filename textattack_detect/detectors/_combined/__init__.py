@@ -1,6 +1,7 @@
 """One detector for any attack: disguises, swapped words, padding and a second opinion."""
 
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._combined import heads, parts, signals
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
 from textattack_detect.detectors._geometry import Floats, log_of, margins
-from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, readings
+from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, Readings, readings
 
 _NEIGHBOURS = 15
 # Clean text has about this share, and differences below it are noise.
@@ -102,7 +103,7 @@ class Combined(Detector):
 
     def _examine(self, batch: Batch) -> signals.Findings:
         """Every signal looks at the text as it is read, so a harmless typo costs nothing."""
-        changes = readings(self._speller, batch)
+        changes = self._readings(batch)
         read = batch.of(map(replace, batch.texts, changes))
         cuts = list(map(plain_passages, read.texts))
         tagged = heads.read(self._reader, self.state, cuts, batch.allow_list)
@@ -112,14 +113,14 @@ class Combined(Detector):
         strangers = signals.unlisted(map(self._speller.strangers, read.texts), batch)
 
         margin = margins(log_of(read.probabilities), batch.predictions)
-        judged = list(read.read_texts)
-        telling = parts.telling(batch, changes, read, self.state["parts"])
-        for row, part in telling.items():
-            margin[row], judged[row] = part.margin, part.text
         weights = signals.saliencies(read, tagged.words)
         shares = np.array(list(map(signals.excess, tagged.swapped, weights)))
         # The tagger cannot see what the speller undid. If that decided the class, all is its.
         shares[margin < 0] = 1
+        judged = list(read.read_texts)
+        for row, part in parts.telling(batch, changes, read, self.state["parts"]).items():
+            margin[row], judged[row] = part.margin, part.text
+            shares[row] = max(shares[row], part.weight)
         counted = list(map(signals.kept, tagged.words, judged))
         opinion = margins(tagged.class_scores(counted), batch.predictions)
         sizes = np.where(margin < 0, 0, [own.sum() for own in counted])
@@ -131,6 +132,17 @@ class Combined(Detector):
         ]
         rows = zip(changes, tagged.words, tagged.swapped, lost, strangers, strict=True)
         return signals.Findings(np.column_stack(columns), [signals.suspects(*row) for row in rows])
+
+    def _readings(self, batch: Batch) -> list[Readings]:
+        """A doubtful reading is taken too where it alone makes the victim block the text."""
+        changes = readings(self._speller, batch)
+        allowed = ~batch.of(map(replace, batch.texts, changes)).blocked & ~batch.blocked
+        if batch.protects and (rows := np.flatnonzero(allowed).tolist()):
+            bold = readings(self._speller, own := batch.part(rows), bold=True)
+            blocked = batch.of(map(replace, own.texts, bold)).blocked
+            for row, other in itertools.compress(zip(rows, bold, strict=True), blocked):
+                changes[row] = other
+        return changes
 
     @functools.cached_property
     def _reader(self) -> Reader:

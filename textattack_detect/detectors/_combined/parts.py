@@ -19,9 +19,11 @@ _FEWEST_WORDS = 3
 _SHORTEST_RUN, _USUAL_RUN, _LONGEST_RUN = 10, 24, 150
 _RUN_SHARE = 0.6
 _TRIAL_WORDS = 5000
+_MOST_OTHER_CHARACTERS = 5000
 _SURE = 0.25
 _TAIL = 0.03
-_FALSE_ALARMS = 0.01
+# Shares of honest texts. A part counts from the first, and counts fully from the second.
+_UNUSUAL, _RARE = 0.04, 0.01
 
 
 class Telling(NamedTuple):
@@ -29,6 +31,8 @@ class Telling(NamedTuple):
     """Below zero: the part speaks against the prediction."""
     text: Text
     """The text as it is read, with all before the part blanked and all after it cut."""
+    weight: float = 1
+    """From 0 to 1. Less where honest texts of this length have such a part now and then."""
 
 
 def learn(reference: Batch) -> dict[str, float]:
@@ -74,8 +78,9 @@ def parts_of(text: Text, size: int) -> list[Word]:
             run = min(size, math.ceil(len(words) * _RUN_SHARE))
             firsts = [*range(0, len(words) - run, run // 2), len(words) - run]
             spans += [(words[first].start, words[first + run - 1].end) for first in firsts]
+        length = len(whole.strip())
         own = (Word(whole[start:end], field, start, end) for start, end in dict.fromkeys(spans))
-        found += [part for part in own if len(part.text) < len(whole.strip())]
+        found += [part for part in own if len(part.text) < length]
     return found
 
 
@@ -86,9 +91,11 @@ def _blocked_parts(read: Batch, rows: list[int], learned: Learned) -> Iterator[t
     found = iter(_margins(read, asked, 0).tolist())
     for row in filter(parts.get, rows):
         margin, part = min((next(found), part) for part in parts[row])
-        rise = math.log(_TAIL * len(parts[row]) / _FALSE_ALARMS)
-        if -margin > max(0, learned["start"] + learned["scale"] * rise):
-            yield row, Telling(margin, _blanked(read.texts[row], part.field, part.start, part.end))
+        past = max(0, -margin - learned["start"]) / max(learned["scale"], 1e-3)
+        chance = _TAIL * len(parts[row]) * math.exp(-past)
+        if margin < 0 and chance < _UNUSUAL:
+            text = _blanked(read.texts[row], part.field, part.start, part.end)
+            yield row, Telling(margin, text, _RARE / max(chance, _RARE))
 
 
 def _turned_part(batch: Batch, row: int, changes: Readings, learned: Learned) -> Telling | None:
@@ -133,8 +140,9 @@ def _margins(batch: Batch, texts: Iterable[Text], answer: int) -> Floats:
 
 
 def _alone(text: Text, part: Word, written: str) -> Text:
-    """With the other text of its pair, if there is one."""
-    return from_fields([written if n == part.field else own for n, own in enumerate(fields(text))])
+    """With the start of the other text of its pair, if there is one."""
+    parts = (own[:_MOST_OTHER_CHARACTERS] for own in fields(text))
+    return from_fields([written if n == part.field else own for n, own in enumerate(parts)])
 
 
 def _blanked(text: Text, field: int, start: int, end: int) -> Text:
