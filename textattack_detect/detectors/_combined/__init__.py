@@ -50,7 +50,7 @@ class Combined(Detector):
 
     method_version = 2
     needs = "probabilities, and gradients if it can; RoBERTa, with two heads trained in minutes"
-    cost = "about 5 more victim passes, and 3 more with protected classes"
+    cost = "about 6 more victim passes, and more with protected classes"
     self_trains = always_self_trains = rising = True
     repairs = True
     explanation_rank = 3
