@@ -13,7 +13,7 @@ from textattack_detect import Batch, Monitor
 from textattack_detect._models.victim import Victim
 from textattack_detect._text.words import find_words
 from textattack_detect._verdicts import verdict
-from textattack_detect.detectors._combined.parts import parts_of
+from textattack_detect.detectors._combined.parts import parts_of, telling
 
 LONG = " ".join(TEXTS[700:712])
 POSITIVE = [text for text, label in zip(TEXTS[700:], LABELS[700:], strict=True) if label]
@@ -134,10 +134,23 @@ def test_a_word_that_the_victim_cannot_read_alone_is_not_cut_up(monitor, text):
 
 def test_a_doubtful_reading_is_taken_only_if_it_makes_the_victim_block(models):
     def model(text):
-        spam = 0.9 if "stupid" in text.split() else 0.1 + len(text) % 7 / 100
+        spam = 0.9 if "boring" in text.split() else 0.1 + len(text) % 7 / 100
         return {"ham": 1 - spam, "spam": spam}
 
     guard = fit_on(model, TEXTS[:200], protect="spam", settings=settings_for(models, "combined"))
-    hidden, harmless = guard.score(["so stoopid", "so kewl"])
-    assert [word.replacement for word in hidden.suspect_words if word.replacement] == ["stupid"]
+    hidden, harmless = guard.score(["so boaring", "so kewl"])
+    assert [word.replacement for word in hidden.suspect_words if word.replacement] == ["boring"]
     assert not any(word.replacement for word in harmless.suspect_words)
+
+
+def test_a_disguised_sentence_past_the_window_can_speak_against_the_prediction(models):
+    victim = Victim.of(models.victim)
+    start = " ".join(POSITIVE[:12])
+    hidden = NEGATIVE[int(victim.probabilities(NEGATIVE)[:, 0].argmax())].lower()
+    text = f"{start} {hidden}"
+    changes = {word: word.text for word in find_words(text) if word.start > len(start)}
+    batch = Batch([text, text], victim)
+    found = telling(batch, [changes, {}], batch, {"margin": 0})
+    assert batch.predictions.tolist() == [1, 1]
+    assert list(found) == [0]
+    assert found[0].text.strip() in hidden

@@ -53,7 +53,7 @@ def read(speller, text):
         ("ter😀rible aw<b></b>ful &#97;wful", "terrible awful awful"),
         ("a verybadmovie", "a very bad movie"),
         (f"baaaad and terrib{'l' * 500}e", "bad and terrible"),
-        ("an awphul , boaring film", "an awful , boring film"),
+        ("an awphul , horribul film", "an awful , horrible film"),
         ("a trrbl film , so tirberle and lufwa", "a terrible film , so terrible and awful"),
         ("an aXwXfXuXl and hOrRiBlE film", "an awful and horrible film"),
         ("an awfl , dredful film", "an awful , dreadful film"),

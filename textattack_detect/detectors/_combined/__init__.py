@@ -124,11 +124,17 @@ class Combined(Detector):
         counted = list(map(signals.kept, tagged.words, judged))
         opinion = margins(tagged.class_scores(counted), batch.predictions)
         sizes = np.where(margin < 0, 0, [own.sum() for own in counted])
+        unreadable = np.array(list(map(signals.share_of, lost, tagged.words)))
+        if not batch.has_gradients:
+            # A vectoriser loses no word of its own training texts, so this column can get a great
+            # weight. Honest new words must not outweigh a reading that changes the class.
+            unreadable = np.maximum(unreadable, shares * (margin < 0))
         columns = [
             -signals.allowing_for_length(margin, sizes, self.state["usual"]),
             np.log(shares + _USUAL_SHARE),
             -signals.allowing_for_length(opinion, sizes, self.state["usual"]),
-            *(list(map(signals.share_of, own, tagged.words)) for own in (lost, strangers)),
+            unreadable,
+            list(map(signals.share_of, strangers, tagged.words)),
         ]
         rows = zip(changes, tagged.words, tagged.swapped, lost, strangers, strict=True)
         return signals.Findings(np.column_stack(columns), [signals.suspects(*row) for row in rows])

@@ -1,6 +1,7 @@
 """Ask the victim about the parts of a text, since the whole can hide what one of them says."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,13 +16,14 @@ from textattack_detect.detectors._readings import Readings
 
 Learned = Mapping[str, float]
 
+_TO_A_STOP = re.compile(r"\S.*?(?:[.!?](?=\s)|$)")
 _FEWEST_WORDS = 3
 _SHORTEST_RUN, _USUAL_RUN, _LONGEST_RUN = 10, 24, 150
 _RUN_SHARE = 0.6
 _TRIAL_WORDS = 5000
 _MOST_OTHER_CHARACTERS = 5000
 _SURE = 0.25
-_TAIL = 0.03
+_TAIL, _LEAST_SCALE = 0.03, 0.3
 # Shares of honest texts. A part counts from the first, and counts fully from the second.
 _UNUSUAL, _RARE = 0.04, 0.01
 
@@ -52,7 +54,8 @@ def learn(reference: Batch) -> dict[str, float]:
     trial = [_alone(text, part, part.text) for text in texts for part in parts_of(text, size)]
     leads = -_margins(reference, trial, 0) if trial else np.zeros(1)
     start = float(np.quantile(leads, 1 - _TAIL))
-    scale = float(leads[leads >= start].mean() - start)
+    # A victim that was trained on the reference errs less there than it will on new text.
+    scale = max(float(leads[leads >= start].mean() - start), _LEAST_SCALE * usual["margin"])
     return usual | {"size": size, "start": start, "scale": scale}
 
 
@@ -108,7 +111,7 @@ def _turned_part(batch: Batch, row: int, changes: Readings, learned: Learned) ->
     sentences: dict[Word, Readings] = {}
     for field, whole in enumerate(fields(text)):
         waiting = sorted((w for w in unseen if w.field == field), key=lambda w: -w.start)
-        for start, end in sentence_spans(whole) if waiting else ():
+        for start, end in _short_sentences(whole) if waiting else ():
             while waiting and waiting[-1].start < end:
                 if start <= (word := waiting.pop()).start and word.end <= end:
                     own = sentences.setdefault(Word(whole[start:end], field, start, end), {})
@@ -129,6 +132,12 @@ def _turned_part(batch: Batch, row: int, changes: Readings, learned: Learned) ->
     start = part.start + sum(len(changes[word]) - len(word.text) for word in earlier)
     end = start + len(meant[part])
     return Telling(margin, _blanked(replace(text, changes), part.field, start, end))
+
+
+def _short_sentences(text: str) -> Iterator[tuple[int, int]]:
+    """Cut at every stop, since what is added to a text need not start with a capital."""
+    for start, end in sentence_spans(text):
+        yield from (found.span() for found in _TO_A_STOP.finditer(text, start, end))
 
 
 def _margins(batch: Batch, texts: Iterable[Text], answer: int) -> Floats:
