@@ -29,7 +29,7 @@ _SOUNDS = [rule.split(">") for rule in _SOUND_RULES.split()]
 
 
 def _one(choices: Sequence[str], rng: Random) -> str:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _by_table(listing: str) -> _Disguise:
