@@ -53,8 +53,8 @@ class FirstCombined(Detector):
         ]
         corrected = batch.of(map(replace, texts, corrections))
         cuts = list(map(plain_passages, corrected.texts))
-        words = [[word for _, own in cut for word in own] for cut in cuts]
         reading = heads.read(self._reader, self.state, cuts, batch.allow_list)
+        words = reading.words
 
         def margins_of(edited: list[Text]) -> Floats:
             return margins(log_of(batch.probabilities_of(edited)), batch.predictions)
