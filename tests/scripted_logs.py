@@ -24,17 +24,26 @@ class Digits(Detector):
         ]
 
 
+class Reading(Digits):
+    """Also asks the victim about the repaired text."""
+
+    def reconsider(self, batch):
+        return batch.of(text.replace("g00d", "good") for text in batch.texts).logits
+
+
 def name(number):
     """Letters only, so that `Digits` finds nothing in it."""
     return "".join(chr(ord("p") + int(digit)) for digit in str(number))
 
 
-def monitor(detectors=None):
+def monitor(detectors=None, size=40, **options):
     """Its victim gives class 1 to a text with `good`, and class 0 to any other."""
     reference = [f"A good reference {name(n)}" for n in range(80)]
-    calibration = [f"A good calibration {name(n)}" for n in range(40)]
+    calibration = [f"A good calibration {name(n)}" for n in range(size)]
     victim = WordWeights(WEIGHTS, bias=-1)
-    return Monitor.fit(victim, reference, detectors or [Digits()], calibration=calibration)
+    return Monitor.fit(
+        victim, reference, detectors or [Digits()], calibration=calibration, **options
+    )
 
 
 def record(topic, word="g00d", outcome="successful", label=1, original=None, **extras):

@@ -51,12 +51,6 @@ def test_fit_explains_p_and_says_when_it_will_replace_a_monitor(models, tmp_path
     assert "will be replaced" in caplog.text
 
 
-@pytest.mark.parametrize(("name", "misleads"), [("flags.CSV", True), ("flags.jsonl", False)])
-def test_score_says_that_its_output_is_no_spreadsheet(saved, tmp_path, caplog, name, misleads):
-    main(["score", saved, str(SAMPLE), "--output", str(tmp_path / name)])
-    assert ("writes JSON lines" in caplog.text) == misleads
-
-
 def test_score_writes_the_api_s_detections_as_jsonl(saved, reviews, tmp_path):
     main(["score", saved, str(SAMPLE), "--output", str(tmp_path / "out.jsonl")])
     lines = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]

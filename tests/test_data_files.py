@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from textattack_detect._errors import DetectError
 from textattack_detect._io import lines
-from textattack_detect._io.data import Examples, is_data_file, read_examples, stream_texts, texts_of
+from textattack_detect._io.data import Examples, is_data_file, read_examples, stream_rows, texts_of
 
 TEXTS = ["warm, funny film", "NA", "dull café scenes"]
 LABELS = ["1", "0", "0"]
@@ -32,6 +32,10 @@ def save(tmp_path):
         return tmp_path / name
 
     return write
+
+
+def stream_texts(path, **options):
+    return ((row.line, row.text) for row in stream_rows(path, **options))
 
 
 def streamed(path, **options):

@@ -204,3 +204,32 @@ def test_the_command_refuses_before_it_fits(attack, options, message, monkeypatc
     monkeypatch.delattr(fitting, "fit")
     with pytest.raises(SystemExit, match=message):
         attack(*options, recipe=None if "recipe" in options[0] else "pruthi-greedy")
+
+
+@dataclass
+class Doubting(Letter):
+    """Flags an x, and knows the class only of a text that has lost its `fine`."""
+
+    def reconsider(self, batch):
+        return [[0, 1] if "fine" not in text else [1, 0] for text in batch.texts]
+
+
+@pytest.mark.parametrize(("aims_at_answer", "flagged"), [(False, False), (True, True)])
+def test_an_attacker_on_the_answer_is_content_with_a_flag(aims_at_answer, flagged):
+    attack = swapping(MaxWordsPerturbed(max_num_words=1))
+    texts = [f"tast {n}" for n in range(200)]
+    monitor = Monitor.fit(
+        attack.goal_function.model, ["good", *texts[:150]], Doubting(), None, texts[150:]
+    )
+    sly = harder(attack, evade=monitor, evade_answer=aims_at_answer)
+    found = outcome(sly)
+    assert (found.outcome == "successful") == flagged
+    assert outcome(sly, "good nice nice plot").outcome == "failed"  # Flagged, and corrected.
+    if flagged:
+        verdict = monitor.score_result(found).perturbed
+        assert (verdict.flagged, verdict.robust_prediction) == (True, 0)
+
+
+def test_aiming_at_the_answer_needs_a_monitor():
+    with pytest.raises(DetectError, match="needs a monitor"):
+        harder(swapping(), evade_answer=True)

@@ -20,7 +20,7 @@ LAYERS = [
     ),
     *("_models", "_language", "detectors", "_monitor", "_verdicts"),
     *("_evaluation", "_report", "_evaluate", "recipes", "_plugin", "_attachable"),
-    *("_benchmark", "_leaderboard", "_cli", "", "__main__"),
+    *("_benchmark", "_leaderboard", "_audit", "_service", "_cli", "", "__main__"),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts)

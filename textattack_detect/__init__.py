@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from textattack_detect._models.batch import Batch as Batch
     from textattack_detect._monitor.detection import Detection as Detection
     from textattack_detect._monitor.detection import ResultDetections as ResultDetections
+    from textattack_detect._monitor.drift import DriftWatch as DriftWatch
     from textattack_detect._plugin.install import install as install
     from textattack_detect._settings import About as About
     from textattack_detect._settings import Resource as Resource
@@ -31,6 +32,7 @@ _HOMES = {
     "DetectError": "_errors",
     "Detection": "_monitor.detection",
     "Detector": "detectors._base",
+    "DriftWatch": "_monitor.drift",
     "Evaluation": "_evaluate",
     "Monitor": "_attachable",
     "Resource": "_settings",

@@ -19,6 +19,8 @@ FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 """The start of a cell that a spreadsheet would run."""
 
 logger = logging.getLogger("textattack_detect")
+# `disable=False` here would overrule TQDM_DISABLE, which keeps the benchmark's workers quiet.
+_bars: dict[str, Any] = {"leave": False, "delay": _QUIET_SECONDS, "mininterval": 1.0}
 
 
 def notice(message: str) -> None:
@@ -28,26 +30,27 @@ def notice(message: str) -> None:
 
 def progress(items: Iterable[_Item], description: str, total: int | None = None) -> Iterable[_Item]:
     """Show a bar on standard error, but only once the work has turned out to be long."""
-    return tqdm(items, description, total, leave=False, delay=_QUIET_SECONDS, mininterval=1.0)
+    return tqdm(items, description, total, **_bars)
+
+
+def hide_progress() -> None:
+    """For a service, whose standard error is a log."""
+    _bars["disable"] = True
 
 
 def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
     """The same bar, counting texts by `update`."""
-    # Passing False would overrule TQDM_DISABLE, which keeps the benchmark's workers quiet.
     hidden: dict[str, Any] = {"disable": True} if total and total <= _ONE_QUERY_BATCH else {}
-    return tqdm(
-        desc=description,
-        total=total,
-        unit=" texts",
-        leave=False,
-        delay=_QUIET_SECONDS,
-        mininterval=1.0,
-        **hidden,
-    )
+    return tqdm(desc=description, total=total, unit=" texts", **(_bars | hidden))
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    return f"'{cell}" if FORMULA.match(cell) or cell.startswith("'") else cell
 
 
 def markdown_text(text: str) -> str:

@@ -6,6 +6,18 @@ DEFAULT_REFERENCE_SIZE = 4000
 # With fewer successful attacks, figures come with a warning.
 FEW_ATTACKS = 30
 
+AUDIT_MINUTES = 15.0
+AUDIT_FAMILIES = {
+    "padding": "padding",
+    "disguises": "disguise",
+    "typos": "pruthi-greedy",
+    "synonyms": "alzantot-txl",
+    "paraphrases": "sea",
+}
+"""With their recipes. The quickest come first, and leave their spare time to the others."""
+SERVED_CHARACTERS, SERVED_SECONDS = 20_000, 300.0
+TOKEN_VARIABLE = "TEXTATTACK_DETECT_TOKEN"
+
 RECIPES = {
     "pruthi-greedy": ("_pruthi", "PruthiGreedy"),
     "pruthi-random": ("_pruthi", "PruthiRandom"),

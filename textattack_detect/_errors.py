@@ -29,6 +29,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> DetectError:
     return DetectError(f"unknown {kind} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
 
 
+def without_advice(message: str, option: str, other: str = "") -> str:
+    """With `other` in place of each sentence that names an option which the caller lacks."""
+    sentence = rf"(?<=\.) (?:(?!\. ).)*{option}(?:(?!\. ).)*\.?"
+    return re.sub(sentence, lambda _: other and f" {other}", message)
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote inside one of ours."""
     # NLTK's messages start with a row of asterisks.
@@ -38,10 +44,15 @@ def first_line(error: BaseException) -> str:
 
 def raised_at(error: Exception) -> str:
     """An error of the user's own code, with its last place there."""
+    return f"{place_of(error)}: {first_line(error)}"
+
+
+def place_of(error: BaseException) -> str:
+    """The same without its message."""
     frames = traceback.extract_tb(error.__traceback__)
     foreign = (os.path.dirname(__file__), *(sysconfig.get_path(k) for k in ("stdlib", "purelib")))  # noqa: PTH120
     last = ([frame for frame in frames if not frame.filename.startswith(foreign)] or frames)[-1]
-    return f"{type(error).__name__} at {last.filename}, line {last.lineno}: {first_line(error)}"
+    return f"{type(error).__name__} at {last.filename}, line {last.lineno}"
 
 
 def brief(value: object) -> str:

@@ -45,7 +45,9 @@ def verdict(detection: "Detection", *, colour: bool) -> str:
     each = ", ".join(f"{name} {value:.3f}" for name, value in detection.p_values.items())
     detail = each if len(detection.p_values) > 1 else next(iter(detection.p_values))
     cut = "; the model saw only a part" if detection.truncated else ""
-    return f"{word} p={detection.p_value:.3f} ({detail}{cut})"
+    is_changed = detection.robust_prediction != detection.prediction
+    changed = f"; robust prediction {detection.robust_prediction}" if is_changed else ""
+    return f"{word} p={detection.p_value:.3f} ({detail}{cut}{changed})"
 
 
 def highlighted(text: Text, detection: "Detection", *, colour: bool) -> str:

@@ -41,10 +41,8 @@ def repair(
         return {}
 
     def right(rows: Sequence[int], labels: Sequence[int]) -> list[float]:
-        after = (classes.class_of(explained[row]["repaired_prediction"]) for row in rows)
-        return share(
-            [classes.side(a) == classes.side(b) for a, b in zip(after, labels, strict=True)]
-        )
+        after = (classes.side_of(explained[row]["repaired_prediction"]) for row in rows)
+        return share([a == classes.side(b) for a, b in zip(after, labels, strict=True)])
 
     hits = [
         any(

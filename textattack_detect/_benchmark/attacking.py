@@ -36,6 +36,7 @@ class Recipe:
     query_budget: int | None
     min_confidence: float | None = None
     hub_only: bool = False
+    evade_answer: bool = False
 
     def build(self, victim: Victim, monitor: Monitor | None = None) -> Any:
         """`monitor` is the one to evade."""
@@ -58,7 +59,12 @@ class Recipe:
         if self.query_budget:
             attack.goal_function.query_budget = self.query_budget
         if self.min_confidence or monitor:
-            return harder(attack, min_confidence=self.min_confidence, evade=monitor)
+            return harder(
+                attack,
+                min_confidence=self.min_confidence,
+                evade=monitor,
+                evade_answer=self.evade_answer and monitor is not None,
+            )
         return attack
 
     def _built(self, victim: Victim) -> Any:
@@ -79,18 +85,19 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Defence:
-    """The monitor that an attack evades: one row of the leaderboard, fitted as for its scoring."""
+    """The monitor that an attack evades: one row of the leaderboard, fitted under some seed."""
 
     key: str
     entry: Entry
     splits: Splits
     fpr: float
+    seed: int
     method_version: int
 
-    def monitor(self, victim: Victim, seed: int) -> Monitor:
+    def monitor(self, victim: Victim) -> Monitor:
         detector = new_detector(self.entry)
         chosen = {detector.name: detector}
-        return Monitor(fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=seed))
+        return Monitor(fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=self.seed))
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,7 @@ class ShardJob:
 
     def _attack(self) -> Any:
         victim = self.victim.load()
-        monitor = self.defence.monitor(victim, self.seed) if self.defence else None
+        monitor = self.defence.monitor(victim) if self.defence else None
         return self.recipe.build(victim, monitor)
 
 

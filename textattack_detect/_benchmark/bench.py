@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark import analyses
+from textattack_detect._benchmark import analyses, guarding
 from textattack_detect._benchmark.cross_fitting import (
     FOLDS,
     CellRows,
@@ -22,11 +22,14 @@ from textattack_detect._benchmark.figures import Judge, share
 from textattack_detect._benchmark.resources import public_name
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.victims import VictimName
+from textattack_detect._evaluation.accuracy import Answers
+from textattack_detect._evaluation.metrics import flags_at
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor import calibration, fitting, registry, training
 from textattack_detect._monitor.examples import Examples
 from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.fitted import Fitted, columns
+from textattack_detect._monitor.reconsidering import evidence_of, robust_sides
 from textattack_detect._monitor.splits import Splits
 from textattack_detect._monitor.weights import Columns
 from textattack_detect._text import Text, digest, group_key, in_chunks
@@ -73,6 +76,11 @@ class Bench:
         self._controls = {
             kind: self._numbered(texts, texts) for kind, texts in material.controls.items()
         }
+        unfooled = {
+            name: [row.text for row in material.samples[name].unfooled or ()]
+            for name in self._cells
+        }
+        self._unfooled = {name: self._numbered(own, own) for name, own in unfooled.items()}
         self._judged_rows = len(self._rows)
         self._calibration = self._numbered(
             self.fitter.splits.calibration, self.fitter.splits.calibration
@@ -96,9 +104,11 @@ class Bench:
         }
 
     def judged(self, fitted: Fitted, known: calibration.Scores, choices: Choices) -> dict[str, Any]:
-        own, options, explained = self._columns(fitted, known, choices)
+        own, options, explained, served = self._columns(fitted, known, choices)
         scores, fpr, samples = fitted.weights(own), self._material.fpr, self._material.samples
-        p_values = _p_values(known, scores)
+        p_values, classes = _p_values(known, scores), self._victim.classes
+        flags = {f"caught_{end}": each for end, each in flags_at(p_values, len(known)).items()}
+        flags = {"caught": p_values <= fpr, **flags}
         learn = self._retraining(fitted) or (
             weighing(options, fitted.detector.rising) if options else None
         )
@@ -115,17 +125,22 @@ class Bench:
                     if found := cross_fitted(learn, *rows, protects=self._victim.protects):
                         answers[regime] = found
             cells[name] = {
-                regime: self._judge.figures(cell, values, chances <= fpr)
+                regime: self._judge.figures(
+                    cell, values, chances <= fpr, flags_at(chances, len(known))
+                )
                 | {"auroc_draws": self._judge.draws(cell, values)}
                 for regime, (values, chances) in answers.items()
             }
+            cells[name] |= guarding.guarded(
+                samples[name], cell, self._unfooled[name], served, flags, classes
+            )
             if len(encoders) == own.shape[1]:  # For Liu et al.'s table of encoders.
                 alone = zip(map(public_name, encoders), own.T, strict=True)
                 cells[name]["encoders"] = self._in_brief(cell, dict(alone), "pair_accuracy")
             if ablated:
                 cells[name]["ablation"] = self._in_brief(cell, ablated, "caught")
             if explained:
-                sides, classes = self._all.predictions.tolist(), self._victim.classes
+                sides = self._all.predictions.tolist()
                 cells[name]["repair"] = analyses.repair(
                     samples[name], cell, explained, sides, classes
                 )
@@ -134,7 +149,9 @@ class Bench:
             | analyses.rewritten(self._material.controls[kind], rows, explained)
             for kind, rows in self._controls.items()
         }
-        return {"cells": cells} | ({"controls": controls} if controls else {})
+        attacked = [samples[name] for name in self._cells], list(self._cells.values())
+        clean = guarding.on_clean(*attacked, served, classes)
+        return {"cells": cells, **clean} | ({"controls": controls} if controls else {})
 
     def _in_brief(self, cell: CellRows, designs: dict[str, Columns], metric: str) -> dict[str, Any]:
         found = {}
@@ -142,7 +159,7 @@ class Bench:
             flagged = np.zeros(len(scores), bool)
             if metric == "caught":
                 flagged = _p_values(scores[self._calibration], scores) <= self._material.fpr
-            figures = self._judge.figures(cell, scores, flagged)
+            figures = self._judge.figures(cell, scores, flagged, {})
             found[title] = {key: figures[key] for key in ("auroc", metric) if key in figures}
         return found
 
@@ -178,8 +195,8 @@ class Bench:
 
     def _columns(
         self, fitted: Fitted, known: calibration.Scores, choices: Choices
-    ) -> tuple[Columns, list[Columns], list[dict[str, Any]]]:
-        """As fitted; under each choice of tuned settings, if it is supervised; and explained."""
+    ) -> tuple[Columns, list[Columns], list[dict[str, Any]], list[Answers]]:
+        """As fitted, and under each choice of tuned settings; then explanations and answers."""
         detector = fitted.detector
         supervised = bool(choices) or len(fitted.weights.slopes) > 1
         tuned = {key: getattr(detector, key) for key in choices}
@@ -187,18 +204,21 @@ class Bench:
             dict(zip(choices, v, strict=True)) for v in itertools.product(*choices.values()) if v
         ]
         parts: list[list[Columns]] = [[] for _ in (tuned, *others)]
-        explained = []
+        explained: list[dict[str, Any]] = []
+        served: list[Answers] = []
         # Training needs the calibration texts' columns, which come last. Nothing else does.
         for chunk in in_chunks(self._all.texts[: None if supervised else self._judged_rows]):
             batch = self._all.of(chunk)
             for values, part in reversed(list(zip((tuned, *others), parts, strict=True))):
                 vars(detector).update(values)
                 part.append(columns(fitted.name, detector, batch))
+            flagged = _p_values(known, fitted.weights(parts[0][-1])) <= self._material.fpr
+            robust = robust_sides(evidence_of([fitted], batch), batch, flagged)
+            served += map(Answers, batch.predictions.tolist(), robust.tolist())
             if self._material.repair:
-                flagged = _p_values(known, fitted.weights(parts[0][-1])) <= self._material.fpr
                 explained += explanations([fitted], batch, flagged)
         own, *options = map(np.concatenate, parts)
-        return own, options or ([own] if supervised else []), explained
+        return own, options or ([own] if supervised else []), explained, served
 
     def _numbered(self, texts: Iterable[Text], originals: Iterable[Text]) -> Rows:
         keys = zip(texts, map(group_key, originals), strict=True)

@@ -13,6 +13,7 @@ from textattack_detect._benchmark.attacking import Defence, Recipe, ShardJob
 from textattack_detect._benchmark.corpus import is_short
 from textattack_detect._benchmark.judging import JudgingJob, needs_judging
 from textattack_detect._benchmark.resources import each_name, public_name
+from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import Shards
 from textattack_detect._benchmark.suite import TUNED
@@ -52,6 +53,7 @@ class RecipeCell:
             attack.query_budget,
             attack.min_confidence,
             attack.hub_only,
+            attack.evade_answer,
         )
 
     @functools.cached_property
@@ -63,9 +65,11 @@ class RecipeCell:
         if name.lower() not in listed:
             raise unknown("detector of the suite to evade", name, listed)
         entry, fpr = listed[name.lower()], setup.suite.fpr
-        key = key_of([entries.evaded(entry, setup), dataclasses.astuple(setup.splits), fpr])
+        seed = setup.seed if self.attack.evade_seed is None else self.attack.evade_seed
+        splits = setup.corpus.splits(fpr, seed)
+        key = key_of([entries.evaded(entry, setup), dataclasses.astuple(splits), fpr])
         entry = entries.located(entry, setup)
-        return Defence(key, entry, setup.splits, fpr, entries.new_detector(entry).method_version)
+        return Defence(key, entry, splits, fpr, seed, entries.new_detector(entry).method_version)
 
     @functools.cached_property
     def shards(self) -> Shards:
@@ -147,6 +151,7 @@ class RecipeCell:
             "settings": each_name(attack.settings, public_name),
             "min_confidence": attack.min_confidence,
             "evade": attack.evade,
+            **self._evasion,
             "data": test | {"file": public_name(task.test.file or "") or None},
             "rows": len(records),  # The file holds whole shards, and so may go on past these.
             "stopped_by": self.is_done() and stopped,
@@ -172,6 +177,7 @@ class RecipeCell:
         }
         if self.attack.min_confidence or self.attack.evade:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
+        facts |= self._evasion
         methods = {record.run.get(edits.EVADED_METHOD, 1) for record in records}
         if self.defence and methods != {self.defence.method_version}:
             facts["evaded_earlier_method"] = True
@@ -186,7 +192,7 @@ class RecipeCell:
             kept = sum(record.run[edits.KEEPS_MEANING] for record in won)
             facts |= {"judge": public_name(judge), "keep_meaning": kept}
         labels = dict(self._rows[: self.setup.task.clean_size])
-        clean = self.setup.allowed(list(labels))
+        clean, fooled = self.setup.allowed(list(labels)), {record.index for record in won}
         return Sample(
             clean,
             [record.perturbed for record in won],
@@ -194,7 +200,18 @@ class RecipeCell:
             [record.label or 0 for record in won],
             facts,
             [labels[text] for text in clean],
+            [
+                Row(record.original, record.label or 0)
+                for record in records
+                if record.outcome != "error" and record.index not in fooled
+            ],
+            [record.run[edits.KEEPS_MEANING] for record in won] if self._judge else None,
         )
+
+    @property
+    def _evasion(self) -> dict[str, Any]:
+        """The settings of `evade` that are given."""
+        return self.attack.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
 
     def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
         """Another processor tunes a slightly different victim than the one that was attacked."""
@@ -224,5 +241,10 @@ class RecipeCell:
         attack, setup = self.attack, self.setup
         recipe = setup.identified([attack.recipe, attack.settings, attack.query_budget])
         order = [self.pool, attack.unsure_first, setup.seed]
-        more = [attack.min_confidence, self.defence and self.defence.key, attack.hub_only]
+        more: list[Any] = [
+            attack.min_confidence,
+            self.defence and self.defence.key,
+            attack.hub_only,
+        ]
+        more.append(self._evasion)
         return key_of([_RECIPES_VERSION, victim, recipe, order, *filter(None, more)])

@@ -1,9 +1,10 @@
 """A cell's figures from every text's score."""
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import scipy.stats
 from numpy.typing import ArrayLike, NDArray
 
 from textattack_detect._benchmark.cross_fitting import CellRows, Rows
@@ -19,13 +20,17 @@ class Judge:
         """`groups` holds a hash of each text's original."""
         self._groups, self._seed, self._protects = groups, seed, protects
 
-    def figures(self, cell: CellRows, scores: Floats, flagged: Flags) -> dict[str, Any]:
+    def figures(
+        self, cell: CellRows, scores: Floats, flagged: Flags, flagged_at: Mapping[str, Flags]
+    ) -> dict[str, Any]:
         """Each figure is a value with the two ends of its interval."""
-        found = self._measured(cell.clean, cell.attacks, scores, flagged, paired=False)
-        figures: dict[str, Any] = {key: found[key] for key in _KEPT}
+        column = Column(scores, flagged, np.nan, flagged_at)
+        found = self._measured(cell.clean, cell.attacks, column, paired=False)
+        others = (f"{key}_{end}" for end in flagged_at for key in ("caught", "false_alarms"))
+        figures: dict[str, Any] = {key: found[key] for key in (*_KEPT, *others)}
         if self._protects:  # An original is blocked, so the victim alone tells it from its attack.
             return figures
-        pairs = self._measured(cell.originals, cell.attacks, scores, flagged, paired=True)
+        pairs = self._measured(cell.originals, cell.attacks, column, paired=True)
         return figures | {"pair_accuracy": pairs["tuned_accuracy"]}
 
     def draws(self, cell: CellRows, scores: Floats) -> list[int]:
@@ -42,20 +47,24 @@ class Judge:
         return list(np.round(1000 * areas).astype(int).tolist())
 
     def _measured(
-        self, clean: Rows, attacks: Rows, scores: Floats, flagged: Flags, *, paired: bool
+        self, clean: Rows, attacks: Rows, column: Column, *, paired: bool
     ) -> dict[str, list[float]]:
         rows = np.concatenate([clean, attacks])
+        flagged_at = {end: own[rows] for end, own in column.flagged_at.items()}
         found = metrics.measure(
-            {BASELINE: Column(scores[rows], flagged[rows], np.nan)},
+            {BASELINE: Column(column.scores[rows], column.flagged[rows], np.nan, flagged_at)},
             np.arange(len(rows)) >= len(clean),
             np.unique(self._groups[rows], return_inverse=True)[1],
             tuned_accuracy=paired,
             seed=self._seed,
         )[BASELINE]
-        return {k: [round(x, 4) for x in (i.value, i.low, i.high)] for k, i in found.items()}
+        return {key: listed(interval) for key, interval in found.items()}
 
 
 def share(cases: ArrayLike) -> list[float]:
     """With the ends of Wilson's 95% interval."""
-    test = scipy.stats.binomtest(int(np.sum(cases)), np.size(cases))
-    return [round(float(x), 4) for x in (test.statistic, *test.proportion_ci(method="wilson"))]
+    return listed(metrics.wilson(cases))
+
+
+def listed(interval: metrics.Interval) -> list[float]:
+    return [round(end, 4) for end in dataclasses.astuple(interval)]

@@ -9,6 +9,7 @@ from typing import Any
 
 from textattack_detect._benchmark.corpus import is_in_half, is_short
 from textattack_detect._benchmark.resources import public_name
+from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import code_digest, key_of
 from textattack_detect._evaluation.cases import Scorer
@@ -32,6 +33,10 @@ class Sample:
     facts: dict[str, Any]
     """How it came about, for the results."""
     clean_labels: list[int] | None = None
+    unfooled: list[Row] | None = None
+    """For a recipe, the other texts that it was run on."""
+    keeps_meaning: list[bool] | None = None
+    """The judge's mark for each attack."""
 
     @functools.cached_property
     def key(self) -> str:

@@ -117,6 +117,8 @@ class Attack(_Table, frozen=True):
     query_budget: _Count | None = None
     min_confidence: Annotated[float, Field(gt=0, lt=1)] | None = None
     evade: str | None = None
+    evade_answer: bool = False
+    evade_seed: _Seed | None = None
     unsure_first: bool = False
     judged: bool = True
     log: str | None = None
@@ -136,6 +138,8 @@ class Attack(_Table, frozen=True):
         for key, value in self:
             if value and key not in shared and (key in of_logs) != bool(self.log):
                 raise ValueError(f"{key} needs a {'recipe' if self.log else 'log'}")
+        if not self.evade and (self.evade_answer or self.evade_seed is not None):
+            raise ValueError("evade_answer and evade_seed need 'evade'")
         return self
 
 

@@ -3,17 +3,20 @@
 import argparse
 from importlib import metadata
 
+from textattack_detect._cli import guard_parsers
+from textattack_detect._cli.shared_options import (
+    Parser,
+    add_detectors,
+    add_head,
+    add_model,
+    add_monitor,
+    add_text_columns,
+)
 from textattack_detect._defaults import (
-    DEFAULT_DETECTORS,
-    DEFAULT_FPR,
     DEFAULT_PROTOCOL,
     DEFAULT_REFERENCE_SIZE,
-    HEAD_OPTIONS,
     PROTOCOLS,
 )
-from textattack_detect._settings import comma_list
-
-Parser = argparse.ArgumentParser
 
 
 def parsers() -> tuple[Parser, dict[str, Parser]]:
@@ -39,47 +42,33 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
         "--detector", default="", metavar="FILE.py:Class", help="also show these: a comma list"
     )
     listing.add_argument("what", nargs="?", choices=["detectors", "recipes"])
+    guard_parsers.add_audit(command("audit", "Attack a classifier, and fit and judge a guard."))
+    guard_parsers.add_serve(command("serve", "Answer for a saved monitor over HTTP."))
     _add_fit(command("fit", "Fit a monitor on clean text and save it."))
     _add_score(command("score", "Score texts with a saved monitor."))
+    guard_parsers.add_recalibrate(command("recalibrate", "Set a monitor's threshold anew."))
     _add_allow(command("allow", "Show or change the words that a monitor never suspects."))
     _add_evaluate(command("evaluate", "Measure how detectable the attacks in existing logs are."))
     _add_benchmark(command("benchmark", "Rank detectors over data sets, victims and attacks."))
     _add_attacks(command("attacks", "Count a suite's stored attacks, or export a cell as a log."))
+    cache = command("cache", "Show the size of the cache, or clear it.")
+    cache.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
     return parser, commands.choices
 
 
 def _add_fit(fit: Parser) -> None:
     fit.add_argument("monitor", metavar="DIR", help="where to save it")
-    _add_model(fit, "the classifier's hub name or folder", required=True)
-    for name, (metavar, text) in HEAD_OPTIONS.items():
-        fit.add_argument(f"--{name}", metavar=metavar, help=text)
+    add_model(fit, "the classifier's hub name or folder", required=True)
+    add_head(fit)
     fit.add_argument("--reference", required=True, metavar="FILE", help="clean text to fit on")
     fit.add_argument(
         "--calibration",
         metavar="FILE",
         help="required: clean text that the model was not trained on; it sets the threshold",
     )
-    fit.add_argument(
-        "--detector",
-        default=",".join(DEFAULT_DETECTORS),
-        metavar="NAMES",
-        help="a comma list of names and FILE.py:Class, or all (default: %(default)s)",
-    )
-    fit.add_argument(
-        "--detector-setting",
-        action="append",
-        default=[],
-        metavar="DETECTOR.NAME=VALUE",
-        help="such as lid.k=20; repeatable",
-    )
+    add_detectors(fit)
     fit.add_argument(
         "--attacks", action="extend", nargs="+", metavar="LOG", help="attack logs to train on"
-    )
-    fit.add_argument(
-        "--fpr",
-        type=float,
-        default=DEFAULT_FPR,
-        help="the share of clean text that may be flagged (default: %(default)s)",
     )
     fit.add_argument(
         "--reference-size",
@@ -89,11 +78,11 @@ def _add_fit(fit: Parser) -> None:
         help="the most texts to fit on (default: %(default)s)",
     )
     fit.add_argument("--seed", type=int, default=0, help="fixes the splits and all training")
-    _add_text_columns(fit)
+    add_text_columns(fit)
 
 
 def _add_score(score: Parser) -> None:
-    _add_monitor(score)
+    add_monitor(score)
     score.add_argument(
         "file",
         nargs="?",
@@ -101,26 +90,34 @@ def _add_score(score: Parser) -> None:
         metavar="FILE",
         help="CSV, TSV, JSONL, or one text a line (default: standard input)",
     )
-    score.add_argument("--jsonl", action="store_true", help="print JSON lines")
-    score.add_argument("--output", metavar="FILE", help="write JSON lines to this file")
+    styles = score.add_mutually_exclusive_group()
+    for name in ("JSONL", "CSV"):
+        styles.add_argument(
+            f"--{name.lower()}",
+            dest="style",
+            action="store_const",
+            const=name.lower(),
+            help=f"give {name}, with the input's own columns",
+        )
+    score.add_argument("--output", metavar="FILE", help="write to this .csv, .tsv or .jsonl file")
     score.add_argument(
         "--line-buffered",
         action="store_true",
         help="answer each text before reading the next, as for typed input; slower",
     )
-    _add_text_columns(score)
+    add_text_columns(score)
 
 
 def _add_allow(allow: Parser) -> None:
-    allow.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` wrote")
+    allow.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` or `audit` wrote")
     allow.add_argument("words", nargs="*", metavar="WORD", help="to add; none: print the list")
     allow.add_argument("--file", metavar="FILE", help="more of them: one a line, CSV, TSV or JSONL")
     allow.add_argument("--remove", action="store_true", help="take these off the list")
-    _add_text_columns(allow)
+    add_text_columns(allow)
 
 
 def _add_evaluate(evaluate: Parser) -> None:
-    _add_monitor(evaluate)
+    add_monitor(evaluate)
     evaluate.add_argument(
         "logs", nargs="+", metavar="LOG", help="JSONL, CSV or txt attack logs, gzipped or not"
     )
@@ -215,31 +212,4 @@ def _add_attacks(attacks: Parser) -> None:
         help="your copy of the texts: a file, or the suite's data folder (default: the hub's copy)",
     )
     attacks.add_argument("--output", metavar="FILE", help="the log (default: standard output)")
-    _add_text_columns(attacks)
-
-
-def _add_monitor(command: Parser) -> None:
-    command.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` wrote")
-    _add_model(command, "the classifier's name or folder, if it has moved", required=False)
-    command.add_argument(
-        "--detector",
-        default="",
-        metavar="FILE.py:Class",
-        help="your own detectors, if their files have moved or changed: a comma list",
-    )
-
-
-def _add_model(command: Parser, text: str, *, required: bool) -> None:
-    models = command.add_mutually_exclusive_group(required=required)
-    models.add_argument("--model", help=text)
-    models.add_argument(
-        "--model-from-file",
-        metavar="FILE.py",
-        help="a script whose variable `model` is the classifier: a pipeline, function or wrapper",
-    )
-
-
-def _add_text_columns(command: Parser) -> None:
-    command.add_argument(
-        "--text-columns", type=comma_list, metavar="A[,B]", help="the files' text columns"
-    )
+    add_text_columns(attacks)

@@ -4,16 +4,21 @@ Each metric takes a weight per text, so a resample costs a cumulative sum and no
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+import scipy.stats
+from numpy.typing import ArrayLike, NDArray
+
+from textattack_detect._monitor.calibration import texts_needed
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 BASELINE = "softmax"
 RESAMPLES = 1000
+CALIBRATED = {"at_1": 0.01, "at_5": 0.05}
+"""False-alarm rates that are reported beside a monitor's own, by the end of their figures' keys."""
 _TAIL = 0.025
 _BLOCK_CELLS = 2_000_000
 _FOLDS = 5
@@ -34,6 +39,20 @@ class Column:
     scores: Floats
     flagged: Flags
     threshold: float
+    flagged_at: Mapping[str, Flags] = field(default_factory=dict)
+    """By the keys of `CALIBRATED`."""
+
+
+def flags_at(p_values: Floats, calibration_size: int) -> dict[str, Flags]:
+    """Without a rate that this calibration set is too small for."""
+    rates = CALIBRATED.items()
+    return {key: p_values <= rate for key, rate in rates if calibration_size >= texts_needed(rate)}
+
+
+def wilson(cases: ArrayLike) -> Interval:
+    """The share of independent cases that are true."""
+    test = scipy.stats.binomtest(int(np.sum(cases)), np.size(cases))
+    return Interval(*map(float, (test.statistic, *test.proportion_ci(method="wilson"))))
 
 
 def measure(
@@ -60,6 +79,7 @@ def measure(
         draws[name] = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
     sides = {True: len(set(groups[attacked])), False: len(set(groups[~attacked]))}
     trials = dict.fromkeys([*_RATES, "caught"], sides[True]) | {"false_alarms": sides[False]}
+    trials |= {f"{k}_{end}": trials[k] for k in ("caught", "false_alarms") for end in CALIBRATED}
     for name, own in draws.items():
         own["auroc_gain"] = own["auroc"] - draws[BASELINE]["auroc"]
         figures[name] = {key: _interval(values, trials.get(key)) for key, values in own.items()}
@@ -128,6 +148,9 @@ def _metrics(
         found["f1_at_10"] = 2 * hits / (hits + alarms + attacks)
     else:
         found["tuned_accuracy"] = weights @ right / (clean + attacks)
+    for end, flagged in column.flagged_at.items():
+        found[f"caught_{end}"] = weights @ (flagged & attacked) / attacks
+        found[f"false_alarms_{end}"] = weights @ (flagged & ~attacked) / clean
     hits, alarms = weights @ (column.flagged & attacked), weights @ (column.flagged & ~attacked)
     return found | {
         "caught": hits / attacks,

@@ -9,8 +9,17 @@ import numpy as np
 
 from textattack_detect._console import counted
 from textattack_detect._defaults import FEW_ATTACKS
+from textattack_detect._evaluation.accuracy import accuracies
 from textattack_detect._evaluation.cases import Case
-from textattack_detect._evaluation.metrics import BASELINE, Column, Flags, Interval, measure
+from textattack_detect._evaluation.metrics import (
+    BASELINE,
+    CALIBRATED,
+    Column,
+    Flags,
+    Interval,
+    flags_at,
+    measure,
+)
 from textattack_detect._evaluation.protocols import SAMPLERS
 from textattack_detect._evaluation.screening import Screened, described
 from textattack_detect._monitor import calibration
@@ -31,6 +40,7 @@ class LogResult:
     """Empty if the protocol leaves no attack."""
     guard: str
     """The column that gives the monitor's own verdict."""
+    fpr: float
     notes: list[str]
     stand_ins: int = 0
     """How many calibration texts, of which only scores are kept, stand for the clean side."""
@@ -46,6 +56,10 @@ class LogResult:
     @property
     def attacked(self) -> Flags:
         return np.arange(self.clean_count + len(self.attacks)) >= self.clean_count
+
+    @property
+    def accuracy(self) -> dict[str, Interval]:
+        return accuracies(self.screened.trials)
 
     def size(self) -> str:
         kind = "transferred attack" if self.screened.origin == "transferred" else "attack"
@@ -68,6 +82,8 @@ class LogResult:
             "attacks": len(self.attacks),
             "clean": self.clean_count,
             "notes": list(self.notes),
+            "accuracy": {"texts": len(self.screened.trials)}
+            | {key: dataclasses.asdict(interval) for key, interval in self.accuracy.items()},
             "detectors": {
                 name: {key: dataclasses.asdict(interval) for key, interval in own.items()}
                 for name, own in self.figures.items()
@@ -80,16 +96,18 @@ def judged(screened: Screened, monitor: Monitor, protocol: str, seed: int) -> Lo
     guard = TOGETHER if len(monitor.detectors) > 1 else monitor.detectors[0]
     if not attacks:
         notes = [*screened.notes, "No attack is left to evaluate."]
-        return LogResult(screened, clean, attacks, {}, {}, guard, notes)
+        return LogResult(screened, clean, attacks, {}, {}, guard, monitor.fpr, notes)
     stand_ins = 0 if clean else len(monitor.calibration_scores[BASELINE])
     columns = _columns([*clean, *attacks], monitor, stand_ins)
-    result = LogResult(screened, clean, attacks, columns, {}, guard, [*screened.notes], stand_ins)
+    notes = [*screened.notes]
+    result = LogResult(screened, clean, attacks, columns, {}, guard, monitor.fpr, notes, stand_ins)
     numbers: dict[object, int] = {}
     keys = (*range(stand_ins), *(group_key(case.original) for case in (*clean, *attacks)))
     groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
     figures = measure(columns, result.attacked, groups, tuned_accuracy=protocol == "liu", seed=seed)
     # The threshold was set on the calibration texts, so these would be true by construction.
-    unmeasured = ("false_alarms", "f1", "accuracy") if stand_ins else ()
+    alarms = ("false_alarms", *(f"false_alarms_{end}" for end in CALIBRATED))
+    unmeasured = (*alarms, "f1", "accuracy") if stand_ins else ()
     for name, own in figures.items():
         result.figures[name] = {key: value for key, value in own.items() if key not in unmeasured}
     result.notes.extend(_warnings(result, monitor.fpr))
@@ -104,12 +122,14 @@ def _columns(cases: Sequence[Case], monitor: Monitor, stand_ins: int) -> dict[st
             np.append(clean[:stand_ins], own),
             calibration.threshold(clean, monitor.fpr),
         )
-        columns[name] = Column(scores, scores > threshold, threshold)
+        chances = calibration.p_values(clean[:, None], scores[:, None])[:, 0]
+        columns[name] = Column(scores, scores > threshold, threshold, flags_at(chances, len(clean)))
     if len(monitor.detectors) > 1:
         table = np.stack([known[name] for name in monitor.detectors], axis=1)
         own = np.array([found.p_value for found in detections])
         joint = np.append(calibration.joint_p_values(table, table[:stand_ins]), own)
-        columns[TOGETHER] = Column(-np.log10(joint), joint <= monitor.fpr, -np.log10(monitor.fpr))
+        flags = joint <= monitor.fpr, -np.log10(monitor.fpr), flags_at(joint, len(table))
+        columns[TOGETHER] = Column(-np.log10(joint), *flags)
     return columns
 
 

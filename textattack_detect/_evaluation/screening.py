@@ -1,13 +1,14 @@
 """Decide which rows of a log count, by running the victim again. Every row is accounted for."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from textattack_detect._console import counted
 from textattack_detect._errors import DetectError
+from textattack_detect._evaluation.accuracy import Answers, Trial
 from textattack_detect._evaluation.cases import Case, Scorer
 from textattack_detect._io.records import AttackRecord, Log, for_victim_of
 from textattack_detect._models.agreement import as_option, disagreement, sample_size
@@ -45,6 +46,8 @@ class Screened:
     originals: list[Case]
     """With protected classes, the allowed ones, and none if the log has only blocked classes."""
     attacks: list[Case]
+    trials: list[Trial]
+    """One for each original that an attacker would aim at, and whose class is known."""
 
 
 class Screening:
@@ -95,7 +98,28 @@ class Screening:
             [*self._notes, *notes],
             self._clean_side(list(originals.values())),
             attacks,
+            self._trials(originals, attacks),
         )
+
+    def _trials(self, originals: Mapping[Text, Case], attacks: list[Case]) -> list[Trial]:
+        fooling = defaultdict(list)
+        for case in attacks:
+            fooling[case.original].append(Answers.of(case.detection, self._victim))
+        sides = {
+            record.original: self._side_of(record)
+            for record in sorted(self._records, key=lambda r: self._side_of(r) is not None)
+            if record.outcome != "error" and self._is_target(record, originals[record.original])
+            # A skipped row that has no label tells only that its model was wrong.
+            if record.outcome != "skipped" or self._side_of(record) is not None
+        }
+        return [
+            Trial(
+                originals[text].side if side is None else side,
+                Answers.of(originals[text].detection, self._victim),
+                fooling[text],
+            )
+            for text, side in sides.items()
+        ]
 
     def _is_target(self, record: AttackRecord, original: Case) -> bool:
         side = self._side_of(record)

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import tabulate
 
-from textattack_detect._console import FORMULA, markdown_text, printable
-from textattack_detect._evaluation.metrics import BASELINE, Interval
+from textattack_detect._console import counted, inert, markdown_text, printable
+from textattack_detect._evaluation import accuracy
+from textattack_detect._evaluation.metrics import BASELINE, CALIBRATED, Interval
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._models.classes import Answer
 from textattack_detect._text import fields
 
-# Three narrow tables, as one would not fit a terminal or a printed page.
+# Narrow tables, as one would not fit a terminal or a printed page.
 GROUPS = {
     "Ranking": {"auroc": "AUROC", "auroc_gain": "Gain over softmax", "aupr": "AUPR"},
     "With a threshold chosen on this log": {
@@ -30,17 +31,31 @@ GROUPS = {
         "f1": "F1",
         "accuracy": "Accuracy",
     },
+    "Calibrated for another rate": {
+        f"{key}_{end}": f"{title} at {rate:.0%}"
+        for end, rate in CALIBRATED.items()
+        for key, title in (("caught", "Caught"), ("false_alarms", "False alarms"))
+    },
 }
 
 
 def titles(result: LogResult) -> dict[str, dict[str, str]]:
-    """`GROUPS`, without the metrics of other protocols."""
-    known = result.figures.get(BASELINE, {})
-    return {
+    """`GROUPS`, without the metrics of other protocols, or a second copy of the monitor's rate."""
+    repeated = tuple(end for end, rate in CALIBRATED.items() if rate == result.fpr)
+    known = {
+        key
+        for key in result.figures.get(BASELINE, {})
+        if key.startswith("tpr") or not key.endswith(repeated)
+    }
+    groups = {
         group: {key: title for key, title in own.items() if key in known}
         for group, own in GROUPS.items()
-        if known
     }
+    return {group: own for group, own in groups.items() if own}
+
+
+def accuracy_title(result: LogResult) -> str:
+    return f"Right answers on {counted(len(result.screened.trials), 'text')}"
 
 
 def percent(interval: Interval, key: str = "") -> tuple[str, str]:
@@ -83,14 +98,18 @@ def as_latex(heading: Sequence[str], results: Sequence[LogResult]) -> str:
 
 def as_csv(protocol: str, results: Sequence[LogResult]) -> str:
     """One row for each log and detector, in fractions. A log with no figures keeps a row."""
-    keys = dict.fromkeys(key for r in results for own in titles(r).values() for key in own)
+    measured = {key for result in results for key in result.figures.get(BASELINE, {})}
+    keys = [key for own in GROUPS.values() for key in own if key in measured]
+    keys += [f"accuracy_{key}" for key in accuracy.TITLES if measured]
     header = ["log", "origin", "protocol", "attacks", "clean", "detector"]
     header += [key + end for key in keys for end in ("", "_low", "_high")]
     rows: list[list[object]] = []
     for result in results:
         sizes = len(result.attacks), result.clean_count
         start = [result.name, result.screened.origin, protocol, *sizes]
-        for name, own in result.figures.items():
+        of_guard = {f"accuracy_{key}": own for key, own in result.accuracy.items()}
+        for name, figures in result.figures.items():
+            own = figures | (of_guard if name == result.guard else {})
             ends = (
                 [round(end, 6) for end in dataclasses.astuple(own[key])] if key in own else [""] * 3
                 for key in keys
@@ -108,6 +127,7 @@ def examples_csv(results: Sequence[LogResult]) -> str:
     ends = ["", "_2"][:width]
     header = ["log", "kind", "flagged", "p_value", "prediction", *names]
     header += [side + end for side in ("text", "original", "repaired") for end in ends]
+    header.append("robust_prediction")
 
     def rows(result: LogResult) -> Iterator[list[object]]:
         cases = [*result.clean, *result.attacks] if result.figures else []
@@ -115,17 +135,18 @@ def examples_csv(results: Sequence[LogResult]) -> str:
             found = case.detection
             yield [
                 *(result.name, "clean" if row < len(result.clean) else "attack"),
-                *(int(found.flagged), found.p_value, _answer(found.prediction)),
+                *(int(found.flagged), found.p_value, answer_cell(found.prediction)),
                 *(float(result.columns[name].scores[result.stand_ins + row]) for name in names),
                 *fields(case.text),
                 *fields(case.original),
                 *(fields(found.repaired) if found.repaired is not None else [""] * width),
+                answer_cell(found.robust_prediction),
             ]
 
     return _csv([header, *(row for result in results for row in rows(result))])
 
 
-def _answer(answer: Answer) -> object:
+def answer_cell(answer: Answer) -> object:
     return " ".join(map(str, answer)) if isinstance(answer, tuple) else answer
 
 
@@ -152,16 +173,17 @@ def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:
             colalign=["left", *["right"] * len(own)],
         )
         yield group, table
+    if result.figures:
+        rows = [
+            [accuracy.TITLES[key], " ".join(percent(own))] for key, own in result.accuracy.items()
+        ]
+        table = tabulate.tabulate(rows, ["Texts", "Accuracy"], style, colalign=["left", "right"])
+        yield accuracy_title(result), table
 
 
 def _csv(rows: Iterable[Sequence[object]]) -> str:
     out = io.StringIO()
     csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
+        [printable(inert(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return out.getvalue()
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return printable(f"'{cell}" if FORMULA.match(cell) or cell.startswith("'") else cell)

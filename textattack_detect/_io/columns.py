@@ -39,6 +39,10 @@ _PROSE = re.compile(r"[^\W\d]\W*\s\W*[^\W\d]|[\u0e00-\u0e7f\u3040-\u9fff]{5}")
 KNOWN = frozenset(" ".join((*_TEXTS, *_LABELS, "id idx index")).split()).union(*PAIRS)
 
 
+class NoLabels(DetectError):
+    """No column could hold them."""
+
+
 def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | None) -> list[int]:
     if wanted:
         positions = [_position(table, column, "--text-columns") for column in wanted]
@@ -81,7 +85,7 @@ def label_position(
     if not needed:
         return None
     problem = "cannot tell which column holds the label" if found else "there is no label column"
-    raise DetectError(
+    raise (DetectError if found else NoLabels)(
         f"{table.name}: {problem}. {_listing(table)} An attack needs each text's class; "
         "name its column with --label-column NAME."
     )

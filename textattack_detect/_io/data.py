@@ -1,10 +1,11 @@
 """Texts and labels from users' data files, data sets and lists."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
@@ -23,6 +24,7 @@ from textattack_detect._io.lines import (
     suffix_of,
 )
 from textattack_detect._io.tables import (
+    JsonCells,
     Row,
     Table,
     cell_text,
@@ -33,7 +35,7 @@ from textattack_detect._io.tables import (
 )
 from textattack_detect._text import Text, as_text, fields, from_fields
 
-_TextRow = tuple[int, Text, Sequence[Any]]
+_Cells = tuple[int, Text, Sequence[Any]]
 """A row's line number, its text and its cells."""
 
 _SAMPLE_ROWS = 50
@@ -51,7 +53,17 @@ class Examples:
     columns: tuple[str, ...]
     """The names of the text columns."""
     rows: list[int] = field(default_factory=list)
-    """Each text's row, from 0, counting every row that `stream_texts` yields."""
+    """Each text's row, from 0, counting every row that `stream_rows` yields."""
+
+
+class TextRow(NamedTuple):
+    line: int
+    text: Text
+    cells: Mapping[str, Any]
+    """By column, as the file has them."""
+    columns: Sequence[str]
+    """Of the table. A JSON object may have fewer keys, or more."""
+    text_columns: frozenset[str]
 
 
 def is_data_file(path: FilePath) -> bool:
@@ -85,14 +97,25 @@ def read_examples(
     return Examples(texts, None if label is None else labels, columns, numbers)
 
 
-def stream_texts(
-    path: FilePath, *, text_columns: Sequence[str] | None = None
-) -> Iterator[tuple[int, Text]]:
-    """Every row's line number and text, which is empty if it has none. `-` is standard input."""
+def stream_rows(path: FilePath, *, text_columns: Sequence[str] | None = None) -> Iterator[TextRow]:
+    """Every row, with an empty text if it has none. `-` is standard input."""
     table = _open_table(path, text_columns, limit_size=False)
     # A pipe's first text must not wait for later ones.
-    _, rows = _choose_texts(table, text_columns, 1 if path == STANDARD_INPUT else _SAMPLE_ROWS)
-    yield from ((line, text) for line, text, _ in rows)
+    places, rows = _choose_texts(table, text_columns, 1 if path == STANDARD_INPUT else _SAMPLE_ROWS)
+    names = _distinct_names(table.columns)
+    holding = frozenset(names[place] for place in places)
+    for line, text, cells in rows:
+        own = cells.item if isinstance(cells, JsonCells) else dict(zip(names, cells, strict=True))
+        yield TextRow(line, text, own, names, holding)
+
+
+def _distinct_names(columns: Sequence[str]) -> list[str]:
+    """A name that comes again is numbered, as pandas does it."""
+    names: dict[str, None] = {}
+    for column in columns:
+        forms = itertools.chain([column], (f"{column}.{number}" for number in itertools.count(1)))
+        names[next(form for form in forms if form not in names)] = None
+    return list(names)
 
 
 def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[Text]:
@@ -183,7 +206,7 @@ def _names(text_columns: Sequence[str] | None) -> Sequence[str]:
 
 def _choose_texts(
     table: Table, text_columns: Sequence[str] | None, sample_size: int
-) -> tuple[list[int], Iterator[_TextRow]]:
+) -> tuple[list[int], Iterator[_Cells]]:
     sample, rows = sample_of(table.rows, sample_size)
     if not sample and table.columns == ["text"]:
         return [0], iter(())
@@ -203,7 +226,7 @@ def _repeats(cells: Sequence[Any], columns: Sequence[str]) -> bool:
 
 def _texts(
     table: Table, rows: Iterator[Row], positions: Sequence[int], likely_width: int
-) -> Iterator[_TextRow]:
+) -> Iterator[_Cells]:
     width = 0
     for number, cells in rows:
         # Files that were joined keep their headers, byte-order mark and all.
@@ -220,7 +243,7 @@ def _texts(
         yield number, text, cells
 
 
-def _filled(name: str, rows: Iterator[_TextRow]) -> Iterator[_TextRow]:
+def _filled(name: str, rows: Iterator[_Cells]) -> Iterator[_Cells]:
     """The rows that have a text, each with its number from 0 in place of its line's."""
     empty = first_empty = 0
     for number, (line, text, cells) in enumerate(rows):

@@ -2,14 +2,38 @@
 
 import importlib.util
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import Self
 
 from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError, raised_at
 from textattack_detect._text import digest
 
 PREFIX = "_textattack_detect_user_"
+
+
+@dataclass(frozen=True)
+class Script:
+    """A variable of a file that the user has named, and that file's content at the time."""
+
+    file: str
+    variable: str
+    digest: str
+
+    @classmethod
+    def of(cls, path: Path, variable: str) -> Self:
+        return cls(str(path.resolve()), variable, source_digest([path]))
+
+    def __str__(self) -> str:
+        return f"{self.file}^{self.variable}"
+
+
+def may_run(file: Path, known_digest: str | None, monitor: Path) -> bool:
+    """A file runs unasked only as it was when it was named, and never one that a monitor brings."""
+    is_outside = file == file.resolve() and not file.is_relative_to(monitor.resolve())
+    return is_outside and file.is_file() and source_digest([file]) == known_digest
 
 
 def module_of(path: Path) -> ModuleType:

@@ -34,6 +34,14 @@ class Table:
     """If not, the columns are named "1", "2" and so on."""
 
 
+class JsonCells(list[Any]):
+    """A row that knows its object, which may have keys that the first ones lack."""
+
+    def __init__(self, item: dict[str, Any], columns: Sequence[str]) -> None:
+        super().__init__(map(item.get, columns))
+        self.item = item
+
+
 def cell_text(cell: object) -> str:
     return "" if cell is None or (isinstance(cell, float) and math.isnan(cell)) else str(cell)
 
@@ -78,7 +86,7 @@ def json_table(lines: Iterator[Line], name: str, sample_size: int = SAMPLE_LINES
     """Read JSON lines. The first `sample_size` objects give the columns."""
     sample, objects = sample_of(_json_objects(lines, name), sample_size)
     columns = list(dict.fromkeys(column for _, item in sample for column in item)) or ["text"]
-    return Table(name, columns, ((n, [item.get(c) for c in columns]) for n, item in objects))
+    return Table(name, columns, ((n, JsonCells(item, columns)) for n, item in objects))
 
 
 def parse_json(text: str) -> Any:

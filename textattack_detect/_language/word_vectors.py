@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._cache import cache_path
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io import storage
+from textattack_detect._io import cache_space, storage
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import is_stop_word
 
@@ -76,7 +76,10 @@ def whole_words(encoder: Encoder) -> WordVectors:
         and not is_stop_word(word)
     )
     path = cache_path("word-vectors", [encoder.fingerprint(), words])
-    return WordVectors(words, storage.cached_array(path, lambda: embedded(words, encoder).matrix))
+    matrix = storage.cached_array(path, lambda: embedded(words, encoder).matrix)
+    cache_space.note_use(path)
+    cache_space.make_room(keep=path)
+    return WordVectors(words, matrix)
 
 
 def read_vectors(path: Path, flag: str) -> WordVectors:

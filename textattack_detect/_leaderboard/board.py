@@ -52,7 +52,7 @@ def write(results: Path, out: Path) -> list[Path]:
 def tables(results: Results) -> list[Table]:
     found = [rankings.ranking(results), rankings.heat_map(results), rankings.pair_map(results)]
     found += [rankings.controls(results), rankings.encoders(results), rankings.transfers(results)]
-    found += [rankings.ablations(results), rankings.repairs(results)]
+    found += [rankings.accuracies(results), rankings.ablations(results), rankings.repairs(results)]
     found += [*published.comparisons(results), rankings.attacks(results), rankings.tasks(results)]
     return [table for table in found if table.rows]
 

@@ -18,6 +18,15 @@ _REPAIRS = {
     "clean": "Clean accuracy",
     "clean_repaired": "Clean accuracy after repair",
 }
+_ACCURACIES = {
+    "caught_at_1": "Caught at 1%",
+    "caught_at_5": "Caught at 5%",
+    "clean": "Clean",
+    "clean_guarded": "Clean, guarded",
+    "attacked": "Attacked",
+    "attacked_guarded": "Attacked, guarded",
+    "corrected": "Corrected",
+}
 _STOPS = {"time": "stopped at the time limit", "texts": "no text was left"}
 
 
@@ -155,18 +164,34 @@ def ablations(results: Results) -> Table:
     return _by_cell(results, "ablation", "Ablation", about, "Detector", rows)
 
 
+def accuracies(results: Results) -> Table:
+    about = (
+        "In percent, with no attack log. The shares caught are at calibrated thresholds. Guarded "
+        "is the accuracy of the robust prediction, which is the victim's own for a detector that "
+        "offers none. Corrected is that accuracy on the successful attacks alone."
+    )
+    return _by_row(results, "accuracy", "Right answers", about, results.accuracies, _ACCURACIES)
+
+
 def repairs(results: Results) -> Table:
+    about = "In percent, with no attack log. Only a text that is flagged is repaired."
+    return _by_row(results, "repair", "Repair", about, results.repairs, _REPAIRS)
+
+
+def _by_row(
+    results: Results,
+    key: str,
+    title: str,
+    about: str,
+    figures: Mapping[str, Mapping[Cell, Figures]],
+    columns: Mapping[str, str],
+) -> Table:
     rows = [
-        [
-            _named(results, name),
-            Entry(str(cell)),
-            *(with_interval(own.get(key)) for key in _REPAIRS),
-        ]
-        for name, cells in results.repairs.items()
+        [_named(results, name), Entry(str(cell)), *(with_interval(own.get(k)) for k in columns)]
+        for name, cells in figures.items()
         for cell, own in cells.items()
     ]
-    about = "In percent, with no attack log. Only a text that is flagged is repaired."
-    return Table("repair", "Repair", about, headers("Detector", "Cell", *_REPAIRS.values()), rows)
+    return Table(key, title, about, headers("Detector", "Cell", *columns.values()), rows)
 
 
 def transfers(results: Results) -> Table:
@@ -270,13 +295,15 @@ def _listed(settings: Mapping[str, Any]) -> str:
 def _remarks(facts: Mapping[str, Any]) -> list[str]:
     errors = facts.get("outcomes", {}).get("error")
     short = facts.get("wanted") and facts["attacks"] < facts["wanted"]
+    beaten = "answered wrongly" if facts.get("evade_answer") else "not flagged"
     remarks = [
         facts.get("origin") == "transferred" and "made for another model; those that fool this one",
         facts["max_words"] and f"texts of at most {facts['max_words']} words",
         facts.get("unsure_first") and f"the victim's least sure of {facts['pool']:,} texts first",
         facts.get("query_budget") and f"at most {facts['query_budget']:,} queries",
         facts.get("min_confidence") and f"the wrong class at {facts['min_confidence']} or more",
-        facts.get("evade") and f"not flagged by {facts['evade']}, whose scores guided the search",
+        facts.get("evade") and f"{beaten} by {facts['evade']}, whose scores guided the search",
+        "evade_seed" in facts and f"that detector was fitted with the seed {facts['evade_seed']}",
         facts.get("evaded_earlier_method") and "stale: made against an earlier method of it",
         facts.get("earlier_method") and "made by an earlier method of the recipe",
         *(f"{new} for {old}" for old, new in facts.get("stand_ins", {}).items()),

@@ -43,6 +43,8 @@ class Results:
     ablations: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """By detector and the columns used."""
     repairs: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
+    accuracies: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
+    """By detector, with the shares that it catches."""
     transfers: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     controls: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     """By detector. A cell is a task and a kind of control."""
@@ -135,6 +137,9 @@ def _entries(
             for key, table in (("encoders", "encoders"), ("ablation", "ablations")):
                 for row, found in own.get(key, {}).items():
                     yield table, (content["detector"], row), cell, _numbers(found, tuple(found))
+            if found := own.get("accuracy"):
+                found = found | {k: v for k, v in own["default"].items() if k.startswith("caught")}
+                yield "accuracies", content["detector"], cell, _numbers(found, tuple(found))
             if found := own.get("repair"):
                 yield "repairs", content["detector"], cell, _numbers(found, tuple(found))
 

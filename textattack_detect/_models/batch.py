@@ -138,6 +138,10 @@ class Batch:
         outputs = self._outputs
         return self._victim.classes.answers(outputs)
 
+    def answers_on(self, predictions: Sequence[int]) -> list[Answer]:
+        """The victim's likeliest answers among those that give these predictions."""
+        return self._victim.classes.answers_on(self._outputs, predictions)
+
     @property
     def blocked(self) -> NDArray[np.bool_]:
         """All false unless classes are protected."""

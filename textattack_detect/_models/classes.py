@@ -81,12 +81,28 @@ class Classes:
             return list(shifted.argmax(1).tolist())
         return [tuple(row.nonzero()[:, 0].tolist()) for row in shifted > 0]
 
+    def answers_on(self, outputs: torch.Tensor, sides: Sequence[int]) -> list[Answer]:
+        """The likeliest answers among those that detectors see as these classes."""
+        if not self.protected:
+            return list(sides)
+        shifted, wanted = self._shifted(outputs), torch.tensor(sides, dtype=torch.bool)[:, None]
+        watched = torch.isin(torch.arange(shifted.shape[1]), torch.tensor(self._watched))
+        best = shifted.where(watched == wanted, -math.inf).argmax(1, keepdim=True)
+        if self.kind != "multi-label":
+            return list(best[:, 0].tolist())
+        applies = (shifted > 0) & (wanted | ~watched)
+        applies |= wanted & (torch.arange(shifted.shape[1]) == best)
+        return [tuple(row.nonzero()[:, 0].tolist()) for row in applies]
+
     def class_of(self, answer: Answer | Sequence[int]) -> int:
         return answer if isinstance(answer, int) else int(not set(answer).isdisjoint(self._watched))
 
     def side(self, number: int) -> int:
         """The class as detectors see it."""
         return int(number in self.protected) if self.protected else number
+
+    def side_of(self, answer: Answer | Sequence[int]) -> int:
+        return self.side(self.class_of(answer))
 
     def numbers(
         self, labels: Sequence[str], label_map: Mapping[str, str] | None

@@ -39,6 +39,7 @@ class Victim:
         self.name, self.encoder, self.black_box, self.head = name, encoder, black_box, head
         self.source = source
         """The hub name or folder that is known to give these weights."""
+        self.script: scripts.Script | None = None
         self.rule: Rule = reading_of
         self._companions: dict[str, Encoder] = {}
         if encoder is not None and black_box is None:
@@ -90,7 +91,9 @@ class Victim:
             raise DetectError(
                 f"{file} defines no `{name or 'model'}`. Name another as {file}^NAME."
             )
-        return cls.of(getattr(module, name or "model"), head)
+        victim = cls.of(getattr(module, name or "model"), head)
+        victim.script = scripts.Script.of(expanded(file), name or "model")
+        return victim
 
     def with_head(self, head: Head) -> "Victim":
         """What `head` leaves unsaid stays as it was."""
@@ -100,14 +103,14 @@ class Victim:
             self.black_box.model, head.over(Head(kind=self.black_box.kind))
         )
         twin = Victim(self.name, self.encoder, box, head, self.source)
-        twin.rule = self.rule
+        twin.rule, twin.script = self.rule, self.script
         return twin
 
     def read_by(self, rule: Rule) -> "Victim":
         """The same model, with it and its companions read by another rule."""
         encoder = self.encoder and Encoder(self.encoder.model, self.encoder.tokenizer, rule)
         twin = Victim(self.name, encoder, self.black_box, self.head, self.source)
-        twin.rule = rule
+        twin.rule, twin.script = rule, self.script
         return twin
 
     @functools.cached_property

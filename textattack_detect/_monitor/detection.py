@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic
 
@@ -24,6 +24,9 @@ class Detection:
     p_values: Mapping[str, float]
     prediction: Answer
     """The victim's own answer: its class, or the labels of a multi-label head that apply."""
+    robust_prediction: Answer
+    """The answer to serve. It is `prediction`, unless the text is flagged and a detector has
+    evidence for another class."""
     blocked: bool | None = None
     """Whether that answer is a protected class. Such a text is never flagged."""
     truncated: bool = False
@@ -38,6 +41,17 @@ class Detection:
     repaired_prediction: Answer | None = None
 
 
+class Suspicion(NamedTuple):
+    """What an evading attacker is told about a text."""
+
+    flagged: bool
+    guide: float
+    """Higher is more suspect. Unlike a p-value, it has no ceiling."""
+    robust_side: int
+    evidence: list[float]
+    """For each class as detectors see it."""
+
+
 @dataclass(frozen=True)
 class ResultDetections:
     """The verdicts on both texts of an attack result."""
@@ -46,6 +60,10 @@ class ResultDetections:
     perturbed: Detection
 
 
+_RESULT = pydantic.TypeAdapter(ResultDetections)
+
+
 def from_logged(logged: Mapping[str, Any]) -> ResultDetections:
-    """Undo `dataclasses.asdict` and JSON."""
-    return pydantic.TypeAdapter(ResultDetections).validate_python(logged)
+    """Undo `dataclasses.asdict` and JSON. The first release logged no robust prediction."""
+    whole = {side: {"robust_prediction": own["prediction"], **own} for side, own in logged.items()}
+    return _RESULT.validate_python(whole)

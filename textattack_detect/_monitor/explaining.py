@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
-from textattack_detect._monitor.fitted import Fitted
+from textattack_detect._monitor.fitted import Fitted, by_rank
 from textattack_detect._monitor.registry import blaming
 from textattack_detect.detectors._base import SuspectWord, restored
 
@@ -17,7 +17,7 @@ def explanations(
     detectors: Iterable[Fitted], batch: Batch, flagged: NDArray[np.bool_]
 ) -> list[dict[str, Any]]:
     """For each text, the fields of its Detection that explain."""
-    for fitted in sorted(detectors, key=lambda each: -each.detector.explanation_rank):
+    for fitted in by_rank(detectors):
         with blaming(fitted.name):
             if (explained := fitted.detector.explain(batch)) is not None:
                 if not all(isinstance(w, SuspectWord) for own in explained for w in own):

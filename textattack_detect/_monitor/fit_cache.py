@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from textattack_detect._cache import cache_path, code_digest
 from textattack_detect._console import notice
 from textattack_detect._errors import first_line
-from textattack_detect._io import storage
+from textattack_detect._io import cache_space, storage
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import older, registry
@@ -44,6 +44,7 @@ class FitCache:
             code_digest(),
         ]
         older.clear_first_cache()
+        cache_space.limit()  # A bad one is refused before the long work.
 
     def fitted(
         self, name: str, detector: Detector, fit: Callable[[str, Detector], Fitted]
@@ -57,7 +58,9 @@ class FitCache:
         folder = cache_path("detectors", key)
         fitted = self._read(folder, detector) or self._written(folder, fit(name, detector))
         path = folder / f"calibration-{digest(json.dumps(self._calibration.texts)):x}"
-        return fitted, storage.cached_array(path, lambda: fitted.scores(self._calibration))
+        scores = storage.cached_array(path, lambda: fitted.scores(self._calibration))
+        cache_space.note_use(folder)
+        return fitted, scores
 
     def _read(self, folder: Path, detector: Detector) -> Fitted | None:
         with contextlib.suppress(OSError, ValueError, safetensors.SafetensorError):
@@ -77,4 +80,5 @@ class FitCache:
                 storage.save_arrays(draft / "arrays.safetensors", arrays)
         except (OSError, safetensors.SafetensorError) as error:
             notice(f"the fit cannot be cached: {first_line(error)}.")
+        cache_space.make_room(keep=folder)
         return fitted

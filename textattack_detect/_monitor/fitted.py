@@ -1,6 +1,7 @@
 """A fitted detector with its column weights, and its stored form."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,6 +112,10 @@ class Fitted:
             detector.state[key] = [arrays[f"{start}{key}/{number}"] for number in range(count)]
         weights = Weights(numbers[:-1], float(numbers[-1]))
         return cls(entry.name, detector, weights, entry.training, np.array(entry.probe_columns))
+
+
+def by_rank(detectors: Iterable[Fitted]) -> list[Fitted]:
+    return sorted(detectors, key=lambda each: -each.detector.explanation_rank)
 
 
 def _is_array_list(value: object) -> bool:

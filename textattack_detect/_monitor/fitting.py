@@ -138,14 +138,18 @@ def _require_varying(name: str, probes: Batch, splits: Splits) -> None:
 
 
 def check_numbers(fpr: float, reference_size: int, seed: int) -> None:
-    if not (isinstance(fpr, float) and 0 < fpr < 1):
-        raise DetectError(f"the false-alarm rate must lie between 0 and 1, as 0.05 does: {fpr!r}.")
+    check_rate(fpr)
     if not MIN_REFERENCE <= reference_size <= MAX_REFERENCE:
         raise DetectError(
             f"the reference size must be from {MIN_REFERENCE} to {MAX_REFERENCE:,}: "
             f"{reference_size}."
         )
     check_seed(seed)
+
+
+def check_rate(fpr: float) -> None:
+    if not (isinstance(fpr, float) and 0 < fpr < 1):
+        raise DetectError(f"the false-alarm rate must lie between 0 and 1, as 0.05 does: {fpr!r}.")
 
 
 def check_seed(seed: int) -> None:

@@ -15,6 +15,9 @@ from textattack_detect._io.data import texts_of
 from textattack_detect._monitor import splits
 from textattack_detect._text import Text
 
+# With fewer texts, a rate of 5% could as well be 10%.
+MIN_CALIBRATION = 100
+
 
 class HeldOut(NamedTuple):
     texts: list[Text]

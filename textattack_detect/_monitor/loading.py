@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import json
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,8 @@ import numpy as np
 import pydantic
 import safetensors
 
-from textattack_detect._cache import source_digest
-from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io import storage
+from textattack_detect._errors import DetectError, first_line, without_advice
+from textattack_detect._io import scripts, storage
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
@@ -36,9 +34,6 @@ from textattack_detect._settings import explained
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import EARLIER_METHODS
 from textattack_detect.detectors._base import Detector
-
-# The sentences that tell someone who is fitting how to pick another model or file.
-_ADVICE_TO_FIT = re.compile(r"(?<=\.) (?:(?!\. ).)*--detector-setting.*")
 
 
 def require_monitor(folder: str | Path) -> None:
@@ -79,8 +74,9 @@ def _opening(folder: Path) -> Iterator[None]:
             f"the monitor in {folder} is damaged ({explained(error)[:-1]})."
         ) from None
     except DetectError as error:
-        advice = " The monitor needs it there; restore it, or fit the monitor again."
-        raise DetectError(_ADVICE_TO_FIT.sub(advice, str(error))) from error.__cause__
+        advice = "The monitor needs it there; restore it, or fit the monitor again."
+        message = without_advice(str(error), "--detector-setting.*", advice)
+        raise DetectError(message) from error.__cause__
     except (OSError, LookupError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise DetectError(
             f"the monitor in {folder} is damaged ({first_line(error)}); fit it again."
@@ -168,15 +164,12 @@ def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -
 
 
 def _own_class(entry: DetectorEntry, folder: Path) -> type[Detector]:
-    """A file runs unasked only as it was when it was named, and never one that a monitor brings."""
     remedy = "Name it: --detector FILE.py:Class, or Monitor.load(folder, detectors=[Class])."
     if entry.script is None:
         if entry.name not in registry.names():
             raise DetectError(f"the monitor has the unknown detector {entry.name!r}. {remedy}")
         return registry.detector_class(entry.name)
-    file = Path(entry.script.rpartition(":")[0])
-    is_outside = file == file.resolve() and not file.is_relative_to(folder.resolve())
-    if not (is_outside and file.is_file() and source_digest([file]) == entry.script_digest):
+    if not scripts.may_run(Path(entry.script.rpartition(":")[0]), entry.script_digest, folder):
         raise DetectError(
             f"the monitor needs {entry.script}, which has changed or is gone. {remedy}"
         )
@@ -184,6 +177,13 @@ def _own_class(entry: DetectorEntry, folder: Path) -> type[Detector]:
 
 
 def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
+    if model is None and (script := manifest.victim_script):
+        if not scripts.may_run(Path(script.file), script.digest, folder):
+            raise DetectError(
+                f"the monitor in {folder} needs {script.file}, which has changed or is gone. "
+                "Pass it again: Monitor.load(folder, model=...), or --model-from-file."
+            )
+        model = Victim.from_script(str(script), manifest.head)
     if model is None and not manifest.victim_bundled:
         raise DetectError(
             f"the monitor in {folder} was fitted for {manifest.victim.name}, which it "

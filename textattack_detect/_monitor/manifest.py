@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from textattack_detect._heads import Head
+from textattack_detect._io.scripts import Script
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.identity import Identity
 
@@ -44,6 +45,7 @@ class Manifest(BaseModel):
     head: Head
     victim_source: str | None
     victim_bundled: bool
+    victim_script: Script | None = None
     revisions: dict[str, str]
     places: dict[str, str]
     """Each local path that it loads, with that path as seen from the monitor's folder."""

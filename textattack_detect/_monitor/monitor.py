@@ -20,9 +20,11 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
 from textattack_detect._monitor import fitting, held_out, loading, registry, saving, weights
 from textattack_detect._monitor.contents import Contents
-from textattack_detect._monitor.detection import Detection, ResultDetections
+from textattack_detect._monitor.detection import Detection, ResultDetections, Suspicion
 from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.identity import Identity
+from textattack_detect._monitor.recalibrating import recalibrated
+from textattack_detect._monitor.reconsidering import evidence_of, robust_answers, robust_sides
 from textattack_detect._monitor.splits import split
 from textattack_detect._text import Text, as_text, in_chunks
 from textattack_detect._text.allow_list import AllowList
@@ -112,6 +114,17 @@ class Monitor:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write JSON and safetensors to a new folder, or over an earlier monitor."""
         saving.save(self._contents, expanded(folder))
+
+    def recalibrate(self, calibration: Any, fpr: float | None = None) -> Self:
+        """Set the threshold anew, with no new fit. `save` keeps it.
+
+        Args:
+            calibration: Recent clean text: a file, a data set or texts.
+            fpr: Another share of clean text that may be flagged.
+        """
+        rate = self.fpr if fpr is None else fpr
+        self._contents = recalibrated(self._contents, held_out.given(calibration), rate)
+        return self
 
     @property
     def detectors(self) -> tuple[str, ...]:
@@ -214,12 +227,13 @@ class Monitor:
         self._contents.identity.require_same(found)
         return victim
 
-    def suspicions(self, texts: Sequence[Text]) -> list[tuple[bool, float]]:
-        """Each text's flag, and a guide for attackers that, unlike a p-value, has no ceiling."""
-        held, scores = self._contents, self._scores(self.batch(texts))
+    def suspicions(self, texts: Sequence[Text]) -> list[Suspicion]:
+        held, scores = self._contents, self._scores(batch := self.batch(texts))
         flagged = p_values.joint_p_values(held.calibration, scores) <= held.fpr
         guide = np.arcsinh(weights.equal(held.calibration)(scores))
-        return list(zip(flagged.tolist(), guide.tolist(), strict=True))
+        evidence = evidence_of(held.fitted, batch)
+        columns = (flagged, guide, robust_sides(evidence, batch, flagged), evidence)
+        return list(map(Suspicion, *(column.tolist() for column in columns)))
 
     def undoes(self, original: str, written: str) -> bool:
         return any(each.detector.undoes(original, written) for each in self._contents.fitted)
@@ -240,6 +254,12 @@ class Monitor:
         # A text that the victim blocks has not escaped it, however it looks.
         found[blocked := batch.blocked] = 1
         flagged, protects, truncated = found[:, 0] <= held.fpr, batch.protects, batch.truncated
+        explained = explanations(held.fitted, batch, flagged)
+        robust = robust_answers(
+            robust_sides(evidence_of(held.fitted, batch), batch, flagged),
+            batch,
+            [own.get("repaired", text) for own, text in zip(explained, batch.texts, strict=True)],
+        )
         return [
             Detection(
                 flagged=bool(flagged[row]),
@@ -247,15 +267,14 @@ class Monitor:
                 scores=dict(zip(self.detectors, scores[row].tolist(), strict=True)),
                 p_values=dict(zip(self.detectors, found[row, 2:].tolist(), strict=True)),
                 prediction=answer,
+                robust_prediction=robust[row],
                 blocked=bool(blocked[row]) if protects else None,
                 truncated=truncated[row],
                 baseline_score=float(baseline[row]),
                 baseline_p_value=float(found[row, 1]),
-                **explanation,
+                **explained[row],
             )
-            for row, (answer, explanation) in enumerate(
-                zip(batch.answers, explanations(held.fitted, batch, flagged), strict=True)
-            )
+            for row, answer in enumerate(batch.answers)
         ]
 
     def _scores(self, batch: Batch) -> p_values.Scores:

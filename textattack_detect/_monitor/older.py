@@ -1,15 +1,13 @@
 """All that serves only the monitors of earlier releases. It scores, and trains nothing."""
 
-import contextlib
 import dataclasses
-import shutil
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from textattack_detect._cache import cache_root
 from textattack_detect._console import notice
+from textattack_detect._io import cache_space
 from textattack_detect._io.storage import Arrays
 from textattack_detect._models import families, hub
 from textattack_detect._models.batch import Batch
@@ -93,12 +91,8 @@ def migrated(contents: Contents, check: Callable[[Contents], None]) -> Contents:
 
 
 def clear_first_cache() -> None:
-    """These folders are no longer read, and hold rare words of users' texts."""
-    for kind in ("fits", "sea"):
-        # The user chooses the cache's folder, and may keep other files there.
-        for entry in (cache_root() / kind).glob("[0-9a-f]" * 32):
-            with contextlib.suppress(OSError):
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    for entry in cache_space.entries(cache_space.RETIRED_KINDS):
+        cache_space.remove(entry)
 
 
 class _WholeTexts(Seen):

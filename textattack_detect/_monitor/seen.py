@@ -1,7 +1,8 @@
 """Which texts a monitor was made from, kept as hashes that give away no rare word."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,9 @@ class Seen:
     @property
     def sizes(self) -> dict[str, int]:
         return {role: len(hashes) for role, hashes in self.hashes.items()}
+
+    def with_role(self, role: str, texts: Iterable[Text]) -> Self:
+        return replace(self, hashes={**self.hashes, role: self._hashed(texts)})
 
     def holds(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
         return np.isin(self._hashed(texts), np.concatenate(list(self.hashes.values())))

@@ -93,7 +93,12 @@ def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
     freeze(attack)
     if options.min_confidence or options.evade:
         evade = monitor if options.evade else None
-        attack = harder(attack, min_confidence=options.min_confidence, evade=evade)
+        attack = harder(
+            attack,
+            min_confidence=options.min_confidence,
+            evade=evade,
+            evade_answer=options.evade_answer,
+        )
     return with_quick_victim(attack) if options.quick_victim else attack
 
 
@@ -101,6 +106,8 @@ def _check_combination(arguments: Any, options: Options) -> None:
     check_confidence(options.min_confidence)
     if options.evade and not (options.detector or options.monitor):
         raise DetectError("--evade needs a monitor to evade: give --detector or --monitor.")
+    if options.evade_answer and not options.evade:
+        raise DetectError("--evade-answer needs --evade.")
     if worker_count(arguments) and options.evade and not can_fork():
         raise DetectError("--evade can be used with --parallel only on a CPU under Linux.")
     if options.hub_only and arguments.enable_advance_metrics:

@@ -20,7 +20,7 @@ from textattack_detect._io.storage import expanded
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, held_out, loading, registry, splits
 from textattack_detect._monitor.calibration import texts_needed
-from textattack_detect._monitor.held_out import HeldOut
+from textattack_detect._monitor.held_out import MIN_CALIBRATION, HeldOut
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.options import Options
@@ -28,8 +28,6 @@ from textattack_detect._settings import assignments, comma_list
 from textattack_detect._text import Text
 
 _FLAG = "--detector-calibration"
-# With fewer texts, a rate of 5% could as well be 10%.
-_MIN_CALIBRATION = 100
 _MOST_CLEAN = 300
 # Rows set aside per wanted result, when the run goes on until it has enough of them.
 _OPEN_ENDED_RESERVE = 4
@@ -147,7 +145,7 @@ class MonitorPlan:
         )
         for texts, origin in candidates:
             usable = self._unlogged(splits.without(texts, attacked))[:size]
-            if len(usable) >= max(_MIN_CALIBRATION, texts_needed(options.detector_fpr)):
+            if len(usable) >= max(MIN_CALIBRATION, texts_needed(options.detector_fpr)):
                 return HeldOut(usable, origin)
         problem = f"only {len(rows)} rows are not attacked"
         problem = "the attacked split is the training split" if "train" in split else problem

@@ -80,6 +80,9 @@ class Options:
         "Count a success only if the monitor does not flag it, and let the search see the "
         "monitor's scores. Without --query-budget, a text gets 2,000 queries."
     )
+    evade_answer: bool = _switch(
+        "With --evade, also count a flagged text as a success if its robust prediction is wrong."
+    )
     quick_victim: bool = _switch(
         "Search on the victim in int8, or in half precision on a GPU, and confirm each result on "
         "the exact victim."

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from textattack_detect._evaluation.accuracy import TITLES, accuracies, trial_of
+from textattack_detect._evaluation.metrics import BASELINE, CALIBRATED
 from textattack_detect._io.records import KEPT_CLASS, AttackRecord
 from textattack_detect._models.classes import Classes
+from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.detection import Detection, from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.weights import auroc
@@ -54,6 +57,9 @@ def _detector_tables(
         is_mixed = clean or any(record.label not in classes.protected for record in records)
         originals = [found for found in originals if is_mixed and not found.blocked]
 
+    size = len(monitor.calibration_scores[BASELINE])
+    other_rates = [r for r in CALIBRATED.values() if r != monitor.fpr and size >= texts_needed(r)]
+
     def rows(read: _Reading) -> Rows:
         (alarms, before), (caught, after) = (
             (sum(read(each)[0] <= monitor.fpr for each in side), [read(each)[1] for each in side])
@@ -63,6 +69,13 @@ def _detector_tables(
         found: Rows = [
             ["Successful attacks caught:", caught],
             ["Share caught:", _percent(caught, len(won))],
+            *(
+                [
+                    f"Share caught at {rate:.0%} false alarms:",
+                    _percent(sum(read(each)[0] <= rate for each in won), len(won)),
+                ]
+                for rate in other_rates
+            ),
             [f"False alarms on {side}:", _percent(alarms, len(originals))],
             [
                 "AUROC:",
@@ -80,6 +93,7 @@ def _detector_tables(
         found["Detectors together"] = rows(lambda each: (each.p_value, -each.p_value))
     if "softmax" not in monitor.detectors:
         found["Baseline: softmax"] = rows(lambda each: (each.baseline_p_value, each.baseline_score))
+    found["Right answers, with 95% intervals"] = _accuracy_rows(records, classes)
     if pairs[0].original.repaired is not None:
         accuracy = _repaired_accuracy([pair.perturbed for pair in pairs], records, classes)
         found["Repair"] = [["Accuracy under attack after repair:", accuracy]]
@@ -88,11 +102,19 @@ def _detector_tables(
     return found
 
 
+def _accuracy_rows(records: Sequence[AttackRecord], classes: Classes) -> Rows:
+    trials = [trial_of(record, classes) for record in records]
+    return [
+        [f"{TITLES[key]}:", f"{own.value:.1%} [{own.low:.1%}, {own.high:.1%}]"]
+        for key, own in accuracies(trials).items()
+    ]
+
+
 def _repaired_accuracy(
     detections: Sequence[Detection], records: Sequence[AttackRecord], classes: Classes
 ) -> str | None:
     right = sum(
-        classes.side(classes.class_of(found.repaired_prediction)) == classes.side(record.label)
+        classes.side_of(found.repaired_prediction) == classes.side(record.label)
         for found, record in zip(detections, records, strict=True)
         if found.repaired_prediction is not None and record.label is not None
     )

@@ -56,12 +56,12 @@ def examples(result: LogResult, logs: int) -> dict[str, Any]:
 
 def _example(kind: str, case: Case) -> dict[str, Any]:
     found, attacked = case.detection, kind in ("missed", "caught")
-    lines = [("Original", _marked(case.original, case.text))] if attacked else []
+    lines = [("Original", marked(case.original, case.text))] if attacked else []
     lines.append(
-        ("Attack" if attacked else "Text", _marked(case.text, case.original, found.suspect_words))
+        ("Attack" if attacked else "Text", marked(case.text, case.original, found.suspect_words))
     )
     if found.repaired not in (None, case.text):
-        lines.append(("Repaired", _marked(found.repaired or "", case.text)))
+        lines.append(("Repaired", marked(found.repaired or "", case.text)))
     return {
         "kind": kind,
         "p": found.p_value,
@@ -72,7 +72,7 @@ def _example(kind: str, case: Case) -> dict[str, Any]:
     }
 
 
-def _marked(text: Text, other: Text, suspects: Sequence[SuspectWord] = ()) -> Pieces:
+def marked(text: Text, other: Text, suspects: Sequence[SuspectWord] = ()) -> Pieces:
     """`text` in runs of equal marks: what differs from `other`, and what is suspect."""
     pieces: Pieces = []
     for field, (part, other_part) in enumerate(zip(_cut(text), _cut(other), strict=True)):

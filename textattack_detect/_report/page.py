@@ -5,7 +5,7 @@ from typing import Any
 
 from textattack_detect._console import printable, progress
 from textattack_detect._defaults import PROTOCOLS
-from textattack_detect._evaluation import tables
+from textattack_detect._evaluation import accuracy, tables
 from textattack_detect._evaluation.metrics import BASELINE
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._report import embedding_plots, score_plots
@@ -40,6 +40,8 @@ def _section(result: LogResult) -> dict[str, Any]:
         "guard": result.figures[result.guard],
         "comparison": _comparison(result),
         "titles": tables.titles(result),
+        "accuracy_title": tables.accuracy_title(result),
+        "accuracy": {accuracy.TITLES[key]: own for key, own in result.accuracy.items()},
         "colours": score_plots.colours(result),
         "curves": score_plots.roc_curves(result),
         "densities": score_plots.score_densities(result),

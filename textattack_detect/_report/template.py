@@ -10,11 +10,13 @@ import jinja2
 
 from textattack_detect._console import printable
 
+_FOLDER = resources.files("textattack_detect") / "_resources"
+
 
 def rendered(
     name: str, filters: Mapping[str, Callable[..., Any]] | None = None, **values: Any
 ) -> str:
-    """`name` is that of the .html, .css and .js files in `_resources`."""
+    """`name` is that of the .html, .css and, if it has a script, .js files in `_resources`."""
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -23,7 +25,7 @@ def rendered(
     )
     environment.filters |= {"plain": printable, **(filters or {})}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    script = _resource(f"{name}.js")
+    script = _resource(f"{name}.js") if (_FOLDER / f"{name}.js").is_file() else ""
     return environment.from_string(_resource(f"{name}.html")).render(
         style=_resource("page.css") + _resource(f"{name}.css"),
         script=script,
@@ -34,4 +36,4 @@ def rendered(
 
 
 def _resource(name: str) -> str:
-    return (resources.files("textattack_detect") / "_resources" / name).read_text(encoding="utf-8")
+    return (_FOLDER / name).read_text(encoding="utf-8")

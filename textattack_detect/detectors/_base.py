@@ -57,7 +57,7 @@ class Detector(ABC):
     repairs: ClassVar[bool] = False
     """Whether `explain` proposes replacements."""
     explanation_rank: ClassVar[int] = 0
-    """Of a monitor's detectors that explain, the highest rank speaks."""
+    """Of a monitor's detectors that explain, or that reconsider, the highest rank speaks."""
 
     seed: int = 0
     """Set by the monitor. Draw from private generators: global ones steer later attacks."""
@@ -111,6 +111,14 @@ class Detector(ABC):
 
     def explain(self, batch: Batch) -> Sequence[Sequence[SuspectWord]] | None:
         """The suspect words of each text."""
+        return None
+
+    def reconsider(self, batch: Batch) -> ArrayLike | None:
+        """Texts x classes, as `batch.logits`: the evidence for each class, were the text attacked.
+
+        The highest is a flagged text's robust prediction. It must come from what the text says,
+        and not from how suspect it is, or an attacker could turn an answer by causing a flag.
+        """
         return None
 
     def undoes(self, original: str, written: str) -> bool:

@@ -13,6 +13,7 @@ from textattack.shared import AttackedText
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.detection import Suspicion
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
@@ -28,6 +29,7 @@ def harder(
     *,
     min_confidence: float | None = None,
     evade: Monitor | None = None,
+    evade_answer: bool = False,
     protect: str | Iterable[str | int] | None = None,
 ) -> Attack:
     """A new attack with the same edits and constraints, and a stricter goal.
@@ -37,16 +39,19 @@ def harder(
         min_confidence: Success needs the wrong class at this probability or more.
         evade: Success needs this monitor not to flag the text. The search sees its scores,
             and has 2,000 queries a text unless the attack has a budget.
+        evade_answer: A flagged text is a success too, if its robust prediction is wrong.
         protect: Only texts of these classes are attacked, and success needs a class outside them.
     """
     require_plain(attack)
     check_confidence(min_confidence)
     victim = Victim.of(attack.goal_function.model, Head.stated(protect=protect))
+    if evade_answer and evade is None:
+        raise DetectError("evade_answer needs a monitor to evade.")
     if evade is not None:
         if not isinstance(evade, Monitor):
             raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
         victim = evade.adopt(victim)
-    goal = HarderGoal(attack.goal_function, victim, min_confidence, evade)
+    goal = HarderGoal(attack.goal_function, victim, min_confidence, evade, evade_answer)
     if evade is not None and math.isinf(goal.query_budget):
         goal.query_budget = _EVASION_BUDGET
     parts = (goal, attack.constraints + attack.pre_transformation_constraints)
@@ -57,6 +62,7 @@ def harder(
         "min_confidence": min_confidence,
         "evade": evade and list(evade.detectors),
         "query_budget": None if math.isinf(goal.query_budget) else goal.query_budget,
+        **({"evade_answer": True} if evade_answer else {}),
     }
     return result
 
@@ -81,14 +87,19 @@ class HarderGoal(Escape):
     """Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim."""
 
     def __init__(
-        self, stock: Any, victim: Victim, min_confidence: float | None, monitor: Monitor | None
+        self,
+        stock: Any,
+        victim: Victim,
+        min_confidence: float | None,
+        monitor: Monitor | None,
+        aims_at_answer: bool = False,
     ) -> None:
         # The host's constructor would warn that it does not know this class.
         self.__dict__.update(vars(copy.copy(stock)))
         aim(self, victim)
         self.min_confidence = min_confidence
-        self.monitor = monitor
-        self._verdicts: dict[Text, tuple[bool, float]] = {}
+        self.monitor, self.aims_at_answer = monitor, aims_at_answer
+        self._verdicts: dict[Text, Suspicion] = {}
 
     def init_attack_example(self, attacked_text: AttackedText, ground_truth_output: int) -> Any:
         self._verdicts = {}
@@ -115,18 +126,27 @@ class HarderGoal(Escape):
         return outputs
 
     def _is_goal_complete(self, output: torch.Tensor, text: AttackedText) -> bool:
-        return self.fools(output) and not (
-            self.monitor is not None and self._verdicts[text.tokenizer_input][0]
-        )
+        return self.fools(output) and (self.monitor is None or self._evades(text)[0])
 
     def _get_score(self, output: torch.Tensor, text: AttackedText) -> float:
         if self.monitor is None:
             return self.best_other(output)
         if not self.fools(output):
             return self.best_other(output) / 2
-        flagged, suspicion = self._verdicts[text.tokenizer_input]
+        evades, nearness = self._evades(text)
         # Searches take the best score for the result, so a success must outscore every failure.
-        return float(0.5 + (expit(-suspicion) + (not flagged)) / 4)
+        return 0.5 + (nearness + evades) / 4
+
+    def _evades(self, text: AttackedText) -> tuple[bool, float]:
+        """Whether a text that fools the victim beats the monitor, and from 0 to 1 how nearly."""
+        verdict = self._verdicts[text.tokenizer_input]
+        quietness = float(expit(-verdict.guide))
+        if not self.aims_at_answer:
+            return not verdict.flagged, quietness
+        others = list(verdict.evidence)
+        truth = self.model.victim.classes.side(self.ground_truth_output)
+        lead = others.pop(truth) - max(others)
+        return verdict.robust_side != truth, (quietness + float(expit(-math.asinh(lead)))) / 2
 
     def extra_repr_keys(self) -> list[str]:
         return [*super().extra_repr_keys(), *(["min_confidence"] if self.min_confidence else [])]

@@ -25,6 +25,8 @@ from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, Readin
 _NEIGHBOURS = 15
 # Clean text has about this share, and differences below it are noise.
 _USUAL_SHARE = 0.05
+# An attack was aimed at the victim and not at the second model, whose margins are also smaller.
+_OPINION_WEIGHT = 4
 
 
 @dataclass
@@ -44,6 +46,9 @@ class Combined(Detector):
 
     Where a part of x' speaks clearly against y, and the whole hides that, the part stands for x'.
     Both margins count for less in a text that is longer than those of the reference.
+
+    The robust prediction is the victim's class for x' if that is not y, or a blocked part's.
+    Otherwise the victim's and the second model's log-odds for x' are pooled.
 
     It has no paper: the method is this package's own, and docs/combined.md describes it.
     """
@@ -98,6 +103,9 @@ class Combined(Detector):
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
         return self._findings(batch).suspects
 
+    def reconsider(self, batch: Batch) -> Floats | None:
+        return self._findings(batch).evidence
+
     def _findings(self, batch: Batch) -> signals.Findings:
         return batch.remember(self.key, lambda: self._examine(batch))
 
@@ -137,7 +145,9 @@ class Combined(Detector):
             list(map(signals.share_of, strangers, tagged.words)),
         ]
         rows = zip(changes, tagged.words, tagged.swapped, lost, strangers, strict=True)
-        return signals.Findings(np.column_stack(columns), [signals.suspects(*row) for row in rows])
+        suspects = [signals.suspects(*row) for row in rows]
+        evidence = _evidence(batch, read, margin, tagged.class_scores())
+        return signals.Findings(np.column_stack(columns), suspects, evidence)
 
     def _readings(self, batch: Batch) -> list[Readings]:
         """A doubtful reading is taken too where it alone makes the victim block the text."""
@@ -161,3 +171,14 @@ class Combined(Detector):
     @functools.cached_property
     def _speller(self) -> Speller:
         return Speller(self.state["counts"], self._context)
+
+
+def _evidence(batch: Batch, read: Batch, margin: Floats, opinion: Floats) -> Floats:
+    """The victim's own word counts alone where a reading or a part has changed it."""
+    own = log_of(read.probabilities)
+    is_turned = (read.predictions != batch.predictions)[:, None]
+    evidence = np.where(is_turned, own, own + _OPINION_WEIGHT * opinion)
+    if batch.protects:
+        hidden = (margin < 0) & ~batch.blocked
+        evidence[hidden] = np.column_stack([margin, np.zeros(len(batch))])[hidden]
+    return evidence

@@ -27,6 +27,8 @@ _FEWEST_WORDS = 8
 class Findings(NamedTuple):
     columns: Floats
     suspects: list[list[SuspectWord]]
+    evidence: Floats | None = None
+    """For each class."""
 
 
 def saliencies(batch: Batch, words: list[list[Word]]) -> list[Floats]:

@@ -1,0 +1,82 @@
+"""`score` keeps the columns of the user's file."""
+
+import csv
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from textattack_detect import Monitor
+from textattack_detect._cli import main, score_command
+
+
+@pytest.fixture(scope="module")
+def monitor(saved):
+    return Monitor.load(saved)
+
+
+@pytest.fixture
+def score(saved, monitor, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(score_command, "monitor_of", lambda _: monitor)
+
+    def run(name, content, output):
+        folder = tmp_path_factory.mktemp("score")
+        (folder / name).write_bytes(content.encode())
+        main(["score", str(saved), str(folder / name), "--output", str(folder / output)])
+        with (folder / output).open(encoding="utf-8", newline="") as file:
+            if output.endswith("jsonl"):
+                return list(map(json.loads, file))
+            return list(csv.DictReader(file, delimiter="\t" if output.endswith("tsv") else ","))
+
+    return run
+
+
+@pytest.mark.parametrize("output", ["out.csv", "OUT.CSV", "out.tsv"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_gets_the_verdicts_after_its_own_columns(score, monitor, output, separator):
+    content = 'id|Message|amount\r\n007|"a good\nfilm"|-3.5\r\n8||\r\n9|dull|+1\r\n'
+    rows = score("in.csv", content.replace("|", separator), output)
+    own = [("007", "a good\nfilm", "-3.5"), ("8", "", ""), ("9", "dull", "+1")]
+    assert [tuple(row.values())[:3] for row in rows] == own
+    assert list(rows[0])[:4] == ["id", "Message", "amount", "flagged"]
+    for row, found in zip(rows, monitor.score(text for _, text, _ in own), strict=True):
+        assert (float(row["p_value"]), int(row["flagged"])) == (found.p_value, found.flagged)
+        assert int(row["robust_prediction"]) == found.robust_prediction
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.jsonl"])
+def test_no_column_is_lost_to_another_of_its_name(score, output):
+    content = "text,flagged,input_flagged,note,note\ngood,by me,too,one,two\n"
+    (row,) = score("in.csv", content, output)
+    assert row["flagged"] in ("0", "1", False, True)
+    kept = [row[key] for key in ("text", "input_input_flagged", "input_flagged", "note", "note.1")]
+    assert kept == ["good", "by me", "too", "one", "two"]
+
+
+def test_json_values_and_late_keys_are_kept(score, caplog):
+    items = [{"id": n, "text": "good", "user": {"tags": [n]}} for n in range(201)]
+    items[-1] |= {"late": None, "index": "mine"}
+    content = "".join(json.dumps(item) + "\n" for item in items)
+    last = score("in.jsonl", content, "out.jsonl")[-1]
+    assert (last["id"], last["user"], last["late"]) == (200, {"tags": [200]}, None)
+    assert (last["index"], last["input_index"], "input_text" in last) == (200, "mine", False)
+    assert score("in.jsonl", content, "out.csv")[-1]["user"] == '{"tags": [200]}'
+    assert "line 201: the new key 'late' has no column" in caplog.text
+
+
+def test_a_cell_cannot_act_in_a_spreadsheet_or_a_terminal(score):
+    (row,) = score("in.csv", "text,=name,b\n=1+1,@cmd,\x1b[2J\n", "out.csv")
+    assert (row["text"], row["'=name"], row["b"]) == ("'=1+1", "'@cmd", "\\x1b[2J")
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.text(" a,;\"'\n\r\u00e9\u200d\\", max_size=8).map("x{}".format))
+def test_any_harmless_cell_comes_back_as_it_was(score, cell):
+    (row,) = score("in.jsonl", json.dumps({"text": "good", "note": cell}), "out.csv")
+    assert row["note"] == cell
+
+
+def test_a_workbook_is_refused(score):
+    with pytest.raises(SystemExit, match=r"writes no \.xlsx files"):
+        score("in.txt", "good", "out.xlsx")

@@ -1,0 +1,344 @@
+"""`serve`, over real connections on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import scripted_logs
+from prometheus_client.parser import text_string_to_metric_families
+from scripted_logs import Reading, name
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+from tiny_classifiers import TEXTS, fit_on
+
+from textattack_detect import Monitor
+from textattack_detect._cli import main
+from textattack_detect._service import server as serving
+from textattack_detect._service.settings import MAX_BODY_BYTES, Settings
+
+TOKEN = "a-token-of-the-tests"
+POST = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\n"
+
+
+class Held(Reading):
+    """Notes its batches. `wait` holds a batch until the test lets it go, and `crash` fails it."""
+
+    def __init__(self):
+        self.batches, self.entered, self.released = [], threading.Event(), threading.Event()
+
+    def score(self, batch):
+        self.batches.append(batch.texts)
+        if "wait" in batch.texts:
+            self.entered.set()
+            assert self.released.wait(30)
+        if secrets := [text for text in batch.texts if "crash" in text]:
+            raise RuntimeError(secrets[0])
+        return super().score(batch)
+
+
+@contextlib.contextmanager
+def running(monitor, **options):
+    settings = Settings(**options)
+    with serving.bound_socket("127.0.0.1", 0, settings) as bound:
+        server, address = serving.server_of(monitor, settings), serving.address_of(bound)
+        bound.listen()
+        thread = threading.Thread(target=server.run, args=([bound],))
+        thread.start()
+        try:
+            with httpx.Client(base_url=address, timeout=30, trust_env=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def start():
+    with contextlib.ExitStack() as stack:
+
+        def started(**options):
+            monitor = scripted_logs.monitor([Held()])
+            client = stack.enter_context(running(monitor, **options))
+            detector, pool = monitor._contents.fitted[0].detector, ThreadPoolExecutor(32)
+            stack.enter_context(pool)
+            stack.callback(detector.released.set)
+            detector.batches.clear()
+
+            def send(*texts):
+                return pool.submit(client.post, "/v1/score", json={"texts": texts})
+
+            def hold():
+                held = send("wait")
+                assert detector.entered.wait(30)
+                return held
+
+            return SimpleNamespace(client=client, detector=detector, send=send, hold=hold)
+
+        yield started
+
+
+@pytest.fixture(scope="module")
+def client():
+    with running(scripted_logs.monitor([Reading()]), arrival_seconds=2) as own:
+        yield own
+
+
+def figures(client, **options):
+    families = text_string_to_metric_families(client.get("/metrics", **options).text)
+    return {(s.name, *s.labels.values()): s.value for own in families for s in own.samples}
+
+
+def until_waiting(client, count):
+    for _ in range(3000):
+        if figures(client)["guard_waiting_texts",] == count:
+            return
+        time.sleep(0.01)
+    pytest.fail(f"{count} texts never waited")
+
+
+def connected(client, data):
+    connection = socket.create_connection((client.base_url.host, client.base_url.port), 30)
+    connection.sendall(data)
+    return connection
+
+
+def test_callers_get_the_three_fields_and_no_score(client):
+    answer = client.post("/v1/score", json={"texts": ["A g00d film", "A good film", ""]})
+    assert answer.json() == {
+        "results": [
+            {"flagged": True, "prediction": 0, "robust_prediction": 1},
+            {"flagged": False, "prediction": 1, "robust_prediction": 1},
+            {"flagged": False, "prediction": 0, "robust_prediction": 0},
+        ]
+    }
+    assert client.post("/v1/score", content='{"texts": []}').json() == {"results": []}
+    assert client.post("/v1/score", content=r'{"texts": ["\ud800"]}').status_code == 200
+
+
+def test_the_operator_can_allow_the_details(start):
+    service = start(details=True)
+    (found,) = service.send("A g00d film").result().json()["results"]
+    assert (found["p_value"], found["suspect_words"][0]["replacement"]) == (1 / 41, "good")
+    assert "suspect_words" in service.client.get("/openapi.json").text
+
+
+def test_it_describes_itself(client):
+    assert client.get("/health").json() == {"status": "ok", "drift": False}
+    described = client.get("/openapi.json").json()
+    assert described["paths"].keys() == {"/v1/score", "/health", "/metrics"}
+    assert "texts" in json.dumps(described["paths"]["/v1/score"]["post"]["requestBody"])
+    assert "p_value" not in json.dumps(described)
+
+
+def test_concurrent_callers_get_the_monitor_s_verdicts(models):
+    monitor, texts = fit_on(models.victim, TEXTS[:200], "softmax", fpr=0.3), TEXTS[300:460]
+    with running(monitor) as client, ThreadPoolExecutor(32) as pool:
+        parts = [texts[start : start + 2] for start in range(0, len(texts), 2)]
+        answers = pool.map(lambda own: client.post("/v1/score", json={"texts": own}), parts)
+        found = [result for answer in answers for result in answer.json()["results"]]
+    expected = [(own.flagged, own.prediction) for own in monitor.score(texts)]
+    assert [(own["flagged"], own["prediction"]) for own in found] == expected
+    assert len(set(expected)) == 4
+
+
+def test_a_monitor_of_pairs_takes_only_pairs(models):
+    pairs = list(zip(TEXTS[:200], TEXTS[200:], strict=False))
+    with running(fit_on(models.pairs, pairs, "softmax")) as client:
+        assert client.post("/v1/score", json={"texts": pairs[:3]}).status_code == 200
+        answer = client.post("/v1/score", json={"texts": ["ab"]})
+    assert answer.json() == {"error": "texts[0] must be a list of two strings."}
+
+
+def test_requests_share_batches_and_a_large_one_does_not_go_first(start):
+    service, many = start(), [name(n) for n in range(200)]
+    service.hold()
+    large = service.send(*many)
+    until_waiting(service.client, 201)
+    small = [service.send(f"good {name(n)}") for n in range(20)]
+    until_waiting(service.client, 221)
+    service.detector.released.set()
+    assert [own.result().json()["results"][0]["prediction"] for own in small] == [1] * 20
+    assert len(large.result().json()["results"]) == 200
+    assert list(map(len, service.detector.batches)) == [1, 64, 64, 64, 28]
+    assert sum("good" in text for text in service.detector.batches[1]) == 20
+
+
+def test_a_failing_text_fails_its_own_request_and_is_not_logged(start, caplog, capfd):
+    service = start()
+    service.hold()
+    bad, good = service.send("a secret crash"), service.send("good")
+    until_waiting(service.client, 3)
+    service.detector.released.set()
+    assert (bad.result().status_code, good.result().status_code) == (500, 200)
+    assert "scoring failed" in caplog.text
+    assert "secret" not in caplog.text + bad.result().text + "".join(capfd.readouterr())
+
+
+def test_no_work_is_done_for_a_caller_who_has_left_or_waited_too_long(start):
+    service, body = start(answer_seconds=2), b'{"texts": ["left"]}'
+    held = service.hold()
+    with connected(service.client, POST + b"Content-Length: %d\r\n\r\n%s" % (len(body), body)):
+        late = service.send("late")
+    assert (held.result().status_code, late.result().status_code) == (503, 503)
+    service.detector.released.set()
+    assert service.send("good").result().status_code == 200
+    assert service.detector.batches == [["wait"], ["good"]]
+    assert figures(service.client)["guard_requests_total", "499"] == 1
+
+
+def test_a_full_queue_refuses_and_recovers(start):
+    service = start(max_waiting_characters=1000)
+    held = service.hold()
+    assert service.send("a" * 850).result().status_code == 429
+    service.detector.released.set()
+    assert (held.result().status_code, service.send("a" * 850).result().status_code) == (200, 200)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ("", 400, "not JSON"),
+        ('{"texts": ["secret', 400, "not JSON"),
+        (b'{"texts": ["secret \xff"]}', 400, "UTF-8"),
+        ("[" * 100_000, 400, "not JSON"),
+        ('["secret"]', 422, 'a list "texts"'),
+        ('{"texts": "secret"}', 422, 'a list "texts"'),
+        ('{"texts": ["a", null]}', 422, "texts[1] must be a string"),
+        ('{"texts": [["secret", "pair"]]}', 422, "texts[0] must be a string"),
+        (json.dumps({"texts": ["a"] * 1001}), 413, "1,000 texts"),
+        (json.dumps({"texts": ["secret" * 4000]}), 413, "the limit is 20,000"),
+        (bytes(3 * MAX_BODY_BYTES), 413, "4,000,000 bytes"),
+        ([bytes(MAX_BODY_BYTES)] * 3, 413, "4,000,000 bytes"),
+    ],
+    ids=range(12),
+)
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_a_bad_request_gets_its_reason(client, body, status, message, connection):
+    answer = client.post("/v1/score", content=body, headers={"Connection": connection})
+    assert answer.status_code == status
+    assert message in answer.json()["error"]
+    assert "secret" not in answer.text
+    assert client.post("/v1/score", json={"texts": ["good"]}).status_code == 200
+
+
+def test_slow_and_broken_requests_are_ended_and_disturb_no_other(client):
+    starts = {
+        b"": b"408",
+        POST: b"408",
+        POST + b"Content-Length: 50\r\n\r\n{": b"408",
+        POST + b"Content-Length: 99999999999\r\n\r\n": b"413",
+        b"no request\r\n\r\n": b"400",
+    }
+    connections = [connected(client, data) for data in starts]
+    assert client.post("/v1/score", json={"texts": ["good"]}).status_code == 200
+    for connection, status in zip(connections, starts.values(), strict=True):
+        with connection, connection.makefile("rb") as answer:
+            assert answer.read().split()[1] == status
+
+
+def test_a_request_that_has_arrived_may_wait_longer_than_it_had_to_arrive(start):
+    service = start(arrival_seconds=1)
+    held = service.hold()
+    with connected(service.client, b"") as idle:
+        assert b"408" in idle.recv(100)
+    service.detector.released.set()
+    assert held.result().status_code == 200
+
+
+def test_with_a_token_only_its_bearer_scores_and_reads_metrics(start):
+    client, body = start(token=TOKEN).client, {"texts": ["good"]}
+    for given in (None, TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN}x", b"Bearer \xff"):
+        headers = {} if given is None else {"Authorization": given}
+        assert client.post("/v1/score", json=body, headers=headers).status_code == 401
+        assert client.get("/metrics", headers=headers).status_code == 401
+    headers = {"Authorization": f"Bearer {TOKEN}", "Host": "guard.example"}
+    assert client.post("/v1/score", json=body, headers=headers).status_code == 200
+    assert figures(client, headers=headers)["guard_requests_total", "401"] == 5
+    assert client.get("/health").status_code == 200
+    assert TOKEN not in client.get("/").text + client.get("/openapi.json").text
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Host": "other.example"}, {"Origin": "https://other.example"}, {"Origin": "null"}]
+)
+def test_without_a_token_another_site_s_page_is_refused(client, headers):
+    assert client.post("/v1/score", json={"texts": ["good"]}, headers=headers).status_code == 403
+
+
+def test_drift_shows_in_the_log_the_health_and_the_metrics(start, caplog):
+    service = start()
+    service.send(*(f"A g00d film {name(n)}" for n in range(40)), "good").result()
+    assert service.client.get("/health").json() == {"status": "ok", "drift": True}
+    assert caplog.text.count("drift: 100.0% of the last") == 1
+    found = figures(service.client)
+    keys = [("guard_drift",), ("guard_changed_answers_total",), ("guard_texts_total", "passed")]
+    assert [found[key] for key in keys] == [1, 40, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "token", "message"),
+    [
+        (["--host=0.0.0.0"], None, "needs a token"),
+        (["--host="], None, "needs a token|cannot listen"),
+        ([], "short", "16 to 4,096 ASCII"),
+        ([], "", "16 to 4,096 ASCII"),
+        (["--token-file=missing"], None, "missing"),
+        (["--port=70000"], None, "--port must be from 0 to 65,535"),
+        (["--threads=0"], None, "--threads must be"),
+        (["--port=TAKEN"], None, "Give another --host or --port"),
+    ],
+)
+def test_a_bad_start_gets_one_line(saved, client, monkeypatch, options, token, message):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    if token is not None:
+        monkeypatch.setenv("TEXTATTACK_DETECT_TOKEN", token)
+    options = [option.replace("TAKEN", str(client.base_url.port)) for option in options]
+    with pytest.raises(SystemExit, match=f"^textattack-detect: error: .*({message})"):
+        main(["serve", str(saved), *options])
+
+
+def test_the_command_serves_without_textattack_and_stops_cleanly(saved, tmp_path):
+    (tmp_path / "textattack.py").write_text("raise SystemExit('it was imported')")
+    command = [sys.executable, "-m", "textattack_detect", "serve", saved, "--port=0", "--threads=1"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": tmp_path}, **pipes) as process:
+        try:
+            address = process.stdout.readline().partition(" at ")[2].partition(". ")[0]
+            assert address.startswith("http://127.0.0.1:"), process.stderr.read()
+            answer = httpx.post(f"{address}/v1/score", json={"texts": TEXTS[-5:]}, trust_env=False)
+        finally:
+            process.terminate()
+        out, errors = process.communicate()
+    expected = [found.prediction for found in Monitor.load(saved).score(TEXTS[-5:])]
+    assert [own["prediction"] for own in answer.json()["results"]] == expected
+    assert (process.returncode, out, errors) == (0, "", "Loading the models.\n")
+
+
+@pytest.mark.slow
+def test_the_page_checks_a_text(start, browser):
+    def check(text, token):
+        for selector, value in (("textarea", text), ("#token", token)):
+            browser.find_element(By.CSS_SELECTOR, selector).clear()
+            browser.find_element(By.CSS_SELECTOR, selector).send_keys(value)
+        browser.find_element(By.CSS_SELECTOR, "button").click()
+        return WebDriverWait(browser, 30).until(lambda b: b.find_element(By.ID, "answer").text)
+
+    browser.set_window_size(390, 800)
+    browser.get(str(start(token=TOKEN, details=True).client.base_url))
+    lines = check("A g00d <b>film</b>", TOKEN).splitlines()
+    assert lines[:5] == ["Flagged", "The model says", "class 0", "Answer to serve", "class 1"]
+    assert lines[-1] == "g00d (read as good)"
+    assert check("A good film", TOKEN).startswith("Not flagged")
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert check("A good film", "another") == "That is not the service's token."

@@ -1,0 +1,1 @@
+"""`textattack-detect audit`: attack a classifier, fit a guard, and report on both."""

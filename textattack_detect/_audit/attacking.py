@@ -1,0 +1,125 @@
+"""Run a family of attacks until its time is up, and log each result with the guard's verdicts."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from textattack_detect._audit.folder import Folder
+from textattack_detect._benchmark.attacking import attacked
+from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.stages import say
+from textattack_detect._defaults import AUDIT_FAMILIES
+from textattack_detect._errors import DetectError, without_advice
+from textattack_detect._io.records import AttackRecord
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import Text
+
+QUERIES = 1000
+# The guard's verdicts take time too, and are made at each save.
+_SECONDS_BETWEEN_SAVES, _MOST_UNSAVED = 15, 64
+
+
+class _TimeUp(BaseException):
+    """No Exception, which would be logged as the attack's own error."""
+
+
+class Verdicts:
+    """The guard's, as they are logged. Every family attacks the same originals."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._known: dict[Text, Any] = {}
+
+    def added(self, records: Sequence[AttackRecord]) -> list[AttackRecord]:
+        sent = [r.perturbed if r.outcome == "successful" else r.original for r in records]
+        texts = dict.fromkeys([*(record.original for record in records), *sent])
+        new = [text for text in texts if text not in self._known]
+        self._known.update(zip(new, map(dataclasses.asdict, self._monitor.score(new)), strict=True))
+        return [
+            dataclasses.replace(
+                record,
+                perturbed=text,
+                detections={
+                    "original": self._known[record.original],
+                    "perturbed": self._known[text],
+                },
+            )
+            for record, text in zip(records, sent, strict=True)
+        ]
+
+
+def attack_of(family: str, victim: Victim) -> Any:
+    from textattack_detect._plugin.install import install
+
+    install()
+    from textattack_detect.recipes._named import build
+    from textattack_detect.recipes._wrapper import freeze
+
+    try:
+        attack = build(AUDIT_FAMILIES[family], victim, hub_only=True)
+    except DetectError as error:
+        problem = without_advice(str(error), "--[a-z]")
+        advice = "To leave this family out, name the others with --attack."
+        raise DetectError(f"cannot attack with {family}: {problem} {advice}") from error
+    freeze(attack)
+    attack.goal_function.query_budget = QUERIES
+    return attack
+
+
+def run_family(
+    family: str,
+    victim: Victim,
+    rows: Sequence[Row],
+    seconds: float,
+    folder: Folder,
+    verdicts: Verdicts,
+    seed: int,
+) -> None:
+    """`seconds` is its time over all runs. A text that is cut short does not count."""
+    from textattack_detect.recipes._base import provenance_of
+
+    done = folder.logged(family)
+    if len(done) >= len(rows) or folder.progress.seconds.get(family, 0) >= seconds:
+        return
+    say(f"Attacking with {family}.")
+    attack = attack_of(family, victim)
+    new: list[AttackRecord] = []
+    folder.charge(f"loading {family}")
+    saved = time.monotonic()
+    deadline = saved + seconds - folder.progress.seconds.get(family, 0)
+    _stop_at(deadline, attack.goal_function)
+    run = provenance_of(attack) | {"model": victim.name, "query_budget": QUERIES, "seed": seed}
+
+    def save() -> None:
+        done.extend(verdicts.added(new))
+        new.clear()
+        folder.log(family, done)
+        folder.charge(family)
+        fooled = sum(record.outcome == "successful" for record in done)
+        left = max(0, deadline - time.monotonic()) if len(done) < len(rows) else 0
+        state = f"; at most {left:.0f} seconds to go" if left else ""
+        say(f"  {len(done):,} texts, and {fooled:,} fooled the model{state}.")
+
+    for number, row in enumerate(rows[len(done) :], len(done)):
+        try:
+            record = attacked(attack, number, row, seed)
+        except _TimeUp:
+            break
+        new.append(dataclasses.replace(record, index=None, run={**run, **record.run}))
+        if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES or len(new) >= _MOST_UNSAVED:
+            save()
+            saved = time.monotonic()
+    save()
+
+
+def _stop_at(deadline: float, goal: Any) -> None:
+    ask = goal._call_model
+
+    def ask_in_time(texts: Any) -> Any:
+        if time.monotonic() > deadline:
+            raise _TimeUp
+        return ask(texts)
+
+    goal._call_model = ask_in_time

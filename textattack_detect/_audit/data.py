@@ -1,0 +1,166 @@
+"""An audit's texts with their true classes, and which classes an attacker wants to escape."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from textattack_detect._benchmark.rows import Row
+from textattack_detect._console import notice
+from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
+from textattack_detect._io import labels as labelling
+from textattack_detect._io.columns import NoLabels
+from textattack_detect._io.data import Examples, read_examples
+from textattack_detect._models import agreement
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import splits
+from textattack_detect._text import Text
+
+NONE = "none"
+MIN_TEXTS = 200
+_TEST_SHARE, _MOST_TEST = 0.35, 3000
+_UNWANTED = re.compile(
+    r"(is[ _-]?)?(spam|junk|scam|fraud|phish|toxic|offensive|abus|hate|harass|malicious|unsafe"
+    r"|harmful|nsfw|injection|jailbreak)",
+    re.IGNORECASE,
+)
+_RARE_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class Data:
+    texts: list[Text]
+    """Distinct, in random order."""
+    classes: Mapping[Text, int] | None
+    """Of those that have a label. None if the file has no labels."""
+    names: list[str] | None
+    """For the victim's classes: its own, or else the data's."""
+    notes: list[str]
+    """What was assumed."""
+
+    def parted(self) -> tuple[list[Text], list[Text]]:
+        """The texts to judge on, and those that the guard may learn from."""
+        known = [text for text in self.texts if self.classes is None or text in self.classes]
+        test = known[: min(_MOST_TEST, int(_TEST_SHARE * len(self.texts)))]
+        return test, splits.without(self.texts, test)
+
+
+def read(path: str, text_columns: Sequence[str] | None, label_column: str | None) -> Examples:
+    wanted = (label_column or "").lower() != NONE
+    try:
+        found = read_examples(
+            path,
+            text_columns=text_columns,
+            label_column=label_column if wanted else None,
+            need_labels=wanted,
+        )
+    except NoLabels:
+        found = read_examples(path, text_columns=text_columns)
+    if (count := len(splits.shuffled(found.texts, 0))) < MIN_TEXTS:
+        raise DetectError(
+            f"{path} has {count:,} distinct texts. An audit needs {MIN_TEXTS}, and is better with "
+            "some thousands, since it fits, calibrates and attacks on different ones."
+        )
+    has_labels = wanted and found.labels and not all(map(labelling.is_blank, found.labels))
+    return found if has_labels else Examples(found.texts, None, found.columns)
+
+
+def for_victim(
+    examples: Examples, victim: Victim, label_map: Mapping[str, str] | None, seed: int
+) -> Data:
+    texts = splits.shuffled(examples.texts, seed)
+    victim.outputs(texts[:2])  # A black box shows its classes only when it is asked.
+    names = victim.classes.names
+    if examples.labels is None:
+        note = (
+            "The data has no labels, so the model's own answer for each clean text counts as right."
+        )
+        return Data(texts, None, names, [note])
+    labels = dict(zip(reversed(examples.texts), reversed(examples.labels), strict=True))
+    sample = [text for text in texts if not labelling.is_blank(labels[text])]
+    present = list(dict.fromkeys(examples.labels))
+    sample, notes = sample[: agreement.sample_size(victim.classes.count)], []
+    probabilities = victim.probabilities(sample)
+    try:
+        numbers = victim.classes.numbers(present, label_map)
+    except labelling.Unmatched:
+        # Each label's first row, as the map must name them all.
+        sample = [*sample, *{labels[text]: text for text in reversed(texts)}.values()][:1000]
+        sample = [text for text in sample if not labelling.is_blank(labels[text])]
+        probabilities = victim.probabilities(sample)
+        fitting = agreement.fitting_map([labels[text] for text in sample], probabilities)
+        if label_map or fitting is None:
+            raise
+        notes.append(
+            f"By the model's answers, the labels are read as {agreement.as_option(fitting)}."
+        )
+        numbers = victim.classes.numbers(present, {k: str(v) for k, v in fitting.items()})
+    known = {k: n for k, n in zip(present, numbers, strict=True) if n is not None}
+    rows = [row for row, text in enumerate(sample) if labels[text] in known]
+    if not rows:
+        raise DetectError("no row has a label. To audit without any, give --label-column none.")
+    truths = [known[labels[sample[row]]] for row in rows]
+    agreement.require_order(
+        victim.name, known, truths, probabilities[rows], is_mapped=bool(label_map)
+    )
+    by_class = {number: label for label, number in known.items()}
+    if not _are_words(names) and len(by_class) == victim.classes.count:
+        own = [by_class[number] for number in sorted(by_class)]
+        names = own if _are_words(own) else names
+    return Data(texts, {t: known[labels[t]] for t in texts if labels[t] in known}, names, notes)
+
+
+def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str]]:
+    """A filter's attacker goes one way only, and its guard must know which."""
+    if victim.classes.protected:
+        return victim, []
+    names = data.names or [str(number) for number in range(victim.classes.count)]
+    chosen = [number for number, name in enumerate(names) if _UNWANTED.match(name)]
+    reason = "by name"
+    if not _are_words(names) and len(names) == 2:
+        classes = list((data.classes or {}).values())
+        is_rare = 0 < classes.count(1) <= _RARE_SHARE * len(classes)
+        chosen, reason = [1] * is_rare, "as the rare one of two unnamed classes"
+    if not 0 < len(chosen) < len(names):
+        return victim, []
+    note = (
+        f"The class {', '.join(names[number] for number in chosen)} is taken, {reason}, to be what "
+        "an attacker wants to escape. --protect names others, and --protect none attacks all."
+    )
+    own = victim.classes.labels or list(map(str, range(len(names))))
+    # A threshold with no label would otherwise pass to the protected class.
+    head = Head(protect=tuple(own[n] for n in chosen), threshold=victim.classes.head.threshold)
+    return victim.with_head(head), [note]
+
+
+def labelled(texts: list[Text], data: Data, victim: Victim) -> list[Row]:
+    if data.classes is not None:
+        return [Row(text, data.classes[text]) for text in texts]
+    return list(map(Row, texts, victim.probabilities(texts).argmax(axis=1).tolist()))
+
+
+def targets(rows: Sequence[Row], victim: Victim) -> list[Row]:
+    """The classes take turns, or a rare one would hardly be attacked."""
+    by_class, protected = defaultdict(list), victim.classes.protected
+    for row in rows:
+        if not protected or row.label in protected:
+            by_class[row.label].append(row)
+    if not by_class:
+        raise DetectError(
+            f"none of the {len(rows):,} texts to judge on is of a protected class "
+            f"({', '.join(victim.classes.head.protect)}), so there is nothing to attack."
+        )
+    turns = itertools.zip_longest(*(by_class[number] for number in sorted(by_class)))
+    return [row for turn in turns for row in turn if row is not None]
+
+
+def announce(notes: Sequence[str]) -> None:
+    for note in notes:
+        notice(note[0].lower() + note[1:])
+
+
+def _are_words(names: Sequence[str] | None) -> bool:
+    nameless = re.compile(r"(label_?)?-?[\d.]+|true|false|yes|no", re.IGNORECASE)
+    return bool(names) and not all(map(nameless.fullmatch, names or ()))

@@ -1,0 +1,132 @@
+"""An audit's stages. Each skips what an earlier run has left in the folder."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from textattack_detect._audit import attacking, data, findings, sizes
+from textattack_detect._audit.folder import Folder
+from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.stages import say
+from textattack_detect._cache import key_of
+from textattack_detect._defaults import AUDIT_MINUTES
+from textattack_detect._io.data import Examples
+from textattack_detect._io.records import AttackRecord
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import registry, splits
+from textattack_detect._monitor.held_out import HeldOut
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._settings import comma_list
+from textattack_detect._text import Text
+
+_TEXTS_PER_FAMILY = 200
+# Of the budget, however long the fit has taken.
+_LEAST_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    """The data file."""
+    examples: Examples
+    label_map: Mapping[str, str] | None
+    guesses_protection: bool
+    families: Sequence[str]
+    detectors: str
+    settings: Mapping[str, Any]
+    fpr: float
+    seed: int
+    minutes: float
+
+
+def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
+    """The content of audit.json, but for the advice."""
+    found = data.for_victim(request.examples, victim, request.label_map, request.seed)
+    notes = list(found.notes)
+    if request.guesses_protection:
+        victim, guessed = data.with_likely_protection(victim, found)
+        notes += guessed
+    data.announce(notes)
+    test, others = found.parted()
+    is_resumed = folder.resume(key := _key(victim, found, request))
+    if not is_resumed:
+        folder.begin(key, sizes.affordable(victim, others, 60 * request.minutes, request.fpr))
+    most = int(_TEXTS_PER_FAMILY * max(1, request.minutes / AUDIT_MINUTES))
+    rows = data.labelled(test, found, victim)
+    targets = data.targets(rows, victim)[:most]
+    if is_resumed:
+        say(f"Continuing the audit in {folder.path}.")
+        own = [use for use in comma_list(request.detectors) if ":" in use]
+        monitor = Monitor.load(folder.guard, victim, detectors=own)
+        folder.skip_time()
+    else:
+        say("Loading each attack's models, to see that they can be had.")
+        for family in request.families:
+            attacking.attack_of(family, victim)
+        folder.charge("start")
+        monitor = _fitted(victim, others, request, folder)
+    folder.note_guard()
+    folder.charge("guard")
+    verdicts = attacking.Verdicts(monitor)
+    if not folder.logged(findings.CLEAN):
+        say("Scoring clean texts.")
+        clean = map(_unattacked, rows[: folder.progress.sizes.clean])
+        folder.log(findings.CLEAN, verdicts.added(list(clean)))
+        folder.charge(findings.CLEAN)
+    for number, family in enumerate(request.families):
+        seconds = _allowance(request, number, folder.progress.seconds)
+        attacking.run_family(family, victim, targets, seconds, folder, verdicts, request.seed)
+    about = {
+        "data": Path(request.source).name,
+        "texts": len(found.texts),
+        "labelled": found.classes is not None,
+        "classes": found.names,
+        "notes": notes,
+        "minutes": request.minutes,
+    }
+    return findings.findings(about, monitor, request.families, len(targets), folder)
+
+
+def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder) -> Monitor:
+    own = folder.progress.sizes
+    calibration = texts[: own.calibration]
+    reference = splits.without(texts, calibration)[: own.reference]
+    say(
+        f"Fitting the guard on {len(reference):,} texts, and calibrating it on "
+        f"{len(calibration):,}. This is the longest step."
+    )
+    is_combined = "combined" in registry.chosen(request.detectors, request.settings)
+    given = {name.lower().replace("-", "_") for name in request.settings}
+    words = {"combined.training_words": own.training_words} if is_combined else {}
+    monitor = Monitor.fit(
+        victim,
+        reference,
+        request.detectors,
+        calibration=HeldOut(calibration, f"a part of {Path(request.source).name}"),
+        fpr=request.fpr,
+        settings={**{k: v for k, v in words.items() if k not in given}, **request.settings},
+        seed=request.seed,
+    )
+    monitor.save(folder.guard)
+    return monitor
+
+
+def _allowance(request: Request, number: int, spent: Mapping[str, float]) -> float:
+    """An equal part of what the earlier stages have left."""
+    budget, later = 60 * request.minutes, request.families[number:]
+    left = budget - sum(seconds for stage, seconds in spent.items() if stage not in later)
+    return max(left / len(later), _LEAST_SHARE * budget)
+
+
+def _unattacked(row: Row) -> AttackRecord:
+    return AttackRecord(original=row.text, perturbed=row.text, outcome="skipped", label=row.label)
+
+
+def _key(victim: Victim, found: data.Data, request: Request) -> str:
+    """A black box has no fingerprint. Loading the guard checks it by its outputs."""
+    labels = [(found.classes or {}).get(text) for text in found.texts]
+    options = [request.detectors.lower(), json.dumps(request.settings), request.fpr, request.seed]
+    weights = victim.encoder and victim.encoder.fingerprint()
+    return key_of([weights, victim.classes.head.model_dump(), found.texts, labels, options])

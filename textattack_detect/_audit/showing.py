@@ -1,0 +1,58 @@
+"""An audit's figures for people: the page, and the table for a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tabulate import tabulate
+
+from textattack_detect._report.examples import marked
+from textattack_detect._report.template import rendered
+
+_ABOUT = {
+    "padding": "Harmless writing around the unchanged text",
+    "disguises": "Words spelt as people do to slip past a filter",
+    "typos": "Slips of a letter in the words that matter",
+    "synonyms": "Words swapped for others of like meaning",
+    "paraphrases": "Sentences reworded by translating them",
+}
+_COLUMNS = {"clean": "Clean", "attacked": "Attacked", "attacked_guarded": "Guarded"}
+
+
+def page(audit: Mapping[str, Any]) -> str:
+    def class_name(number: int) -> str:
+        return str(audit["classes"][number]) if audit["classes"] else f"class {number}"
+
+    filters: dict[str, Any] = {
+        "percent": _percent,
+        "span": _span,
+        "marked": marked,
+        "class_name": class_name,
+    }
+    return rendered("audit", filters, audit=audit, about=_ABOUT, columns=_COLUMNS)
+
+
+def table(audit: Mapping[str, Any]) -> str:
+    def cell(share: Mapping[str, float] | None) -> str:
+        return f"{_percent(share)} ({_span(share)})" if share else "-"
+
+    rows = [
+        [name, own["texts"], *(cell(own["accuracy"].get(k)) for k in _COLUMNS), cell(own["caught"])]
+        for name, own in audit["attacks"].items()
+    ]
+    clean = audit["clean"]
+    return (
+        "Right answers, and successful attacks caught, with 95% intervals:\n\n"
+        f"{tabulate(rows, ['Attack', 'Texts', *_COLUMNS.values(), 'Caught'])}\n\n"
+        f"On {clean['texts']:,} clean texts the model is right on "
+        f"{_percent(clean['accuracy']['clean'], 1)}, and with the guard on "
+        f"{_percent(clean['accuracy']['clean_guarded'], 1)}. "
+        f"False alarms: {cell(clean['false_alarms'])}."
+    )
+
+
+def _percent(share: Mapping[str, float], digits: int = 0) -> str:
+    return f"{share['value']:.{digits}%}"
+
+
+def _span(share: Mapping[str, float]) -> str:
+    return f"{100 * share['low']:.0f} to {100 * share['high']:.0f}"

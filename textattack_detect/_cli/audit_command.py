@@ -1,0 +1,112 @@
+"""`textattack-detect audit`."""
+
+import argparse
+import json
+import math
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import psutil
+
+from textattack_detect._audit import advice, data, showing
+from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
+from textattack_detect._audit.run import Request, audit
+from textattack_detect._console import notice, printable
+from textattack_detect._defaults import AUDIT_FAMILIES
+from textattack_detect._errors import DetectError, unknown
+from textattack_detect._heads import Head
+from textattack_detect._io import storage
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.locks import only_writer
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting, registry
+from textattack_detect._settings import assignments
+
+UNDER_THE_BAR = 3
+_PICKLES = (".pkl", ".pickle", ".joblib")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    bar = _bar(arguments.fail_under)
+    # The imports take a part of the budget too.
+    started = time.monotonic() - min(60, time.time() - psutil.Process().create_time())
+    folder = Folder(storage.expanded(arguments.out), started)
+    request = _request(arguments)
+    protect = None if (arguments.protect or "").lower() == data.NONE else arguments.protect
+    head = Head.stated(arguments.head, arguments.threshold, protect)
+    with only_writer(folder.path):
+        try:
+            found = audit(_victim(arguments.model, head), request, folder)
+        except KeyboardInterrupt:
+            notice("stopped. The same command continues from here.")
+            raise
+        found["next_steps"] = advice.next_steps(found, folder.path)
+        storage.write_whole(folder.path / FIGURES, json.dumps(found, indent=1, default=str) + "\n")
+        storage.write_whole(folder.path / PAGE, showing.page(found))
+    wrote = f"Open {folder.path / PAGE}. The guard is in {folder.path / GUARD}."
+    print(f"\n{showing.table(found)}\n\n{printable(wrote)}", flush=True)
+    if bar is not None and (problems := _under(bar, found)):
+        print(f"textattack-detect: --fail-under {bar:g}: {'; '.join(problems)}.", file=sys.stderr)
+        sys.exit(UNDER_THE_BAR)
+
+
+def _request(arguments: argparse.Namespace) -> Request:
+    if not 0 < arguments.minutes < math.inf:
+        raise DetectError(f"--minutes must be above 0: {arguments.minutes:g}.")
+    fitting.check_rate(arguments.fpr)
+    fitting.check_seed(arguments.seed)
+    families = [name.lower() for name in arguments.attack]
+    for name in families or [""]:
+        if name not in AUDIT_FAMILIES:
+            raise unknown("family of attacks", name, AUDIT_FAMILIES)
+    settings = assignments(arguments.detector_setting, "--detector-setting")
+    registry.chosen(arguments.detector, settings)
+    return Request(
+        source=arguments.data,
+        examples=data.read(arguments.data, arguments.text_columns, arguments.label_column),
+        label_map=None if arguments.label_map is None else parse_label_map(arguments.label_map),
+        guesses_protection=arguments.protect is None,
+        families=[name for name in AUDIT_FAMILIES if name in families],
+        detectors=arguments.detector,
+        settings=settings,
+        fpr=arguments.fpr,
+        seed=arguments.seed,
+        minutes=arguments.minutes,
+    )
+
+
+def _victim(name: str, head: Head) -> Victim:
+    if name.lower().endswith(_PICKLES):
+        raise DetectError(
+            f"{name} is a pickle, which is never loaded unasked. Give a Python file that sets "
+            "`model`, such as: import joblib; model = joblib.load(...)"
+        )
+    if name.partition("^")[0].endswith(".py"):
+        return Victim.from_script(name, head)
+    return Victim.load(name, "MODEL", head)
+
+
+def _bar(given: str | None) -> float | None:
+    """In percent."""
+    if given is None:
+        return None
+    try:
+        value = float(given.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 100:
+        raise DetectError(f"--fail-under takes a percentage, such as 70: {given!r}.")
+    # Nobody sets a bar at 0.7%, and one that low would never fail.
+    return 100 * value if value <= 1 and not given.endswith("%") else value
+
+
+def _under(bar: float, found: Mapping[str, Any]) -> list[str]:
+    problems = []
+    for name, own in found["attacks"].items():
+        if not own["accuracy"]:
+            problems.append(f"no text was attacked with {name}")
+        elif 100 * (value := own["accuracy"]["attacked_guarded"]["value"]) < bar - 1e-9:
+            problems.append(f"the guarded accuracy under {name} is {value:.1%}")
+    return problems

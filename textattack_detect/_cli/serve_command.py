@@ -1,0 +1,84 @@
+"""`textattack-detect serve`."""
+
+import argparse
+import importlib.util
+import math
+import os
+import signal
+import sys
+
+import threadpoolctl
+import torch
+
+from textattack_detect._cli.models import monitor_of
+from textattack_detect._console import hide_progress, printable
+from textattack_detect._defaults import TOKEN_VARIABLE
+from textattack_detect._errors import DetectError
+from textattack_detect._io.storage import expanded
+from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._service.settings import Settings
+from textattack_detect._text import MAX_TEXT_CHARACTERS
+
+_EXTRA = ("fastapi", "uvicorn", "prometheus_client")
+_SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 4096
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+        raise DetectError(
+            f"serve needs {', '.join(missing)}. Install the package with its extra, as "
+            "pip install '.[serve]' does in a clone."
+        )
+    from textattack_detect._service.server import address_of, bound_socket, server_of
+
+    require_monitor(arguments.monitor)
+    settings = _settings(arguments)
+    # While the models load, and once the server has stopped and passes the signal on.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with bound_socket(arguments.host, arguments.port, settings) as bound:
+        print("Loading the models.", file=sys.stderr, flush=True)
+        hide_progress()
+        if arguments.threads:
+            torch.set_num_threads(arguments.threads)
+            threadpoolctl.threadpool_limits(arguments.threads)
+        os.environ["TOKENIZERS_PARALLELISM"] = "false"
+        server = server_of(monitor_of(arguments), settings)
+        signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
+        bound.listen()
+        ready = f"Serving {arguments.monitor} at {address_of(bound)}. Ctrl-C stops it."
+        print(printable(ready), flush=True)
+        server.run([bound])
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    ranges = {
+        "port": (0, 65535),
+        "threads": (1, 1024),
+        "max_characters": (1, MAX_TEXT_CHARACTERS),
+        "timeout": (0.001, math.inf),
+    }
+    for name, (low, high) in ranges.items():
+        if (value := getattr(arguments, name)) is not None and not low <= value <= high:
+            limits = f"at least {low}" if math.isinf(high) else f"from {low} to {high:,}"
+            raise DetectError(f"--{name.replace('_', '-')} must be {limits}: {value}.")
+    token = _token(arguments.token_file)
+    return Settings(token, arguments.details, arguments.max_characters, arguments.timeout)
+
+
+def _token(file: str | None) -> str | None:
+    """Never from the command line, which every user of the machine can read."""
+    if file is None:
+        token = os.environ.get(TOKEN_VARIABLE)
+    else:
+        with expanded(file).open(encoding="utf-8-sig", errors="replace") as lines:
+            token = lines.read(2 * _LONGEST_TOKEN)
+    if token is None:
+        return None
+    token = token.strip()
+    is_plain = token.isascii() and token.isprintable() and " " not in token
+    if not (is_plain and _SHORTEST_TOKEN <= len(token) <= _LONGEST_TOKEN):
+        raise DetectError(
+            f"the token in {file or TOKEN_VARIABLE} must be {_SHORTEST_TOKEN} to "
+            f"{_LONGEST_TOKEN:,} ASCII characters with no space. `openssl rand -hex 32` makes one."
+        )
+    return token

@@ -1,0 +1,1 @@
+"""`textattack-detect serve`: a monitor over HTTP."""

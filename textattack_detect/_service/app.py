@@ -1,0 +1,182 @@
+"""The service's routes."""
+
+import asyncio
+import contextlib
+import dataclasses
+import json
+import time
+from collections.abc import AsyncIterator
+from importlib import metadata
+from typing import Any
+
+import prometheus_client as prometheus
+import pydantic
+from fastapi import FastAPI, Request, Response, Security
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from textattack_detect._console import notice, printable
+from textattack_detect._errors import place_of
+from textattack_detect._models.classes import Answer
+from textattack_detect._monitor.detection import Detection
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._report.template import rendered
+from textattack_detect._service import admission
+from textattack_detect._service.batching import Batcher, Busy
+from textattack_detect._service.metrics import Metrics
+from textattack_detect._service.settings import MAX_TEXTS, Settings
+from textattack_detect._text import Text, fields
+
+_GONE = 499
+_REFUSALS = {
+    400: "The body is not JSON.",
+    401: "The token is missing or wrong.",
+    403: "The service has no token, and was not addressed as localhost.",
+    408: "The request took too long to arrive.",
+    413: "The request, or one of its texts, is over a limit.",
+    422: "The body holds no list of texts of the kind that the model takes.",
+    429: "Too many texts are waiting.",
+    500: "The model failed on one of the texts.",
+    503: "The texts were not scored within the time limit.",
+}
+
+
+class Verdict(pydantic.BaseModel):
+    flagged: bool = pydantic.Field(description="Whether the text looks attacked.")
+    prediction: Answer = pydantic.Field(description="The model's own class, or its labels.")
+    robust_prediction: Answer = pydantic.Field(description="The answer to act on.")
+
+
+class Problem(pydantic.BaseModel):
+    error: str
+
+
+class Health(pydantic.BaseModel):
+    status: str = "ok"
+    drift: bool = pydantic.Field(description="Whether the flag rate is not the calibrated one.")
+
+
+class _Scoring:
+    def __init__(self, monitor: Monitor, settings: Settings) -> None:
+        self._monitor, self._settings = monitor, settings
+        self.metrics = Metrics(monitor)
+        self.batcher = Batcher(self._score, settings.max_waiting_characters)
+        self.metrics.waiting.set_function(lambda: self.batcher.waiting_texts)
+
+    async def answer(self, request: Request) -> Response:
+        """One verdict for each text, in their order."""
+        start, status = time.monotonic(), _GONE
+        try:
+            admission.require_caller(request, self._settings.token)
+            texts = await admission.texts_of(request, self._monitor.probe, self._settings)
+            results = list(map(self._shown, await self._detections(request, texts)))
+            status = 200
+            self.metrics.seconds.observe(time.monotonic() - start)
+            return Response(json.dumps({"results": results}), media_type="application/json")
+        except ClientDisconnect:
+            return Response(status_code=_GONE)
+        except HTTPException as error:
+            status = error.status_code
+            raise
+        finally:
+            self.metrics.requests.labels(status).inc()
+
+    async def _detections(self, request: Request, texts: list[Text]) -> list[Detection]:
+        """No more work is done for a caller who has hung up."""
+        work = asyncio.ensure_future(self.batcher.score(texts))
+        gone = asyncio.ensure_future(request.receive())
+        done, pending = await asyncio.wait(
+            [work, gone], timeout=self._settings.answer_seconds, return_when="FIRST_COMPLETED"
+        )
+        for task in pending:
+            task.cancel()
+        if not done:
+            raise HTTPException(503, f"{_REFUSALS[503]} Send fewer at a time, or try again later.")
+        if work not in done:
+            raise ClientDisconnect
+        if isinstance(error := work.exception(), Busy):
+            raise HTTPException(429, _REFUSALS[429], {"Retry-After": "5"})
+        if error is not None:
+            # Its message may quote the text.
+            notice(f"scoring failed with {place_of(error)}.")
+            raise HTTPException(500, _REFUSALS[500])
+        return work.result()
+
+    def _score(self, texts: list[Text]) -> list[Detection]:
+        detections = self._monitor.score(texts)
+        self.metrics.count(texts, detections)
+        return detections
+
+    def _shown(self, detection: Detection) -> dict[str, Any]:
+        if self._settings.details:
+            return dataclasses.asdict(detection)
+        return {name: getattr(detection, name) for name in Verdict.model_fields}
+
+
+def application(monitor: Monitor, settings: Settings) -> FastAPI:
+    scoring, width = _Scoring(monitor, settings), len(fields(monitor.probe))
+    classes = list(map(printable, monitor.classes or []))
+    page = rendered("service", pairs=width > 1, token=bool(settings.token), data=classes)
+
+    @contextlib.asynccontextmanager
+    async def running(_: FastAPI) -> AsyncIterator[None]:
+        batches = asyncio.create_task(scoring.batcher.run())
+        yield
+        batches.cancel()
+
+    async def refused(request: Request, error: HTTPException) -> Response:
+        return admission.Refusal(error, not admission.has_arrived(request))
+
+    app = FastAPI(
+        title="textattack-detect",
+        version=metadata.version("textattack-detect"),
+        description="The classes, from 0: " + ", ".join(classes) if classes else "",
+        lifespan=running,
+        exception_handlers={HTTPException: refused},
+        # These two pages would fetch their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+    )
+    # Only for the description: `require_caller` does the checking.
+    secured = [Security(HTTPBearer(auto_error=False))] if settings.token else []
+    verdict: Any = Detection if settings.details else Verdict
+    app.post(
+        "/v1/score",
+        name="score",
+        dependencies=secured,
+        response_model=pydantic.create_model("Results", results=(list[verdict], ...)),
+        responses={
+            code: {"model": Problem, "description": said} for code, said in _REFUSALS.items()
+        },
+        openapi_extra={"requestBody": _request_body(width, settings)},
+    )(scoring.answer)
+
+    @app.get("/health")
+    async def health() -> Health:
+        """It answers only once every model is loaded."""
+        return Health(drift=scoring.metrics.drift.alarm is not None)
+
+    @app.get("/metrics", dependencies=secured, response_class=Response)
+    async def metrics(request: Request) -> Response:
+        """In the text format of Prometheus."""
+        admission.require_caller(request, settings.token)
+        figures = prometheus.generate_latest(scoring.metrics.registry)
+        return Response(figures, media_type="text/plain; version=0.0.4")
+
+    @app.get("/", include_in_schema=False)
+    async def trial_page() -> Response:
+        return HTMLResponse(page, headers={"X-Frame-Options": "DENY"})
+
+    return app
+
+
+def _request_body(width: int, settings: Settings) -> dict[str, Any]:
+    """The body is read by hand, as its size must be checked before it is parsed."""
+    text: dict[str, Any] = {"type": "string", "maxLength": settings.max_characters}
+    if width > 1:
+        text = {"type": "array", "items": text, "minItems": width, "maxItems": width}
+    texts = {"type": "array", "items": text, "maxItems": MAX_TEXTS}
+    schema = {"type": "object", "required": ["texts"], "properties": {"texts": texts}}
+    return {"required": True, "content": {"application/json": {"schema": schema}}}
