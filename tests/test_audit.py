@@ -145,6 +145,9 @@ def test_it_never_mixes_two_audits_or_overwrites_other_files(files):
     shutil.copytree("audit/guard", "mine/guard")
     with pytest.raises(SystemExit, match="guard would be overwritten"):
         audit(*QUICK, out="mine")
+    Path("progress.json").write_text("{}")
+    with pytest.raises(SystemExit, match=r"progress\.json would be overwritten"):
+        audit(*QUICK, out=".")
 
 
 def test_without_labels_the_model_s_answers_stand_in_and_every_class_is_attacked(files):
@@ -177,6 +180,35 @@ def test_the_class_to_protect_is_guessed_only_for_a_filter(names, rare, protecte
     assert [found.classes.names[n] for n in found.classes.protected] == [
         names[n] for n in protected
     ]
+
+
+def read(victim, labels, texts=None):
+    texts = texts or [f"{'b' if n % 4 == 0 else 'a'} {n}" for n in range(90)]
+    examples = Examples(texts, [labels["b" in text[0]] for text in texts], ("text",))
+    found = data.for_victim(examples, victim, None, 0)
+    assert all(number == ("b" in text[0]) for text, number in found.classes.items())
+    assert len(found.classes) == len(texts)
+    return found
+
+
+def by_letter(text):
+    return {"1": 0.1, "2": 0.9} if text.startswith("b") else {"1": 0.9, "2": 0.1}
+
+
+def test_labels_are_matched_to_classes_whose_names_are_other_numbers():
+    assert "--label-map neg:1,pos:2" in read(Victim.of(by_letter), ["neg", "pos"]).notes[0]
+
+
+def test_where_only_one_class_is_marked_the_empty_labels_are_the_other():
+    assert "counts as the other" in read(Victim.of(by_letter), ["", "2"]).notes[0]
+
+
+def test_a_black_box_of_pairs_can_have_its_class_protected():
+    victim = Victim.of(lambda pairs: [list(by_letter(one).values()) for one, _ in pairs])
+    pairs = [(f"{'b' if n % 4 == 0 else 'a'} {n}", "other") for n in range(90)]
+    protecting, _ = data.with_likely_protection(victim, read(victim, ["0", "1"], pairs))
+    assert protecting.classes.protected == [1]
+    assert [one[0] for one, _ in data.allowed(pairs, 50, protecting)] == ["a"] * 50
 
 
 def test_longer_texts_and_less_time_give_the_guard_fewer_texts():

@@ -11,7 +11,14 @@ from tiny_suites import result, run
 
 from textattack_detect import Monitor
 from textattack_detect._benchmark.attacking import ShardJob
+from textattack_detect._benchmark.cross_fitting import CellRows
+from textattack_detect._benchmark.guarding import guarded
+from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.samples import Sample
+from textattack_detect._evaluation.accuracy import Answers
+from textattack_detect._heads import Head
 from textattack_detect._leaderboard import board
+from textattack_detect._models.classes import Classes
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect.detectors import Combined, Softmax
@@ -154,3 +161,42 @@ def test_noisy_controls_halves_of_a_log_and_unjudged_cells(models, tmp_path):
     figures = result(tmp_path, "detectors/fgws.json")["controls"]
     assert figures["half1"]["rewritten"][0] > figures["half1_corrected"]["rewritten"][0]
     board.write(tmp_path / "out", tmp_path / "board")
+
+
+def test_a_cell_s_accuracy_counts_every_text_that_was_attacked(finished, models, tmp_path):
+    assert result(finished[0], "detectors/softmax.json")["cells"]["far"]["accuracy"].keys() == {
+        "corrected"
+    }
+    run(folder := tmp_path, suite(models, "", HARDER.partition("min_conf")[0] + "successes = 9"))
+    outcomes = result(folder, "task.json")["cells"]["far"]["outcomes"]
+    figures, count = result(folder, "detectors/softmax.json"), sum(outcomes.values())
+    found = {key: own[0] for key, own in figures["cells"]["far"]["accuracy"].items()}
+    clean, attacked = 1 - outcomes.get("skipped", 0) / count, outcomes.get("failed", 0) / count
+    expected = {"clean": clean, "attacked": attacked}
+    expected |= {f"{key}_guarded": value for key, value in expected.items()} | {"corrected": 0}
+    assert found == pytest.approx(expected, abs=1e-4)
+    assert (figures["accuracy"]["texts"], figures["accuracy"]["changed"][0]) == (40, 0)
+
+
+def test_attacks_that_change_the_meaning_count_as_failed():
+    sample = Sample([], [], [], [1, 1, 1], {}, None, [Row("", 1)], [True, True, False])
+    cell = CellRows(np.array([0]), np.array([1, 2, 3]), np.array([0, 0, 0]))
+    answers = [Answers(1, 1), Answers(0, 1), Answers(0, 0), Answers(0, 0)]
+    flags = {"caught": np.array([False, True, False, False])}
+    classes = Classes("single-label", None, 2, Head())
+    found = guarded(sample, cell, np.array([0]), answers, flags, classes)
+    kept = found["keeping_meaning"]
+    assert (kept["attacks"], kept["caught"][0]) == (2, 0.5)
+    assert [own["accuracy"]["attacked_guarded"][0] for own in (found, kept)] == [0.5, 0.75]
+
+
+def test_an_attack_can_evade_a_guard_of_another_seed(models, tmp_path):
+    cell = HARDER[HARDER.index("[tasks.reviews.attacks.sly]") :].replace("= 5", "= 1")
+    job, *_, scoring = run(
+        tmp_path, suite(models, "", cell + "evade_seed = 4\nevade_answer = true")
+    )
+    assert (job.defence.seed, job.recipe.evade_answer) == (4, True)
+    assert job.defence.splits.fit != scoring.material.splits.fit
+    assert result(tmp_path, "task.json")["cells"]["sly"]["evade_seed"] == 4
+    with pytest.raises(SystemExit, match="need 'evade'"):
+        run(tmp_path, suite(models, "", cell.replace('evade = "softmax"', "evade_seed = 0")))

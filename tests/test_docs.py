@@ -9,7 +9,7 @@ import textattack
 import tiny_suites
 from tiny_classifiers import LABELS, TEXTS
 
-from textattack_detect import read_log
+from textattack_detect import Monitor, read_log
 from textattack_detect._cli import main
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect.detectors import Combined
@@ -75,7 +75,15 @@ def test_the_guarding_page_runs(models, user_files, tiny_default, capsys):
     names = {}
     for code in blocks("docs/guarding.md", "python"):
         exec(code, names)
-    assert {0, 1} <= set(names["classify"](TEXTS[-50:])) <= {0, 1, None}
+    assert {answer for answer, _ in names["classify"](TEXTS[-50:])} == {0, 1}
+
+
+def test_the_serving_page_recalibrates(saved, user_files):
+    Path("held-out.csv").rename("recent.csv")
+    names = {"monitor": Monitor.load(saved), "texts": TEXTS[-10:]}
+    exec(block("serving.md", "python"), names)
+    main(commands(blocks("docs/serving.md", "sh")[1])[0])
+    assert Monitor.load("guard").describe()["calibration_source"] == "recent.csv"
 
 
 @pytest.mark.parametrize("page", ["command-line.md", "evaluation.md"])

@@ -17,6 +17,7 @@ from textattack_detect import DetectError, evaluate
 from textattack_detect._heads import Head
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.detection import from_logged
+from textattack_detect._plugin.summary import tables
 
 
 def answers(monitor, *texts):
@@ -131,3 +132,15 @@ def test_the_share_caught_at_one_percent_needs_enough_calibration_texts(size, ca
         bool(caught),
         False,
     )
+
+
+def test_a_harder_goal_s_failures_are_not_taken_for_the_victim_s_successes():
+    monitor = scripted_logs.monitor([Reading()])
+    failed = record(50, outcome="failed", run={"evade": ["reading"]})
+    found = evaluate(monitor, [*log(), failed]).to_dict()["logs"][0]["accuracy"]
+    assert found.keys() == {"texts", "clean", "clean_guarded", "corrected"}
+    logged = dataclasses.replace(
+        failed, detections=dataclasses.asdict(monitor.score_result(failed))
+    )
+    rows = dict(tables([logged], monitor, None)["Right answers, with 95% intervals"])
+    assert (rows["Attacked:"][:4], rows["Attacked, guarded:"][:6]) == ("0.0%", "100.0%")

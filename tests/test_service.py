@@ -42,7 +42,7 @@ class Held(Reading):
             self.entered.set()
             assert self.released.wait(30)
         if secrets := [text for text in batch.texts if "crash" in text]:
-            raise RuntimeError(secrets[0])
+            raise (SystemExit if "hard" in secrets[0] else KeyError)(secrets[0])
         return super().score(batch)
 
 
@@ -173,14 +173,15 @@ def test_requests_share_batches_and_a_large_one_does_not_go_first(start):
     assert sum("good" in text for text in service.detector.batches[1]) == 20
 
 
-def test_a_failing_text_fails_its_own_request_and_is_not_logged(start, caplog, capfd):
+@pytest.mark.parametrize(("kind", "error"), [("soft", "KeyError"), ("hard", "SystemExit")])
+def test_a_failing_text_fails_only_its_request_and_is_not_logged(start, caplog, capfd, kind, error):
     service = start()
     service.hold()
-    bad, good = service.send("a secret crash"), service.send("good")
+    bad, good = service.send(f"a secret {kind} crash"), service.send("good")
     until_waiting(service.client, 3)
     service.detector.released.set()
     assert (bad.result().status_code, good.result().status_code) == (500, 200)
-    assert "scoring failed" in caplog.text
+    assert f"scoring failed with {error} at {__file__}" in caplog.text
     assert "secret" not in caplog.text + bad.result().text + "".join(capfd.readouterr())
 
 
@@ -190,6 +191,7 @@ def test_no_work_is_done_for_a_caller_who_has_left_or_waited_too_long(start):
     with connected(service.client, POST + b"Content-Length: %d\r\n\r\n%s" % (len(body), body)):
         late = service.send("late")
     assert (held.result().status_code, late.result().status_code) == (503, 503)
+    assert service.client.get("/health").status_code == 503
     service.detector.released.set()
     assert service.send("good").result().status_code == 200
     assert service.detector.batches == [["wait"], ["good"]]
@@ -236,6 +238,7 @@ def test_slow_and_broken_requests_are_ended_and_disturb_no_other(client):
         b"": b"408",
         POST: b"408",
         POST + b"Content-Length: 50\r\n\r\n{": b"408",
+        b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n" + POST + b"Content-Length: 5\r\n\r\n": b"408",
         POST + b"Content-Length: 99999999999\r\n\r\n": b"413",
         b"no request\r\n\r\n": b"400",
     }
@@ -243,7 +246,7 @@ def test_slow_and_broken_requests_are_ended_and_disturb_no_other(client):
     assert client.post("/v1/score", json={"texts": ["good"]}).status_code == 200
     for connection, status in zip(connections, starts.values(), strict=True):
         with connection, connection.makefile("rb") as answer:
-            assert answer.read().split()[1] == status
+            assert answer.read().rpartition(b"HTTP/1.1 ")[2][:3] == status
 
 
 def test_a_request_that_has_arrived_may_wait_longer_than_it_had_to_arrive(start):

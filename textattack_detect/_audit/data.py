@@ -16,7 +16,7 @@ from textattack_detect._io.data import Examples, read_examples
 from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import splits
-from textattack_detect._text import Text
+from textattack_detect._text import Text, in_chunks
 
 NONE = "none"
 MIN_TEXTS = 200
@@ -27,6 +27,7 @@ _UNWANTED = re.compile(
     re.IGNORECASE,
 )
 _RARE_SHARE = 1 / 3
+_CHUNK = 64
 
 
 @dataclass(frozen=True)
@@ -79,37 +80,54 @@ def for_victim(
         )
         return Data(texts, None, names, [note])
     labels = dict(zip(reversed(examples.texts), reversed(examples.labels), strict=True))
-    sample = [text for text in texts if not labelling.is_blank(labels[text])]
-    present = list(dict.fromkeys(examples.labels))
-    sample, notes = sample[: agreement.sample_size(victim.classes.count)], []
-    probabilities = victim.probabilities(sample)
-    try:
-        numbers = victim.classes.numbers(present, label_map)
-    except labelling.Unmatched:
-        # Each label's first row, as the map must name them all.
-        sample = [*sample, *{labels[text]: text for text in reversed(texts)}.values()][:1000]
-        sample = [text for text in sample if not labelling.is_blank(labels[text])]
-        probabilities = victim.probabilities(sample)
-        fitting = agreement.fitting_map([labels[text] for text in sample], probabilities)
-        if label_map or fitting is None:
-            raise
-        notes.append(
-            f"By the model's answers, the labels are read as {agreement.as_option(fitting)}."
-        )
-        numbers = victim.classes.numbers(present, {k: str(v) for k, v in fitting.items()})
-    known = {k: n for k, n in zip(present, numbers, strict=True) if n is not None}
-    rows = [row for row, text in enumerate(sample) if labels[text] in known]
-    if not rows:
+    labels = {text: labels[text] for text in texts}
+    known, notes = _classes(labels, victim, label_map)
+    if not known:
         raise DetectError("no row has a label. To audit without any, give --label-column none.")
-    truths = [known[labels[sample[row]]] for row in rows]
+    if blank := [label for label in labels.values() if label not in known]:
+        marked = set(known.values())
+        if len(marked) == 1 and victim.classes.count == 2:
+            known |= dict.fromkeys(blank, 1 - marked.pop())
+            notes.append("Only one class is marked, so a row with no label counts as the other.")
+        else:
+            notes.append(f"{len(blank):,} texts have no label, so only the guard may use them.")
+    classes = {text: known[label] for text, label in labels.items() if label in known}
+    sample = list(classes)[: agreement.sample_size(victim.classes.count)]
     agreement.require_order(
-        victim.name, known, truths, probabilities[rows], is_mapped=bool(label_map)
+        victim.name,
+        {label: number for label, number in known.items() if not labelling.is_blank(label)},
+        [classes[text] for text in sample],
+        victim.probabilities(sample),
+        is_mapped=bool(label_map),
+        names=names,
     )
     by_class = {number: label for label, number in known.items()}
     if not _are_words(names) and len(by_class) == victim.classes.count:
-        own = [by_class[number] for number in sorted(by_class)]
-        names = own if _are_words(own) else names
-    return Data(texts, {t: known[labels[t]] for t in texts if labels[t] in known}, names, notes)
+        own = [by_class[number] or "unmarked" for number in sorted(by_class)]
+        names = own if _are_words(list(filter(None, by_class.values()))) else names
+    return Data(texts, classes, names, notes)
+
+
+def _classes(
+    labels: Mapping[Text, str], victim: Victim, label_map: Mapping[str, str] | None
+) -> tuple[dict[str, int], list[str]]:
+    """For each label that stands for one, and what had to be assumed."""
+    present = list(dict.fromkeys(labels.values()))
+    try:
+        numbers = victim.classes.numbers(present, label_map)
+    except labelling.Unmatched:
+        filled = {text: label for text, label in labels.items() if not labelling.is_blank(label)}
+        # Each label's first row too, as the map must name them all.
+        firsts = {label: text for text, label in reversed(filled.items())}
+        if label_map or len(firsts) > victim.classes.count:
+            raise
+        sample = [*list(filled)[: agreement.sample_size(victim.classes.count)], *firsts.values()]
+        fitting = agreement.fitting_map([filled[t] for t in sample], victim.probabilities(sample))
+        if fitting is None:
+            raise
+        option = agreement.as_option(fitting, names=victim.classes.names)
+        return fitting, [f"By the model's answers, the labels are read as {option}."]
+    return {k: n for k, n in zip(present, numbers, strict=True) if n is not None}, []
 
 
 def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str]]:
@@ -132,7 +150,9 @@ def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str
     own = victim.classes.labels or list(map(str, range(len(names))))
     # A threshold with no label would otherwise pass to the protected class.
     head = Head(protect=tuple(own[n] for n in chosen), threshold=victim.classes.head.threshold)
-    return victim.with_head(head), [note]
+    protecting = victim.with_head(head)
+    protecting.outputs(data.texts[:2])
+    return protecting, [note]
 
 
 def labelled(texts: list[Text], data: Data, victim: Victim) -> list[Row]:
@@ -154,6 +174,19 @@ def targets(rows: Sequence[Row], victim: Victim) -> list[Row]:
         )
     turns = itertools.zip_longest(*(by_class[number] for number in sorted(by_class)))
     return [row for turn in turns for row in turn if row is not None]
+
+
+def allowed(texts: Sequence[Text], count: int, victim: Victim) -> list[Text]:
+    """The first of these texts that the victim does not block."""
+    if not (protected := victim.classes.protected):
+        return list(texts[:count])
+    found = (
+        text
+        for chunk in in_chunks(texts, _CHUNK)
+        for text, own in zip(chunk, victim.probabilities(chunk).argmax(axis=1), strict=True)
+        if own not in protected
+    )
+    return list(itertools.islice(found, count))
 
 
 def announce(notes: Sequence[str]) -> None:

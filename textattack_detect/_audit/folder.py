@@ -1,8 +1,10 @@
 """An audit's folder, and the record in it from which a stopped run continues."""
 
+import contextlib
 import hashlib
 import json
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +13,7 @@ import pydantic
 from textattack_detect._audit.sizes import Sizes
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import records, storage
+from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._monitor.manifest import ARRAYS, MANIFEST
@@ -40,9 +43,22 @@ class Folder:
         if path.exists() and not path.is_dir():
             raise DetectError(f"--out takes a folder, and {path} is a file.")
         require_writable_folder(path / PAGE, "--out")
-        taken = [name for name in (PAGE, FIGURES, GUARD, LOGS) if (path / name).exists()]
-        if taken and not (path / _PROGRESS).exists():
+        names = (PAGE, FIGURES, GUARD, LOGS, _PROGRESS)
+        taken = [name for name in names if (path / name).exists()]
+        if taken and not _is_ours(path / _PROGRESS):
             raise DetectError(f"{path / taken[0]} would be overwritten. Give another --out.")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock lies inside, as the folder may be a volume whose parent is read-only."""
+        is_new = not self.path.exists()
+        try:
+            with only_writer(self.path / FIGURES):
+                yield
+        finally:
+            if is_new:
+                with contextlib.suppress(OSError):  # Unless it has stayed empty.
+                    self.path.rmdir()
 
     def resume(self, key: str) -> bool:
         """False if nothing is there to continue."""
@@ -61,6 +77,11 @@ class Folder:
         return True
 
     def begin(self, key: str, sizes: Sizes) -> None:
+        """A stopped fit keeps its sizes, so that the cache may still hold its work."""
+        with contextlib.suppress(OSError, ValueError):
+            earlier = Progress.model_validate_json((self.path / _PROGRESS).read_bytes())
+            if (earlier.key, earlier.sizes.seconds) == (key, sizes.seconds):
+                sizes = earlier.sizes
         self.progress = Progress(key=key, sizes=sizes)
 
     def charge(self, stage: str) -> None:
@@ -98,3 +119,12 @@ class Folder:
         return DetectError(
             f"the audit in {self.path} {problem}. Give another --out, or delete that folder."
         )
+
+
+def _is_ours(progress: Path) -> bool:
+    try:
+        return bool(
+            json.loads(progress.read_bytes())["format"] == Progress.model_fields["format"].default
+        )
+    except (OSError, LookupError, TypeError, ValueError):
+        return False

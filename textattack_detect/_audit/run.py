@@ -24,6 +24,8 @@ from textattack_detect._text import Text
 _TEXTS_PER_FAMILY = 200
 # Of the budget, however long the fit has taken.
 _LEAST_SHARE = 0.03
+# Of the guard's texts, the share that is searched for ones to calibrate on.
+_MOST_TRIED = 0.6
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,14 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
     if request.guesses_protection:
         victim, guessed = data.with_likely_protection(victim, found)
         notes += guessed
+    if victim.classes.protected and len(victim.classes.labels or ()) > 2:
+        notes.append("An answer counts as right if it rightly blocks or allows the text.")
     data.announce(notes)
     test, others = found.parted()
     is_resumed = folder.resume(key := _key(victim, found, request))
     if not is_resumed:
-        folder.begin(key, sizes.affordable(victim, others, 60 * request.minutes, request.fpr))
+        seconds = 60 * request.minutes
+        folder.begin(key, sizes.affordable(victim, others, seconds, request.fpr))
     most = int(_TEXTS_PER_FAMILY * max(1, request.minutes / AUDIT_MINUTES))
     rows = data.labelled(test, found, victim)
     targets = data.targets(rows, victim)[:most]
@@ -91,7 +96,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
 
 def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder) -> Monitor:
     own = folder.progress.sizes
-    calibration = texts[: own.calibration]
+    calibration = data.allowed(texts[: int(_MOST_TRIED * len(texts))], own.calibration, victim)
     reference = splits.without(texts, calibration)[: own.reference]
     say(
         f"Fitting the guard on {len(reference):,} texts, and calibrating it on "

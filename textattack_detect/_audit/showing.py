@@ -5,6 +5,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from textattack_detect._console import printable
 from textattack_detect._report.examples import marked
 from textattack_detect._report.template import rendered
 
@@ -15,6 +16,7 @@ _ABOUT = {
     "synonyms": "Words swapped for others of like meaning",
     "paraphrases": "Sentences reworded by translating them",
 }
+_MOST_ERRORS = 3
 _COLUMNS = {"clean": "Clean", "attacked": "Attacked", "attacked_guarded": "Guarded"}
 
 
@@ -39,15 +41,20 @@ def table(audit: Mapping[str, Any]) -> str:
         [name, own["texts"], *(cell(own["accuracy"].get(k)) for k in _COLUMNS), cell(own["caught"])]
         for name, own in audit["attacks"].items()
     ]
-    clean = audit["clean"]
-    return (
-        "Right answers, and successful attacks caught, with 95% intervals:\n\n"
-        f"{tabulate(rows, ['Attack', 'Texts', *_COLUMNS.values(), 'Caught'])}\n\n"
-        f"On {clean['texts']:,} clean texts the model is right on "
-        f"{_percent(clean['accuracy']['clean'], 1)}, and with the guard on "
-        f"{_percent(clean['accuracy']['clean_guarded'], 1)}. "
-        f"False alarms: {cell(clean['false_alarms'])}."
-    )
+    clean, right = audit["clean"], "right" if audit["labelled"] else "unchanged"
+    own, guarded = (_percent(clean["accuracy"][key], 1) for key in ("clean", "clean_guarded"))
+    blocks = [
+        f"Answers that are {right}, and successful attacks caught, with 95% intervals:",
+        tabulate(rows, ["Attack", "Texts", *_COLUMNS.values(), "Caught"]),
+        *(
+            printable(f"The attack with {name} failed on {count:,} texts, left out here: {error}.")
+            for name, family in audit["attacks"].items()
+            for error, count in list(family["errors"].items())[:_MOST_ERRORS]
+        ),
+        f"On {clean['texts']:,} clean texts, {own} are {right}, and with the guard {guarded}. "
+        f"False alarms: {cell(clean['false_alarms'])}.",
+    ]
+    return "\n\n".join(blocks)
 
 
 def _percent(share: Mapping[str, float], digits: int = 0) -> str:

@@ -1,5 +1,6 @@
 """How many texts the guard can have, so that fitting leaves time to attack."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -14,7 +15,7 @@ from textattack_detect._monitor.held_out import MIN_CALIBRATION
 from textattack_detect._text import Text, fields
 from textattack_detect.detectors import Combined
 
-_TIMED_TEXTS = 32
+_TIMED_TEXTS, _NO_TIME = 32, 0.001
 # Of the whole budget.
 _HEADS, _REFERENCE, _CALIBRATION, _CLEAN = 0.15, 0.2, 0.1, 0.05
 # What `combined` takes on two cores, beside its passes of the victim.
@@ -26,6 +27,8 @@ _MOST_CALIBRATION_SHARE = 0.4
 
 
 class Sizes(pydantic.BaseModel, frozen=True):
+    seconds: float
+    """The budget that they are for."""
     reference: int
     calibration: int
     clean: int
@@ -38,7 +41,9 @@ def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float
     """`texts` are all that the guard may learn from."""
     sample, start = texts[:_TIMED_TEXTS], time.perf_counter()
     victim.outputs(sample)
-    one_pass = (time.perf_counter() - start) / len(sample) + 1e-6
+    # In coarse steps, so that another run on this machine mostly gets the same sizes.
+    measured = max(_NO_TIME, (time.perf_counter() - start) / len(sample))
+    one_pass = 2.0 ** round(math.log2(measured))
     words = np.mean([sum(len(part.split()) for part in fields(text)) for text in texts[:1000]])
     scoring = _PASSES * one_pass + _SECONDS_TO_READ_A_WORD * float(words)
 
@@ -56,6 +61,7 @@ def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float
     usual = Combined().training_words
     training_words = within(_HEADS * seconds / _SECONDS_TO_LEARN_A_WORD, _FEWEST_WORDS, usual)
     return Sizes(
+        seconds=seconds,
         reference=reference,
         calibration=calibration,
         clean=within(_CLEAN * seconds / scoring, _FEWEST_CLEAN, _MOST_CLEAN),

@@ -193,6 +193,11 @@ class RecipeCell:
             facts |= {"judge": public_name(judge), "keep_meaning": kept}
         labels = dict(self._rows[: self.setup.task.clean_size])
         clean, fooled = self.setup.allowed(list(labels)), {record.index for record in won}
+        unfooled = [
+            Row(record.original, record.label or 0)
+            for record in records
+            if record.outcome != "error" and record.index not in fooled
+        ]
         return Sample(
             clean,
             [record.perturbed for record in won],
@@ -200,11 +205,8 @@ class RecipeCell:
             [record.label or 0 for record in won],
             facts,
             [labels[text] for text in clean],
-            [
-                Row(record.original, record.label or 0)
-                for record in records
-                if record.outcome != "error" and record.index not in fooled
-            ],
+            # Under a harder goal, a failed attack may have fooled the victim too.
+            None if self.attack.min_confidence or self.attack.evade else unfooled,
             [record.run[edits.KEEPS_MEANING] for record in won] if self._judge else None,
         )
 

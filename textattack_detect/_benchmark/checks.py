@@ -100,6 +100,7 @@ def _check_order(setup: Setup, victim: Victim) -> None:
         victim.probabilities([row.text for row in rows]),
         is_mapped=bool(setup.task.label_map),
         option="label_map",
+        names=setup.corpus.classes.names,
     )
 
 

@@ -33,7 +33,6 @@ def guarded(
         others = zip(sample.unfooled or (), unfooled, strict=True)
         trials += [Trial(classes.side(row.label), answers[number]) for row, number in others]
         found = {key: listed(own) for key, own in accuracies(trials).items()}
-        # Of a log, only the attacks that fool this victim are kept.
         return found if sample.unfooled is not None else {"corrected": found["corrected"]}
 
     found: dict[str, Any] = {"accuracy": accuracy([True] * len(cell.attacks))}

@@ -34,7 +34,7 @@ class Sample:
     """How it came about, for the results."""
     clean_labels: list[int] | None = None
     unfooled: list[Row] | None = None
-    """For a recipe, the other texts that it was run on."""
+    """The other texts that it was run on, if it is known that they did not fool the victim."""
     keeps_meaning: list[bool] | None = None
     """The judge's mark for each attack."""
 

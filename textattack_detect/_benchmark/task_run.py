@@ -173,6 +173,7 @@ class TaskRun:
                 code_digest(),
                 suite.ablation,
                 suite.repair,
+                [[own.labels, own.unfooled, own.keeps_meaning] for own in self.samples.values()],
             ]
         )
         return self.setup.results / "detectors" / f"{name}.json", key

@@ -19,12 +19,13 @@ from textattack_detect._errors import DetectError, unknown
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._io.locks import only_writer
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._settings import assignments
 
 UNDER_THE_BAR = 3
+# For each text that counts. With more, the figure is of the easy texts.
+_MOST_ERRORS = 0.1
 _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
@@ -36,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     request = _request(arguments)
     protect = None if (arguments.protect or "").lower() == data.NONE else arguments.protect
     head = Head.stated(arguments.head, arguments.threshold, protect)
-    with only_writer(folder.path):
+    with folder.locked():
         try:
             found = audit(_victim(arguments.model, head), request, folder)
         except KeyboardInterrupt:
@@ -107,6 +108,8 @@ def _under(bar: float, found: Mapping[str, Any]) -> list[str]:
     for name, own in found["attacks"].items():
         if not own["accuracy"]:
             problems.append(f"no text was attacked with {name}")
+        elif (errors := sum(own["errors"].values())) > _MOST_ERRORS * own["texts"]:
+            problems.append(f"the attack with {name} ended in an error on {errors:,} texts")
         elif 100 * (value := own["accuracy"]["attacked_guarded"]["value"]) < bar - 1e-9:
             problems.append(f"the guarded accuracy under {name} is {value:.1%}")
     return problems

@@ -36,10 +36,13 @@ class Trial(NamedTuple):
 
 
 def trial_of(record: AttackRecord, classes: Classes) -> Trial:
-    """For a labelled record that holds a monitor's verdicts."""
-    pair = from_logged(record.detections)
-    attacks = [Answers.of(pair.perturbed, classes)] if record.outcome == "successful" else []
-    return Trial(classes.side(record.label or 0), Answers.of(pair.original, classes), attacks)
+    """For a labelled record that holds a monitor's verdicts.
+
+    A last try that fools the victim counts, even if it falls short of a harder goal.
+    """
+    pair, truth = from_logged(record.detections), classes.side(record.label or 0)
+    original, last = (Answers.of(own, classes) for own in (pair.original, pair.perturbed))
+    return Trial(truth, original, [last] if original.own == truth != last.own else [])
 
 
 def accuracies(trials: Sequence[Trial]) -> dict[str, Interval]:

@@ -59,7 +59,8 @@ class LogResult:
 
     @property
     def accuracy(self) -> dict[str, Interval]:
-        return accuracies(self.screened.trials)
+        found, unknown = accuracies(self.screened.trials), self.screened.has_harder_goal
+        return {k: v for k, v in found.items() if not (unknown and k.startswith("attacked"))}
 
     def size(self) -> str:
         kind = "transferred attack" if self.screened.origin == "transferred" else "attack"

@@ -48,6 +48,8 @@ class Screened:
     attacks: list[Case]
     trials: list[Trial]
     """One for each original that an attacker would aim at, and whose class is known."""
+    has_harder_goal: bool
+    """If so, a failed attack may have fooled the victim too."""
 
 
 class Screening:
@@ -99,6 +101,7 @@ class Screening:
             self._clean_side(list(originals.values())),
             attacks,
             self._trials(originals, attacks),
+            any(r.run.get("evade") or r.run.get("min_confidence") for r in self._records),
         )
 
     def _trials(self, originals: Mapping[Text, Case], attacks: list[Case]) -> list[Trial]:
@@ -178,8 +181,9 @@ class Screening:
             )
             return classes
         order = {str(label): number for label, number in enumerate(found.better_order)}
+        option = as_option(order, names=self._victim.names)
         self._notes.append(
-            f"The log's classes are read as {as_option(order)}, which "
+            f"The log's classes are read as {option}, which "
             f"lifts the victim from {found.accuracy:.0%} to {found.better_accuracy:.0%} on "
             f"{len(texts)} sampled originals."
         )

@@ -56,6 +56,7 @@ def require_order(
     *,
     is_mapped: bool,
     option: str = "--label-map",
+    names: Sequence[str] | None = None,
 ) -> None:
     """`classes` gives each of the data's own labels its class. A map of the user's is obeyed."""
     count = probabilities.shape[1]
@@ -65,7 +66,9 @@ def require_order(
     advice = f"Check the labels' order, which {option} changes."
     if found.better_order:
         better = {label: found.better_order[number] for label, number in classes.items()}
-        advice = f"With {as_option(better, option)} it would get {found.better_accuracy:.0%}."
+        advice = (
+            f"With {as_option(better, option, names)} it would get {found.better_accuracy:.0%}."
+        )
     if found.is_clear and not is_mapped:
         raise DetectError(f"the labels are in another order than the classes: {problem}. {advice}")
     notice(f"warning: {problem}, where chance is {1 / count:.0%}. {advice}")
@@ -83,10 +86,18 @@ def fitting_map(labels: Sequence[str], probabilities: NDArray[np.float64]) -> di
     return dict(zip(names, order.tolist(), strict=True)) if best >= _enough(count) else None
 
 
-def as_option(classes: Mapping[str, int], option: str = "--label-map") -> str:
-    """As it is typed. A label may hold a colon, or look like an option."""
+def as_option(
+    classes: Mapping[str, int], option: str = "--label-map", names: Sequence[str] | None = None
+) -> str:
+    """As it is typed. A label may hold a colon, or look like an option.
+
+    Where the victim's `names` are numbers, a typed number means the name.
+    """
+    if not any(name.isdigit() for name in names or ()):
+        names = None
+    meant = {label: names[number] if names else number for label, number in classes.items()}
     joiner = "=" if any(":" in label for label in classes) else ":"
-    value = ",".join(f"{label}{joiner}{number}" for label, number in sorted(classes.items()))
+    value = ",".join(f"{label}{joiner}{number}" for label, number in sorted(meant.items()))
     if not option.startswith("-"):
         return f'{option} = "{value}"'
     return f"{option}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"

@@ -101,6 +101,7 @@ class AttackData:
             [classes[own[place]] for place in sample],
             victim.probabilities([text_at(self.whole, place) for place in sample]),
             is_mapped=bool(self._label_map) or to_measure,
+            names=victim.classes.names,
         )
         return Rows(self, chosen, names)
 
@@ -164,9 +165,8 @@ class AttackData:
         fitting = agreement.fitting_map([own[place] for place in sample], probabilities)
         if fitting is None:
             return error
-        return DetectError(
-            f"{error.problem} The victim's answers fit {agreement.as_option(fitting)}"
-        )
+        option = agreement.as_option(fitting, names=victim.classes.names)
+        return DetectError(f"{error.problem} The victim's answers fit {option}")
 
 
 def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:

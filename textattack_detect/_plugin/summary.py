@@ -103,7 +103,8 @@ def _detector_tables(
 
 
 def _accuracy_rows(records: Sequence[AttackRecord], classes: Classes) -> Rows:
-    trials = [trial_of(record, classes) for record in records]
+    targets = (r for r in records if not classes.protected or r.label in classes.protected)
+    trials = [trial_of(record, classes) for record in targets]
     return [
         [f"{TITLES[key]}:", f"{own.value:.1%} [{own.low:.1%}, {own.high:.1%}]"]
         for key, own in accuracies(trials).items()

@@ -26,6 +26,7 @@ from textattack_detect._report.template import rendered
 from textattack_detect._service import admission
 from textattack_detect._service.batching import Batcher, Busy
 from textattack_detect._service.metrics import Metrics
+from textattack_detect._service.scoring_thread import ScoringThread
 from textattack_detect._service.settings import MAX_TEXTS, Settings
 from textattack_detect._text import Text, fields
 
@@ -62,7 +63,8 @@ class _Scoring:
     def __init__(self, monitor: Monitor, settings: Settings) -> None:
         self._monitor, self._settings = monitor, settings
         self.metrics = Metrics(monitor)
-        self.batcher = Batcher(self._score, settings.max_waiting_characters)
+        self.thread = ScoringThread(self._score)
+        self.batcher = Batcher(self.thread, settings.max_waiting_characters)
         self.metrics.waiting.set_function(lambda: self.batcher.waiting_texts)
 
     async def answer(self, request: Request) -> Response:
@@ -99,6 +101,8 @@ class _Scoring:
         if isinstance(error := work.exception(), Busy):
             raise HTTPException(429, _REFUSALS[429], {"Retry-After": "5"})
         if error is not None:
+            while error.__cause__:
+                error = error.__cause__
             # Its message may quote the text.
             notice(f"scoring failed with {place_of(error)}.")
             raise HTTPException(500, _REFUSALS[500])
@@ -125,6 +129,7 @@ def application(monitor: Monitor, settings: Settings) -> FastAPI:
         batches = asyncio.create_task(scoring.batcher.run())
         yield
         batches.cancel()
+        scoring.thread.stop()
 
     async def refused(request: Request, error: HTTPException) -> Response:
         return admission.Refusal(error, not admission.has_arrived(request))
@@ -155,7 +160,9 @@ def application(monitor: Monitor, settings: Settings) -> FastAPI:
 
     @app.get("/health")
     async def health() -> Health:
-        """It answers only once every model is loaded."""
+        """It answers only once every model is loaded, and with 503 while one of them hangs."""
+        if scoring.thread.busy_seconds > settings.answer_seconds:
+            raise HTTPException(503, "Scoring has taken longer than the time limit.")
         return Health(drift=scoring.metrics.drift.alarm is not None)
 
     @app.get("/metrics", dependencies=secured, response_class=Response)

@@ -3,14 +3,12 @@
 import asyncio
 import collections
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from textattack_detect._monitor.detection import Detection
+from textattack_detect._service.scoring_thread import ScoringThread
 from textattack_detect._text import Text, fields, in_chunks
-
-Score = Callable[[list[Text]], list[Detection]]
 
 # Larger batches gain little speed, and keep a newcomer waiting.
 _BATCH_TEXTS, _BATCH_CHARACTERS = 64, 12_000
@@ -34,8 +32,8 @@ class _Request:
 class Batcher:
     """Requests take turns, a text each, so a large one does not hold up a small one."""
 
-    def __init__(self, score: Score, max_waiting_characters: int) -> None:
-        self._score, self._room = score, max_waiting_characters
+    def __init__(self, thread: ScoringThread, max_waiting_characters: int) -> None:
+        self._thread, self._room = thread, max_waiting_characters
         self._waiting: list[_Request] = []
         self._has_work = asyncio.Event()
 
@@ -61,14 +59,13 @@ class Batcher:
             self._waiting.remove(request)
 
     async def run(self) -> None:
-        with ThreadPoolExecutor(1) as thread:
-            while True:
-                await self._has_work.wait()
-                await self._let_others_join()
-                if parts := self._next_batch():
-                    await self._answer(parts, thread)
-                else:
-                    self._has_work.clear()
+        while True:
+            await self._has_work.wait()
+            await self._let_others_join()
+            if parts := self._next_batch():
+                await self._answer(parts)
+            else:
+                self._has_work.clear()
 
     async def _let_others_join(self) -> None:
         for _ in range(_MOST_PAUSES):
@@ -94,14 +91,14 @@ class Batcher:
                 if not request.done.done() and len(request.found) + turn < len(request.texts):
                     yield request, request.texts[len(request.found) + turn]
 
-    async def _answer(self, parts: dict[_Request, list[Text]], thread: ThreadPoolExecutor) -> None:
+    async def _answer(self, parts: dict[_Request, list[Text]]) -> None:
         texts = [text for own in parts.values() for text in own]
         try:
-            found = iter(await asyncio.wrap_future(thread.submit(self._score, texts)))
-        except Exception as error:  # The user's model can raise anything.
+            found = iter(await self._thread.score(texts))
+        except RuntimeError as error:
             for request, own in parts.items():
                 if len(parts) > 1:  # Only the request that causes it must fail.
-                    await self._answer({request: own}, thread)
+                    await self._answer({request: own})
                 elif not request.done.done():
                     request.done.set_exception(error)
             return

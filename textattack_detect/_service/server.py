@@ -83,6 +83,11 @@ class _Timed(H11Protocol):
         super().data_received(data)
         self._set_timer(self.conn.their_state in (h11.IDLE, h11.SEND_BODY))
 
+    def on_response_complete(self) -> None:
+        super().on_response_complete()  # It starts a request that was sent behind this one.
+        if self.conn.their_state is h11.SEND_BODY:
+            self._set_timer(is_arriving=True)
+
     def connection_lost(self, exc: Exception | None) -> None:
         self._set_timer(is_arriving=False)
         super().connection_lost(exc)

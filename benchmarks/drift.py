@@ -1,0 +1,64 @@
+"""How soon a change of domain is reported, how often none is, and what recalibrating does."""
+
+import argparse
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from textattack_detect import Detection, DriftWatch, Monitor
+from textattack_detect._io.data import texts_of
+from textattack_detect._monitor.splits import shuffled
+from textattack_detect._text import Text
+
+STREAMS, WITHIN = 200, 500
+Scored = list[tuple[Text, Detection]]
+
+
+def unseen(monitor: Monitor, file: str, count: int) -> list[Text]:
+    texts = shuffled(texts_of(file), 0)
+    return list(itertools.compress(texts, ~monitor.has_seen(texts)))[:count]
+
+
+def scored(monitor: Monitor, texts: Sequence[Text], title: str) -> Scored:
+    found = monitor.score(texts)
+    print(f"{title}: {np.mean([own.flagged for own in found]):.1%} of {len(found):,} flagged")
+    return list(zip(texts, found, strict=True))
+
+
+def first_alarm(watch: DriftWatch, stream: Scored, rng: np.random.Generator) -> float:
+    """The number of texts that it took, in a random order."""
+    for count, number in enumerate(rng.permutation(len(stream)), 1):
+        if watch.add([stream[number][0]], [stream[number][1]]):
+            return count
+    return np.inf
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("guard", help="a saved monitor, which is not changed")
+    parser.add_argument("usual", help="clean texts like its calibration texts")
+    parser.add_argument("other", help="clean texts of another domain")
+    parser.add_argument("--texts", type=int, default=1000, help="of the usual ones")
+    arguments = parser.parse_args()
+    monitor, rng = Monitor.load(arguments.guard), np.random.default_rng(0)
+    others = unseen(monitor, arguments.other, 2 * WITHIN)
+    usual = scored(monitor, unseen(monitor, arguments.usual, arguments.texts), "Usual")
+    other = scored(monitor, others[:WITHIN], "Other")
+    false, delays = 0, []
+    for _ in range(STREAMS):
+        watch = DriftWatch(monitor)
+        if np.isfinite(first_alarm(watch, usual, rng)):
+            false += 1
+        else:
+            delays.append(first_alarm(watch, other, rng))
+    print(f"{false} of {STREAMS} shuffled usual streams raise an alarm")
+    print(
+        f"{np.isfinite(delays).sum()} of {len(delays)} that then turn are reported within "
+        f"{WITHIN} texts; the median is {np.median(delays or [np.inf]):.0f}"
+    )
+    scored(monitor.recalibrate(others[WITHIN:]), others[:WITHIN], "Other, recalibrated on more")
+
+
+if __name__ == "__main__":
+    main()
