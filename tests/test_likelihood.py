@@ -147,3 +147,12 @@ def test_distilgpt2_prefers_english():
     model = load_language_model("distilbert/distilgpt2", FLAG)
     (losses,) = model.slot_losses("It is a good film.", [Slot(8, 12, ["great", "buena"])])
     assert losses[0] + 8 < losses[1]
+
+
+@given(TEXTS, st.lists(st.tuples(st.integers(0, 50), TEXTS), max_size=4))
+def test_added_losses_are_the_differences_of_whole_passes(model, sentence, endings):
+    sentence = sentence[:6]  # The tiny model's window is short.
+    variants = [sentence[:place] + ending[:2] for place, ending in endings]
+    base, *whole = (own.losses.sum() for own in model.token_losses([sentence, *variants]))
+    found = model.added_losses(sentence, variants)
+    np.testing.assert_allclose(found, np.array(whole) - base, atol=1e-3)

@@ -146,12 +146,12 @@ def test_which_rewordings_are_worth_a_query(other, kept):
 
 
 def test_a_rewording_that_costs_much_fluency_is_dropped():
-    def token_losses(texts):
-        return [SimpleNamespace(losses=np.array([2.0 * text.count("e")])) for text in texts]
+    def added_losses(sentence, variants):
+        return np.array([2.0 * (text.count("e") - sentence.count("e")) for text in variants])
 
     others = "A long movie.", "A long feature."
     changes = [change for other in others for change in surface.rewordings("A long film.", other)]
-    sound = RewordingFilter(None, SimpleNamespace(token_losses=token_losses))
+    sound = RewordingFilter(None, SimpleNamespace(added_losses=added_losses))
     assert [change.words for change in sound("A long film.", changes)] == ["movie"]
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from rapidfuzz.distance import Prefix
 
 from textattack_detect._console import counter
 from textattack_detect._language.branches import Branch
@@ -75,6 +76,16 @@ class LanguageModel(torch.nn.Module, abc.ABC):
         return ids, np.concatenate(spans)
 
     @torch.inference_mode()
+    def added_losses(self, sentence: str, variants: Sequence[str]) -> NDArray[np.float64]:
+        """Each variant's loss less the sentence's. The start that they share is read once."""
+        trunk, *others = (tokens.ids for tokens in self.tokenize([sentence, *variants]))
+        shared = [Prefix.similarity(trunk, ids) for ids in others]
+        branches = [Branch(1 + n, ids[n:]) for n, ids in zip(shared, others, strict=True)]
+        (own,) = self.token_losses([sentence])
+        replaced = np.array([own.losses[n:].sum() for n in shared])
+        return np.asarray(self._summed_losses(trunk, branches, empty=0) - replaced)
+
+    @torch.inference_mode()
     def slot_losses(
         self, text: str, slots: Sequence[Slot], right_context: int = 0
     ) -> list[NDArray[np.float64]]:
@@ -90,15 +101,22 @@ class LanguageModel(torch.nn.Module, abc.ABC):
             for slot in slots
             for branch in self._branches(text, token_ends, slot, right_context)
         ]
+        losses = self._summed_losses(trunk.ids, branches, empty=np.inf)
+        return np.split(losses, np.cumsum([len(slot.words) for slot in slots], dtype=int))[:-1]
+
+    def _summed_losses(
+        self, trunk: list[int], branches: Sequence[Branch], empty: float
+    ) -> NDArray[np.float64]:
+        """`empty` is the loss of a branch with no tokens."""
         known = sorted(
             (i for i, branch in enumerate(branches) if branch.ids),
             key=lambda i: branches[i].attach,
         )
-        losses = np.full(len(branches), np.inf)
+        losses = np.full(len(branches), empty, np.float64)
         if known:
-            found = self._branch_losses([self.start_id, *trunk.ids], [branches[i] for i in known])
+            found = self._branch_losses([self.start_id, *trunk], [branches[i] for i in known])
             losses[known] = torch.cat(list(found)).cpu().numpy()
-        return np.split(losses, np.cumsum([len(slot.words) for slot in slots], dtype=int))[:-1]
+        return losses
 
     def _branches(
         self, text: str, token_ends: Sequence[int], slot: Slot, right_context: int

@@ -30,10 +30,9 @@ class RewordingFilter:
     def __call__(self, sentence: str, changes: Sequence[Rewording]) -> list[Rewording]:
         found = [change for change in changes if _is_plausible(sentence, change)]
         if self.language_model and found:
-            texts = [sentence, *(surface.reworded(sentence, [change]) for change in found)]
-            scored = self.language_model.token_losses(list(map(surface.plain, texts)))
-            base, *losses = (own.losses.sum() for own in scored)
-            found = list(itertools.compress(found, (x - base < _MOST_FLUENCY_LOST for x in losses)))
+            texts = [surface.plain(surface.reworded(sentence, [change])) for change in found]
+            lost = self.language_model.added_losses(surface.plain(sentence), texts)
+            found = list(itertools.compress(found, lost < _MOST_FLUENCY_LOST))
         if self.guard is None:
             return found
         pairs = {c: (sentence[c.start : c.end], c.words) for c in found}
