@@ -1,7 +1,10 @@
 """The benchmark command: what it measures, and what it does not repeat."""
 
 import json
+import re
 import shutil
+import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from tiny_classifiers import LABELS, SAMPLE, TEXTS
 from tiny_suites import figures, result, run
 
 from textattack_detect import AttackRecord, Monitor, _cache, read_log
+from textattack_detect._benchmark import checks, progress, trial
 from textattack_detect._benchmark.attacking import ShardJob
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._cli import main
@@ -59,6 +63,7 @@ def test_figures_are_those_of_a_monitor_fitted_by_hand(finished, models):
         area = roc_auc_score([0] * len(clean) + [1] * len(attacks), scores)
         assert own["auroc"][0] == pytest.approx(area, abs=1e-4)
         assert np.mean(own["auroc_draws"]) / 1000 == pytest.approx(area, abs=0.02)
+        assert np.mean(own["caught_draws"]) / 1000 == pytest.approx(own["caught"][0], abs=0.03)
         for key, found in (("caught", attacks), ("false_alarms", clean)):
             assert own[key][0] == pytest.approx(np.mean([f.flagged for f in found]), abs=1e-4)
         assert all(f.prediction != label for f, label in zip(attacks, sample.labels, strict=True))
@@ -278,6 +283,50 @@ def test_check_estimates_and_runs_nothing(models, tmp_path, capsys):
     assert run(tmp_path, tiny_suites.suite(models), "--check") == []
     assert "reviews: attack with stock" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_suite_s_detectors_are_timed_in_one_run_against_one_pass(copy, capsys):
+    assert kinds(run(copy, timed=True)) == ["TimingJob"]
+    assert "timed alone" not in capsys.readouterr().out
+    costs = result(copy, "costs.json")["detectors"]
+    one, other = (costs[name] for name in ("softmax", "lid"))
+    products = (
+        one["milliseconds"] * other["victim_passes"],
+        other["milliseconds"] * one["victim_passes"],
+    )
+    # Both figures are rounded.
+    assert abs(products[0] - products[1]) <= 0.06 * sum(
+        own["victim_passes"] + own["milliseconds"] for own in (one, other)
+    )
+    assert run(copy, timed=True) == []
+    (copy / "mine.py").write_text(OWN)
+    assert kinds(run(copy, None, f"--detector={copy}/mine.py:Length", timed=True)) == ["length"]
+    assert "timed alone" in capsys.readouterr().out
+
+
+def test_the_estimate_measures_an_own_detector(copy, capsys, monkeypatch):
+    """On a clock that only the detector moves, by six seconds for each text."""
+    clock = mock.Mock(now=0)
+    clock.perf_counter = lambda: clock.now
+    monkeypatch.setattr(trial, "time", clock)
+    tick = "import textattack_detect._benchmark.trial as t; t.time.now += 6 * len(batch)"
+    (copy / "mine.py").write_text(OWN.replace("        return", f"        {tick}\n        return"))
+    options = f"--detector={copy}/mine.py:Length"
+    run(copy, None, options, "--check")
+    minutes = re.search(r"([\d.]+)  reviews: fit and score length", capsys.readouterr().err)[1]
+    clock.now = 0
+    monkeypatch.setattr(checks, "measured_seconds", lambda *_: 0)
+    run(copy, None, options)
+    assert 0.5 < float(minutes) / (clock.now / 60) < 2
+
+
+def test_a_long_job_says_what_it_is_doing(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0.001)
+    asked = threading.Semaphore(0)
+    with progress.reporting(lambda: asked.release() or "at work"):
+        asked.acquire()
+        asked.acquire()
+    assert "at work\n" in capsys.readouterr().err
 
 
 def test_a_change_to_shared_code_makes_results_stale_and_repeats_no_attack(copy, monkeypatch):

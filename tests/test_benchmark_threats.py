@@ -15,9 +15,9 @@ from textattack_detect._benchmark.cross_fitting import CellRows
 from textattack_detect._benchmark.guarding import guarded
 from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.samples import Sample
+from textattack_detect._cli import main
 from textattack_detect._evaluation.accuracy import Answers
 from textattack_detect._heads import Head
-from textattack_detect._leaderboard import board
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
@@ -131,7 +131,7 @@ def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
     right = np.equal([d.repaired_prediction for d in monitor.score(sample.attacks)], sample.labels)
     assert cell["repair"]["attacks_repaired"][0] == pytest.approx(right.mean(), abs=1e-3)
     assert right.any()
-    board.write(tmp_path / "out", tmp_path / "board")
+    main(["leaderboard", f"{tmp_path}/out", f"--out={tmp_path}/board"])
     page = (tmp_path / "board/leaderboard.md").read_text()
     assert {"### Ablation", "### Repair"} <= set(page.splitlines())
 
@@ -160,7 +160,7 @@ def test_noisy_controls_halves_of_a_log_and_unjudged_cells(models, tmp_path):
     assert "keep_meaning" not in samples["hand"].facts
     figures = result(tmp_path, "detectors/fgws.json")["controls"]
     assert figures["half1"]["rewritten"][0] > figures["half1_corrected"]["rewritten"][0]
-    board.write(tmp_path / "out", tmp_path / "board")
+    main(["leaderboard", f"{tmp_path}/out", f"--out={tmp_path}/board"])
 
 
 def test_a_cell_s_accuracy_counts_every_text_that_was_attacked(finished, models, tmp_path):

@@ -101,6 +101,22 @@ def test_evaluate_prints_and_writes_what_the_api_gives(saved, log, capsys):
     assert "Wrote t.tex, t.csv, r.html, e.csv." in errors
 
 
+def test_evaluate_writes_one_table_and_compares_two_detectors(saved, log, capsys):
+    expected = evaluate(saved, log)
+    names = Monitor.load(saved).detectors[0], "softmax"
+    main(["evaluate", saved, log, "--table=t.tex", "--figure=auroc", "--compare", *names])
+    assert capsys.readouterr().out == expected.compare(*names)
+    assert Path("t.tex").read_text(encoding="utf-8") == expected.table("latex", "auroc")
+    for options, message in (
+        (["--table=t.pdf"], "cannot tell a format"),
+        (["--figure=best"], "unknown figure"),
+        (["--compare", "a", "b", "--json"], "use --csv"),
+        (["--compare", "a", "b"], "detector of this monitor"),
+    ):
+        with pytest.raises(SystemExit, match=message):
+            main(["evaluate", saved, log, *options])
+
+
 def test_list_shows_needs_costs_and_settings(capsys):
     main(["list"])
     out = capsys.readouterr().out

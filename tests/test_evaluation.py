@@ -6,6 +6,7 @@ import io
 import json
 import random
 
+import numpy as np
 import pytest
 import scripted_logs
 from hypothesis import given, settings
@@ -200,6 +201,56 @@ def test_every_style_shows_the_same_figure(monitor):
         list(caught.values()), abs=1e-6
     )
     assert (none["log"], none["attacks"], none["auroc"]) == ("none", "0", "")
+
+
+def test_one_table_has_every_detector_on_every_log(monitor):
+    evaluation = evaluate(monitor, {"many": log(), "few": log(caught=2, missed=6), "none": []})
+    digits, softmax = csv.DictReader(io.StringIO(evaluation.table("csv")))
+    assert [digits[key] for key in ("Detector", "many", "few")] == ["digits", "75.0", "25.0"]
+    assert (digits["few note"], softmax["many"]) == ("n=8, too few texts", "100.0")
+    assert evaluation.table("latex").count(r"\begin{tabular}") == 1
+    for style in ("text", "markdown", "latex"):
+        assert evaluation.table(style).strip() in evaluation.render(style)
+    assert "| digits | 4.8 [" in evaluation.table(figure="False-Alarms")
+    with pytest.raises(DetectError, match="nothing here has the figure pair_accuracy"):
+        evaluation.table(figure="pair_accuracy")
+
+
+def test_two_detectors_are_compared_on_the_same_resamples(monitor):
+    evaluation = evaluate(monitor, {"typos": log(caught=30, missed=10)})
+    (row,) = csv.DictReader(io.StringIO(evaluation.compare("Digits", "softmax", "csv")))
+    error = np.sqrt(0.25 * 0.75 / 40)
+    assert float(row["Caught"]) == -25
+    assert float(row["Caught low"]) == pytest.approx(-25 - 196 * error, abs=1.5)
+    assert float(row["Caught p"]) < 0.002
+    (row,) = csv.DictReader(io.StringIO(evaluation.compare("digits", "digits", "csv")))
+    assert [float(row[key]) for key in ("AUROC", "AUROC high", "AUROC p")] == [0, 0, 1]
+    with pytest.raises(DetectError, match="detector of this monitor"):
+        evaluation.compare("digits", "together")
+
+
+def test_a_rate_that_so_few_clean_texts_cannot_show_is_marked(monitor):
+    evaluation = evaluate(monitor, log())
+    assert evaluation.to_dict()["logs"][0]["too_few_clean_for"] == ["tpr_at_1"]
+    for style in ("text", "markdown", "html"):
+        assert evaluation.render(style).count("\u2020") == 3
+    assert evaluation.render("latex").count(r"\dagger") == 3
+    assert "\u2020" not in evaluate(monitor, log(caught=100)).render()
+
+
+def test_every_output_names_the_attack_that_the_monitor_was_trained_on(tmp_path):
+    class Two(scripted_logs.Digits):
+        def score(self, batch):
+            return [[text.count("0"), len(text)] for text in batch.texts]
+
+    lines = (to_line(record(f"past {scripted_logs.name(n)}")) for n in range(20))
+    (tmp_path / "leet.jsonl").write_text("".join(lines))
+    monitor = scripted_logs.monitor([Two()], attacks=tmp_path / "leet.jsonl")
+    evaluation = evaluate(monitor, log())
+    outputs = [evaluation.render(s) for s in ("text", "markdown", "latex", "csv", "json", "html")]
+    outputs += [evaluation.table(style) for style in ("latex", "csv")]
+    for output in (*outputs, evaluation.compare("two", "softmax")):
+        assert "20 logged attacks of leet.jsonl" in output
 
 
 def test_a_log_s_name_stays_text(monitor):

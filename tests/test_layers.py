@@ -17,6 +17,7 @@ LAYERS = [
         "_settings",
         "_heads",
         "_io",
+        "_tables",
     ),
     *("_models", "_language", "detectors", "_monitor", "_verdicts"),
     *("_evaluation", "_report", "_evaluate", "recipes", "_plugin", "_attachable"),

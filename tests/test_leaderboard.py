@@ -1,5 +1,7 @@
 """The leaderboard, from result files whose right reading is known."""
 
+import csv
+import io
 import json
 import re
 import subprocess
@@ -9,20 +11,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from textattack_detect import DetectError
 from textattack_detect._benchmark.result_files import as_json
 from textattack_detect._cache import code_digest
+from textattack_detect._cli import main
 from textattack_detect._leaderboard import board
-from textattack_detect._leaderboard.results import METRICS, read_suites
+from textattack_detect._leaderboard.results import read_suites
 
 ROOT = Path(__file__).parents[1]
+METRICS = ("auroc", "caught", "caught_at_1", "false_alarms", "pair_accuracy")
 MARKUP = "<script>alert(1)</script>|x"
 # Large and common to all detectors, so their own intervals overlap even where pairs do not.
 SHARED_NOISE = np.random.default_rng(0).normal(0, 40, 200)
 
 
 def write_task(folder, seed=0, attacks=(("pruthi", 50), ("sea", 40), ("rare", 5))):
-    facts = {"clean": 99, "recipe": "r", "outcomes": {"successful": 1}, "max_words": None}
+    facts = {"clean": 99, "outcomes": {"successful": 1}, "max_words": None}
     task = {
         "task": "imdb",
         "material": "these",
@@ -33,7 +36,7 @@ def write_task(folder, seed=0, attacks=(("pruthi", 50), ("sea", 40), ("rare", 5)
         "models": {},
         "data": dict.fromkeys(("reference", "calibration", "test"), "d"),
         "sizes": {"fit": 1, "calibration": 1},
-        "cells": {name: facts | {"attacks": n} for name, n in attacks},
+        "cells": {name: facts | {"attacks": n, "recipe": name} for name, n in attacks},
     }
     (folder / f"imdb/seed-{seed}/detectors").mkdir(parents=True)
     (folder / f"imdb/seed-{seed}/task.json").write_text(as_json("task", task))
@@ -43,7 +46,8 @@ def write_detector(folder, name, areas, passes=1, seed=0, regimes=("default",)):
     rng, cells = np.random.default_rng([*name.encode(), seed]), {}
     for attack, area in areas.items():
         draws = (1000 * area + SHARED_NOISE + rng.normal(0, 10, 200)).round().tolist()
-        figures = dict.fromkeys(METRICS, (area, area - 0.1, area + 0.1)) | {"auroc_draws": draws}
+        figures = dict.fromkeys(METRICS, (area, area - 0.1, area + 0.1))
+        figures |= {"auroc_draws": draws, "caught_draws": draws}
         cells[attack] = dict.fromkeys(regimes, figures)
     cost = {"milliseconds": 9, "victim_passes": passes}
     content = {
@@ -51,6 +55,7 @@ def write_detector(folder, name, areas, passes=1, seed=0, regimes=("default",)):
         "material": "these",
         "code": code_digest(),
         "access": MARKUP,
+        "about": f"{MARKUP} (Yoo et al. 2022)",
         "cost": cost,
         "cells": cells,
     }
@@ -72,7 +77,7 @@ def folder(tmp_path):
 
 def table(folder, name):
     (found,) = (each for each in board.tables(read_suites(folder)[0]) if each.name == name)
-    return found.about, [[entry.text for entry in row] for row in found.rows]
+    return " ".join(found.notes), [[entry.text for entry in row] for row in found.rows]
 
 
 def test_rank_ties_and_worst_case_come_from_the_cells_with_enough_attacks(folder):
@@ -82,8 +87,98 @@ def test_rank_ties_and_worst_case_come_from_the_cells_with_enough_attacks(folder
         ["2", "close", "79.5", "1", "79.0"],
         ["3", "lm", "75.0", "", "75.0"],
     ]
-    assert about.endswith("for want of some cells: partial.")
-    assert table(folder, "heat")[1][-1] == ["partial", "90.0", "", ""]
+    assert "for want of some cells: partial." in about
+    notes, rows = table(folder, "auroc")
+    assert rows[-1] == ["partial", "90.0", "", ""]
+    assert "too small to show" in notes
+
+
+def test_attacks_are_averaged_by_kind_with_the_cost_in_view(tmp_path):
+    write_task(tmp_path, attacks=(("pruthi-greedy", 50), ("deepwordbug", 50), ("own", 50)))
+    write_detector(
+        tmp_path, "one", {"pruthi-greedy": 0.9, "deepwordbug": 0.7, "own": 0.2}, passes=3
+    )
+    assert table(tmp_path, "kinds")[1] == [["one", "3.0", "80.0", "20.0"]]
+    assert [row[:2] for row in table(tmp_path, "attacks")[1]] == [
+        ["own", "other"],
+        ["deepwordbug", "typos"],
+        ["pruthi-greedy", "typos"],
+    ]
+
+
+def printed(capsys, folder, *options):
+    main(["leaderboard", str(folder), "--csv", *options])
+    return list(csv.DictReader(io.StringIO(capsys.readouterr().out)))
+
+
+def test_the_command_writes_the_page_and_a_paper_s_table_with_no_option(
+    folder, monkeypatch, capsys
+):
+    monkeypatch.chdir(folder.parents[1])
+    Path("leaderboard").mkdir()
+    Path("leaderboard/index.html").write_text("mine")
+    for _ in range(2):
+        main(["leaderboard", "results"])
+    assert "best" in capsys.readouterr().out
+    tables = {f"suite-table.{suffix}" for suffix in ("tex", "csv", "md")}
+    names = {path.name for path in Path("leaderboard").iterdir()}
+    assert names == {"index.html", "index.1.html", "leaderboard.md", *tables}
+    assert Path("leaderboard/index.1.html").read_text() == "mine"
+
+
+def test_a_paper_s_table_keeps_each_seed_and_names_the_training(folder, capsys):
+    write_task(folder, seed=1)
+    for seed, area in enumerate((0.6, 0.8)):
+        path = write_detector(
+            folder, "lid", {"pruthi": area}, seed=seed, regimes=("default", "same")
+        )
+        content = json.loads(path.read_text())
+        content["cells"]["pruthi"]["same"]["caught"] = [0.9, 0.8, 1]
+        path.write_text(json.dumps(content))
+    (row,) = printed(capsys, folder)
+    assert [row[f"imdb pruthi{end}"] for end in ("", " seeds", " note")] == [
+        *("70.0", "60.00 80.00", "typos, n=50, 2 seeds")
+    ]
+    (row,) = printed(capsys, folder, "--training=same")
+    assert (row["imdb pruthi"], row["Detector note"]) == ("90.0", "trained on the same attack")
+
+
+def test_attacks_that_change_the_meaning_can_be_left_out(folder, capsys):
+    path = folder / "imdb/seed-0/detectors/best.json"
+    content = json.loads(path.read_text())
+    content["cells"]["sea"]["keeping_meaning"] = {"caught": [0.3, 0.2, 0.4], "accuracy": {}}
+    path.write_text(json.dumps(content))
+    path = folder / "imdb/seed-0/task.json"
+    path.write_text(path.read_text().replace('"attacks": 40', '"attacks": 40, "keep_meaning": 9'))
+    (row,) = printed(capsys, folder, "--keep-meaning")
+    assert "imdb pruthi" not in row
+    assert (row["imdb sea"], row["imdb sea note"]) == (
+        "30.0",
+        "paraphrases, n=9, 1 seed, too few texts",
+    )
+
+
+def test_two_detectors_are_compared_cell_by_cell_and_in_the_mean(folder, capsys):
+    pruthi, _, _, mean = printed(capsys, folder, "--compare", "BEST", "close")
+    assert (pruthi["AUROC"], mean["Attack"], mean["Caught"]) == ("10.0", "Mean of 2 cells", "0.5")
+    # Each has noise of its own of one point. What they share cancels.
+    assert float(pruthi["AUROC high"]) == pytest.approx(10 + 1.96 * np.sqrt(2), abs=0.4)
+    assert float(pruthi["AUROC p"]) < 0.001 < 0.3 < float(mean["Caught p"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--compare", "best", "bset"], "detector of these results"),
+        (["--task=sst2"], "unknown task"),
+        (["--figure=corrected"], "nothing here has the figure corrected"),
+        (["--keep-meaning"], "nothing here has the figure caught"),
+        (["--table=table.docx"], "cannot tell a format"),
+    ],
+)
+def test_a_bad_option_is_named(folder, options, message):
+    with pytest.raises(SystemExit, match=message):
+        main(["leaderboard", str(folder), *options])
 
 
 def test_a_supervised_detector_has_a_row_for_each_training(folder):
@@ -143,8 +238,8 @@ def test_published_figures_are_marked_and_sit_beside_ours(folder):
 def test_a_bad_file_is_named(folder, change, message):
     path = folder / "imdb/seed-0/detectors/best.json"
     path.write_text(change(path.read_text()))
-    with pytest.raises(DetectError, match=message):
-        board.write(folder, folder.parent / "out")
+    with pytest.raises(SystemExit, match=message):
+        main(["leaderboard", str(folder), f"--out={folder.parent}/out"])
 
 
 def test_the_script_loads_no_model_library_and_keeps_text_as_text(folder, tmp_path):
@@ -155,7 +250,9 @@ def test_the_script_loads_no_model_library_and_keeps_text_as_text(folder, tmp_pa
     assert not re.search(r"\| +(torch|transformers|textattack|sklearn)$", done.stderr, re.M)
     page = (tmp_path / "index.html").read_text()
     assert page.count("<script>") == 1
-    assert set(re.findall(r'(?:src|href)="(\w+:|#)', page)) == {"data:", "#"}
+    assert set(re.findall(r'(?:src|href)="(\w+:|#)', page)) == {"data:", "#", "https:"}
+    assert re.findall(r'src="(\w+)', page) == ["data"]
+    assert '<a href="https://arxiv.org/abs/2203.01677"' in page
     assert r"\<script\>alert(1)\</script\>\|x" in (tmp_path / "leaderboard.md").read_text()
 
 
@@ -168,7 +265,7 @@ def test_stored_results_of_the_first_format_still_rank():
 
 @pytest.mark.slow
 def test_columns_sort_by_number_and_the_page_fits_a_phone(folder, show, browser, tmp_path):
-    board.write(folder, tmp_path)
+    board.write(read_suites(folder), tmp_path)
     find = show((tmp_path / "index.html").read_text(), width=375)
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 375
 
@@ -180,3 +277,31 @@ def test_columns_sort_by_number_and_the_page_fits_a_phone(folder, show, browser,
     assert names_after_clicking("Cost") == ["close", "best", "lm"]
     assert names_after_clicking("Cost") == ["lm", "best", "close"]
     assert names_after_clicking("Detector") == ["best", "close", "lm"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [390, 1280])
+def test_headers_and_names_stay_in_view_and_hidden_columns_have_a_sign(
+    show, browser, tmp_path, width
+):
+    attacks = [(f"pruthi{n}", 50) for n in range(30)]
+    write_task(tmp_path, attacks=attacks)
+    for number in range(30):
+        write_detector(tmp_path, f"detector{number}", dict.fromkeys(dict(attacks), 0.7))
+    board.write(read_suites(tmp_path), tmp_path / "out")
+    find = show((tmp_path / "out/index.html").read_text(), width)
+    assert ("more column" in find("#ranking-1 .more")[0].text) == (width == 390)
+    assert "more columns" in find("#auroc-1 .more")[0].text
+    seen = browser.execute_script(
+        """const frame = document.querySelector("#auroc-1 .scroll");
+        frame.scrollIntoView();
+        frame.scrollTo(1e5, 1e5);
+        const box = frame.getBoundingClientRect();
+        const at = (x, y) => document.elementFromPoint(x, y).closest("th, td").innerText;
+        const right = box.left + frame.clientWidth;
+        return [at(right - 9, box.top + 9), at(box.left + 9, box.top + 300)];"""
+    )
+    assert seen[0].startswith("imdb pruthi29")
+    assert seen[1].startswith("detector")
+    find("#ranking-1 td a")[0].click()
+    assert browser.current_url.endswith("#detectors-1")

@@ -74,7 +74,11 @@ def test_the_output_says_what_a_detector_was_trained_on(models, victim, reviews,
     assert own["training"].endswith("self-made adversaries")
     (tmp_path / "log.jsonl").write_text("".join(map(to_line, attacks[:20])))
     logged = training("mdre", [tmp_path / "log.jsonl", attacks[20:]])
-    assert logged["training"] == f"logistic regression on {len(attacks)} logged attacks"
+    assert (
+        logged["training"] == f"logistic regression on {len(attacks)} logged attacks of log.jsonl"
+    )
+    named = [dataclasses.replace(each, run={"recipe": "/own/swap.py"}) for each in attacks]
+    assert training("mdre", named)["training"].endswith("logged attacks of swap.py")
     assert training("fgws")["settings"]["percentile"] is None
     assert training("fgws", attacks)["settings"]["percentile"] in range(0, 101, 10)
 

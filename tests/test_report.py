@@ -6,9 +6,12 @@ import re
 import pytest
 import scripted_logs
 from scripted_logs import log, record
+from selenium.webdriver.support.select import Select
 from tiny_classifiers import TEXTS, fit_on
 
 from textattack_detect import AttackRecord, evaluate
+from textattack_detect._evaluate import Request
+from textattack_detect._evaluation.sources import named_logs
 from textattack_detect._report import examples
 
 MARKUP = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
@@ -73,9 +76,8 @@ def texts(elements):
 @pytest.mark.slow
 def test_filters_search_and_tabs(show, scripted_page):
     find = show(scripted_page)
-    assert texts(find("h1")) == [
-        "The monitor catches 73% of these attacks, and flags 4.7% of clean text."
-    ]
+    assert texts(find("h1")) == ["30 of 41 attacks caught, and 2 of 43 clean texts flagged."]
+    assert "It is not the classifier's confidence." in find(".verdict")[0].text
     assert len(find("#list li")) == 20
     find("#more")[0].click()
     assert len(find("#list li")) == 40
@@ -89,6 +91,50 @@ def test_filters_search_and_tabs(show, scripted_page):
     find(".tab")[2].click()
     assert texts(find("h1")) == ["none has no attack to evaluate."]
     assert not find("#list li")
+
+
+@pytest.mark.slow
+def test_counts_follow_the_search_also_after_back(show, browser, scripted_page):
+    find = show(scripted_page)
+    find("#search")[0].send_keys("from 200")
+    find("[data-kind=alarm]")[0].click()
+    for move in (
+        lambda: None,
+        browser.refresh,
+        lambda: (browser.get("about:blank"), browser.back()),
+    ):
+        move()
+        assert texts(find("#kinds span")) == ["2", "0", "2", "0", "0"]
+        assert texts(find(".badge")) == ["False alarm"] * 2
+        assert find("#search")[0].get_property("value") == "from 200"
+
+
+@pytest.mark.slow
+def test_examples_sort_by_suspicion_and_show_their_repair(show, scripted_page):
+    find = show(scripted_page)
+    assert texts(find(".badge"))[0] == "Missed"
+    Select(find("#order")[0]).select_by_visible_text("Most suspect first")
+    assert "from 2000" in find("#list li")[0].text
+    assert set(texts(find(".badge"))) == {"Caught", "False alarm"}
+    assert set(texts(find("#list .repaired .changed"))) == {"good"}
+    Select(find("#order")[0]).select_by_visible_text("Least suspect first")
+    assert set(texts(find("#list b"))) == {"suspicion p = 1.000"}
+
+
+@pytest.mark.slow
+def test_a_report_past_the_cap_counts_all_and_says_what_it_holds(show, monkeypatch):
+    monkeypatch.setattr(examples, "_MOST_EXAMPLES", 40)
+    find = show(evaluate(scripted_logs.monitor(), log(caught=300, missed=3)).render("html"))
+    assert texts(find("#kinds span")) == ["608", "3", "2", "300", "303"]
+    assert "a random 40 of the 608 texts" in find("#status")[0].text
+
+
+@pytest.mark.slow
+def test_a_report_with_no_attack_says_so(show):
+    request = Request(named_logs([record(0, "good!", "failed")]))
+    find = show(request.run(scripted_logs.monitor(), allow_none=True).render("html"))
+    assert texts(find("h1"))[0].endswith("has no attack to evaluate.")
+    assert not find(".card")
 
 
 @pytest.mark.slow

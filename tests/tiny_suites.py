@@ -8,6 +8,7 @@ from unittest import mock
 from tiny_classifiers import SAMPLE
 
 from textattack_detect._benchmark import workers
+from textattack_detect._benchmark.timing import TimingJob
 from textattack_detect._cli import main
 
 
@@ -38,14 +39,19 @@ successes = 20
 
 
 @contextlib.contextmanager
-def in_process():
-    """Yields the list of jobs that ran. A new process would take long to import TextAttack."""
+def in_process(timed=False):
+    """Yields the list of jobs that ran. A new process would take long to import TextAttack.
+
+    The timing of the detectors is skipped, unless `timed`.
+    """
     jobs = []
 
     def submit(job):
-        jobs.append(job)
+        if timed or not isinstance(job, TimingJob):
+            jobs.append(job)
+            job()
         future = Future()
-        future.set_result(job())
+        future.set_result(None)
         return future
 
     def local(count):
@@ -59,12 +65,12 @@ def arguments(folder):
     return ["benchmark", f"{folder}/tiny.toml", f"--out={folder}/out", f"--work={folder}/work"]
 
 
-def run(folder, text=None, *options):
+def run(folder, text=None, *options, timed=False):
     """Returns the jobs that ran."""
     folder.mkdir(exist_ok=True)
     if text is not None:
         (folder / "tiny.toml").write_text(text, encoding="utf-8")
-    with in_process() as jobs:
+    with in_process(timed) as jobs:
         main([*arguments(folder), *options])
     return jobs
 
@@ -83,5 +89,6 @@ def figures(folder):
     for path in sorted((folder / "out").rglob("*.json*")):
         parts = path.read_text().splitlines() if path.suffix == ".jsonl" else [path.read_text()]
         content[path.name] = [json.loads(part, object_hook=untimed) for part in parts]
+    content.pop("costs.json", None)
     del content["task.json"][0]["key"]  # It covers the times.
     return content

@@ -10,7 +10,10 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 # All else counts, so a new file cannot be missed. `tests/test_layers.py` shows that no fit or score
 # can import these.
-_AFTER_SCORING = ("recipes", "_plugin", "_cli", "_report", "_leaderboard", "_audit", "_service")
+_AFTER_SCORING = (
+    *("recipes", "_plugin", "_cli", "_tables", "_report"),
+    *("_leaderboard", "_audit", "_service"),
+)
 
 
 def cache_root() -> Path:

@@ -5,6 +5,31 @@ DEFAULT_FPR = 0.05
 DEFAULT_REFERENCE_SIZE = 4000
 # With fewer successful attacks, figures come with a warning.
 FEW_ATTACKS = 30
+_CAUGHT = "The share of attacks flagged at the threshold that was calibrated for {} false alarms."
+_OFF_THE_CURVE = "The share of attacks above the score that {} of these very clean texts pass."
+FIGURES = {
+    "caught": ("Caught", _CAUGHT.format("{rate}")),
+    "caught_at_1": ("Caught at 1%", _CAUGHT.format("1%")),
+    "caught_at_5": ("Caught at 5%", _CAUGHT.format("5%")),
+    "false_alarms": ("False alarms", "The share of clean texts flagged, when set to {rate}."),
+    "attacked_guarded": (
+        "Guarded accuracy",
+        "The accuracy of the robust prediction when every text is attacked. It is the victim's "
+        "own for a detector that offers none.",
+    ),
+    "corrected": ("Corrected", "The share of attacks whose robust prediction is right."),
+    "auroc": ("AUROC", "The chance that an attack scores above a clean text; 50 is useless."),
+    "pair_accuracy": (
+        "Against the originals",
+        "Accuracy on pairs of an attack and its own original; 50 is chance. A detector with a high "
+        "AUROC and near 50 here knows which texts are easy to attack, and does not see the attack.",
+    ),
+    **{
+        f"tpr_at_{rate}": (f"TPR at {rate}%", _OFF_THE_CURVE.format(f"{rate}%"))
+        for rate in (1, 5, 10)
+    },
+}
+"""What a table of detectors by attacks can show: by key, its title and its meaning."""
 
 AUDIT_MINUTES = 15.0
 AUDIT_FAMILIES = {

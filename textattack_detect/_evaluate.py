@@ -11,7 +11,7 @@ from typing import Any
 from textattack_detect._console import notice
 from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._evaluation import tables
+from textattack_detect._evaluation import overview, tables
 from textattack_detect._evaluation.cases import Case, Scorer
 from textattack_detect._evaluation.metrics import RESAMPLES
 from textattack_detect._evaluation.results import LogResult, judged
@@ -25,6 +25,9 @@ from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.fitting import check_seed, require_width
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._tables.by_attack import figure_named, required
+from textattack_detect._tables.styles import written
+from textattack_detect._tables.table import Table
 from textattack_detect._text import Text
 
 FORMAT = "textattack-detect/evaluation"
@@ -47,6 +50,7 @@ class Evaluation:
         self, _monitor: Monitor, _results: list[LogResult], _protocol: str, _seed: int
     ) -> None:
         self._monitor = _monitor.describe()
+        self._training = overview.training_of(self._monitor)
         self._classes = _monitor.classes or []
         self._results = _results
         self._protocol = _protocol
@@ -68,14 +72,11 @@ class Evaluation:
     def render(self, style: str = "text") -> str:
         """As "text", "json", "csv", "markdown", "latex", or "html" for the report."""
         match style.lower():
-            case "text":
-                return tables.as_text(self._heading(), self._results)
-            case "markdown":
-                return tables.as_markdown(self._heading(), self._results)
-            case "latex":
-                return tables.as_latex(self._heading(), self._results)
+            case "text" | "markdown" | "latex":
+                together = self._overview("caught") if len(self._results) > 1 else None
+                return tables.in_style(style.lower(), self._heading(), together, self._results)
             case "csv":
-                return tables.as_csv(self._protocol, self._results)
+                return tables.as_csv(self._protocol, self._results, self._training)
             case "json":
                 return json.dumps(self.to_dict(), indent=1) + "\n"
             case "html":
@@ -83,6 +84,15 @@ class Evaluation:
 
                 return page(self.to_dict(), self._results, self._classes)
         raise unknown("style", style, set(_STYLES.values()))
+
+    def table(self, style: str = "markdown", figure: str = "caught") -> str:
+        """One figure of every detector on every log, as "text", "markdown", "latex" or "csv"."""
+        return written(required(self._overview(figure_named(figure))), style)
+
+    def compare(self, one: str, other: str, style: str = "text") -> str:
+        """Two detectors' differences on each log, with paired intervals and p-values."""
+        names = overview.compared_names(list(self._monitor["detectors"]), (one, other))
+        return written(overview.compared(self._results, names, self._training, self._seed), style)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the style that the suffix names. An existing file is kept under a new name."""
@@ -98,12 +108,16 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"<Evaluation of {', '.join(result.name for result in self._results)}>"
 
+    def _overview(self, key: str) -> Table:
+        return overview.of_figure(self._results, key, self._training)
+
     def _heading(self) -> list[str]:
         monitor = self._monitor
         return [
             f"Victim: {monitor['victim']}. The monitor is set to {monitor['fpr'] * 100:g}% false "
             f"alarms{' among allowed texts' * bool(monitor['protect'])}.",
             f"Protocol {self._protocol}: {PROTOCOLS[self._protocol]}.",
+            *overview.training_notes(self._training),
             "Figures are in percent, with 95% bootstrap intervals by original text.",
         ]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from textattack_detect._audit.folder import Folder
 from textattack_detect._benchmark.attacking import attacked
+from textattack_detect._benchmark.progress import say
 from textattack_detect._benchmark.rows import Row
-from textattack_detect._benchmark.stages import say
 from textattack_detect._defaults import AUDIT_FAMILIES
 from textattack_detect._errors import DetectError, without_advice
 from textattack_detect._io.records import AttackRecord

@@ -8,8 +8,8 @@ from typing import Any
 
 from textattack_detect._audit import attacking, data, findings, sizes
 from textattack_detect._audit.folder import Folder
+from textattack_detect._benchmark.progress import say
 from textattack_detect._benchmark.rows import Row
-from textattack_detect._benchmark.stages import say
 from textattack_detect._cache import key_of
 from textattack_detect._defaults import AUDIT_MINUTES
 from textattack_detect._io.data import Examples

@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,18 @@ class Material:
     repair: bool
 
 
+class Times(NamedTuple):
+    """Processor seconds for a clean text that is new to the detector."""
+
+    own: float
+    """The detector's, with its pass of the victim."""
+    plain: float
+
+    def cost(self) -> dict[str, float]:
+        passes = self.own / max(self.plain, 1e-9)
+        return {"milliseconds": round(1000 * self.own, 1), "victim_passes": round(passes, 2)}
+
+
 class Bench:
     """A task's distinct texts, each with one row. Detectors share the victim's pass over them."""
 
@@ -89,19 +101,17 @@ class Bench:
         groups = np.array([digest(group) for _, group in self._rows], np.uint64)
         self._judge = Judge(groups, seed, self._victim.protects)
         self._all = Batch([text for text, _ in self._rows], self._victim)
+        self.doing = ""
+        """For a line of progress."""
 
-    def cost(self, fitted: Fitted) -> dict[str, float]:
-        """Processor time for clean texts that are new to the detector, its victim pass included."""
+    def times(self, fitted: Fitted) -> Times:
         samples = self._material.samples.values()
         texts = next(sample.clean for sample in samples if sample.attacks)[:_TIMED_TEXTS]
         # What a detector remembers between texts is then the same, whether or not it was cached.
         fitted.scores(Batch(self._material.splits.calibration[:_TIMED_TEXTS], self._victim))
         plain = min(_seconds(lambda: self._victim.probabilities(texts)) for _ in range(2))
         own = _seconds(lambda: fitted.scores(Batch(texts, self._victim)))
-        return {
-            "milliseconds": round(1000 * own / len(texts), 1),
-            "victim_passes": round(own / max(plain, 1e-6), 2),
-        }
+        return Times(own / len(texts), plain / len(texts))
 
     def judged(self, fitted: Fitted, known: calibration.Scores, choices: Choices) -> dict[str, Any]:
         own, options, explained, served = self._columns(fitted, known, choices)
@@ -117,6 +127,7 @@ class Bench:
         fair = [name for name in self._cells if not samples[name].facts.get("evade")]
         cells: dict[str, dict[str, Any]] = {}
         for name, cell in self._cells.items():
+            self.doing = f"is being judged on {name}"
             answers = {"default": (scores, p_values)}
             others = [self._cells[other] for other in fair if other != name]
             for regime, taught_on in (("same", [cell]), ("left_out", others)):
@@ -128,7 +139,7 @@ class Bench:
                 regime: self._judge.figures(
                     cell, values, chances <= fpr, flags_at(chances, len(known))
                 )
-                | {"auroc_draws": self._judge.draws(cell, values)}
+                | self._judge.draws(cell, values, chances <= fpr)
                 for regime, (values, chances) in answers.items()
             }
             cells[name] |= guarding.guarded(
@@ -207,7 +218,9 @@ class Bench:
         explained: list[dict[str, Any]] = []
         served: list[Answers] = []
         # Training needs the calibration texts' columns, which come last. Nothing else does.
-        for chunk in in_chunks(self._all.texts[: None if supervised else self._judged_rows]):
+        texts = self._all.texts[: None if supervised else self._judged_rows]
+        for chunk in in_chunks(texts):
+            self.doing = f"has scored {len(served):,} of {len(texts):,} texts"
             batch = self._all.of(chunk)
             for values, part in reversed(list(zip((tuned, *others), parts, strict=True))):
                 vars(detector).update(values)

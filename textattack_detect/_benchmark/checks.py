@@ -17,6 +17,7 @@ from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.tf_idf import TfIdfJob
+from textattack_detect._benchmark.trial import measured_seconds
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._errors import DetectError, within
 from textattack_detect._io.labels import parse_label_map
@@ -26,7 +27,18 @@ from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting
 from textattack_detect._text import fields
-from textattack_detect.detectors import DISP, FGWS, LM, Combined, GradMask
+from textattack_detect.detectors import (
+    DISP,
+    FGWS,
+    LID,
+    LM,
+    MDRE,
+    MLE,
+    RDE,
+    Combined,
+    GradMask,
+    Softmax,
+)
 from textattack_detect.detectors._base import Detector
 
 _TRIAL_ROWS = 3
@@ -35,22 +47,22 @@ _TIMED_TEXTS = 16
 _CONTROL_KINDS = 4
 # A forward and a backward pass, and the optimiser's step.
 _PASSES_TO_LEARN = 4
-# For the estimate only: victim passes for each reference text, and for each judged text.
+# Victim passes for each reference text and each judged text. Any other detector is measured.
 _PASSES: dict[type, tuple[float, float]] = {
     FGWS: (0, 14),
     DISP: (1, 4),
     LM: (0, 2),
     GradMask: (0, 4),
     Combined: (3, 6),
+    **dict.fromkeys((Softmax, MLE, RDE, LID, MDRE), (1, 1.5)),
 }
-_OTHER_PASSES = (1.0, 1.5)
 
 
 @dataclass(frozen=True)
 class Estimate:
     title: str
     seconds: float | None
-    """Of one worker. None for an attack whose victim or monitor is yet to be trained."""
+    """Of one worker. None where something must be trained before the work can be timed."""
 
 
 def checked(run: TaskRun) -> list[Estimate]:
@@ -80,9 +92,7 @@ def checked(run: TaskRun) -> list[Estimate]:
         for name in run.pending_transfers():
             classes = setup.corpus.classes.names, setup.corpus.classes.count
             transfer.class_order(setup.classifier(name, transfer.FLAG), classes)
-        seconds = _detector_seconds(run, victim) if pending else 0
-        if pending:
-            estimates.append(Estimate(f"fit and score {', '.join(pending)}", seconds))
+        estimates += _detector_estimates(run, victim) if pending else []
     return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
 
 
@@ -138,7 +148,7 @@ def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
     return max(0.0, float(min(whole, np.inf if minutes is None else 60 * minutes) - spent))
 
 
-def _detector_seconds(run: TaskRun, victim: Victim) -> float:
+def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     setup, task = run.setup, run.setup.task
     fitter = fitting.Fitter(victim, setup.splits, fpr=setup.suite.fpr, seed=setup.seed, cache=False)
     judged = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
@@ -146,18 +156,24 @@ def _detector_seconds(run: TaskRun, victim: Victim) -> float:
     judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
     judged += _CONTROL_KINDS * (task.controls or 0)
     judged += sum(2 * noisy.size for noisy in task.noisy.values())
-    sample, passes = setup.splits.fit[:_TIMED_TEXTS], 0.0
+    cells = len(run.cells) + len(setup.logs)
+    sample, passes, own = setup.splits.fit[:_TIMED_TEXTS], {}, []
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
     for name, entry in run.pending_entries().items():
         with within(name):
             detector: Detector = entries.new_detector(entries.located(entry, setup))
         fitter.prepare(name, detector)
-        for_reference, for_judged = _PASSES.get(type(detector), _OTHER_PASSES)
-        passes += for_reference * len(setup.splits.fit) + for_judged * judged
-        passes += getattr(detector, "training_words", 0) / max(1, words)
+        if type(detector) in _PASSES:
+            for_reference, for_judged = _PASSES[type(detector)]
+            passes[name] = for_reference * len(setup.splits.fit) + for_judged * judged
+            passes[name] += getattr(detector, "training_words", 0) / max(1, words)
+        else:
+            seconds = measured_seconds(name, detector, victim, setup.splits, judged, cells)
+            own.append(Estimate(f"fit and score {name}", seconds))
     start = time.perf_counter()
     victim.probabilities(sample)
-    return float(passes * (time.perf_counter() - start) / len(sample))
+    seconds = sum(passes.values()) * (time.perf_counter() - start) / len(sample)
+    return [Estimate(f"fit and score {', '.join(passes)}", seconds)] * bool(passes) + own
 
 
 def _tuning_seconds(job: TuningJob) -> float:

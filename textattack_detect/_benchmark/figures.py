@@ -33,8 +33,8 @@ class Judge:
         pairs = self._measured(cell.originals, cell.attacks, column, paired=True)
         return figures | {"pair_accuracy": pairs["tuned_accuracy"]}
 
-    def draws(self, cell: CellRows, scores: Floats) -> list[int]:
-        """Resampled AUROCs in thousandths.
+    def draws(self, cell: CellRows, scores: Floats, flagged: Flags) -> dict[str, list[int]]:
+        """The AUROC and the share caught in each resample, in thousandths.
 
         A text's weights depend on its original alone. So draw n is the same resample in every
         cell, under every seed and for every detector, and result files can be compared in pairs.
@@ -43,8 +43,12 @@ class Judge:
         weights = np.stack(
             [np.random.default_rng(int(g)).exponential(size=DRAWS) for g in self._groups[rows]], 1
         )
-        areas = metrics.aurocs(scores[rows], np.arange(len(rows)) >= len(cell.clean), weights)
-        return list(np.round(1000 * areas).astype(int).tolist())
+        attacked = np.arange(len(rows)) >= len(cell.clean)
+        found = {
+            "auroc_draws": metrics.aurocs(scores[rows], attacked, weights),
+            "caught_draws": weights @ (flagged[rows] & attacked) / (weights @ attacked),
+        }
+        return {key: np.round(1000 * own).astype(int).tolist() for key, own in found.items()}
 
     def _measured(
         self, clean: Rows, attacks: Rows, column: Column, *, paired: bool

@@ -11,6 +11,8 @@ from textattack_detect._errors import DetectError, first_line
 VERSION = 1
 SUITE_FILE = "suite.json"
 """Names the tasks and seeds that the suite has now."""
+COSTS_FILE = "costs.json"
+"""Beside a task.json: its detectors, timed in one run."""
 REGIMES = {"default": "no attack log", "same": "same attack", "left_out": "attack left out"}
 """What a supervised detector was trained on. Any other has only the first."""
 

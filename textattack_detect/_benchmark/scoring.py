@@ -7,12 +7,14 @@ from pathlib import Path
 from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.bench import Bench, Choices, Material
 from textattack_detect._benchmark.entries import new_detector
+from textattack_detect._benchmark.progress import reporting
 from textattack_detect._benchmark.resources import each_name, machine, public_name
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._cache import code_digest
 from textattack_detect._io import storage
 from textattack_detect._monitor import registry
+from textattack_detect._monitor.calibration import Scores
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import library_versions
 
@@ -26,13 +28,23 @@ class ScoringJob:
     material: Material
 
     def __call__(self) -> None:
-        bench = kept(
-            (self.material.key, self.material.ablation, self.material.repair),
-            lambda: Bench(self.material),
-        )
-        detector = new_detector(self.entry)
+        task, bench = "/".join(self.path.parts[-4:-2]), self._bench()
+        with reporting(lambda: f"{task}: {self.name} {bench.doing}."):
+            self._score()
+
+    def fitted(self) -> tuple[Bench, Fitted, Scores]:
+        """With its scores on the calibration texts."""
+        bench, detector = self._bench(), new_detector(self.entry)
+        bench.doing = "is being fitted"
         bench.fitter.prepare(self.name, detector)
-        fitted, known = bench.fitter.fitted(detector.name, detector)
+        return bench, *bench.fitter.fitted(detector.name, detector)
+
+    def _bench(self) -> Bench:
+        key = self.material.key, self.material.ablation, self.material.repair
+        return kept(key, lambda: Bench(self.material))
+
+    def _score(self) -> None:
+        bench, fitted, known = self.fitted()
         kind, choices = type(fitted.detector), _choices(self.entry, fitted)
         result = {
             "key": self.key,
@@ -44,7 +56,7 @@ class ScoringJob:
             "access": kind.needs,
             "settings": each_name(registry.settings_of(fitted.detector), public_name),
             "training": fitted.training,
-            "cost": bench.cost(fitted),
+            "cost": bench.times(fitted).cost(),
             "machine": machine(),
             "versions": library_versions(),
             **bench.judged(fitted, known, choices),

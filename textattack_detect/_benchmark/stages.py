@@ -1,19 +1,17 @@
-"""The benchmark's stages: fine-tune, attack, judge, score. Each skips what is already on disk."""
+"""The benchmark's stages: tune, attack, judge, score, time. Each skips what is already on disk."""
 
 import functools
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from textattack_detect._benchmark.cells import RecipeCell
+from textattack_detect._benchmark.progress import SECONDS_BETWEEN_LINES, say
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.workers import Job, Workers
-from textattack_detect._console import printable
 from textattack_detect._text import digest
 
 _Work = Iterator[tuple[Job, Callable[[], None]]]
-_SECONDS_BETWEEN_LINES = 30
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,9 @@ def run_all(runs: Sequence[TaskRun], workers: Workers) -> None:
     workers.run(_attacks(runs, Share()))
     workers.run(_judgings(runs, Share()))
     workers.run(_scorings(runs, Share()))
+    for run in runs:
+        if job := run.timing_job():
+            workers.run([(job, functools.partial(say, f"{run.setup.title} is timed."))])
 
 
 def run_share(runs: Sequence[TaskRun], workers: Workers, share: Share) -> str:
@@ -47,10 +48,6 @@ def run_share(runs: Sequence[TaskRun], workers: Workers, share: Share) -> str:
         return "judgements"
     workers.run(_scorings(runs, share))
     return "scoring"
-
-
-def say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
 
 
 def _tunings(runs: Sequence[TaskRun], share: Share) -> _Work:
@@ -106,7 +103,7 @@ class _Progress:
         if self._ended:
             return
         self._ended = cell.is_done()
-        if not self._ended and time.monotonic() - self._last < _SECONDS_BETWEEN_LINES:
+        if not self._ended and time.monotonic() - self._last < SECONDS_BETWEEN_LINES:
             return
         cell.publish()
         self._last = time.monotonic()

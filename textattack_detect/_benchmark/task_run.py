@@ -14,6 +14,7 @@ from textattack_detect._benchmark.samples import Sample, log_sample
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._benchmark.suite import TUNED, Entry
 from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._benchmark.timing import TimingJob
 from textattack_detect._benchmark.transfer import TransferJob
 from textattack_detect._benchmark.tuning import REPORT, TuningJob
 from textattack_detect._cache import code_digest, key_of
@@ -29,6 +30,7 @@ class TaskRun:
     ) -> None:
         """`first` is the task's run under the first seed, whose attacks this one shares."""
         self.setup, self.scored = setup, scored
+        self._is_timed = first is None and not chosen
         self.entries = entries.entries_of(setup, chosen) if scored else {}
         names = [name for name, attack in setup.task.attacks.items() if attack.recipe]
         self.cells: dict[str, RecipeCell] = (
@@ -69,12 +71,8 @@ class TaskRun:
 
     def scoring_jobs(self) -> dict[str, ScoringJob | TransferJob]:
         """By title."""
-        setup, jobs = self.setup, {}
-        for name, entry in self.pending_entries().items():
-            path, key = self._result(name, entry)
-            jobs[f"{setup.title}: {name}"] = ScoringJob(
-                path, key, name, entries.located(entry, setup), self._material
-            )
+        setup, pending = self.setup, self.pending_entries().items()
+        jobs = {f"{setup.title}: {name}": self._scoring(name, entry) for name, entry in pending}
         transfers = {
             f"{setup.title}: transfer to {public_name(name)}": TransferJob(
                 *self._transfer(name),
@@ -87,6 +85,19 @@ class TaskRun:
             for name in self.pending_transfers()
         }
         return {**jobs, **transfers}
+
+    def timing_job(self) -> TimingJob | None:
+        """Under the first seed, and only in a run of the suite's own detectors."""
+        if not (self._is_timed and self.entries and any(s.attacks for s in self.samples.values())):
+            return None
+        scored = [self._scoring(name, entry) for name, entry in self.entries.items()]
+        path = self.setup.results / result_files.COSTS_FILE
+        key = key_of([job.key for job in scored])
+        return None if result_files.is_current(path, key) else TimingJob(path, key, scored)
+
+    def _scoring(self, name: str, entry: Entry) -> ScoringJob:
+        located = entries.located(entry, self.setup)
+        return ScoringJob(*self._result(name, entry), name, located, self._material)
 
     @functools.cached_property
     def samples(self) -> dict[str, Sample]:

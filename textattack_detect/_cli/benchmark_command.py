@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from textattack_detect._benchmark import checks, result_files, stages, workers
+from textattack_detect._benchmark.progress import say
 from textattack_detect._benchmark.rows import Folders
-from textattack_detect._benchmark.stages import Share, say
+from textattack_detect._benchmark.stages import Share
 from textattack_detect._benchmark.suite import Entry, Suite, entry_name, locate, read_suite
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
@@ -117,7 +118,7 @@ def _show(estimates: Sequence[checks.Estimate], count: int, is_made: bool) -> No
     for each in estimates:
         say(f"{'?' if each.seconds is None else f'{each.seconds / 60:,.1f}':>9}  {each.title}")
     minutes = max(1, round(sum(each.seconds or 0 for each in estimates) / 60 / count))
-    rest = ", and attacks that wait for a model or monitor" * any(
+    rest = ", and the work marked ?, which cannot be timed yet" * any(
         e.seconds is None for e in estimates
     )
     say(f"Roughly {counted(minutes, 'minute')} with {counted(count, 'worker')}{rest}.")

@@ -8,10 +8,13 @@ from textattack_detect._cli.models import monitor_of
 from textattack_detect._console import printable
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import Request, give_notices, require_page, style_of
+from textattack_detect._evaluation.overview import compared_names
 from textattack_detect._evaluation.sources import named_logs
-from textattack_detect._io.outputs import require_apart, require_writable
+from textattack_detect._io.outputs import require_apart, require_writable, write_new
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._tables import styles
+from textattack_detect._tables.by_attack import figure_named
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -21,7 +24,10 @@ def run(arguments: argparse.Namespace) -> None:
     request = Request(
         logs, arguments.protocol, arguments.label_map, arguments.seed, arguments.clean
     )
-    evaluation = request.run(monitor_of(arguments))
+    monitor = monitor_of(arguments)
+    if arguments.compare:
+        compared_names(monitor.detectors, arguments.compare)
+    evaluation = request.run(monitor)
     # Files come first: a closed pipe must not cost the long work.
     saved = [*arguments.output, *filter(None, [arguments.report])]
     for path in saved:
@@ -29,9 +35,19 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.examples:
         evaluation.save_examples(arguments.examples)
         saved.append(arguments.examples)
-    if arguments.style != "text" or not sys.stdout.isatty():
+    for path in arguments.table:
+        table = evaluation.table(styles.style_for(path), arguments.figure or "caught")
+        write_new(expanded(path), table)
+        saved.append(path)
+    if arguments.compare or arguments.style != "text" or not sys.stdout.isatty():
         give_notices(evaluation)
-    print(evaluation.render(arguments.style), end="", flush=True)
+    if arguments.compare:
+        shown = evaluation.compare(arguments.compare[0], arguments.compare[1], arguments.style)
+    elif arguments.figure and not arguments.table:
+        shown = evaluation.table(arguments.style, arguments.figure)
+    else:
+        shown = evaluation.render(arguments.style)
+    print(shown, end="", flush=True)
     if saved:
         print(printable(f"Wrote {', '.join(saved)}."), file=sys.stderr)
 
@@ -46,7 +62,15 @@ def _check_files(arguments: argparse.Namespace) -> None:
         require_page(arguments.report, "--report")
     if arguments.examples and style_of(arguments.examples) != "csv":
         raise DetectError(f"--examples writes CSV, so end its name in .csv: {arguments.examples}.")
+    figure_named(arguments.figure or "caught")
+    if arguments.style == "json" and (
+        arguments.compare or (arguments.figure and not arguments.table)
+    ):
+        raise DetectError("--compare and --figure print a table: use --csv in place of --json.")
+    for path in arguments.table:
+        styles.style_for(path)
     outputs = [("--output", path) for path in arguments.output]
+    outputs += [("--table", path) for path in arguments.table]
     outputs += [("--report", arguments.report), ("--examples", arguments.examples)]
     require_apart(outputs, [*arguments.logs, arguments.clean])
     for flag, path in outputs:

@@ -1,6 +1,7 @@
 """The arguments of `textattack-detect` and its subcommands."""
 
 import argparse
+from collections.abc import Sequence
 from importlib import metadata
 
 from textattack_detect._cli import guard_parsers
@@ -15,6 +16,7 @@ from textattack_detect._cli.shared_options import (
 from textattack_detect._defaults import (
     DEFAULT_PROTOCOL,
     DEFAULT_REFERENCE_SIZE,
+    FIGURES,
     PROTOCOLS,
 )
 
@@ -50,6 +52,7 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     _add_allow(command("allow", "Show or change the words that a monitor never suspects."))
     _add_evaluate(command("evaluate", "Measure how detectable the attacks in existing logs are."))
     _add_benchmark(command("benchmark", "Rank detectors over data sets, victims and attacks."))
+    _add_leaderboard(command("leaderboard", "Show a benchmark's results as a page and as tables."))
     _add_attacks(command("attacks", "Count a suite's stored attacks, or export a cell as a log."))
     cache = command("cache", "Show the size of the cache, or clear it.")
     cache.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
@@ -135,16 +138,8 @@ def _add_evaluate(evaluate: Parser) -> None:
         "--clean", metavar="FILE", help="texts to measure false alarms on (default: the originals)"
     )
     evaluate.add_argument("--seed", type=int, default=0, help="fixes the bootstrap and the split")
-    styles = evaluate.add_mutually_exclusive_group()
-    for name in ("JSON", "CSV", "Markdown", "LaTeX"):
-        styles.add_argument(
-            f"--{name.lower()}",
-            dest="style",
-            action="store_const",
-            const=name.lower(),
-            default="text",
-            help=f"print {name} in place of the table",
-        )
+    _add_styles(evaluate, ("JSON", "CSV", "Markdown", "LaTeX"), "text")
+    _add_table(evaluate)
     evaluate.add_argument(
         "--output",
         action="append",
@@ -196,6 +191,61 @@ def _add_benchmark(benchmark: Parser) -> None:
     )
     benchmark.add_argument(
         "--shard", metavar="I/N", help="do part I of N of the first unfinished stage; I starts at 1"
+    )
+
+
+def _add_leaderboard(board: Parser) -> None:
+    board.add_argument("results", metavar="RESULTS", help="the folder that `benchmark` wrote")
+    board.add_argument(
+        "--out", metavar="DIR", help="for the page and the tables (default: leaderboard)"
+    )
+    board.add_argument(
+        "--task", action="append", default=[], metavar="NAMES", help="show only these tasks"
+    )
+    _add_styles(board, ("CSV", "Markdown", "LaTeX"), None)
+    _add_table(board)
+    board.add_argument(
+        "--training",
+        type=str.lower,
+        choices=["same", "left-out"],
+        help="train what can learn on the same attack, or on the others (default: on no log)",
+    )
+    board.add_argument(
+        "--keep-meaning",
+        action="store_true",
+        help="count only the attacks that the suite's judge marks as keeping the meaning",
+    )
+
+
+def _add_styles(parser: Parser, names: Sequence[str], default: str | None) -> None:
+    styles = parser.add_mutually_exclusive_group()
+    for name in names:
+        styles.add_argument(
+            f"--{name.lower()}",
+            dest="style",
+            action="store_const",
+            const=name.lower(),
+            default=default,
+            help=f"print {name}",
+        )
+
+
+def _add_table(parser: Parser) -> None:
+    parser.add_argument(
+        "--table",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="write one table of detectors by attacks to a .tex, .csv or .md file; repeatable",
+    )
+    parser.add_argument(
+        "--figure", metavar="NAME", help=f"that table's: {', '.join(FIGURES)} (default: caught)"
+    )
+    parser.add_argument(
+        "--compare",
+        nargs=2,
+        metavar=("A", "B"),
+        help="print the difference of two detectors, with paired intervals and p-values",
     )
 
 

@@ -71,12 +71,7 @@ def measure(
     draws: dict[str, dict[str, Floats]] = {}
     for name, column in columns.items():
         right = _right_when_tuned(column.scores, attacked, groups) if tuned_accuracy else None
-        order = np.argsort(-column.scores, kind="stable")
-        blocks = [
-            _metrics(column, order, attacked, right, weights)
-            for weights in _weights(attacked, groups, seed)
-        ]
-        draws[name] = {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
+        draws[name] = resampled(column, attacked, groups, seed, right)
     sides = {True: len(set(groups[attacked])), False: len(set(groups[~attacked]))}
     trials = dict.fromkeys([*_RATES, "caught"], sides[True]) | {"false_alarms": sides[False]}
     trials |= {f"{k}_{end}": trials[k] for k in ("caught", "false_alarms") for end in CALIBRATED}
@@ -84,6 +79,18 @@ def measure(
         own["auroc_gain"] = own["auroc"] - draws[BASELINE]["auroc"]
         figures[name] = {key: _interval(values, trials.get(key)) for key, values in own.items()}
     return figures
+
+
+def resampled(
+    column: Column, attacked: Flags, groups: NDArray[np.intp], seed: int, right: Flags | None = None
+) -> dict[str, Floats]:
+    """By metric, its value and then its draws. They are the same resamples for every column."""
+    order = np.argsort(-column.scores, kind="stable")
+    blocks = [
+        _metrics(column, order, attacked, right, weights)
+        for weights in _weights(attacked, groups, seed)
+    ]
+    return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
 
 
 def roc(scores: Floats, attacked: Flags) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textattack_detect._console import counted
 from textattack_detect._defaults import FEW_ATTACKS
@@ -24,6 +25,7 @@ from textattack_detect._evaluation.protocols import SAMPLERS
 from textattack_detect._evaluation.screening import Screened, described
 from textattack_detect._monitor import calibration
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._tables.by_attack import lacks_clean_texts
 from textattack_detect._text import group_key
 
 TOGETHER = "together"
@@ -62,6 +64,20 @@ class LogResult:
         found, unknown = accuracies(self.screened.trials), self.screened.has_harder_goal
         return {k: v for k, v in found.items() if not (unknown and k.startswith("attacked"))}
 
+    @property
+    def rough(self) -> list[str]:
+        """The figures that rest on a rate of false alarms that so few clean texts cannot show."""
+        keys = self.figures.get(BASELINE, ())
+        return [key for key in keys if lacks_clean_texts(key, self.clean_count, self.fpr)]
+
+    @property
+    def groups(self) -> NDArray[np.intp]:
+        """Each text's number, which those of one original share."""
+        numbers: dict[object, int] = {}
+        originals = (group_key(case.original) for case in (*self.clean, *self.attacks))
+        keys = (*range(self.stand_ins), *originals)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
     def size(self) -> str:
         kind = "transferred attack" if self.screened.origin == "transferred" else "attack"
         clean = counted(self.clean_count, "calibration text" if self.stand_ins else "clean text")
@@ -83,6 +99,7 @@ class LogResult:
             "attacks": len(self.attacks),
             "clean": self.clean_count,
             "notes": list(self.notes),
+            "too_few_clean_for": self.rough,
             "accuracy": {"texts": len(self.screened.trials)}
             | {key: dataclasses.asdict(interval) for key, interval in self.accuracy.items()},
             "detectors": {
@@ -102,10 +119,9 @@ def judged(screened: Screened, monitor: Monitor, protocol: str, seed: int) -> Lo
     columns = _columns([*clean, *attacks], monitor, stand_ins)
     notes = [*screened.notes]
     result = LogResult(screened, clean, attacks, columns, {}, guard, monitor.fpr, notes, stand_ins)
-    numbers: dict[object, int] = {}
-    keys = (*range(stand_ins), *(group_key(case.original) for case in (*clean, *attacks)))
-    groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-    figures = measure(columns, result.attacked, groups, tuned_accuracy=protocol == "liu", seed=seed)
+    figures = measure(
+        columns, result.attacked, result.groups, tuned_accuracy=protocol == "liu", seed=seed
+    )
     # The threshold was set on the calibration texts, so these would be true by construction.
     alarms = ("false_alarms", *(f"false_alarms_{end}" for end in CALIBRATED))
     unmeasured = (*alarms, "f1", "accuracy") if stand_ins else ()

@@ -1,18 +1,19 @@
 """The figures as a terminal table, Markdown, LaTeX or CSV, and each text's scores as CSV."""
 
-import csv
 import dataclasses
-import io
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import tabulate
 
-from textattack_detect._console import counted, inert, markdown_text, printable
+from textattack_detect._console import counted, markdown_text, printable
 from textattack_detect._evaluation import accuracy
 from textattack_detect._evaluation.metrics import BASELINE, CALIBRATED, Interval
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._models.classes import Answer
+from textattack_detect._tables import styles
+from textattack_detect._tables.styles import csv_text
+from textattack_detect._tables.table import ROUGH, Table
 from textattack_detect._text import fields
 
 # Narrow tables, as one would not fit a terminal or a printed page.
@@ -54,6 +55,11 @@ def titles(result: LogResult) -> dict[str, dict[str, str]]:
     return {group: own for group, own in groups.items() if own}
 
 
+def rough_notes(result: LogResult) -> list[str]:
+    note = f"{ROUGH} So few clean texts cannot show this rate of false alarms."
+    return [note] * any(key in result.rough for own in titles(result).values() for key in own)
+
+
 def accuracy_title(result: LogResult) -> str:
     return f"Right answers on {counted(len(result.screened.trials), 'text')}"
 
@@ -65,44 +71,58 @@ def percent(interval: Interval, key: str = "") -> tuple[str, str]:
     return f"{100 * interval.value:{sign}z.1f}", f"[{low:z.1f}, {high:z.1f}]"
 
 
-def as_text(heading: Sequence[str], results: Sequence[LogResult]) -> str:
-    blocks = ["\n".join(map(printable, heading))]
+def in_style(
+    style: str, heading: Sequence[str], together: Table | None, results: Sequence[LogResult]
+) -> str:
+    """`together` is the table of all logs, which comes before each log's own."""
+    first = [styles.written(together, style).rstrip()] if together and together.rows else []
+    write = {"text": _as_text, "markdown": _as_markdown, "latex": _as_latex}[style]
+    return write(heading, first, results)
+
+
+def _as_text(heading: Sequence[str], first: list[str], results: Sequence[LogResult]) -> str:
+    blocks = ["\n".join(map(printable, heading)), *first]
     for result in results:
         lines = [f"== {result.name}: {result.size()}", result.accounting(), *result.notes]
         blocks.append("\n".join(map(printable, lines)))
         blocks += [f"{group}\n{table}" for group, table in _tables(result, "simple")]
+        blocks += rough_notes(result)
     return "\n\n".join(blocks) + "\n"
 
 
-def as_markdown(heading: Sequence[str], results: Sequence[LogResult]) -> str:
-    blocks = [" ".join(map(markdown_text, heading))]
+def _as_markdown(heading: Sequence[str], first: list[str], results: Sequence[LogResult]) -> str:
+    blocks = [" ".join(map(markdown_text, heading)), *first]
     for result in results:
         blocks.append(f"## {markdown_text(result.name)}: {result.size()}")
         blocks += map(markdown_text, [result.accounting(), *result.notes])
         blocks += [f"**{group}**\n\n{table}" for group, table in _tables(result, "pipe")]
+        blocks += rough_notes(result)
     return "\n\n".join(blocks) + "\n"
 
 
-def as_latex(heading: Sequence[str], results: Sequence[LogResult]) -> str:
+def _as_latex(heading: Sequence[str], first: list[str], results: Sequence[LogResult]) -> str:
     lines = [f"% {printable(line)}" for line in (*heading, "Needs the booktabs package.")]
+    lines += first
     for result in results:
         notes = [f"{result.name}: {result.accounting()}", *result.notes]
         lines += ["", *(f"% {printable(note)}" for note in notes)]
         for group, table in _tables(result, "latex_booktabs"):
             caption = f"{group}. {result.name}: {result.size()}. Percent, with 95% intervals."
-            escaped = printable(caption).translate(str.maketrans(tabulate.LATEX_ESCAPE_RULES))
-            lines += [r"\begin{table}", r"\centering\footnotesize", rf"\caption{{{escaped}}}"]
-            lines += [table, r"\end{table}"]
+            caption = " ".join([caption, *rough_notes(result) * (ROUGH in table)])
+            lines += [r"\begin{table}", r"\centering\footnotesize"]
+            lines += [rf"\caption{{{styles.latex_text(caption)}}}"]
+            lines += [table.replace(ROUGH, styles.latex_text(ROUGH)), r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
-def as_csv(protocol: str, results: Sequence[LogResult]) -> str:
+def as_csv(protocol: str, results: Sequence[LogResult], training: Mapping[str, str]) -> str:
     """One row for each log and detector, in fractions. A log with no figures keeps a row."""
     measured = {key for result in results for key in result.figures.get(BASELINE, {})}
     keys = [key for own in GROUPS.values() for key in own if key in measured]
     keys += [f"accuracy_{key}" for key in accuracy.TITLES if measured]
     header = ["log", "origin", "protocol", "attacks", "clean", "detector"]
     header += [key + end for key in keys for end in ("", "_low", "_high")]
+    header += ["training", "too_few_clean_for"]
     rows: list[list[object]] = []
     for result in results:
         sizes = len(result.attacks), result.clean_count
@@ -114,10 +134,11 @@ def as_csv(protocol: str, results: Sequence[LogResult]) -> str:
                 [round(end, 6) for end in dataclasses.astuple(own[key])] if key in own else [""] * 3
                 for key in keys
             )
-            rows.append([*start, name, *itertools.chain.from_iterable(ends)])
+            remarks = training.get(name, ""), " ".join(result.rough)
+            rows.append([*start, name, *itertools.chain.from_iterable(ends), *remarks])
         if not result.figures:
             rows.append([*start, *[""] * (len(header) - len(start))])
-    return _csv([header, *rows])
+    return csv_text([header, *rows])
 
 
 def examples_csv(results: Sequence[LogResult]) -> str:
@@ -143,7 +164,7 @@ def examples_csv(results: Sequence[LogResult]) -> str:
                 answer_cell(found.robust_prediction),
             ]
 
-    return _csv([header, *(row for result in results for row in rows(result))])
+    return csv_text([header, *(row for result in results for row in rows(result))])
 
 
 def answer_cell(answer: Answer) -> object:
@@ -159,7 +180,7 @@ def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:
                 *(
                     ""
                     if (name, key) == (BASELINE, "auroc_gain")
-                    else " ".join(percent(row[key], key))
+                    else f"{ROUGH * (key in result.rough)} ".join(percent(row[key], key))
                     for key in own
                 ),
             ]
@@ -179,11 +200,3 @@ def _tables(result: LogResult, style: str) -> Iterator[tuple[str, str]]:
         ]
         table = tabulate.tabulate(rows, ["Texts", "Accuracy"], style, colalign=["left", "right"])
         yield accuracy_title(result), table
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> str:
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
-        [printable(inert(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
-    )
-    return out.getvalue()

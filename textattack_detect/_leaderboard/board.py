@@ -1,78 +1,82 @@
-"""Write the leaderboard as Markdown and as one self-contained page."""
+"""Write the leaderboard as one self-contained page, as Markdown, and as a table for a paper."""
 
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tabulate import tabulate
-
-from textattack_detect._console import markdown_text, printable
+from textattack_detect._console import markdown_text
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
-from textattack_detect._leaderboard import published, rankings
-from textattack_detect._leaderboard.results import Results, read_suites
+from textattack_detect._io.outputs import require_writable, write_new
+from textattack_detect._leaderboard import glossary, grids, published, rankings, side_effects
+from textattack_detect._leaderboard.results import Results
 from textattack_detect._leaderboard.standings import standings
-from textattack_detect._leaderboard.table import Entry, Table
+from textattack_detect._tables import styles
+from textattack_detect._tables.papers import cited
+from textattack_detect._tables.table import ROUGH, Entry, Table
 
-_SUMMARY_COLUMNS = (0, 1, 2, 3, 4, 6, 8, 9, 10)
+_TITLE = "# Leaderboard"
+_GRIDS = ("caught", "caught_at_1", "attacked_guarded", "corrected", "auroc", "pair_accuracy")
+_GRIDS_BY_MEANING = _GRIDS[:4]
 
 
-def write(results: Path, out: Path) -> list[Path]:
+def write(suites: Sequence[Results], out: Path) -> list[Path]:
     from textattack_detect._leaderboard.picture import quality_against_cost
     from textattack_detect._report.template import rendered
 
-    suites = read_suites(results)
-    try:
-        sections = [
-            {
-                "name": suite.name,
-                "about": next(iter(suite.tasks.values()))[0]["about"],
-                "tables": tables(suite),
-                "picture": quality_against_cost(standings(suite)),
-            }
-            for suite in suites
-        ]
-    except (LookupError, TypeError, ValueError) as error:
-        raise DetectError(f"a file in {results} is damaged ({first_line(error)}).") from error
-    blocks = ["# Leaderboard"]
-    for section in sections:
-        blocks += [f"## {markdown_text(section['name'])}", markdown_text(section["about"])]
-        for table in section["tables"]:
-            blocks += [f"### {table.title}", markdown_text(table.about), _markdown(table)]
-    files = {
-        out / "leaderboard.md": "\n\n".join(filter(None, blocks)) + "\n",
-        out / "index.html": rendered("leaderboard", suites=sections),
+    require_writable(out / "index.html", "--out")
+    blocks, sections, files = [_TITLE], [], {}
+    for suite in suites:
+        with reading(suite):
+            about, own = next(iter(suite.tasks.values()))[0]["about"], tables(suite)
+            picture = quality_against_cost(standings(suite))
+            for suffix in (".tex", ".csv", ".md") if suite.figures else ():
+                table = styles.written(grids.for_paper(suite, "caught"), styles.SUFFIXES[suffix])
+                files[out / f"{suite.name}-table{suffix}"] = table
+        sections.append({"name": suite.name, "about": about, "tables": own, "picture": picture})
+        blocks += [f"## {markdown_text(suite.name)}", markdown_text(about)]
+        blocks += [f"### {table.title}\n\n{styles.as_markdown(table).strip()}" for table in own]
+    markdown = out / "leaderboard.md"
+    pages = {
+        out / "index.html": rendered("leaderboard", {"cited": cited}, suites=sections, rough=ROUGH),
+        markdown: "\n\n".join(filter(None, blocks)) + "\n",
     }
     try:
-        for path, content in files.items():
-            storage.write_whole(path, content)
+        # An earlier leaderboard is replaced. Anything else of the same name is set aside.
+        is_ours = markdown.is_file() and markdown.read_bytes().startswith(f"{_TITLE}\n".encode())
+        for path, content in (pages | files).items():
+            (storage.write_whole if is_ours else write_new)(path, content)
     except OSError as error:
         raise DetectError(f"cannot write in {out} ({first_line(error)}).") from error
-    return list(files)
+    return [*pages, *files]
 
 
 def tables(results: Results) -> list[Table]:
-    found = [rankings.ranking(results), rankings.heat_map(results), rankings.pair_map(results)]
-    found += [rankings.controls(results), rankings.encoders(results), rankings.transfers(results)]
-    found += [rankings.accuracies(results), rankings.ablations(results), rankings.repairs(results)]
-    found += [*published.comparisons(results), rankings.attacks(results), rankings.tasks(results)]
+    found = [rankings.ranking(results), rankings.by_kind(results)]
+    found += [grids.of_figure(results, key) for key in _GRIDS]
+    found += [grids.of_figure(results, key, keep_meaning=True) for key in _GRIDS_BY_MEANING]
+    found += [side_effects.controls(results), side_effects.clean_accuracies(results)]
+    found += [grids.encoders(results), side_effects.transfers(results)]
+    found += [grids.ablations(results), side_effects.repairs(results)]
+    found += [*published.comparisons(results), *glossary.tables(results)]
     return [table for table in found if table.rows]
 
 
 def summary(results: Results) -> str:
-    """The ranking's main columns, for a terminal."""
-    table = rankings.ranking(results)
-    head, *rows = (
-        [printable(_flat(row[column])) for column in _SUMMARY_COLUMNS]
-        for row in (table.headers, *table.rows)
-    )
-    return f"{tabulate(rows, head, disable_numparse=True)}\n\n{printable(table.about)}"
+    """The ranking, with only the AUROC's interval, so that it fits a terminal."""
+    with reading(results):
+        table = rankings.ranking(results)
+    rows = [[*row[:3], *(Entry(e.text, value=e.value) for e in row[3:])] for row in table.rows]
+    return styles.as_text(dataclasses.replace(table, rows=rows)).rstrip()
 
 
-def _markdown(table: Table) -> str:
-    head, *rows = ([markdown_text(_flat(e)) for e in row] for row in (table.headers, *table.rows))
-    rule = ["---:" if table.is_numeric(column) else "---" for column in range(len(head))]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
-
-
-def _flat(entry: Entry) -> str:
-    small = entry.small if entry.small[:1] in "[" else f"({entry.small})"
-    return f"{entry.text} {small}".strip()
+@contextlib.contextmanager
+def reading(results: Results) -> Iterator[None]:
+    """Some of a file's keys are first looked at when a table is made."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        if isinstance(error, DetectError):
+            raise
+        raise DetectError(f"a file of {results.name} is damaged ({first_line(error)}).") from error

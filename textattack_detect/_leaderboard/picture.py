@@ -18,8 +18,8 @@ def quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
         "Each detector's mean AUROC, with its 95% interval, against its cost in victim passes.",
     )
     costs = [max(row.victim_passes, 0.01) for row in rows]
-    means = [100 * row.mean("auroc") for row in rows]
-    margins = [100 * row.margin for row in rows]
+    means = [100 * row.auroc.value for row in rows]
+    margins = [100 * (row.auroc.value - row.auroc.low) for row in rows]
     gap = 0.05 * (max(means) - min(means) + 2 * max(margins))
     with drawing(picture, 8, 4) as axes:
         axes.errorbar(costs, means, margins, fmt="o", color=CLEAN, elinewidth=1, capsize=2)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
-from textattack_detect._leaderboard.rankings import encoder_rows
+from textattack_detect._leaderboard.glossary import attack_of
+from textattack_detect._leaderboard.grids import encoder_rows
 from textattack_detect._leaderboard.results import Cell, Results
-from textattack_detect._leaderboard.table import Entry, Table, headers, with_interval
+from textattack_detect._tables.by_attack import rough_notes
+from textattack_detect._tables.table import Entry, Table, headers, with_interval
 
 
 def comparisons(results: Results) -> Iterator[Table]:
@@ -27,8 +29,10 @@ def comparisons(results: Results) -> Iterator[Table]:
             ours = [with_interval(figures.get(cells[number])) for number in kept]
             if any(entry.text for entry in ours):
                 rows.append([row, Entry("ours"), *ours])
-        titles = headers(paper["row_title"], "Source", *(str(cells[number]) for number in kept))
-        yield Table(f"published-{name}", paper["title"], paper["about"], titles, rows)
+        titles = headers(paper["row_title"], "Source")
+        titles += [attack_of(results, cells[number]).header() for number in kept]
+        about = paper["title"], paper["about"]
+        yield Table(f"published-{name}", *about, titles, rows, rough_notes(rows))
 
 
 def _our_rows(results: Results, table: str | None) -> dict[Entry, dict[Cell, Any]]:
@@ -52,5 +56,6 @@ def _ours(results: Results, paper: dict[str, Any], detector: str, cell: Cell) ->
     """A supervised detector is trained on the same attack, as in the papers."""
     for regime in ("same", "default") if "metric" in paper else ():
         if figures := results.figures.get((detector, regime), {}).get(cell):
-            return with_interval(figures.get(paper["metric"]))
+            is_rough = attack_of(results, cell).is_rough(paper["metric"])
+            return with_interval(figures.get(paper["metric"]), is_rough=is_rough)
     return Entry()

@@ -1,24 +1,24 @@
 """A suite's result files, gathered by cell and averaged over seeds."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.result_files import REGIMES
 from textattack_detect._cache import code_digest
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._defaults import FIGURES
+from textattack_detect._errors import DetectError, first_line, unknown
+from textattack_detect._tables.by_attack import Figures
+from textattack_detect._tables.figure import Figure, over_seeds
 
-Figures = dict[str, NDArray[np.float64]]
-"""By metric: the value and its interval's ends, or the draws."""
-
-METRICS = ("auroc", "tpr_at_1", "tpr_at_5", "tpr_at_10", "caught", "false_alarms", "pair_accuracy")
+_REQUIRED = ("auroc", "caught", "false_alarms")
 
 
 class Cell(NamedTuple):
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
     attack: str
 
     def __str__(self) -> str:
-        return f"{self.task} {self.attack}"
+        return f"{self.task} {self.attack}".strip()
 
 
 @dataclass
@@ -38,20 +38,29 @@ class Results:
     """The content of each of a detector's files."""
     figures: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """By detector and regime."""
+    keeping_meaning: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
+    """The same, for the attacks that keep their text's meaning."""
     encoders: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """By detector and encoder."""
     ablations: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """By detector and the columns used."""
     repairs: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
-    accuracies: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
-    """By detector, with the shares that it catches."""
+    clean: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
+    """By detector, the accuracy on each task's clean texts."""
     transfers: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     controls: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     """By detector. A cell is a task and a kind of control."""
+    control_sizes: dict[Cell, int] = field(default_factory=dict)
+    costs: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
+    """By detector and task, where a task's detectors were timed in one run."""
     stale: set[str] = field(default_factory=set)
     """The detectors and transfer models with figures from other code than is installed."""
 
     @property
+    def fpr(self) -> float:
+        return float(next(iter(self.tasks.values()))[0]["fpr"])
+
+    @functools.cached_property
     def cells(self) -> dict[Cell, dict[str, Any]]:
         """Each cell's facts under the first seed, with the fewest attacks of any seed."""
         return {
@@ -62,10 +71,15 @@ class Results:
         }
 
 
-def read_suites(folder: Path) -> list[Results]:
+def read_suites(folder: Path, tasks: Sequence[str] = ()) -> list[Results]:
     """`folder` holds one suite's results, or a folder for each suite."""
+    if not folder.is_dir():
+        raise DetectError(f"no such folder of results: {folder}.")
     suites = [folder] if any(_task_files(folder)) else sorted(folder.glob("*/"))
-    found = [results for results in map(_read_suite, suites) if results.tasks]
+    known = {file.parts[-3] for suite in suites for file in _task_files(suite)}
+    for name in sorted(set(tasks) - known) if known else ():
+        raise unknown("task", name, known)
+    found = [results for suite in suites if (results := _read_suite(suite, tasks)).tasks]
     if not found:
         raise DetectError(
             f"{folder} holds no results. `textattack-detect benchmark SUITE --out DIR` writes them."
@@ -90,17 +104,19 @@ def _listed(suite: Path) -> Iterator[Path]:
             notice(f"{file.parent} is left out: its suite no longer has that task and seed.")
 
 
-def _read_suite(suite: Path) -> Results:
+def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
     results = Results(suite.resolve().name)
     by_seed: dict[tuple[str, Any, Cell], list[Figures]] = defaultdict(list)
-    for task_file in _listed(suite):
+    for task_file in (file for file in _listed(suite) if not tasks or file.parts[-3] in tasks):
         path, task = task_file, result_files.read(task_file)
         try:
             results.tasks.setdefault(task["task"], []).append(task)
+            path = task_file.with_name(result_files.COSTS_FILE)
+            timed = result_files.read(path)["detectors"] if path.exists() else {}
             for path in sorted(task_file.parent.glob("*/*.json")):
                 content = result_files.read(path)
                 if result_files.kind_of(content) == "detector":
-                    results.detectors.setdefault(content["detector"], []).append(content)
+                    _note_detector(results, task["task"], content, timed)
                 if content.get("code") != code_digest():
                     results.stale.add(content.get("detector") or content["model"])
                 for table, row, cell, figures in _entries(task, content, path):
@@ -111,9 +127,21 @@ def _read_suite(suite: Path) -> Results:
             raise DetectError(f"{path} is damaged ({first_line(error)}); run it again.") from error
     for (table, row, cell), seeds in by_seed.items():
         if len(seeds) == len(results.tasks[cell.task]):
-            means = {key: np.mean([seed[key] for seed in seeds], axis=0) for key in seeds[0]}
+            keys = [key for key in seeds[0] if all(key in seed for seed in seeds)]
+            means = {key: over_seeds([seed[key] for seed in seeds]) for key in keys}
             getattr(results, table).setdefault(row, {})[cell] = means
     return results
+
+
+def _note_detector(
+    results: Results, task: str, content: dict[str, Any], timed: dict[str, Any]
+) -> None:
+    name = content["detector"]
+    results.detectors.setdefault(name, []).append(content)
+    if name in timed and timed[name]["key"] == content["key"]:
+        results.costs.setdefault(name, {})[task] = timed[name]
+    for kind, own in content.get("controls", {}).items():
+        results.control_sizes[Cell(task, kind)] = int(own["texts"])
 
 
 def _entries(
@@ -122,27 +150,40 @@ def _entries(
     if content["material"] != task["material"]:
         notice(f"{path} is left out: its victim, texts or threshold are not its task's any more.")
         return
+    cells = {Cell(task["task"], attack): own for attack, own in content["cells"].items()}
+    if result_files.kind_of(content) == "transfer":
+        for cell, own in cells.items():
+            yield "transfers", content["model"], cell, _figures(own, ("originals", "attacks"))
+        return
+    name = content["detector"]
     for kind, own in content.get("controls", {}).items():
-        figures = _numbers(own, ("flagged",)) | {"texts": np.array(own["texts"], float)}
-        yield "controls", content["detector"], Cell(task["task"], kind), figures
-    for attack, own in content["cells"].items():
-        cell = Cell(task["task"], attack)
-        if result_files.kind_of(content) == "transfer":
-            yield "transfers", content["model"], cell, _numbers(own, ("originals", "attacks"))
-        else:
-            for regime in filter(own.__contains__, REGIMES):
-                figures = _numbers(own[regime], METRICS[:-1] if task.get("protect") else METRICS)
-                figures["draws"] = np.array(own[regime]["auroc_draws"], float) / 1000
-                yield "figures", (content["detector"], regime), cell, figures
-            for key, table in (("encoders", "encoders"), ("ablation", "ablations")):
-                for row, found in own.get(key, {}).items():
-                    yield table, (content["detector"], row), cell, _numbers(found, tuple(found))
-            if found := own.get("accuracy"):
-                found = found | {k: v for k, v in own["default"].items() if k.startswith("caught")}
-                yield "accuracies", content["detector"], cell, _numbers(found, tuple(found))
-            if found := own.get("repair"):
-                yield "repairs", content["detector"], cell, _numbers(found, tuple(found))
+        yield "controls", name, Cell(task["task"], kind), _figures(own, ("flagged",))
+    if own := content.get("accuracy"):
+        yield "clean", name, Cell(task["task"], ""), _figures(own, own.keys() - {"texts"})
+    for cell, own in cells.items():
+        for regime in filter(own.__contains__, REGIMES):
+            found = own[regime] | (own.get("accuracy", {}) if regime == "default" else {})
+            yield "figures", (name, regime), cell, _shown(found, task["fpr"], _REQUIRED)
+        if found := own.get("keeping_meaning"):
+            found = found | found["accuracy"]
+            yield "keeping_meaning", (name, "default"), cell, _shown(found, task["fpr"])
+        for key, table in (("encoders", "encoders"), ("ablation", "ablations")):
+            for row, found in own.get(key, {}).items():
+                yield table, (name, row), cell, _figures(found, found)
+        if found := own.get("repair"):
+            yield "repairs", name, cell, _figures(found, found)
 
 
-def _numbers(figures: dict[str, Any], keys: tuple[str, ...]) -> Figures:
-    return {key: np.array(figures[key], float).reshape(3) for key in keys}
+def _shown(found: dict[str, Any], fpr: float, required: Sequence[str] = ()) -> Figures:
+    """Those that a table can show. The suite's own rate may be 1% or 5%."""
+    figures = _figures(found, {*required, *(found.keys() & FIGURES.keys())})
+    return figures | {f"caught_at_{100 * fpr:g}": figures["caught"]}
+
+
+def _figures(found: dict[str, Any], keys: Iterable[str]) -> dict[str, Figure]:
+    figures = {}
+    for key in keys:
+        value, low, high = map(float, found[key])
+        draws = found.get(f"{key}_draws")
+        figures[key] = Figure(value, low, high, (), draws and np.array(draws, float) / 1000)
+    return figures

@@ -1,16 +1,19 @@
 """Rank the detectors over the cells, and find those that the data cannot tell apart."""
 
+import itertools
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textattack_detect._benchmark.result_files import REGIMES
-from textattack_detect._leaderboard.results import Cell, Figures, Results
+from textattack_detect._leaderboard.results import Cell, Results
+from textattack_detect._tables.by_attack import Figures
+from textattack_detect._tables.figure import Figure, difference, over_cells
 
 # With fewer, a fold of the cross-fitting may have too few attacks to train on.
 MIN_ATTACKS = 20
-_Z_95 = 1.96
+_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -19,38 +22,32 @@ class Standing:
     regime: str
     supervised: bool
     cells: dict[Cell, Figures]
-    milliseconds: float
+    auroc: Figure
     victim_passes: float
-    access: str
+    milliseconds: float | None
+    """Only if it was timed in one run with the others."""
 
     @property
     def training(self) -> str:
         return REGIMES[self.regime] if self.supervised else ""
 
-    @property
-    def title(self) -> str:
-        return self.detector if self.regime == "default" else f"{self.detector} ({self.training})"
-
-    def mean(self, metric: str) -> float:
-        return float(np.mean([figures[metric][0] for figures in self.cells.values()]))
-
-    @property
-    def draws(self) -> NDArray[np.float64]:
-        return np.asarray(np.mean([figures["draws"] for figures in self.cells.values()], axis=0))
-
-    @property
-    def margin(self) -> float:
-        """Half the width of the mean AUROC's 95% interval."""
-        return _Z_95 * float(self.draws.std())
+    def mean(self, key: str) -> Figure | None:
+        return mean_of(self.cells, key, self.cells)
 
     @property
     def worst(self) -> Cell:
-        return min(self.cells, key=lambda cell: self.cells[cell]["auroc"][0])
+        return min(self.cells, key=lambda cell: self.cells[cell]["auroc"].value)
 
     def ties_with(self, other: "Standing") -> bool:
-        """Paired: both were judged on the same resamples of the same texts."""
-        gap = abs(self.mean("auroc") - other.mean("auroc"))
-        return gap <= _Z_95 * float((self.draws - other.draws).std())
+        found = difference(self.auroc, other.auroc)
+        return found is not None and found.p_value >= _SIGNIFICANT
+
+
+def mean_of(figures: Mapping[Cell, Figures], key: str, cells: Iterable[Cell]) -> Figure | None:
+    """Over those of `cells` that have this figure."""
+    having = sorted(cell for cell in cells if key in figures[cell])
+    by_task = itertools.groupby(having, lambda cell: cell.task)
+    return over_cells([figures[c][key] for c in own] for _, own in by_task) if having else None
 
 
 def ranked_cells(results: Results) -> list[Cell]:
@@ -64,12 +61,20 @@ def standings(results: Results) -> list[Standing]:
     """Best first. A row that lacks a cell is not ranked: its mean would be of other things."""
     cells, rows = ranked_cells(results), []
     for (detector, regime), figures in results.figures.items():
-        if cells and all(cell in figures for cell in cells):
-            files = results.detectors[detector]
-            costs = [[f["cost"]["milliseconds"], f["cost"]["victim_passes"]] for f in files]
-            milliseconds, passes = np.mean(costs, axis=0).tolist()
+        own = {cell: figures[cell] for cell in cells if cell in figures}
+        if len(own) == len(cells) and (auroc := mean_of(own, "auroc", cells)):
             supervised = (detector, "same") in results.figures
-            own = {cell: figures[cell] for cell in cells}
-            access = str(files[0]["access"])
-            rows.append(Standing(detector, regime, supervised, own, milliseconds, passes, access))
-    return sorted(rows, key=lambda row: (-row.mean("auroc"), row.title))
+            rows.append(
+                Standing(detector, regime, supervised, own, auroc, *_cost(results, detector))
+            )
+    return sorted(rows, key=lambda row: (-row.auroc.value, row.detector, row.regime))
+
+
+def _cost(results: Results, detector: str) -> tuple[float, float | None]:
+    """The mean over tasks."""
+    timed = results.costs.get(detector, {})
+    if timed.keys() >= {cell.task for cell in ranked_cells(results)}:
+        pairs = [[cost["victim_passes"], cost["milliseconds"]] for cost in timed.values()]
+        passes, milliseconds = np.mean(pairs, axis=0).tolist()
+        return passes, milliseconds
+    return float(np.mean([f["cost"]["victim_passes"] for f in results.detectors[detector]])), None

@@ -15,7 +15,7 @@ from textattack_detect._io.records import AttackRecord
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor.adversaries import Made, adversaries, harmless
-from textattack_detect._monitor.splits import MIN_ATTACKS
+from textattack_detect._monitor.splits import MIN_ATTACKS, attack_names
 from textattack_detect._text import match_key
 from textattack_detect.detectors._base import Detector
 
@@ -106,7 +106,9 @@ class Supply:
                 )
             return None
         clean = [*((row, training.texts[row]) for row in self._allowed), *slips]
-        counted = (("self-made adversaries", len(made)), ("logged attacks", len(self.logged)))
+        named = ", ".join(attack_names(self._log))
+        logged = f"logged attacks of {named}" if named else "logged attacks"
+        counted = (("self-made adversaries", len(made)), (logged, len(self.logged)))
         return Examples(
             training.of(text for _, text in clean),
             training.of(text for _, text in attacks),

@@ -19,7 +19,7 @@ from textattack_detect._monitor import older, registry
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions
 from textattack_detect._monitor.manifest import DetectorEntry
-from textattack_detect._monitor.splits import Splits
+from textattack_detect._monitor.splits import Splits, attack_names
 from textattack_detect._text import digest
 from textattack_detect.detectors._base import Detector
 
@@ -37,7 +37,9 @@ class FitCache:
         self._shared = [
             # A black box is known only by its outputs, so take more of them than the probes'.
             identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
-            digest(json.dumps([splits.fit, splits.training, attacks])),
+            digest(
+                json.dumps([splits.fit, splits.training, attacks, attack_names(splits.attacks)])
+            ),
             victim.classes.head.model_dump(),
             victim.black_box and victim.encoder and victim.encoder.fingerprint(),
             library_versions(),

@@ -1,9 +1,11 @@
 """From a model and texts to a monitor's contents. Every check comes before the long work."""
 
+import dataclasses
 import functools
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -162,7 +164,8 @@ def records_of(attacks: Any) -> list[AttackRecord]:
     if isinstance(attacks, AttackRecord):
         return [attacks]
     if isinstance(attacks, str | os.PathLike):
-        return list(read_log(attacks))
+        name = {"recipe": Path(attacks).name}  # Another tool's log does not name its attack.
+        return [dataclasses.replace(r, run=name | dict(r.run)) for r in read_log(attacks)]
     if not isinstance(attacks, Iterable):
         raise DetectError(f"attacks must be logs or AttackRecords, not {brief(attacks)}.")
     return [record for item in attacks for record in records_of(item)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from textattack_detect._errors import DetectError
 from textattack_detect._io.records import AttackRecord
@@ -28,6 +29,11 @@ class Splits:
     @property
     def roles(self) -> dict[str, list[Text]]:
         return {"fit": self.fit, "training": self.training, "calibration": self.calibration}
+
+
+def attack_names(records: Iterable[AttackRecord]) -> list[str]:
+    """Without the folder of a recipe's script."""
+    return sorted({Path(str(name)).name for r in records if (name := r.run.get("recipe"))})
 
 
 def calibration_size(fpr: float) -> int:

@@ -65,6 +65,8 @@ def _example(kind: str, case: Case) -> dict[str, Any]:
     return {
         "kind": kind,
         "p": found.p_value,
+        # Many texts share the lowest p. One detector's own score still orders them.
+        "score": next(iter(found.scores.values())) if len(found.scores) == 1 else 0,
         "each": [(printable(name), value) for name, value in found.p_values.items()],
         "prediction": found.prediction,
         "repairedPrediction": found.repaired_prediction,

@@ -7,23 +7,27 @@ from textattack_detect._console import printable, progress
 from textattack_detect._defaults import PROTOCOLS
 from textattack_detect._evaluation import accuracy, tables
 from textattack_detect._evaluation.metrics import BASELINE
+from textattack_detect._evaluation.overview import training_notes, training_of
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._report import embedding_plots, score_plots
 from textattack_detect._report.examples import KINDS, examples
 from textattack_detect._report.template import rendered
 from textattack_detect._settings import shown
+from textattack_detect._tables.table import ROUGH
 
 
 def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequence[str]) -> str:
     """`summary` is the evaluation as a dict, and `classes` the victim's class names."""
+    trained = training_notes(training_of(summary["monitor"]))
     return rendered(
         "report",
-        {"percent": tables.percent, "setting": shown},
+        {"percent": tables.percent, "setting": shown, "number": "{:,}".format},
         summary=summary,
         protocol=PROTOCOLS[summary["protocol"]],
         baseline=BASELINE,
-        logs=[_section(result) for result in progress(results, "Drawing")],
+        logs=[_section(result, trained) for result in progress(results, "Drawing")],
         kinds=KINDS,
+        rough=ROUGH,
         min_class_size=embedding_plots.MIN_CLASS_SIZE,
         data={
             "classes": list(map(printable, classes)),
@@ -32,13 +36,18 @@ def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequ
     )
 
 
-def _section(result: LogResult) -> dict[str, Any]:
+def _section(result: LogResult, trained: Sequence[str]) -> dict[str, Any]:
     if not result.figures:
         return {"result": result}
     return {
         "result": result,
         "guard": result.figures[result.guard],
+        "counts": {
+            "caught": sum(case.detection.flagged for case in result.attacks),
+            "alarms": sum(case.detection.flagged for case in result.clean),
+        },
         "comparison": _comparison(result),
+        "remarks": [*tables.rough_notes(result), *trained],
         "titles": tables.titles(result),
         "accuracy_title": tables.accuracy_title(result),
         "accuracy": {accuracy.TITLES[key]: own for key, own in result.accuracy.items()},

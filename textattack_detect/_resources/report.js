@@ -14,8 +14,9 @@ const count = (number) => number.toLocaleString("en");
 // A multi-label head answers with a list.
 const className = (answer) =>
   [answer].flat().map((number) => data.classes[number] ?? `class ${number}`).join(", ") || "no label";
-let log = data.logs[0];
-let kind = "all";
+const ORDERS = { mistakes: 0, most: 1, least: -1 };
+// The browser keeps this with the page's place in its history, so Back shows the same examples.
+const view = { log: 0, kind: "all", search: "", order: "mistakes", ...history.state };
 let matches = [];
 
 function element(tag, classes, text = "") {
@@ -49,7 +50,7 @@ function example(item, whole) {
   const facts = element("div", "facts");
   const each = item.each.map(([name, p]) => `${name} ${p.toFixed(3)}`).join(", ");
   facts.append(element("span", `badge ${item.kind}`, BADGES[item.kind]));
-  facts.append(element("b", "", `p = ${item.p.toFixed(3)}`));
+  facts.append(element("b", "", `suspicion p = ${item.p.toFixed(3)}`));
   let predicted = `predicted ${className(item.prediction)}`;
   if (item.lines.at(-1)[0] === "Repaired") {
     predicted += `, after repair ${className(item.repairedPrediction)}`;
@@ -71,25 +72,34 @@ function example(item, whole) {
 function showMore() {
   const list = byId("list");
   const next = matches.slice(list.children.length, list.children.length + PAGE_SIZE);
-  const searching = byId("search").value.trim() !== "";
+  const searching = view.search.trim() !== "";
   list.append(...next.map((item) => example(item, searching)));
   byId("more").hidden = list.children.length >= matches.length;
 }
 
 function refresh() {
-  const query = byId("search").value.trim().toLowerCase();
+  const log = data.logs[view.log];
+  const query = view.search.trim().toLowerCase();
   const total = Object.values(log.counts).reduce((sum, number) => sum + number, 0);
-  matches = log.items.filter((item) => {
+  const found = log.items.filter((item) => {
     item.text ??= item.lines.map(([, pieces]) => joined(pieces)).join("\n").toLowerCase();
-    return (kind === "all" || item.kind === kind) && item.text.includes(query);
+    return item.text.includes(query);
   });
+  const ofKind = (kind) => found.filter((item) => kind === "all" || item.kind === kind);
+  matches = ofKind(view.kind);
+  matches.sort((one, other) => ORDERS[view.order] * (one.p - other.p || other.score - one.score));
   for (const button of kindButtons) {
-    button.setAttribute("aria-pressed", button.dataset.kind === kind);
-    button.lastChild.textContent = count(log.counts[button.dataset.kind] ?? total);
+    const { kind } = button.dataset;
+    button.setAttribute("aria-pressed", kind === view.kind);
+    button.lastChild.textContent = count(query ? ofKind(kind).length : log.counts[kind] ?? total);
   }
+  document.querySelectorAll(".log").forEach((section, number) => {
+    section.hidden = number !== view.log;
+    tabs[number]?.setAttribute("aria-pressed", number === view.log);
+  });
   let status = `${count(matches.length)} listed.`;
   if (log.items.length < total) {
-    status += ` The page holds a random ${count(log.items.length)} of the ${count(total)} texts;`;
+    status += ` The page holds and searches a random ${count(log.items.length)} of the ${count(total)} texts;`;
     status += " evaluate --examples writes them all.";
   }
   byId("status").textContent = status;
@@ -97,20 +107,21 @@ function refresh() {
   showMore();
 }
 
-tabs.forEach((tab, chosen) => tab.addEventListener("click", () => {
-  document.querySelectorAll(".log").forEach((section, number) => {
-    section.hidden = number !== chosen;
-    tabs[number].setAttribute("aria-pressed", number === chosen);
-  });
-  log = data.logs[chosen];
+function change(changes) {
+  Object.assign(view, changes);
   refresh();
-}));
-for (const button of kindButtons) {
-  button.addEventListener("click", () => {
-    kind = button.dataset.kind;
-    refresh();
-  });
+  history.replaceState(view, "");
 }
-byId("search").addEventListener("input", refresh);
+
+tabs.forEach((tab, log) => tab.addEventListener("click", () => change({ log })));
+for (const button of kindButtons) {
+  button.addEventListener("click", () => change({ kind: button.dataset.kind }));
+}
+for (const name of ["search", "order"]) {
+  byId(name).value = view[name];
+  byId(name).addEventListener(name === "search" ? "input" : "change", () => change({ [name]: byId(name).value }));
+}
 byId("more").addEventListener("click", showMore);
+// The file may have been written again, with fewer logs.
+if (view.log >= data.logs.length) view.log = 0;
 refresh();

@@ -12,7 +12,7 @@ from textattack_detect.detectors._geometry import Floats
 
 @dataclass
 class Softmax(Detector):
-    """One minus the top probability: the baseline that any detector should beat.
+    """One minus the top probability: the baseline to beat (Hendrycks & Gimpel 2017).
 
     score(x) = 1 - max_c p(c | x)
 

@@ -1,0 +1,49 @@
+"""`textattack-detect leaderboard`."""
+
+import argparse
+import sys
+
+from textattack_detect._console import printable
+from textattack_detect._errors import DetectError
+from textattack_detect._io.outputs import require_writable, write_new
+from textattack_detect._io.storage import expanded
+from textattack_detect._leaderboard import board, grids
+from textattack_detect._leaderboard.results import Results, read_suites
+from textattack_detect._settings import comma_list
+from textattack_detect._tables import styles
+from textattack_detect._tables.by_attack import figure_named
+
+
+def run(arguments: argparse.Namespace) -> None:
+    key = figure_named(arguments.figure or "caught")
+    for path in arguments.table:
+        styles.style_for(path)
+        require_writable(expanded(path), "--table")
+    if arguments.compare and (arguments.figure or arguments.keep_meaning) and not arguments.table:
+        raise DetectError("--compare gives the share caught and the AUROC, on all attacks.")
+    tasks = [name.lower() for given in arguments.task for name in comma_list(given)]
+    suites = read_suites(expanded(arguments.results), tasks)
+    asked = ("style", "table", "compare", "figure", "training", "keep_meaning")
+    wants_table = any(getattr(arguments, name) for name in asked)
+    if wants_table:
+        if len(suites) > 1:
+            names = ", ".join(suite.name for suite in suites)
+            raise DetectError(f"a table is of one suite. Give the folder of one of these: {names}.")
+        with board.reading(suites[0]):
+            _give_table(suites[0], key, arguments)
+    if arguments.out or not wants_table:
+        paths = board.write(suites, expanded(arguments.out or "leaderboard"))
+        if not wants_table:
+            print("\n\n".join(map(board.summary, suites)), flush=True)
+        print(printable(f"Wrote {', '.join(map(str, paths))}."), file=sys.stderr)
+
+
+def _give_table(results: Results, key: str, arguments: argparse.Namespace) -> None:
+    regime = (arguments.training or "default").replace("-", "_")
+    shown = arguments.compare and grids.compared(results, arguments.compare, regime)
+    table = grids.for_paper(results, key, regime, arguments.keep_meaning)
+    for path in arguments.table:
+        write_new(expanded(path), styles.written(table, styles.style_for(path)))
+        print(printable(f"Wrote {path}."), file=sys.stderr)
+    if shown or arguments.style or not arguments.table:
+        print(styles.written(shown or table, arguments.style or "text"), end="")

@@ -1,0 +1,1 @@
+"""Tables that the leaderboard and `evaluate` share. Nothing here loads a model."""
