@@ -39,9 +39,9 @@ def named(results: Results, name: str, remark: str = "") -> Entry:
     return Entry(name, small, hint=hint, explained_in="detectors" * bool(files))
 
 
-def training_of(results: Results, name: str) -> str:
-    """What it learned with no attack log, on the first task where it learned anything."""
-    return next(filter(None, (file.get("training", "") for file in results.detectors[name])), "")
+def self_trains(results: Results, name: str) -> bool:
+    """Whether it learns from self-made adversaries when it has no attack log."""
+    return any("self-made" in file.get("training", "") for file in results.detectors[name])
 
 
 def tables(results: Results) -> list[Table]:
@@ -50,14 +50,14 @@ def tables(results: Results) -> list[Table]:
 
 def _detectors(results: Results) -> Table:
     rows = [
-        headers(name, files[0].get("about", ""), files[0]["access"], training_of(results, name))
+        headers(name, files[0].get("about", ""), files[0]["access"], "self-made adversaries" * self_trains(results, name))
         for name, files in results.detectors.items()
     ]
     about = (
         "The victim is the classifier under attack. A detector sees one text and the victim, and "
         "gives a score. A victim pass is one plain prediction for a text."
     )
-    titles = headers("Detector", "What it scores", "Needs", "Training with no attack log")
+    titles = headers("Detector", "What it scores", "Needs", "With no attack log, it trains on")
     return Table("detectors", "Detectors", about, titles, rows)
 
 

@@ -131,7 +131,7 @@ def _trained(results: Results, name: str, regime: str) -> str:
 def _training(results: Results, name: str, regime: str) -> str:
     if regime != "default":
         return "trained on " + ("the same attack" if regime == "same" else "the other attacks")
-    if glossary.training_of(results, name):
+    if glossary.self_trains(results, name):
         return "trained on self-made adversaries (random typos and word swaps)"
     return "not trained on an attack log"
 
