@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow
+.PHONY: demo results tables test test-slow
 
 demo: .venv/installed
 	$(BIN)/textattack-detect demo
@@ -16,6 +16,20 @@ test: .venv/installed
 # Downloads real models, installs the package from a wheel, and needs chromium and chromedriver.
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow
+
+# Takes many hours on two cores, and continues after a stop. docs/results.md describes DATA.
+results: .venv/installed
+	$(if $(DATA),,$(error Name the data folder, as in: make results DATA=FOLDER))
+	for suite in design evasion follow-up; do \
+		$(BIN)/textattack-detect benchmark benchmarks/$$suite.toml --data "$(DATA)" --out benchmarks \
+			--work benchmarks/inputs/work || exit; \
+	done
+	$(BIN)/textattack-detect benchmark cpu --data "$(DATA)" --out benchmarks/results \
+		--work benchmarks/inputs/work
+
+tables: .venv/installed
+	$(BIN)/python benchmarks/leaderboard.py
+	$(BIN)/python benchmarks/tables.py
 
 .venv/installed: pyproject.toml setup.cfg setup.py constraints.txt
 	$(PYTHON) -m venv .venv

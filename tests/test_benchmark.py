@@ -84,7 +84,7 @@ def test_no_text_has_two_roles_and_no_result_holds_one(finished):
 
 def test_only_a_supervised_detector_is_also_trained_on_attacks(finished):
     regimes = {
-        name: set(result(finished[0], f"detectors/{name}.json")["cells"]["stock"])
+        name: set(result(finished[0], f"detectors/{name}.json")["cells"]["stock"]) - {"accuracy"}
         for name in ("softmax", "lid")
     }
     assert regimes == {"softmax": {"default"}, "lid": {"default", "same", "left_out"}}

@@ -1,6 +1,8 @@
 import json
 import re
+import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas
@@ -19,6 +21,10 @@ ROOT = Path(__file__).parents[1]
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+
+
+def block(page, language, number=0):
+    return blocks(f"docs/{page}", language)[number]
 
 
 def commands(script):
@@ -62,34 +68,40 @@ def test_the_readme_s_program_runs(models, user_files, tiny_default):
     assert "combined" in Path("report.html").read_text(encoding="utf-8")
 
 
-def run_commands(page, models):
-    for command in commands(block(page, "sh").replace("MODEL", models.victim)):
-        # The demo and the smoke suite download models. The slow tests run those.
-        if command[0] in ("list", "fit", "allow", "score", "evaluate"):
-            main(command)
+def run_commands(page, number, models):
+    for command in commands(block(page, "sh", number).replace("MODEL", models.victim)):
+        main(command)
+
+
+def test_the_attacking_page_s_command_ends_in_a_report(models, user_files, attack):
+    ((_, *arguments),) = commands(block("attacking.md", "sh").replace("MODEL", models.victim))
+    attack(*arguments, model="", data="", recipe="")
+    assert "rde" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_the_guarding_page_runs(models, user_files, tiny_default, capsys):
-    run_commands("guarding.md", models)
+    run_commands("guarding.md", 0, models)
     assert TEXTS[-1][:20] in capsys.readouterr().out
+    run_commands("guarding.md", 2, models)
     names = {}
-    for code in blocks("docs/guarding.md", "python"):
-        exec(code, names)
+    exec(block("guarding.md", "python", 1), names)
     assert {answer for answer, _ in names["classify"](TEXTS[-50:])} == {0, 1}
+    assert list(names["monitor"].allow_list) == ["Zorblax"]
 
 
 def test_the_serving_page_recalibrates(saved, user_files):
     Path("held-out.csv").rename("recent.csv")
     names = {"monitor": Monitor.load(saved), "texts": TEXTS[-10:]}
-    exec(block("serving.md", "python"), names)
-    main(commands(blocks("docs/serving.md", "sh")[1])[0])
+    exec(block("audit-and-serve.md", "python"), names)
+    main(commands(block("audit-and-serve.md", "sh", 1))[0])
     assert Monitor.load("guard").describe()["calibration_source"] == "recent.csv"
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "evaluation.md"])
-def test_a_page_s_commands_end_in_a_report(models, user_files, tiny_default, page):
-    run_commands(page, models)
+def test_the_ranking_page_judges_logs(models, user_files, tiny_default, capsys):
+    run_commands("ranking.md", 0, models)
     assert "combined" in Path("report.html").read_text(encoding="utf-8")
+    assert "pwws" in Path("table.tex").read_text(encoding="utf-8")
+    assert "combined minus softmax" in capsys.readouterr().out
 
 
 FILTER = """
@@ -104,15 +116,15 @@ model.fit(rows.text, rows.label.map({0: "ham", 1: "spam"}))
 """
 
 
-def test_the_classifiers_page_runs(user_files, tiny_default, attack, capsys):
+def test_the_guarding_page_s_spam_filter_runs(user_files, tiny_default, attack, capsys):
     names = {}
     exec(FILTER, names)
-    exec(block("classifiers.md", "python"), {"pipeline": names["model"]})
+    exec(block("guarding.md", "python"), {"pipeline": names["model"]})
     assert set(capsys.readouterr().out.split()) <= {"block", "review", "deliver"}
 
     Path("filter.py").write_text(FILTER)
     pandas.DataFrame({"text": TEXTS, "label": LABELS})[700:].to_csv("test.csv", index=False)
-    fit, (_, *attacking), evaluation = commands(block("classifiers.md", "sh"))
+    fit, (_, *attacking), evaluation = commands(block("guarding.md", "sh", 1))
     main(fit)
     attack(*attacking, model="", data="", recipe="")
     assert {record.label for record in read_log("attacks.jsonl")} == {1}
@@ -121,8 +133,8 @@ def test_the_classifiers_page_runs(user_files, tiny_default, attack, capsys):
 
 
 def test_the_example_detector_is_fitted_and_loaded_as_its_page_says(models, user_files, capsys):
-    Path("wdr.py").write_text(block("adding-a-detector.md", "python"))
-    run_commands("adding-a-detector.md", models)
+    shutil.copy(ROOT / "examples/wdr.py", ".")
+    run_commands("ranking.md", 1, models)
     assert TEXTS[-1][:20] in capsys.readouterr().out
 
 
@@ -144,6 +156,7 @@ def test_the_api_page_runs(models, user_files, tiny_default):
     for code in blocks("docs/python-api.md", "python"):
         exec(code, names)
     assert names["monitor"].detectors == ("centre", "softmax")
+    assert "bundled" in str(names["stock"].detect_provenance["stand_ins"])
 
 
 def test_every_link_between_pages_leads_somewhere():
@@ -157,26 +170,22 @@ def test_every_link_between_pages_leads_somewhere():
             assert not anchor or anchor in anchors, (page.name, anchor)
 
 
-def block(page, language):
-    return blocks(f"docs/{page}", language)[0]
-
-
-def test_the_example_suite_ranks_the_example_detector(models, user_files, tmp_path):
-    (tmp_path / "wdr.py").write_text(block("adding-a-detector.md", "python"))
+def test_the_example_suite_ranks_the_example_detector(models, user_files, tmp_path, capsys):
+    shutil.copy(ROOT / "examples/wdr.py", ".")
     suite = re.sub(r'"distilbert/.*"', f"'{models.victim}'", block("suites.md", "toml"))
-    detectors = block("adding-a-detector.md", "toml").replace("all = {}", "")
-    tiny_suites.run(tmp_path, detectors + suite.partition("\n")[2])
+    tiny_suites.run(tmp_path, suite)
     cells = tiny_suites.result(tmp_path, "detectors/wdr.json")["cells"]
     assert {"same", "left_out"} <= cells["typos"].keys() & cells["old"].keys()
     assert tiny_suites.result(tmp_path, "detectors/lid-20.json")["settings"] == {"k": 20}
+    Path("out").rename("results")
+    run_commands("ranking.md", 4, models)
+    assert "Trained on the same attack: " in Path("auroc.tex").read_text(encoding="utf-8")
+    assert "wdr minus softmax" in capsys.readouterr().out
 
 
-def test_the_standard_recipes_page_builds_an_attack(models, capsys):
-    exec(block("standard-recipes.md", "python"), {"model": models.victim})
-    assert "bundled" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("folder", ["benchmarks/design", "benchmarks/results/cpu"])
-def test_the_corpus_page_has_the_stored_counts(folder, capsys):
-    main(["attacks", "list", str(ROOT / folder)])
-    assert capsys.readouterr().out in (ROOT / "docs/corpus.md").read_text(encoding="utf-8")
+def test_the_tables_of_results_are_those_of_the_result_files():
+    """If not, run `make tables`."""
+    pages = runpy.run_path(ROOT / "benchmarks/tables.py")["remade_pages"]()
+    assert {path.name for path in pages} == {"README.md", "results.md"}
+    for path, text in pages.items():
+        assert path.read_text(encoding="utf-8") == text

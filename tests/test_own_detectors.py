@@ -22,14 +22,10 @@ ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "wdr.py"
 
 
-def test_the_example_is_short_public_and_the_one_in_the_docs():
+def test_the_example_is_short_and_uses_only_public_names():
     source = EXAMPLE.read_text()
     assert len(source.splitlines()) < 80
     assert not re.search(r"\._[a-z]", source)
-    assert (
-        source[source.index("from dataclasses") :]
-        in (ROOT / "docs/adding-a-detector.md").read_text()
-    )
 
 
 def test_wdr_s_reactions_are_the_logits_with_each_word_hidden(models, victim):

@@ -1,4 +1,9 @@
-"""Transformer-XL as a LanguageModel. That of transformers 4.57 raises on any input."""
+"""Transformer-XL as a LanguageModel. That of transformers 4.57 raises on any input.
+
+A model needs config.json, vocab.json or vocab.txt, and model.safetensors or pytorch_model.bin. No
+code in them runs, and vocab.pkl is never read. The tests compare a small seeded model with
+transformers 4.35.2.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence

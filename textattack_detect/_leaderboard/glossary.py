@@ -50,7 +50,12 @@ def tables(results: Results) -> list[Table]:
 
 def _detectors(results: Results) -> Table:
     rows = [
-        headers(name, files[0].get("about", ""), files[0]["access"], "self-made adversaries" * self_trains(results, name))
+        headers(
+            name,
+            files[0].get("about", ""),
+            files[0]["access"],
+            "self-made adversaries" * self_trains(results, name),
+        )
         for name, files in results.detectors.items()
     ]
     about = (

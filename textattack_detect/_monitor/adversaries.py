@@ -1,4 +1,9 @@
-"""The one search for adversaries, which any detector trains on when there is no attack log."""
+"""The one search for adversaries, which any detector trains on when there is no attack log.
+
+It edits the most salient content words first: some texts with typos, and the others with the
+detector's near words or random ones. It keeps each first flip, and most searches go on towards a
+sure wrong class. Harmless typos join the clean side.
+"""
 
 import math
 from collections.abc import Callable

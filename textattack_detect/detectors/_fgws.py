@@ -33,6 +33,9 @@ class FGWS(Detector):
     score(x) = max(0, p(y | x) - p(y | x')), where y is the prediction and x' has each rare word
     replaced by its most frequent synonym, and each disguised one as the speller reads it.
 
+    A word is rare if its log count in the reference is below `percentile` of the word types. Stop
+    words stay, and a typo of one letter is not mended.
+
     Mozes, Stenetorp, Kleinberg & Griffin, "Frequency-Guided Word Substitutions for Detecting
     Textual Adversarial Examples", EACL 2021.
     """

@@ -27,6 +27,10 @@ class MDRE(Detector):
     e_j(x) = tanh(W_j h_j(x) + b_j) is the hidden layer of a head on encoder j's state h_j(x),
     trained to give the victim's predictions. The monitor weighs the columns.
 
+    The paper fine-tunes BERT, RoBERTa, XLNet and BART. Frozen encoders need no labels and take
+    seconds. As the second one, all-mpnet-base-v2 catches a little more than the default, at several
+    times the cost.
+
     Liu, Dras & Zhang, "Detecting Textual Adversarial Examples Based on Distributional
     Characteristics of Data Representations", RepL4NLP 2022.
     """

@@ -33,6 +33,9 @@ class RDE(Detector):
     exp(-|a - b|^2 / width), and m and S are the minimum covariance determinant estimates for the
     reference texts with the same prediction.
 
+    The estimate is the reweighted one, found from three fixed starts on all points. scikit-learn
+    draws 500 at random, which is slower and ranks texts alike.
+
     Yoo, Kim, Jang & Kwak, "Detection of Adversarial Examples in Text Classification: Benchmark and
     Baseline via Robust Density Estimation", Findings of ACL 2022.
     """

@@ -45,7 +45,31 @@ class SkipUnreadWords(PreTransformationConstraint):
 
 
 class AlzantotTXL(AttackRecipe):
-    """Synonyms that a language model finds likely, chosen by a genetic search (Liu et al. 2022)."""
+    """Synonyms that a language model finds likely, chosen by a genetic search (Liu et al. 2022).
+
+    Each content word's synonyms are ranked once, by their likelihood after the original text before
+    it, so a replacement never gets a synonym of its own. Synonyms ignore sense and inflection;
+    `right_context` and `max_share` make the attack stricter.
+
+    With `guided=false` the search is the published one. It tries every replacement at `population`
+    random positions. It then draws parents with odds exp(score / temperature), crosses them, and
+    tries every replacement at one more random position of each child.
+
+    Blind draws keep returning to words that do nothing. So by default one trial at each position
+    orders them, each child has the best text's changes and a mate's, and positions take their turns
+    in that order until a round gains nothing. After a flip, only the changes that it needs are
+    kept.
+
+    It departs from Liu et al. in these ways:
+
+    - A share of a word's synonyms is kept, where they drop the four least likely.
+    - A synonym is any single content word that the language model knows, and not one of the data
+      set's 20,000 commonest.
+    - One position with candidates is enough, where they need three.
+    - Word i is ranked by the model's prediction for word i, and not for word i + 1.
+    - Generations and changed words have separate limits.
+    - Texts are ranked by the goal function's score, and not by their gain in any wrong class.
+    """
 
     HUB_ONLY: ClassVar[HubOnly] = {
         "synonyms": ("hub", "counter-fitted vectors", HUB_SYNONYMS),

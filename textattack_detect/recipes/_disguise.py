@@ -79,7 +79,14 @@ class DisguiseSearch(SearchMethod):
 
 
 class Disguise(AttackRecipe):
-    """Words disguised as people do it by hand: look-alikes, spacing, stretching, sound."""
+    """Words disguised as people do it by hand: look-alikes, spacing, stretching, sound.
+
+    Content words are ranked by what their deletion does. One kind of disguise is drawn, and applied
+    to one more word at a time. If that fails, another kind is tried. A result's `details` names it.
+
+    The speller has a rule for each default kind, though not these tables. It has none for `lisp`,
+    `pig-latin` and `infix`.
+    """
 
     @staticmethod
     @recipe("disguise")

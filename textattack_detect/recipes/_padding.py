@@ -88,7 +88,11 @@ class PaddingSearch(SearchMethod):
 
 
 class Padding(AttackRecipe):
-    """Harmless sentences or words around the unchanged text, until the victim gives way."""
+    """Harmless sentences or words around the unchanged text, until the victim gives way.
+
+    It adds 8 words, and twice as many in each round: before, after and around the text, or a pair's
+    second text. Three texts in four get whole sentences, and the others loose words.
+    """
 
     @staticmethod
     @recipe("padding")

@@ -147,7 +147,12 @@ class RandomTypoWalk(_TypoSearch):
 
 
 class PruthiGreedy(AttackRecipe):
-    """Typos, chosen greedily by the victim's confidence (Pruthi et al. 2019)."""
+    """Typos, chosen greedily by the victim's confidence (Pruthi et al. 2019).
+
+    A word's first and last characters stay. Stop words, words with digits, and words of under 3 or
+    over 40 letters are left alone. One trial typo for each word ranks the words. Each round then
+    tries edits on the best unedited ones, and keeps the edit that lowers the confidence most.
+    """
 
     @staticmethod
     @recipe("pruthi-greedy")
@@ -169,7 +174,11 @@ class PruthiGreedy(AttackRecipe):
 
 
 class PruthiRandom(AttackRecipe):
-    """Typos, added at random until the prediction flips (Liu et al. 2022)."""
+    """Typos, added at random until the prediction flips (Liu et al. 2022).
+
+    Each step draws a kind of edit and a word, and tries all swaps or drops, or ten additions or key
+    slips. Without a flip, it goes on from a random one. A word can be hit again and again.
+    """
 
     @staticmethod
     @recipe("pruthi-random")

@@ -20,7 +20,36 @@ _T5 = PRESETS["t5"][0]
 
 
 class SEA(AttackRecipe):
-    """Paraphrases by back-translation that keep the meaning (after Ribeiro et al. 2018)."""
+    """Paraphrases by back-translation that keep the meaning (after Ribeiro et al. 2018).
+
+    1. A sentence is translated into each pivot language and back, with several beams. A
+       back-translator that follows instructions also rewrites it directly.
+    2. Each place where up to six words differ is a rewording. A whole back-translation nearly
+       always has an error somewhere, but many of its parts are sound.
+    3. A rewording is dropped if it is not English, changes a name or a part of speech, or costs 3
+       nats under `language_model`. `guard` must find that its old and new words entail each other,
+       with a probability of 0.7.
+    4. The rewordings that hurt the victim are added up, the strongest first, within `max_edits` and
+       half the sentence's words.
+    5. A paraphrase counts if `guard` finds that it and the sentence entail each other, with a
+       probability of 0.9. Rewordings that the flip does not need are undone.
+
+    A longer text is attacked a sentence at a time, since translators cut long inputs short. Case,
+    punctuation and spacing stay the original's, or a detector could key on them.
+
+    Ribeiro et al.'s semantic score is S = min(1, exp(l(x') - l(x))), where l is the mean over
+    pivots of the back-translator's log-probability. It asks the model that wrote the paraphrase,
+    and so approves that model's errors. The forward score asks the other one: it is the mean of log
+    P(t | x') - log P(t | x), where t is the best translation of x. Neither has a threshold by
+    default. The guard's thresholds were set for `t5`.
+
+    The published code searches all pivots at once with 100 beams, allows 4 edits, and selects by S
+    alone. Liu et al. take the most confident flip, and this takes the one with the fewest edits.
+
+    A result's `details` has the lowest `semantic_score`, `entailment` and `forward_score` of its
+    sentences, `sentences_rewritten`, and `word_edits`. Use the last in place of TextAttack's share
+    of perturbed words, which compares words by position.
+    """
 
     HUB_ONLY: ClassVar[HubOnly] = {
         "translators": ("t5", "the Marian translators", f"{_T5.forward} and {_T5.back}")

@@ -3,6 +3,10 @@
 A reading's score is its log-probability as a word, less the cost of the tricks that would turn it
 into what is written. What is written competes too, as a word, a name or a new coinage. Where two
 are close, a masked language model says which fits the words around.
+
+Frequencies are wordfreq's, mixed with the reference's. Look-alikes come from Unicode's table of
+confusables and from anyascii, and sounds are compared by Metaphone. The table of digits and symbols
+is model-written, and the costs were chosen on the design suite.
 """
 
 from collections.abc import Mapping, Sequence

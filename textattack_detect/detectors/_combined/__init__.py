@@ -50,7 +50,11 @@ class Combined(Detector):
     The robust prediction is the victim's class for x' if that is not y, or a blocked part's.
     Otherwise the victim's and the second model's log-odds for x' are pooled.
 
-    It has no paper: the method is this package's own, and docs/combined.md describes it.
+    The tagger and the head learn from reference texts in which content words are swapped at random,
+    for near words in the encoder's embeddings, rare words or typos. RoBERTa is the encoder because
+    it finds swaps better than DistilBERT, BERT and e5-small, and as well as flan-t5-base for less.
+
+    It has no paper: the method is this package's own, and docs/detectors.md describes it.
     """
 
     method_version = 2

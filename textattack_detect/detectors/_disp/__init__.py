@@ -51,6 +51,15 @@ class DISP(Detector):
     discriminator finds replaced by those that their context and spelling suggest. Disguised words
     are replaced as the speller reads them.
 
+    The discriminator is fine-tuned on reference texts with random typos and near words, and also
+    sees how common a word is. The estimator is a linear map from a frozen encoder's state at a
+    masked word to that word's vector. Recovery takes the word nearest to the estimate and to the
+    word as written, and favours frequent ones.
+
+    Below the confidence `sure`, every suspect is replaced, and the worst of several repairs counts.
+    From there up, only misspellings and very clear cases are. So a part of its strength against
+    synonyms comes from attacks that stop near the decision boundary.
+
     Zhou, Jiang, Chang & Wang, "Learning to Discriminate Perturbations for Blocking Adversarial
     Attacks in Text Classification", EMNLP 2019.
     """

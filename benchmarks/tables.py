@@ -1,0 +1,141 @@
+"""Remake the tables of results in the README and the docs, from the stored result files."""
+
+import dataclasses
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from textattack_detect._benchmark import edits
+from textattack_detect._benchmark.counts import cell_counts
+from textattack_detect._benchmark.figures import share
+from textattack_detect._leaderboard import rankings
+from textattack_detect._leaderboard.results import Results, read_suites
+from textattack_detect._tables.figure import Figure
+from textattack_detect._tables.styles import markdown_rows
+from textattack_detect._tables.table import Entry, Table, headers, with_interval
+
+HERE = Path(__file__).parent
+TEST, DESIGN = HERE / "results/cpu", HERE / "design"
+PLACE = re.compile(r"(<!-- table: (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
+CONTROLS = {
+    "clean": "Clean text",
+    "typos": "With harmless misspellings",
+    "reformatted": "Reformatted",
+    "misclassified": "Text that the victim gets wrong",
+    "other_domain": "News articles",
+    "jfleg": "Learners' sentences",
+    "jfleg_corrected": "The same, corrected",
+    "wnut": "Tweets",
+}
+BUDGETS = (100, 500, 2000)
+
+
+@functools.cache
+def as_they_come(folder: Path) -> Results:
+    """Only the rows with no attack log. Whether they are stale changes with every commit."""
+    (results,) = read_suites(folder)
+    figures = {key: own for key, own in results.figures.items() if key[1] == "default"}
+    return dataclasses.replace(results, figures=figures, stale=set())
+
+
+def ranking() -> Table:
+    table = rankings.ranking(as_they_come(TEST))
+    return without(table, "#", "Ties", "Worst AUROC")
+
+
+def by_kind(folder: Path) -> Table:
+    table = without(rankings.by_kind(as_they_come(folder)), "Cost")
+    titles = [dataclasses.replace(header, label="") for header in table.headers]
+    return dataclasses.replace(table, headers=titles)
+
+
+def controls() -> Table:
+    results = as_they_come(DESIGN)
+    cells = {cell.attack: cell for cell in results.control_sizes if cell.task == "sst2"}
+    rows = (
+        [
+            Entry(title, f"n={results.control_sizes[cells[kind]]}"),
+            *(with_interval(own[cells[kind]]["flagged"]) for own in results.controls.values()),
+        ]
+        for kind, title in CONTROLS.items()
+    )
+    return table_of(["Flagged", *results.controls], rows)
+
+
+def evasion() -> Table:
+    rows = []
+    for recipe in ("pruthi", "alzantot"):
+        cells = {
+            title: queries_to_succeed(HERE / f"evasion/sst2/seed-0/attacks/{recipe}{end}.jsonl")
+            for title, end in (("none", ""), ("softmax", "-softmax"), ("combined", "-combined"))
+        }
+        # A time limit can stop one cell early, and all are compared on the same texts.
+        count = min(map(len, cells.values()))
+        for title, queries in cells.items():
+            rates = (share([n <= budget for n in queries[:count]]) for budget in BUDGETS)
+            figures = (with_interval(Figure(value, low, high)) for value, low, high in rates)
+            rows.append([Entry(recipe, f"n={count}"), Entry(title), *figures])
+    return table_of(["Attack", "Monitor", *(f"{budget:,} queries" for budget in BUDGETS)], rows)
+
+
+def queries_to_succeed(cell: Path) -> list[float]:
+    """For each text that the victim gets right; infinite where the attack failed."""
+    with edits.reading(cell) as (_, rows):
+        tried = (row for row in rows if row["outcome"] != "skipped")
+        return [r["queries"] if r["outcome"] == "successful" else float("inf") for r in tried]
+
+
+def corpus() -> Table:
+    counts = {"test": cell_counts(TEST), "design": cell_counts(DESIGN)}
+    tasks = sorted({row["Task"] for row in itertools.chain(*counts.values())})
+    rows: dict[tuple[str, str], dict[str, Entry]] = {}
+    for suite, own in counts.items():
+        for row in sorted(own, key=lambda row: row["Cell"]):
+            notes = ["" if row["Keep meaning"] is None else str(row["Keep meaning"])]
+            notes.append("" if row["Ended by"] else "unfinished")
+            text = f"{row['Successes']}/{row['Attacked']}"
+            entry = Entry(text, ", ".join(filter(None, notes)), row["Successes"])
+            rows.setdefault((suite, row["Cell"]), {})[row["Task"]] = entry
+    body = ([*headers(*key), *(own.get(t, Entry()) for t in tasks)] for key, own in rows.items())
+    return table_of(["Suite", "Cell", *tasks], body)
+
+
+def table_of(titles: Sequence[str], rows: Iterable[Sequence[Entry]]) -> Table:
+    return Table("", "", "", headers(*titles), list(rows))
+
+
+def without(table: Table, *titles: str) -> Table:
+    kept = [header.text not in titles for header in table.headers]
+    head, *rows = (list(itertools.compress(row, kept)) for row in (table.headers, *table.rows))
+    return dataclasses.replace(table, headers=head, rows=rows)
+
+
+TABLES: dict[str, Callable[[], Table]] = {
+    "ranking": ranking,
+    "kinds": lambda: by_kind(TEST),
+    "design": lambda: by_kind(DESIGN),
+    "controls": controls,
+    "evasion": evasion,
+    "corpus": corpus,
+}
+
+
+def remade_pages() -> dict[Path, str]:
+    """Each page that has a place for a table, with all of its places filled."""
+
+    def filled(place: re.Match[str]) -> str:
+        table = TABLES[place[2]]()
+        marks = [note for note in table.notes if not note[0].isalpha()]
+        return place[1] + "\n\n".join([markdown_rows(table), *marks]) + "\n\n"
+
+    paths = [HERE.parent / "README.md", *sorted(HERE.parent.glob("docs/*.md"))]
+    texts = {path: path.read_text(encoding="utf-8") for path in paths}
+    return {path: PLACE.sub(filled, text) for path, text in texts.items() if PLACE.search(text)}
+
+
+if __name__ == "__main__":
+    for page, content in remade_pages().items():
+        page.write_text(content, encoding="utf-8")
+        print(f"Wrote {page}")
