@@ -11,5 +11,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--results", default=str(HERE / "results"), metavar="DIR")
     parser.add_argument("--out", default=str(HERE / "leaderboard"), metavar="DIR")
-    arguments, rest = parser.parse_known_args()
-    main(["leaderboard", arguments.results, "--out", arguments.out, *rest])
+    arguments = parser.parse_args()
+    main(["leaderboard", arguments.results, "--out", arguments.out])

@@ -104,8 +104,9 @@ def test_evaluate_prints_and_writes_what_the_api_gives(saved, log, capsys):
 def test_evaluate_writes_one_table_and_compares_two_detectors(saved, log, capsys):
     expected = evaluate(saved, log)
     names = Monitor.load(saved).detectors[0], "softmax"
-    main(["evaluate", saved, log, "--table=t.tex", "--figure=auroc", "--compare", *names])
+    main(["evaluate", saved, log, "--compare", *names])
     assert capsys.readouterr().out == expected.compare(*names)
+    main(["evaluate", saved, log, "--table=t.tex", "--figure=auroc"])
     assert Path("t.tex").read_text(encoding="utf-8") == expected.table("latex", "auroc")
     for options, message in (
         (["--table=t.pdf"], "cannot tell a format"),

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -122,7 +123,12 @@ def test_the_command_writes_the_page_and_a_paper_s_table_with_no_option(
     assert "best" in capsys.readouterr().out
     tables = {f"suite-table.{suffix}" for suffix in ("tex", "csv", "md")}
     names = {path.name for path in Path("leaderboard").iterdir()}
-    assert names == {"index.html", "index.1.html", "leaderboard.md", *tables}
+    assert names == {"index.html", "index.1.html", "leaderboard.md", ".written", *tables}
+    main(
+        ["leaderboard", "results", "--compare", "best", "lm", "--table=leaderboard/suite-table.md"]
+    )
+    main(["leaderboard", "results"])
+    assert "Caught p" in Path("leaderboard/suite-table.2.md").read_text(encoding="utf-8")
     assert Path("leaderboard/index.1.html").read_text() == "mine"
 
 
@@ -172,7 +178,8 @@ def test_two_detectors_are_compared_cell_by_cell_and_in_the_mean(folder, capsys)
         (["--compare", "best", "bset"], "detector of these results"),
         (["--task=sst2"], "unknown task"),
         (["--figure=corrected"], "nothing here has the figure corrected"),
-        (["--keep-meaning"], "nothing here has the figure caught"),
+        (["--keep-meaning"], "do not say which attacks keep the meaning"),
+        (["--out=board", "--latex"], "use --table FILE"),
         (["--table=table.docx"], "cannot tell a format"),
     ],
 )
@@ -192,10 +199,37 @@ def test_a_supervised_detector_has_a_row_for_each_training(folder):
     ]
 
 
-def test_seeds_are_averaged_and_a_detector_needs_them_all(folder):
+def test_seeds_are_averaged_and_a_detector_needs_them_all(folder, caplog):
     write_task(folder, seed=1)
     write_detector(folder, "best", {"pruthi": 0.7, "sea": 0.5}, seed=1)
     assert [row[1:3] for row in table(folder, "ranking")[1]] == [["best", "70.0"]]
+    assert "close is left out on imdb, where some seeds" in caplog.text
+
+
+def test_rates_are_never_mixed(folder, caplog):
+    write_task(folder, seed=1)
+    path = folder / "imdb/seed-1/task.json"
+    path.write_text(path.read_text().replace("0.05", "0.01"))
+    os.utime(path, (0, 0))
+    assert len(table(folder, "ranking")[1]) == 3
+    assert "seed-1 is left out: the latest results are for another" in caplog.text
+
+
+def test_a_linear_victim_is_described_and_does_not_set_the_cost():
+    (results,) = read_suites(ROOT / "benchmarks/design")
+    tables = {table.name: table for table in board.tables(results)}
+    assert any("tf-idf on" in row[-1].text for row in tables["tasks"].rows)
+    assert max(row[-1].value for row in tables["ranking"].rows) < 20
+
+
+def test_a_paper_s_table_keeps_its_cells_caveats(folder, capsys):
+    path = folder / "imdb/seed-0/task.json"
+    task = json.loads(path.read_text())
+    task["cells"]["sea"] |= {"stand_ins": {"Marian": "T5"}, "origin": "transferred"}
+    path.write_text(json.dumps(task))
+    main(["leaderboard", str(folder), "--latex"])
+    caption = "another model: imdb sea. Run on stand-ins (T5 for Marian): imdb sea."
+    assert caption in capsys.readouterr().out
 
 
 def test_figures_from_other_texts_are_left_out_with_a_notice(folder, caplog):

@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pytest
+import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,8 +30,26 @@ def test_seeds_that_disagree_widen_the_interval():
     agreeing = over_seeds([Figure(0.5, 0.4, 0.6)] * 3)
     assert (agreeing.low, agreeing.high) == pytest.approx((0.4, 0.6))
     spread = over_seeds([Figure(value, value - 0.1, value + 0.1) for value in (0.3, 0.5, 0.7)])
-    assert spread.seeds == (0.3, 0.5, 0.7)
-    assert spread.high - 0.5 == pytest.approx(np.hypot(0.1, 1.96 * 0.2 / np.sqrt(3)))
+    assert spread.seeds == [0.3, 0.5, 0.7]
+    assert spread.high - 0.5 > np.hypot(0.1, 1.96 * 0.2 / np.sqrt(3))
+
+
+def test_a_difference_that_only_the_seeds_blur_is_student_s_paired_test():
+    ours, theirs = [0.5, 0.6, 0.8], [0.45, 0.5, 0.5]
+    draws = np.linspace(0.4, 0.6, 200)
+    one, other = (over_seeds([Figure(v, v, v, (), draws) for v in own]) for own in (ours, theirs))
+    expected = scipy.stats.ttest_rel(ours, theirs).pvalue
+    assert difference(one, other).p_value == pytest.approx(expected)
+    # A task with one seed hides no other task's spread.
+    single = over_seeds([Figure(0.5, 0.5, 0.5, (), draws)])
+    means = (over_cells([[own], [single]]) for own in (one, other))
+    assert difference(*means).p_value == pytest.approx(expected)
+
+
+def test_cells_that_are_all_caught_still_leave_doubt():
+    perfect = over_seeds([Figure(1, 0.9, 1, (), np.ones(200))])
+    assert over_cells([[perfect, perfect]]).low == pytest.approx(0.9)
+    assert difference(perfect, perfect).figure.low < -0.1
 
 
 def test_only_cells_of_different_tasks_narrow_a_mean_without_draws():
@@ -63,7 +82,7 @@ def test_a_rate_of_false_alarms_needs_enough_clean_texts(key, clean, lacks):
 @pytest.fixture
 def table():
     attacks = [Attack(f"task {n}", 29 + n, 99, 0.05, "task", seeds=2) for n in range(10)]
-    figure = over_seeds([Figure(0.5, 0.4, 0.6), Figure(0.6, 0.5, 0.7)])
+    figure = over_seeds([Figure(0.55, 0.41, 0.69)] * 2)
     return by_attack("caught", attacks, [(Entry("=[a_b]"), [{"caught": figure}] * 10)])
 
 
@@ -74,7 +93,7 @@ def test_every_style_has_the_figure_and_marks_the_small_cell(table):
     assert (row["Detector"], row["task 0"], row["task 0 seeds"]) == (
         "'=[a_b]",
         "55.0",
-        "50.00 60.00",
+        "55.00 55.00",
     )
     assert (row["task 0 note"], row["task 1 note"]) == (
         "n=29, 2 seeds, too few texts",

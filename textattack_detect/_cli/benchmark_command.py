@@ -33,9 +33,13 @@ def run(arguments: argparse.Namespace) -> None:
     folders = _folders(path, arguments)
     runs = _runs(suite, folders, arguments)
     estimates = [estimate for run in runs for estimate in checks.checked(run)]
-    _show(
-        estimates, arguments.workers or workers.default_count(), all(run.is_made() for run in runs)
-    )
+    if estimates:
+        _show(estimates, arguments.workers or workers.default_count())
+    elif not all(run.is_made() for run in runs):
+        say("The judge has attacks left to mark.")
+    else:
+        untimed = any(run.timing_job() for run in runs)
+        say(f"Every result is up to date{', but the detectors are not timed yet' * untimed}.")
     if arguments.check:
         return
     backend = workers.on_ray if arguments.backend == "ray" and estimates else workers.local
@@ -110,10 +114,7 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
     return runs
 
 
-def _show(estimates: Sequence[checks.Estimate], count: int, is_made: bool) -> None:
-    if not estimates:
-        say("Every result is up to date." if is_made else "The judge has attacks left to mark.")
-        return
+def _show(estimates: Sequence[checks.Estimate], count: int) -> None:
     say("Every resource loads. Work left, in minutes of one worker:")
     for each in estimates:
         say(f"{'?' if each.seconds is None else f'{each.seconds / 60:,.1f}':>9}  {each.title}")

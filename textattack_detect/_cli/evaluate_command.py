@@ -7,7 +7,7 @@ from pathlib import Path
 from textattack_detect._cli.models import monitor_of
 from textattack_detect._console import printable
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluate import Request, give_notices, require_page, style_of
+from textattack_detect._evaluate import Evaluation, Request, give_notices, require_page, style_of
 from textattack_detect._evaluation.overview import compared_names
 from textattack_detect._evaluation.sources import named_logs
 from textattack_detect._io.outputs import require_apart, require_writable, write_new
@@ -36,20 +36,26 @@ def run(arguments: argparse.Namespace) -> None:
         evaluation.save_examples(arguments.examples)
         saved.append(arguments.examples)
     for path in arguments.table:
-        table = evaluation.table(styles.style_for(path), arguments.figure or "caught")
-        write_new(expanded(path), table)
+        write_new(expanded(path), _table(evaluation, arguments, styles.style_for(path)))
         saved.append(path)
-    if arguments.compare or arguments.style != "text" or not sys.stdout.isatty():
+    if _prints_table(arguments) or arguments.style != "text" or not sys.stdout.isatty():
         give_notices(evaluation)
-    if arguments.compare:
-        shown = evaluation.compare(arguments.compare[0], arguments.compare[1], arguments.style)
-    elif arguments.figure and not arguments.table:
-        shown = evaluation.table(arguments.style, arguments.figure)
+    if _prints_table(arguments):
+        print(_table(evaluation, arguments, arguments.style), end="", flush=True)
     else:
-        shown = evaluation.render(arguments.style)
-    print(shown, end="", flush=True)
+        print(evaluation.render(arguments.style), end="", flush=True)
     if saved:
         print(printable(f"Wrote {', '.join(saved)}."), file=sys.stderr)
+
+
+def _prints_table(arguments: argparse.Namespace) -> bool:
+    return bool((arguments.compare or arguments.figure) and not arguments.table)
+
+
+def _table(evaluation: Evaluation, arguments: argparse.Namespace, style: str) -> str:
+    if arguments.compare:
+        return evaluation.compare(arguments.compare[0], arguments.compare[1], style)
+    return evaluation.table(style, arguments.figure or "caught")
 
 
 def _check_files(arguments: argparse.Namespace) -> None:
@@ -63,9 +69,9 @@ def _check_files(arguments: argparse.Namespace) -> None:
     if arguments.examples and style_of(arguments.examples) != "csv":
         raise DetectError(f"--examples writes CSV, so end its name in .csv: {arguments.examples}.")
     figure_named(arguments.figure or "caught")
-    if arguments.style == "json" and (
-        arguments.compare or (arguments.figure and not arguments.table)
-    ):
+    if arguments.compare and arguments.figure:
+        raise DetectError("--compare gives the share caught and the AUROC, and takes no --figure.")
+    if arguments.style == "json" and _prints_table(arguments):
         raise DetectError("--compare and --figure print a table: use --csv in place of --json.")
     for path in arguments.table:
         styles.style_for(path)

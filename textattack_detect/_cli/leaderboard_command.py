@@ -19,31 +19,33 @@ def run(arguments: argparse.Namespace) -> None:
     for path in arguments.table:
         styles.style_for(path)
         require_writable(expanded(path), "--table")
-    if arguments.compare and (arguments.figure or arguments.keep_meaning) and not arguments.table:
+    if arguments.compare and (arguments.figure or arguments.keep_meaning):
         raise DetectError("--compare gives the share caught and the AUROC, on all attacks.")
     tasks = [name.lower() for given in arguments.task for name in comma_list(given)]
     suites = read_suites(expanded(arguments.results), tasks)
     asked = ("style", "table", "compare", "figure", "training", "keep_meaning")
-    wants_table = any(getattr(arguments, name) for name in asked)
-    if wants_table:
-        if len(suites) > 1:
-            names = ", ".join(suite.name for suite in suites)
-            raise DetectError(f"a table is of one suite. Give the folder of one of these: {names}.")
-        with board.reading(suites[0]):
-            _give_table(suites[0], key, arguments)
-    if arguments.out or not wants_table:
+    if not any(getattr(arguments, name) for name in asked):
         paths = board.write(suites, expanded(arguments.out or "leaderboard"))
-        if not wants_table:
-            print("\n\n".join(map(board.summary, suites)), flush=True)
+        print("\n\n".join(map(board.summary, suites)), flush=True)
         print(printable(f"Wrote {', '.join(map(str, paths))}."), file=sys.stderr)
+        return
+    if arguments.out:
+        raise DetectError("--out is for the whole page. To save one table, use --table FILE.")
+    if len(suites) > 1:
+        names = ", ".join(suite.name for suite in suites)
+        raise DetectError(f"a table is of one suite. Give the folder of one of these: {names}.")
+    with board.reading(suites[0]):
+        _give_table(suites[0], key, arguments)
 
 
 def _give_table(results: Results, key: str, arguments: argparse.Namespace) -> None:
     regime = (arguments.training or "default").replace("-", "_")
-    shown = arguments.compare and grids.compared(results, arguments.compare, regime)
-    table = grids.for_paper(results, key, regime, arguments.keep_meaning)
+    if arguments.compare:
+        table = grids.compared(results, arguments.compare, regime)
+    else:
+        table = grids.for_paper(results, key, regime, arguments.keep_meaning)
     for path in arguments.table:
         write_new(expanded(path), styles.written(table, styles.style_for(path)))
         print(printable(f"Wrote {path}."), file=sys.stderr)
-    if shown or arguments.style or not arguments.table:
-        print(styles.written(shown or table, arguments.style or "text"), end="")
+    if arguments.style or not arguments.table:
+        print(styles.written(table, arguments.style or "text"), end="")

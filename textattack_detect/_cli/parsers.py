@@ -245,7 +245,7 @@ def _add_table(parser: Parser) -> None:
         "--compare",
         nargs=2,
         metavar=("A", "B"),
-        help="print the difference of two detectors, with paired intervals and p-values",
+        help="make the table the difference of two detectors, with paired intervals and p-values",
     )
 
 

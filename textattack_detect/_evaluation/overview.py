@@ -22,7 +22,7 @@ def of_figure(results: Sequence[LogResult], key: str, training: Training) -> Tab
         (Entry(name, hint=training.get(name, "")), [_figures(result, name) for result in results])
         for name in dict.fromkeys(name for result in results for name in result.figures)
     )
-    return by_attack.by_attack(key, list(map(_attack, results)), rows, training_notes(training))
+    return by_attack.by_attack(key, list(map(_attack, results)), rows, _notes(results, training))
 
 
 def compared_names(detectors: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -48,7 +48,7 @@ def compared(
     if not rows:
         raise DetectError("no log has an attack to compare the detectors on.")
     own = training if TOGETHER in names else {name: training.get(name, "") for name in names}
-    return by_attack.comparison(names, rows, training_notes(own))
+    return by_attack.comparison(names, rows, _notes(results, own))
 
 
 def training_of(monitor: Mapping[str, Any]) -> Training:
@@ -58,6 +58,11 @@ def training_of(monitor: Mapping[str, Any]) -> Training:
 
 def training_notes(training: Training) -> list[str]:
     return [f"Training of {name}: {how}." for name, how in training.items() if how]
+
+
+def _notes(results: Sequence[LogResult], training: Training) -> list[str]:
+    of_logs = (f"{result.name}: {note}" for result in results for note in result.screened.notes)
+    return [*training_notes(training), *of_logs]
 
 
 def _attack(result: LogResult) -> Attack:

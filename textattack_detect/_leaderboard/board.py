@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from textattack_detect._cache import key_of
 from textattack_detect._console import markdown_text
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
@@ -16,7 +17,7 @@ from textattack_detect._tables import styles
 from textattack_detect._tables.papers import cited
 from textattack_detect._tables.table import ROUGH, Entry, Table
 
-_TITLE = "# Leaderboard"
+_WRITTEN = ".written"
 _GRIDS = ("caught", "caught_at_1", "attacked_guarded", "corrected", "auroc", "pair_accuracy")
 _GRIDS_BY_MEANING = _GRIDS[:4]
 
@@ -26,7 +27,7 @@ def write(suites: Sequence[Results], out: Path) -> list[Path]:
     from textattack_detect._report.template import rendered
 
     require_writable(out / "index.html", "--out")
-    blocks, sections, files = [_TITLE], [], {}
+    blocks, sections, files = ["# Leaderboard"], [], {}
     for suite in suites:
         with reading(suite):
             about, own = next(iter(suite.tasks.values()))[0]["about"], tables(suite)
@@ -37,19 +38,23 @@ def write(suites: Sequence[Results], out: Path) -> list[Path]:
         sections.append({"name": suite.name, "about": about, "tables": own, "picture": picture})
         blocks += [f"## {markdown_text(suite.name)}", markdown_text(about)]
         blocks += [f"### {table.title}\n\n{styles.as_markdown(table).strip()}" for table in own]
-    markdown = out / "leaderboard.md"
-    pages = {
-        out / "index.html": rendered("leaderboard", {"cited": cited}, suites=sections, rough=ROUGH),
-        markdown: "\n\n".join(filter(None, blocks)) + "\n",
-    }
+    page = rendered("leaderboard", {"cited": cited}, suites=sections, rough=ROUGH)
+    markdown = "\n\n".join(filter(None, blocks)) + "\n"
+    files = {out / "index.html": page, out / "leaderboard.md": markdown, **files}
     try:
-        # An earlier leaderboard is replaced. Anything else of the same name is set aside.
-        is_ours = markdown.is_file() and markdown.read_bytes().startswith(f"{_TITLE}\n".encode())
-        for path, content in (pages | files).items():
-            (storage.write_whole if is_ours else write_new)(path, content)
+        _write_all(files, out / _WRITTEN)
     except OSError as error:
         raise DetectError(f"cannot write in {out} ({first_line(error)}).") from error
-    return [*pages, *files]
+    return list(files)
+
+
+def _write_all(files: dict[Path, str], listing: Path) -> None:
+    """What was written here before is replaced. Anything else, or edited since, is set aside."""
+    ours = listing.read_text("utf-8", "replace").split() if listing.is_file() else []
+    for path, content in files.items():
+        is_ours = path.is_file() and key_of(path.read_text("utf-8", "replace")) in ours
+        (storage.write_whole if is_ours else write_new)(path, content)
+    storage.write_whole(listing, "".join(f"{key_of(content)}\n" for content in files.values()))
 
 
 def tables(results: Results) -> list[Table]:

@@ -2,7 +2,7 @@
 
 import functools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from typing import Any
 
@@ -42,6 +42,24 @@ def named(results: Results, name: str, remark: str = "") -> Entry:
 def self_trains(results: Results, name: str) -> bool:
     """Whether it learns from self-made adversaries when it has no attack log."""
     return any("self-made" in file.get("training", "") for file in results.detectors[name])
+
+
+def caveats(results: Results, cells: Iterable[Cell], detectors: Iterable[str]) -> list[str]:
+    """What a table that leaves the page must still say."""
+    named: dict[str, list[str]] = {}
+    for cell in cells:
+        facts = results.cells[cell]
+        stand_ins = ", ".join(f"{new} for {old}" for old, new in facts.get("stand_ins", {}).items())
+        remarks = {
+            "Made against another model": facts.get("origin") == "transferred",
+            "The victim's least sure texts were attacked first": facts.get("unsure_first"),
+            f"Aimed at {facts.get('evade')}": facts.get("evade"),
+            f"Run on stand-ins ({stand_ins})": stand_ins,
+        }
+        for remark in filter(remarks.get, remarks):
+            named.setdefault(remark, []).append(str(cell))
+    named["Scored by other code than is installed"] = [d for d in detectors if d in results.stale]
+    return [f"{remark}: {', '.join(own)}." for remark, own in named.items() if own]
 
 
 def tables(results: Results) -> list[Table]:
@@ -114,11 +132,7 @@ def _tasks(results: Results) -> Table:
     rows = []
     for name, seeds in results.tasks.items():
         task = seeds[0]
-        tuned = "; ".join(
-            f"{key}: {model['base']}, {model['epochs']} epochs on {model['examples']:,} texts, "
-            f"{model['validation_accuracy']:.1%} on held-out ones"
-            for key, model in task["models"].items()
-        )
+        tuned = "; ".join(f"{key}: {_tuning(model)}" for key, model in task["models"].items())
         rows.append(
             [
                 Entry(name, f"seed {shown([seed['seed'] for seed in seeds])}"),
@@ -132,6 +146,13 @@ def _tasks(results: Results) -> Table:
     titles = headers("Task", "Victim", "Fitted on", "Calibrated on", "Attacked", "Fine-tuned")
     about = "A name that starts with @ is a model that the suite fine-tunes."
     return Table("tasks", "Tasks", about, titles, rows)
+
+
+def _tuning(model: Mapping[str, Any]) -> str:
+    epochs = f", {model['epochs']} epochs" if "epochs" in model else ""
+    held_out = model.get("validation_accuracy")
+    accuracy = "" if held_out is None else f", {held_out:.1%} right on held-out ones"
+    return f"{model['base']}{epochs} on {model['examples']:,} texts{accuracy}"
 
 
 def _tried(facts: Mapping[str, Any]) -> int:

@@ -16,7 +16,8 @@ Rows = Mapping[Entry, Mapping[Cell, Figures]]
 
 _MEANING = (
     "Only the attacks that a judge model marks as keeping the text's meaning count, and the rest "
-    "are taken as failed. The marks are model-labelled. Cells that were not judged are left out."
+    "are taken as failed. The marks are model-labelled. A cell that was not judged, or "
+    "that has no such attack, is left out."
 )
 
 
@@ -39,6 +40,10 @@ def for_paper(
     """With one row for each detector, and what it was trained on."""
     ranked = _ranked(results, keep_meaning)
     chosen = {name: _trained(results, name, regime) for name, _ in ranked}
+    if keep_meaning and not ranked:
+        raise DetectError(
+            "these results do not say which attacks keep the meaning. Give their suite a `judge`."
+        )
     if keep_meaning and regime != "default":
         raise DetectError("--keep-meaning has figures only for detectors with no attack log.")
     rows = {
@@ -47,6 +52,8 @@ def for_paper(
     }
     table = by_attack.required(_grid(results, key, rows, keep_meaning))
     notes = [*table.notes, *[_MEANING] * keep_meaning, *_training_notes(results, chosen)]
+    titles = {header.text for header in table.headers}
+    notes += glossary.caveats(results, (c for c in results.cells if str(c) in titles), chosen)
     return dataclasses.replace(table, notes=notes)
 
 
@@ -69,7 +76,7 @@ def compared(results: Results, names: Sequence[str], regime: str = "default") ->
             for own in (one, other)
         )
         rows.append((Attack(f"Mean of {len(ranked)} cells", total, 0, 0), next(means), next(means)))
-    notes = _training_notes(results, chosen)
+    notes = [*_training_notes(results, chosen), *glossary.caveats(results, cells, chosen)]
     if any(own[cell]["caught"].draws is None for own in (one, other) for cell in cells):
         notes.append("These results hold no resamples of the share caught; run the suite again.")
     return by_attack.comparison(names, rows, notes)

@@ -35,7 +35,7 @@ def ranking(results: Results) -> Table:
         "chance that an attack scores above a clean text. A tie is a row whose mean AUROC a paired "
         "test cannot tell from this one's. Caught is the share of attacks flagged at a threshold "
         "that was calibrated on other clean text for that rate of false alarms. Cost is processor "
-        "time for a clean text, in plain passes of the victim."
+        "time for a clean text, in plain passes of the victim: the median over tasks."
     )
     if "attacked_guarded" in means:
         about += " Guarded accuracy is that of the robust prediction under attack."

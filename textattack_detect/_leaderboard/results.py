@@ -104,10 +104,21 @@ def _listed(suite: Path) -> Iterator[Path]:
             notice(f"{file.parent} is left out: its suite no longer has that task and seed.")
 
 
+def _of_one_rate(files: list[Path]) -> Iterator[Path]:
+    """After a suite's `fpr` has changed, some tasks may not have been run again."""
+    rates = {file: result_files.read(file).get("fpr") for file in files}
+    for file, rate in rates.items():
+        if rate == rates[max(files, key=lambda other: other.stat().st_mtime)]:
+            yield file
+        else:
+            notice(f"{file.parent} is left out: the latest results are for another `fpr`.")
+
+
 def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
     results = Results(suite.resolve().name)
     by_seed: dict[tuple[str, Any, Cell], list[Figures]] = defaultdict(list)
-    for task_file in (file for file in _listed(suite) if not tasks or file.parts[-3] in tasks):
+    listed = [file for file in _listed(suite) if not tasks or file.parts[-3] in tasks]
+    for task_file in _of_one_rate(listed):
         path, task = task_file, result_files.read(task_file)
         try:
             results.tasks.setdefault(task["task"], []).append(task)
@@ -125,11 +136,16 @@ def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
             if isinstance(error, DetectError):
                 raise
             raise DetectError(f"{path} is damaged ({first_line(error)}); run it again.") from error
+    lacking: dict[tuple[str, str], None] = {}
     for (table, row, cell), seeds in by_seed.items():
         if len(seeds) == len(results.tasks[cell.task]):
             keys = [key for key in seeds[0] if all(key in seed for seed in seeds)]
             means = {key: over_seeds([seed[key] for seed in seeds]) for key in keys}
             getattr(results, table).setdefault(row, {})[cell] = means
+        elif table == "figures" and row[1] == "default":
+            lacking[row[0], cell.task] = None
+    for detector, task_name in lacking:
+        notice(f"{detector} is left out on {task_name}, where some seeds have no result for it.")
     return results
 
 

@@ -71,10 +71,10 @@ def standings(results: Results) -> list[Standing]:
 
 
 def _cost(results: Results, detector: str) -> tuple[float, float | None]:
-    """The mean over tasks."""
+    """The median over tasks, since a pass of a linear victim takes next to no time."""
     timed = results.costs.get(detector, {})
     if timed.keys() >= {cell.task for cell in ranked_cells(results)}:
         pairs = [[cost["victim_passes"], cost["milliseconds"]] for cost in timed.values()]
-        passes, milliseconds = np.mean(pairs, axis=0).tolist()
+        passes, milliseconds = np.median(pairs, axis=0).tolist()
         return passes, milliseconds
-    return float(np.mean([f["cost"]["victim_passes"] for f in results.detectors[detector]])), None
+    return float(np.median([f["cost"]["victim_passes"] for f in results.detectors[detector]])), None

@@ -31,13 +31,15 @@ class Attack(NamedTuple):
     seeds: int | None = None
     """None where no seed is varied."""
 
-    def header(self) -> Entry:
+    def header(self, key: str = "") -> Entry:
+        count = self.clean if key == "false_alarms" else self.attacks
         seeds = counted(self.seeds, "seed") if self.seeds else ""
-        small = ", ".join(filter(None, [f"n={self.attacks}", seeds]))
+        small = ", ".join(filter(None, [f"n={count}", seeds]))
         return Entry(self.title, small, hint=self.about, label=self.kind, group=self.group)
 
     def is_rough(self, key: str) -> bool:
-        return self.attacks < FEW_ATTACKS or lacks_clean_texts(key, self.clean, self.fpr)
+        is_few = self.attacks < FEW_ATTACKS and key != "false_alarms"
+        return is_few or lacks_clean_texts(key, self.clean, self.fpr)
 
 
 def lacks_clean_texts(key: str, clean: int, fpr: float) -> bool:
@@ -73,8 +75,11 @@ def by_attack(
     ]
     title, meaning = FIGURES[key]
     rates = " or ".join(sorted({f"{100 * attack.fpr:g}%" for attack in attacks}))
-    about = f"{meaning.format(rate=rates)} In percent, with 95% intervals; n counts the attacks."
-    titles = [Entry("Detector"), *(attack.header() for attack in attacks)]
+    side = "clean texts" if key == "false_alarms" else "successful attacks"
+    about = f"{meaning.format(rate=rates)} In percent, with 95% intervals; n counts the {side}."
+    if not all(entry.text for row in body for entry in row):
+        about += " A blank was not measured."
+    titles = [Entry("Detector"), *(attack.header(key) for attack in attacks)]
     return Table(key, title, about, titles, body, [*rough_notes(body), *notes])
 
 

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import scipy.special
+from numpy.typing import ArrayLike, NDArray
 
+Floats = NDArray[np.float64]
+
+_TAIL = 0.025
 _Z_95 = 1.96
 
 
@@ -17,10 +21,15 @@ class Figure:
     value: float
     low: float
     high: float
-    seeds: tuple[float, ...] = ()
-    """The value under each seed."""
-    draws: NDArray[np.float64] | None = None
+    parts: Sequence[Floats] = ()
+    """For each task, what it adds to the value under each of its seeds."""
+    draws: Floats | None = None
     """The value in resamples of the texts. Draw n is the same resample for every detector."""
+
+    @property
+    def seeds(self) -> list[float]:
+        """The value under each seed, if all tasks have as many."""
+        return np.sum(self.parts, axis=0).tolist() if len({*map(len, self.parts)}) == 1 else []
 
 
 class Difference(NamedTuple):
@@ -31,53 +40,64 @@ class Difference(NamedTuple):
 
 def over_seeds(figures: Sequence[Figure]) -> Figure:
     """The seeds share their test texts, so their own spread is all that they add."""
-    values = tuple(figure.value for figure in figures)
-    return _widened(values, np.mean(list(map(_margins, figures)), axis=0), _mean_draws(figures))
+    values = np.array([figure.value for figure in figures])
+    margins = np.mean(list(map(_margins, figures)), axis=0)
+    return _widened(float(values.mean()), margins, [values], _mean_draws(figures))
 
 
 def over_cells(by_task: Iterable[Sequence[Figure]]) -> Figure:
     """Each cell has the same weight."""
     tasks = list(by_task)
     figures = [figure for task in tasks for figure in task]
-    value = statistics.fmean(figure.value for figure in figures)
-    seeds: tuple[float, ...] = ()
-    if len({len(figure.seeds) for figure in figures}) == 1:
-        seeds = tuple(np.mean([figure.seeds for figure in figures], axis=0).tolist())
-    if (draws := _mean_draws(figures)) is not None:
-        return _widened(seeds or (value,), np.full(2, _Z_95 * draws.std()), draws)
-    # Without draws, take the worst case: a task's cells share texts, and err all alike.
-    sums = [np.sum(list(map(_margins, task)), axis=0) for task in tasks if task]
+    value, draws = statistics.fmean(figure.value for figure in figures), _mean_draws(figures)
+    parts = [np.sum([f.seeds or [f.value] for f in task], axis=0) / len(figures) for task in tasks]
+    # Resampling shows no spread where all or none were caught.
+    if draws is not None and np.ptp(draws):
+        return _widened(value, [_Z_95 * draws.std()] * 2, parts, draws)
+    # Take the worst case: a task's cells share texts and seeds, and err all alike.
+    sums = [np.sum(list(map(_margins, task)), axis=0) for task in tasks]
     below, above = np.linalg.norm(sums, axis=0) / len(figures)
-    return Figure(value, value - below, value + above, seeds)
+    return Figure(value, value - below, value + above, parts, draws)
 
 
 def difference(one: Figure, other: Figure) -> Difference | None:
     """None if either has no draws."""
     if one.draws is None or other.draws is None:
         return None
-    gap, seeds = one.value - other.value, tuple(np.subtract(one.seeds, other.seeds).tolist())
-    error = math.hypot(float((one.draws - other.draws).std()), _seed_error(seeds))
-    p_value = math.erfc(abs(gap) / error / math.sqrt(2)) if error else float(gap == 0)
-    ends = max(-1, gap - _Z_95 * error), min(1, gap + _Z_95 * error)
-    return Difference(Figure(gap, *ends, seeds), p_value)
+    gap = one.value - other.value
+    parts = [ours - theirs for ours, theirs in zip(one.parts, other.parts, strict=True)]
+    error = float((one.draws - other.draws).std())
+    if not (np.ptp(one.draws) or np.ptp(other.draws)):
+        error = math.hypot(max(_margins(one)), max(_margins(other))) / _Z_95
+    error, freedom = _with_seeds(error, parts)
+    p_value = 2 * scipy.special.stdtr(freedom, -abs(gap) / error) if error else gap == 0
+    margin = _margin(error, freedom)
+    return Difference(
+        Figure(gap, max(-1, gap - margin), min(1, gap + margin), parts), float(p_value)
+    )
 
 
-def _widened(
-    seeds: tuple[float, ...], margins: NDArray[np.float64], draws: NDArray[np.float64] | None
-) -> Figure:
-    value = statistics.fmean(seeds)
-    below, above = np.hypot(margins, _Z_95 * _seed_error(seeds)).tolist()
-    return Figure(value, max(0, value - below), min(1, value + above), seeds, draws)
+def _widened(value: float, margins: ArrayLike, parts: list[Floats], draws: Floats | None) -> Figure:
+    below, above = (_margin(*_with_seeds(m / _Z_95, parts)) for m in np.asarray(margins).tolist())
+    return Figure(value, max(0, value - below), min(1, value + above), parts, draws)
+
+
+def _with_seeds(error: float, parts: Sequence[Floats]) -> tuple[float, float]:
+    """The standard error, and its degrees of freedom by Welch and Satterthwaite."""
+    own = [(float(part.var(ddof=1)) / len(part), len(part) - 1) for part in parts if len(part) > 1]
+    variance = error**2 + sum(added for added, _ in own)
+    unsure = sum((added / variance) ** 2 / freedom for added, freedom in own if added)
+    return math.sqrt(variance), 1 / unsure if unsure else math.inf
+
+
+def _margin(error: float, freedom: float) -> float:
+    return error * (float(scipy.special.stdtrit(freedom, 1 - _TAIL)) if freedom < 1e6 else _Z_95)
 
 
 def _margins(figure: Figure) -> tuple[float, float]:
     return figure.value - figure.low, figure.high - figure.value
 
 
-def _seed_error(seeds: Sequence[float]) -> float:
-    return statistics.stdev(seeds) / math.sqrt(len(seeds)) if len(seeds) > 1 else 0
-
-
-def _mean_draws(figures: Sequence[Figure]) -> NDArray[np.float64] | None:
+def _mean_draws(figures: Sequence[Figure]) -> Floats | None:
     draws = [figure.draws for figure in figures if figure.draws is not None]
     return np.asarray(np.mean(draws, axis=0)) if len(draws) == len(figures) else None
