@@ -82,7 +82,7 @@ def test_install_use_and_uninstall(environment, sources, tmp_path, installer, so
 
     printed = environment("textattack-detect", "demo", "-n6", "--log-to-jsonl=out.jsonl").stdout
     assert str(tmp_path / "env") in printed.splitlines()[0]
-    assert "The monitor catches" in (tmp_path / "demo-report.html").read_text(encoding="utf-8")
+    assert "attacks caught, and" in (tmp_path / "demo-report.html").read_text(encoding="utf-8")
     successes = [r for r in read_log(tmp_path / "out.jsonl") if r.outcome == "successful"]
     assert len(successes) >= 2
     assert printed.index("Detector: combined") < printed.index("Baseline: softmax")

@@ -86,6 +86,10 @@ def test_the_main_job(attack, models, victim, monitors):
         right = sum(r.detections[side]["repaired_prediction"] == r.label for r in records)
         assert summary["Repair"][f"{title} after repair:"] == 5 * right
 
+    answers = summary["Right answers, with 95% intervals"]
+    assert answers["Clean, low:"] < answers["Clean:"] == 5 * attacked <= answers["Clean, high:"]
+    assert f"{5 * attacked}.0% [" in out
+
     # Neither the txt log nor a saved console picks up our lines as text.
     Path("console.log").write_text(out)
     for log in ("out.txt", "console.log"):
@@ -275,8 +279,9 @@ def test_the_report_agrees_with_the_summary(attack):
     attack(*options, "--detector-report=pages/r.html", count=12)
     summary = json.loads(Path("s.json").read_text())["Detector: mle"]
     page = " ".join(Path("pages/r.html").read_text(encoding="utf-8").split())
-    assert f"catches {summary['Share caught:']:.0f}% of these attacks" in page
-    assert f"flags {summary['False alarms on originals:']:.1f}% of clean text" in page
+    assert f"<h1>{summary['Successful attacks caught:']} of " in page
+    assert f"<b>{summary['Share caught:']:.1f}%</b><p>of attacks caught" in page
+    assert f"<b>{summary['False alarms on originals:']:.1f}%</b><p>false alarms" in page
 
 
 def test_one_call_attaches_a_monitor_to_an_attacker(models, tmp_path):

@@ -143,4 +143,4 @@ def test_a_harder_goal_s_failures_are_not_taken_for_the_victim_s_successes():
         failed, detections=dataclasses.asdict(monitor.score_result(failed))
     )
     rows = dict(tables([logged], monitor, None)["Right answers, with 95% intervals"])
-    assert (rows["Attacked:"][:4], rows["Attacked, guarded:"][:6]) == ("0.0%", "100.0%")
+    assert (rows["Attacked:"].value, rows["Attacked, guarded:"].value) == (0, 1)

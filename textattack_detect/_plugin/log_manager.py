@@ -1,6 +1,5 @@
 """Score, record and print each result, ahead of the host's loggers."""
 
-import copy
 import dataclasses
 import functools
 import sys
@@ -103,8 +102,8 @@ class DetectLogManager(AttackLogManager):
                 # The host ends no table with a line break, and titles none in a file.
                 if isinstance(logger, FileLogger):
                     logger.fout.write("\n" if logger.stdout else f"{title}\n")
-                # The JSON logger rewrites the cells that it is given.
-                logger.log_summary_rows(copy.deepcopy(rows), title, title)
+                cells = summary.cells_for(rows, is_text=isinstance(logger, FileLogger))
+                logger.log_summary_rows(cells, title, title)
         if self._monitor is not None and self._report is not None:
             name = Path(self._run.get("recipe") or "attack").name
             self.flush()  # A page that cannot be written must not cost the logs.

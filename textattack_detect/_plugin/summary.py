@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._evaluation.accuracy import TITLES, accuracies, trial_of
-from textattack_detect._evaluation.metrics import BASELINE, CALIBRATED
+from textattack_detect._evaluation.metrics import BASELINE, CALIBRATED, Interval
 from textattack_detect._io.records import KEPT_CLASS, AttackRecord
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.calibration import texts_needed
@@ -43,6 +43,20 @@ def tables(
         found["Not in the detectors' figures"] = [[*row] for row in counts.items() if row[1]]
         found |= _detector_tables(records, monitor, clean) if records else {}
     return {title: rows for title, rows in found.items() if rows}
+
+
+def cells_for(rows: Rows, *, is_text: bool) -> Rows:
+    """New rows, as the host's loggers rewrite theirs. All but that of text take only numbers."""
+    found: Rows = []
+    for title, own in rows:
+        if not isinstance(own, Interval):
+            found.append([title, own])
+        elif is_text:
+            found.append([title, f"{own.value:.1%} [{own.low:.1%}, {own.high:.1%}]"])
+        else:
+            ends = {":": own.value, ", low:": own.low, ", high:": own.high}
+            found += ([title[:-1] + end, f"{share:.2%}"] for end, share in ends.items())
+    return found
 
 
 def _detector_tables(
@@ -105,10 +119,7 @@ def _detector_tables(
 def _accuracy_rows(records: Sequence[AttackRecord], classes: Classes) -> Rows:
     targets = (r for r in records if not classes.protected or r.label in classes.protected)
     trials = [trial_of(record, classes) for record in targets]
-    return [
-        [f"{TITLES[key]}:", f"{own.value:.1%} [{own.low:.1%}, {own.high:.1%}]"]
-        for key, own in accuracies(trials).items()
-    ]
+    return [[f"{TITLES[key]}:", own] for key, own in accuracies(trials).items()]
 
 
 def _repaired_accuracy(
