@@ -15,7 +15,7 @@ test: .venv/installed
 
 # Downloads real models, installs the package from a wheel, and needs chromium and chromedriver.
 test-slow: .venv/installed
-	$(BIN)/pytest -m slow
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Takes many hours on two cores, and continues after a stop. docs/results.md describes DATA.
 results: .venv/installed

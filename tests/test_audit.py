@@ -122,6 +122,16 @@ def test_a_family_stops_when_its_time_is_up_and_more_minutes_continue_it(files, 
     assert [own["texts"] for own in audit(*QUICK)["attacks"].values()] == [20, 20]
 
 
+def test_padding_counts_only_where_a_class_is_protected(files):
+    found = audit(*QUICK, "--protect=none")
+    assert found["attacks"]["padding"]["successes"] > 0
+    assert found["counted"] == ["disguises"]
+    assert set(found["weakest"].values()) == {"disguises"}
+    lowest = 100 * found["attacks"]["disguises"]["accuracy"]["attacked_guarded"]["value"]
+    audit(*QUICK, "--protect=none", f"--fail-under={lowest}%")
+    assert audit(*QUICK, out="protected")["counted"] == ["padding", "disguises"]
+
+
 def test_fail_under_is_on_the_lowest_guarded_accuracy(files):
     found = audit(*QUICK)
     own = [family["accuracy"]["attacked_guarded"]["value"] for family in found["attacks"].values()]

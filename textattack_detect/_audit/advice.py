@@ -54,7 +54,8 @@ def _on_weak_spots(audit: Mapping[str, Any], folder: Path) -> Iterator[Step]:
     weak = [
         name
         for name, own in audit["attacks"].items()
-        if (found := own["accuracy"])
+        if name in audit["counted"]
+        and (found := own["accuracy"])
         and found["attacked_guarded"]["value"] < found["clean"]["value"] - _WEAK_BELOW
     ]
     if weak:

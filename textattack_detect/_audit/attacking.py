@@ -1,6 +1,7 @@
 """Run a family of attacks until its time is up, and log each result with the guard's verdicts."""
 
 import dataclasses
+import logging
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -57,6 +58,8 @@ def attack_of(family: str, victim: Victim) -> Any:
     from textattack_detect.recipes._named import build
     from textattack_detect.recipes._wrapper import freeze
 
+    # The host says of each attack that its goal suits the model, which here is always so.
+    logging.getLogger("textattack.shared.utils.install").setLevel(logging.WARNING)
     try:
         attack = build(AUDIT_FAMILIES[family], victim, hub_only=True)
     except DetectError as error:
@@ -98,8 +101,8 @@ def run_family(
         folder.log(family, done)
         folder.charge(family)
         fooled = sum(record.outcome == "successful" for record in done)
-        left = max(0, deadline - time.monotonic()) if len(done) < len(rows) else 0
-        state = f"; at most {left:.0f} seconds to go" if left else ""
+        left = max(0, round(deadline - time.monotonic())) if len(done) < len(rows) else 0
+        state = f"; at most {left} seconds to go" if left else ""
         say(f"  {len(done):,} texts, and {fooled:,} fooled the model{state}.")
 
     for number, row in enumerate(rows[len(done) :], len(done)):

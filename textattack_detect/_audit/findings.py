@@ -26,7 +26,7 @@ def findings(
 ) -> dict[str, Any]:
     classes, guard = monitor.victim.classes, monitor.describe()
     attacks = {name: _family(name, folder.logged(name), classes, pool) for name in families}
-    measured = [name for name, own in attacks.items() if own["accuracy"]]
+    measured = [name for name in about["counted"] if attacks[name]["accuracy"]]
 
     def weakest(key: str) -> str | None:
         return min(measured, key=lambda n: attacks[n]["accuracy"][key]["value"], default=None)

@@ -52,6 +52,13 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
         notes += guessed
     if victim.classes.protected and len(victim.classes.labels or ()) > 2:
         notes.append("An answer counts as right if it rightly blocks or allows the text.")
+    counted = list(request.families)
+    if "padding" in counted and counted[1:] and not victim.classes.protected:
+        counted.remove("padding")
+        notes.append(
+            "No class is protected, so a padded text may really be of another class. Padding is "
+            "shown, but does not count as the worst attack or for --fail-under."
+        )
     data.announce(notes)
     test, others = found.parted()
     is_resumed = folder.resume(key := _key(victim, found, request))
@@ -89,6 +96,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
         "labelled": found.classes is not None,
         "classes": found.names,
         "notes": notes,
+        "counted": counted,
         "minutes": request.minutes,
     }
     return findings.findings(about, monitor, request.families, len(targets), folder)

@@ -17,7 +17,9 @@ from textattack_detect.detectors import Combined
 
 _TIMED_TEXTS, _NO_TIME = 32, 0.001
 # Of the whole budget.
-_HEADS, _REFERENCE, _CALIBRATION, _CLEAN = 0.15, 0.2, 0.1, 0.05
+_FIT, _CALIBRATION, _CLEAN = 0.4, 0.1, 0.05
+# Of the fit's share. The heads read each text four times at most, and leave the rest to the search.
+_HEADS, _ROUNDS = 0.4, 4
 # What `combined` takes on two cores, beside its passes of the victim.
 _SECONDS_TO_LEARN_A_WORD, _SECONDS_TO_READ_A_WORD, _PASSES = 0.0015, 0.003, 4
 # A quarter of the first reference texts are attacked, and scored in three forms.
@@ -53,13 +55,14 @@ def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float
     needed = texts_needed(fpr)
     most = max(needed, min(splits.calibration_size(fpr), int(_MOST_CALIBRATION_SHARE * len(texts))))
     calibration = within(_CALIBRATION * seconds / scoring, max(MIN_CALIBRATION, needed), most)
-    searching = (1 + _SEARCH_PASSES) * one_pass + _SEARCH_SCORINGS * scoring
-    searched = min(_REFERENCE * seconds / searching, _SEARCHED_TEXTS)
-    others = (_REFERENCE * seconds - searched * searching) / one_pass
-    room = min(DEFAULT_REFERENCE_SIZE, len(texts) - calibration)
-    reference = within(searched + others, _FEWEST_REFERENCE, room)
-    usual = Combined().training_words
-    training_words = within(_HEADS * seconds / _SECONDS_TO_LEARN_A_WORD, _FEWEST_WORDS, usual)
+    usual, for_fit = Combined().training_words, _FIT * seconds
+    training_words = within(_HEADS * for_fit / _SECONDS_TO_LEARN_A_WORD, _FEWEST_WORDS, usual)
+    searching = _SEARCH_PASSES * one_pass + _SEARCH_SCORINGS * scoring
+    counts = np.arange(min(DEFAULT_REFERENCE_SIZE, len(texts) - calibration) + 1)
+    costs = counts * one_pass + np.minimum(counts, _SEARCHED_TEXTS) * searching
+    costs += np.minimum(_ROUNDS * words * counts, training_words) * _SECONDS_TO_LEARN_A_WORD
+    room = len(counts) - 1
+    reference = within(np.sum(costs <= for_fit) - 1, _FEWEST_REFERENCE, room)
     return Sizes(
         seconds=seconds,
         reference=reference,

@@ -105,7 +105,8 @@ def _bar(given: str | None) -> float | None:
 
 def _under(bar: float, found: Mapping[str, Any]) -> list[str]:
     problems = []
-    for name, own in found["attacks"].items():
+    for name in found["counted"]:
+        own = found["attacks"][name]
         if not own["accuracy"]:
             problems.append(f"no text was attacked with {name}")
         elif (errors := sum(own["errors"].values())) > _MOST_ERRORS * own["texts"]:
