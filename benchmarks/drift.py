@@ -8,6 +8,7 @@ import numpy as np
 
 from textattack_detect import Detection, DriftWatch, Monitor
 from textattack_detect._io.data import texts_of
+from textattack_detect._monitor.calibration import threshold
 from textattack_detect._monitor.splits import shuffled
 from textattack_detect._text import Text
 
@@ -36,7 +37,7 @@ def first_alarm(watch: DriftWatch, stream: Scored, rng: np.random.Generator) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("guard", help="a saved monitor, which is not changed")
+    parser.add_argument("guard", help="a saved monitor with one detector, which is not changed")
     parser.add_argument("usual", help="clean texts like its calibration texts")
     parser.add_argument("other", help="clean texts of another domain")
     parser.add_argument("--texts", type=int, default=1000, help="of the usual ones")
@@ -57,7 +58,10 @@ def main() -> None:
         f"{np.isfinite(delays).sum()} of {len(delays)} that then turn are reported within "
         f"{WITHIN} texts; the median is {np.median(delays or [np.inf]):.0f}"
     )
-    scored(monitor.recalibrate(others[WITHIN:]), others[:WITHIN], "Other, recalibrated on more")
+    (name,) = monitor.detectors
+    known = monitor.recalibrate(others[WITHIN:]).calibration_scores[name]
+    flags = np.greater([found.scores[name] for _, found in other], threshold(known, monitor.fpr))
+    print(f"Other, recalibrated on {WITHIN} more: {flags.mean():.1%} flagged")
 
 
 if __name__ == "__main__":

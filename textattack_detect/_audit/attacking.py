@@ -58,8 +58,8 @@ def attack_of(family: str, victim: Victim) -> Any:
     from textattack_detect.recipes._named import build
     from textattack_detect.recipes._wrapper import freeze
 
-    # The host says of each attack that its goal suits the model, which here is always so.
-    logging.getLogger("textattack.shared.utils.install").setLevel(logging.WARNING)
+    # For each attack, the host says whether it knows that the goal suits the model. It always does.
+    logging.getLogger("textattack.shared.utils.install").setLevel(logging.ERROR)
     try:
         attack = build(AUDIT_FAMILIES[family], victim, hub_only=True)
     except DetectError as error:
