@@ -76,6 +76,12 @@ def test_the_main_job(attack, models, victim, monitors):
         {
             "Successful attacks caught:": caught,
             "Share caught:": 100 * caught / len(after),
+            **{
+                f"Share caught at {rate}% false alarms:": 100
+                * sum(verdict["p_values"]["lm"] <= rate / 100 for verdict in after)
+                / len(after)
+                for rate in (1, 5)
+            },
             "False alarms on originals:": 5 * sum(v["p_values"]["lm"] <= 0.3 for v in before),
             "AUROC:": wins / (20 * len(after)),
             "Undetected attack success rate:": 100 * (len(after) - caught) / attacked,
