@@ -211,6 +211,8 @@ def test_a_real_kill(attack, models, blow):
     expected = LOG.read_text()
     LOG.unlink()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # A shell's background job ignores SIGINT, and its children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen([*command, *options], **quiet) as process:
         while process.poll() is None and (not LOG.exists() or LOG.read_text().count("\n") < 5):
             time.sleep(0.01)
