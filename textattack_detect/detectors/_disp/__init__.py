@@ -20,6 +20,7 @@ from textattack_detect._language.word_vectors import (
     read_vectors,
     whole_words,
 )
+from textattack_detect._models import learning
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._settings import About, Resource
@@ -126,7 +127,7 @@ class DISP(Detector):
             "vectors_from_file": isinstance(self._word_source, WordVectors),
             "projection": projection,
             "note": f"discriminator: {self.discriminator}; estimator: {self.estimator}",
-            **{_LEARNED + name: array for name, array in self._discriminator.learned().items()},
+            **learning.learned(self._discriminator, _LEARNED),
         }
 
     def score(self, batch: Batch) -> Floats:
@@ -227,7 +228,7 @@ class DISP(Detector):
     @functools.cached_property
     def _discriminator(self) -> Discriminator:
         discriminator = Discriminator(self._body, self.state["counts"], self.seed)
-        discriminator.restore({key.removeprefix(_LEARNED): v for key, v in self.state.items()})
+        learning.restore(discriminator, _LEARNED, self.state)
         return discriminator
 
     @functools.cached_property
