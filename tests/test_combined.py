@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from noise import with_slips
@@ -15,8 +14,8 @@ from textattack_detect._language.corruption import Corrupter
 from textattack_detect._monitor import weights
 from textattack_detect._monitor.weights import auroc
 from textattack_detect._text.words import Word, find_words, replace
-from textattack_detect.detectors._combined import heads, lessons, signals
-from textattack_detect.detectors._combined.reader import Reader, plain_passages
+from textattack_detect.detectors._combined import heads, signals
+from textattack_detect.detectors._combined.reader import plain_passages
 from textattack_detect.detectors._geometry import margins
 
 
@@ -80,35 +79,6 @@ def test_the_heads_learn_swapped_words_and_the_class(monitor):
     positive = victim.probabilities(texts).argmax(axis=1) == 1
     leads = np.diff(reading.class_scores())[:, 0]
     assert auroc(leads[~positive], leads[positive]) > 0.9
-
-
-def test_tuning_changes_the_top_layers_of_a_copy_and_is_saved(models, monitor, tmp_path):
-    def layers(reader):
-        return torch.nn.utils.parameters_to_vector(reader.top.parameters())
-
-    detector, new = monitor._contents.fitted[0].detector, Reader(models.victim, "")
-    assert torch.equal(layers(detector._pretrained), layers(new))
-    assert not torch.equal(layers(detector._reader), layers(new))
-    monitor.save(tmp_path / "guard")
-    loaded = Monitor.load(tmp_path / "guard")._contents.fitted[0].detector
-    assert torch.equal(layers(loaded._reader), layers(detector._reader))
-
-
-@given(st.integers(100, 3000), st.integers(0, 99))
-def test_the_layers_read_no_text_twice_and_the_heads_get_the_rest(words, seed):
-    texts = [*TEXTS[:40], "?!"]
-    cuts = list(map(plain_passages, texts))
-    counts = {word: 1 for cut in cuts for passage, _ in cut for word in passage.words}
-    corrupter = Corrupter(counts, {}, np.random.default_rng(seed))
-    numbered = lessons.Texts(cuts, np.arange(len(texts))[:, None], 1)
-    first, second = lessons.drawn(numbered, corrupter, words, seed)
-    rows = first.log_probabilities[:, 0].tolist()
-    assert len(set(rows)) == len(rows)
-    assert len(texts) - 1 not in rows
-    assert second.passages
-    sizes = [len(find_words(text)) for text in texts]
-    read = sum(map(len, first.swapped + second.swapped))
-    assert min(words, 4 * sum(sizes)) <= read <= words + 2 * max(sizes)
 
 
 def test_typos_count_only_when_they_change_the_prediction(monitor, victim):

@@ -18,10 +18,10 @@ from textattack_detect.detectors import Combined
 _TIMED_TEXTS, _NO_TIME = 32, 0.001
 # Of the whole budget.
 _FIT, _CALIBRATION, _CLEAN = 0.4, 0.1, 0.05
-# Of the fit's share. Training reads each text four times at most, and the search gets the rest.
-_TRAINING, _ROUNDS = 0.4, 4
+# Of the fit's share. The heads read each text four times at most, and leave the rest to the search.
+_HEADS, _ROUNDS = 0.4, 4
 # What `combined` takes on two cores, beside its passes of the victim.
-_SECONDS_TO_LEARN_A_WORD, _SECONDS_TO_READ_A_WORD, _PASSES = 0.0026, 0.003, 4
+_SECONDS_TO_LEARN_A_WORD, _SECONDS_TO_READ_A_WORD, _PASSES = 0.0015, 0.003, 4
 # A quarter of the first reference texts are attacked, and scored in three forms.
 _SEARCHED_TEXTS, _SEARCH_PASSES, _SEARCH_SCORINGS = 1200, 6, 0.75
 _FEWEST_REFERENCE, _FEWEST_WORDS, _FEWEST_CLEAN, _MOST_CLEAN = 200, 5000, 50, 500
@@ -56,13 +56,13 @@ def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float
     most = max(needed, min(splits.calibration_size(fpr), int(_MOST_CALIBRATION_SHARE * len(texts))))
     calibration = within(_CALIBRATION * seconds / scoring, max(MIN_CALIBRATION, needed), most)
     usual, for_fit = Combined().training_words, _FIT * seconds
-    training_words = within(_TRAINING * for_fit / _SECONDS_TO_LEARN_A_WORD, _FEWEST_WORDS, usual)
+    training_words = within(_HEADS * for_fit / _SECONDS_TO_LEARN_A_WORD, _FEWEST_WORDS, usual)
     searching = _SEARCH_PASSES * one_pass + _SEARCH_SCORINGS * scoring
     counts = np.arange(min(DEFAULT_REFERENCE_SIZE, len(texts) - calibration) + 1)
     costs = counts * one_pass + np.minimum(counts, _SEARCHED_TEXTS) * searching
     costs += np.minimum(_ROUNDS * words * counts, training_words) * _SECONDS_TO_LEARN_A_WORD
     room = len(counts) - 1
-    reference = within(int((costs <= for_fit).sum()) - 1, _FEWEST_REFERENCE, room)
+    reference = within(np.count_nonzero(costs <= for_fit) - 1, _FEWEST_REFERENCE, room)
     return Sizes(
         seconds=seconds,
         reference=reference,

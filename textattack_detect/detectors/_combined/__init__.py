@@ -17,7 +17,7 @@ from textattack_detect._settings import About, Resource
 from textattack_detect._text import fields
 from textattack_detect._text.words import replace
 from textattack_detect.detectors._base import Detector, SuspectWord
-from textattack_detect.detectors._combined import heads, lessons, parts, signals, tuning
+from textattack_detect.detectors._combined import heads, parts, signals
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
 from textattack_detect.detectors._geometry import Floats, log_of, margins
 from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, Readings, readings
@@ -50,16 +50,16 @@ class Combined(Detector):
     The robust prediction is the victim's class for x' if that is not y, or a blocked part's.
     Otherwise the victim's and the second model's log-odds for x' are pooled.
 
-    The tagger, the head and the encoder's three layers below them learn from reference texts in
-    which content words are swapped at random, for near words in the encoder's embeddings, rare
-    words or typos. RoBERTa is the encoder because it finds swaps better than DistilBERT, BERT and
-    e5-small, and as well as flan-t5-base and DeBERTa for less.
+    The tagger and the head learn from reference texts in which content words are swapped at random,
+    for near words in the encoder's embeddings, rare words or typos. RoBERTa is the encoder because
+    it finds swaps better than DistilBERT, BERT and e5-small, and as well as flan-t5-base and
+    DeBERTa for less. It stays frozen: tuning three of its layers catches no more attacks.
 
     It has no paper: the method is this package's own, and docs/detectors.md describes it.
     """
 
     method_version = 2
-    needs = "probabilities, and gradients if it can; RoBERTa, tuned in minutes"
+    needs = "probabilities, and gradients if it can; RoBERTa, with two heads trained in minutes"
     cost = "about 6 more victim passes, and more with protected classes"
     self_trains = always_self_trains = rising = True
     repairs = True
@@ -68,11 +68,11 @@ class Combined(Detector):
     encoder: Annotated[str, Resource("the masked language model that reads the words")] = (
         "FacebookAI/roberta-base"
     )
-    training_words: Annotated[int, About("words that it trains on", 100, 1_000_000)] = 70_000
+    training_words: Annotated[int, About("words that its heads train on", 100, 1_000_000)] = 100_000
     speller: Annotated[str, Resource(ABOUT_SPELLER)] = SPELLER
 
     def prepare(self, sample: Batch) -> None:
-        _ = self._pretrained, self._context
+        _ = self._reader, self._context
 
     def fit(self, reference: Batch) -> None:
         cuts = list(map(plain_passages, reference.read_texts))
@@ -82,24 +82,18 @@ class Combined(Detector):
             raise DetectError("the reference holds no words.")
         rng = np.random.default_rng(self.seed)
         corrupter = Corrupter(counts, self.near_words(list(counts)), rng)
-        texts = lessons.Texts(
-            cuts, log_of(reference.probabilities), len(fields(reference.texts[0]))
-        )
-        first, second = lessons.drawn(texts, corrupter, self.training_words, self.seed)
-        layers = tuning.tuned_layers(self._pretrained, first, self.seed)
-        self._reader = tuning.reader_with(self._pretrained, layers)
+        texts = heads.Texts(cuts, log_of(reference.probabilities), len(fields(reference.texts[0])))
         weighing = "by the victim's gradients" if reference.has_gradients else "equally"
         self.state = {
             "counts": {word: count for word, count in counts.items() if reference.may_store(word)},
             "note": f"encoder: {self.encoder}; words weighed {weighing}",
             "usual": signals.usual_doubt(reference),
             "parts": parts.learn(reference),
-            **layers,
-            **heads.train(self._reader, second, self.seed),
+            **heads.train(self._reader, corrupter, texts, self.training_words, self.seed),
         }
 
     def near_words(self, words: Sequence[str]) -> dict[str, list[str]]:
-        vectors = self._pretrained.word_vectors()
+        vectors = self._reader.word_vectors()
         return vectors.nearest(vectors.of(words), _NEIGHBOURS, min_cosine=0)
 
     def undoes(self, original: str, written: str) -> bool:
@@ -172,12 +166,8 @@ class Combined(Detector):
         return changes
 
     @functools.cached_property
-    def _pretrained(self) -> Reader:
-        return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
-
-    @functools.cached_property
     def _reader(self) -> Reader:
-        return tuning.reader_with(self._pretrained, self.state)
+        return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
 
     @functools.cached_property
     def _context(self) -> Context:

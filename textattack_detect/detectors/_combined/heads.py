@@ -1,6 +1,7 @@
-"""Two small heads on the reader's states: which words were swapped, and the class.
+"""Two small heads on the reader's frozen states: which words were swapped, and the class.
 
-The class is the one that the victim gave before the swaps, so that head learns to look past them.
+Both learn from one pass over reference texts with random swaps. The class is the one that the
+victim gave before the swaps, so that head learns to look past them.
 """
 
 import itertools
@@ -13,18 +14,33 @@ import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 
-from textattack_detect._language.passages import BLOCK_PASSAGES
+from textattack_detect._errors import DetectError
+from textattack_detect._language.corruption import Corrupter
+from textattack_detect._language.passages import BLOCK_PASSAGES, Passage
+from textattack_detect._language.word_classes import forms_of
 from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import Word
-from textattack_detect.detectors._combined.lessons import Lesson
-from textattack_detect.detectors._combined.reader import Cut, Reader
+from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._geometry import Floats
 
+Cut = list[tuple[Passage, list[Word]]]
+"""A text's passages, each with its words."""
 Chances = NDArray[np.float32]
 
+_MAX_ROUNDS = 4
+_TYPO_SHARE = 0.07
+# Of the passages. Bad grammar is no attack, so these errors count as the writer's own words.
+_CLUMSY_SHARE = 0.4
 _HIDDEN, _EPOCHS, _STEP_WORDS, _RATE, _DROPOUT = 128, 3, 256, 1e-3, 0.15
 _MIN_STEPS = 200
 _RIDGE_PER_FEATURE = 2.0
+
+
+class Texts(NamedTuple):
+    cuts: Sequence[Cut]
+    log_probabilities: Floats
+    """The victim's."""
+    fields: int
 
 
 class Reading(NamedTuple):
@@ -75,19 +91,54 @@ def read(
     )
 
 
-def train(reader: Reader, lesson: Lesson, seed: int) -> dict[str, NDArray[Any]]:
-    starts = np.cumsum([0, *map(len, lesson.swapped)])
-    states = torch.empty(int(starts[-1]), reader.width, dtype=torch.float16)
-    # For each text's mean word state, side by side for the two sentences of a pair.
-    sums = np.zeros((len(lesson.log_probabilities), lesson.fields, reader.width))
-    counts = np.zeros((*sums.shape[:2], 1))
-    for number, own in reader.states(lesson.passages):
+def train(
+    reader: Reader,
+    corrupter: Corrupter,
+    texts: Texts,
+    words: int,
+    seed: int,
+) -> dict[str, NDArray[Any]]:
+    """`words` bounds how many words are read, in shuffled rounds over the texts."""
+    rng, cuts = np.random.default_rng([seed, 1]), texts.cuts
+    order = np.concatenate([rng.permutation(len(cuts)) for _ in range(_MAX_ROUNDS)])
+    sizes = np.array([sum(len(own) for _, own in cuts[row]) for row in order])
+    rows = order[: np.searchsorted(sizes.cumsum(), words) + 1]
+    drawn = [cuts[row] for row in rows]
+    passages = [passage for cut in drawn for passage, _ in cut]
+    edits = [corrupter.at_random(passage.words, _TYPO_SHARE) for passage in passages]
+    if not any(edits):
+        raise DetectError("the reference holds too few words.")
+    labels = [
+        i in edit and edit[i] not in forms_of(word)
+        for passage, edit in zip(passages, edits, strict=True)
+        for i, word in enumerate(passage.words)
+    ]
+    for number in np.flatnonzero(rng.random(len(passages)) < _CLUMSY_SHARE).tolist():
+        edits[number] = corrupter.blunders(passages[number].words) | edits[number]
+    starts = np.cumsum([0, *(len(passage.words) for passage in passages)])
+    states = torch.empty(len(labels), reader.width, dtype=torch.float16)
+    means = _Means(drawn, texts.fields, reader.width)
+    for number, own in reader.states(list(map(Passage.edited, passages, edits))):
+        means.add(number, own)
         states[starts[number] : starts[number + 1]] = own
-        sums[lesson.places[number]] += own.sum(0).numpy()
-        counts[lesson.places[number]] += len(own)
-    means = (sums / np.maximum(counts, 1)).reshape(len(sums), -1)
-    labels = torch.tensor(np.concatenate(lesson.swapped), dtype=torch.float32)
-    return _trained_tagger(states, labels, seed) | _class_head(means, lesson.log_probabilities)
+    tagger = _trained_tagger(states, torch.tensor(labels, dtype=torch.float32), seed)
+    return tagger | _class_head(means.rows(), texts.log_probabilities[rows])
+
+
+class _Means:
+    """Each text's mean word state, side by side for the two sentences of a pair."""
+
+    def __init__(self, cuts: Sequence[Cut], fields: int, width: int) -> None:
+        self._places = [(row, own[0].field) for row, cut in enumerate(cuts) for _, own in cut]
+        self._sums = np.zeros((len(cuts), fields, width))
+        self._counts = np.zeros((len(cuts), fields, 1))
+
+    def add(self, passage: int, states: torch.Tensor) -> None:
+        self._sums[self._places[passage]] += states.sum(0).numpy()
+        self._counts[self._places[passage]] += len(states)
+
+    def rows(self) -> Floats:
+        return np.asarray(self._sums / np.maximum(self._counts, 1)).reshape(len(self._sums), -1)
 
 
 def _class_head(means: Floats, log_probabilities: Floats) -> dict[str, NDArray[Any]]:

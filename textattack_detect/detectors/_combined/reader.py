@@ -1,6 +1,5 @@
 """A pretrained encoder's view of each word, the same however the text is cased and spaced."""
 
-import copy
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -17,12 +16,8 @@ from textattack_detect._models.products import fast_products
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import Word, is_stop_word
 
-Cut = list[tuple[Passage, list[Word]]]
-"""A text's passages, each with its words."""
-
 # As shares of the depth. The top layers serve the encoder's own task, and tell less.
 _LAYERS = (7 / 12, 9 / 12)
-_FROZEN_SHARE = 6 / 12
 _MARKUP = re.compile(r"-[LR]RB-|<br ?/?>", re.IGNORECASE)
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")"}
 _MARK = re.compile(r"\.{2,}|-{2,}|\S")
@@ -35,7 +30,7 @@ _CLITICS = ("s", "re", "ve", "ll", "d", "m", "t")
 class Reader:
     def __init__(self, name: str, flag: str) -> None:
         self._encoder = Encoder.load(name, flag)
-        model = self._encoder.model.float().requires_grad_(False)
+        model = self._encoder.model.float()
         if not self._encoder.tokenizer.is_fast or model.config.is_encoder_decoder:
             raise DetectError(
                 f"{name!r} is not a BERT-like model with a fast tokenizer. "
@@ -44,32 +39,16 @@ class Reader:
         depth = model.config.num_hidden_layers
         self._layers = [max(1, round(share * depth)) for share in _LAYERS]
         self.width: int = len(self._layers) * model.config.hidden_size
-        self.top: torch.nn.Module = model
-        """The layers that are tuned. A model such as ALBERT has one for all depths."""
         for stack in model.modules():
             if isinstance(stack, torch.nn.ModuleList) and len(stack) == depth:
                 del stack[self._layers[-1] :]
-                self.top = stack[int(_FROZEN_SHARE * depth) :]
                 break
-
-    def twin(self) -> "Reader":
-        """With top layers of its own, which can learn. It shares the rest."""
-        own = set(self.top.parameters())
-        frozen = (weights for weights in self._encoder.model.parameters() if weights not in own)
-        twin = copy.deepcopy(self, {id(each): each for each in (self._encoder.tokenizer, *frozen)})
-        twin.top.requires_grad_()
-        return twin
-
-    def batches(self, passages: Sequence[Passage]) -> Iterator[tuple[list[int], torch.Tensor]]:
-        """Passage numbers, and the states of all their words."""
-        for rows, states, _ in word_states(self._encoder, passages, self._layers):
-            yield rows, states
 
     def states(self, passages: Sequence[Passage]) -> Iterator[tuple[int, torch.Tensor]]:
         """Each passage's number with its words' states, a batch at a time."""
         if not passages:
             return
-        batches = self.batches(passages)
+        batches = word_states(self._encoder, passages, self._layers)
         with counter("Reading words", len(passages)) as bar:
             while True:
                 # Not around the yield: the caller would run in these modes too.
@@ -101,7 +80,7 @@ class Reader:
         return WordVectors(list(ids), np.asarray(matrix - matrix.sum(axis=0) / max(1, len(ids))))
 
 
-def plain_passages(text: Text) -> Cut:
+def plain_passages(text: Text) -> list[tuple[Passage, list[Word]]]:
     """In lower case and with ordinary spacing, each with the text's own words."""
     # Markup gives way to as many characters, so that the words keep their places.
     parts = [

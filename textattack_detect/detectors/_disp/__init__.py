@@ -20,7 +20,6 @@ from textattack_detect._language.word_vectors import (
     read_vectors,
     whole_words,
 )
-from textattack_detect._models import learning
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._settings import About, Resource
@@ -127,7 +126,7 @@ class DISP(Detector):
             "vectors_from_file": isinstance(self._word_source, WordVectors),
             "projection": projection,
             "note": f"discriminator: {self.discriminator}; estimator: {self.estimator}",
-            **learning.learned(self._discriminator, _LEARNED),
+            **{_LEARNED + name: array for name, array in self._discriminator.learned().items()},
         }
 
     def score(self, batch: Batch) -> Floats:
@@ -228,7 +227,7 @@ class DISP(Detector):
     @functools.cached_property
     def _discriminator(self) -> Discriminator:
         discriminator = Discriminator(self._body, self.state["counts"], self.seed)
-        learning.restore(discriminator, _LEARNED, self.state)
+        discriminator.restore({key.removeprefix(_LEARNED): v for key, v in self.state.items()})
         return discriminator
 
     @functools.cached_property

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from textattack_detect._console import progress
 from textattack_detect._language.passages import Passage, per_passage, word_states
-from textattack_detect._models import learning
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import is_stop_word
@@ -17,6 +18,8 @@ _WORD_FACTS = 4
 _HEAD_WIDTH = 128
 _HEAD_RATE = 2e-3
 _STEP_PASSAGES = 24
+_SORTED_STEPS = 16
+_WARM_UP = 0.06
 
 
 class Discriminator(torch.nn.Module):
@@ -52,15 +55,36 @@ class Discriminator(torch.nn.Module):
         rng: np.random.Generator,
     ) -> None:
         """One pass, corrupting as it goes. Fresh corruptions do the work of dropout."""
+        steps = _steps(passages, rng)
+        body = [weights for weights in self.body.parameters() if weights.requires_grad]
+        optimiser = torch.optim.AdamW(
+            [{"params": body, "lr": rate}, {"params": self.head.parameters(), "lr": _HEAD_RATE}],
+            fused=True,
+        )
+        rise = max(1.0, _WARM_UP * len(steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min((step + 1) / rise, 1 - step / len(steps))
+        )
+        with torch.enable_grad(), fast_products(learning=True):
+            for clean in progress(steps, "Training DISP's discriminator"):
+                self._add_gradients(clean, [corrupt(passage) for passage in clean])
+                torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)
+                optimiser.step()
+                optimiser.zero_grad()
+                schedule.step()
 
-        def add_gradients(step: list[int]) -> None:
-            clean = [passages[number] for number in step]
-            self._add_gradients(clean, list(map(corrupt, clean)))
+    def learned(self) -> dict[str, NDArray[Any]]:
+        return {
+            name: weights.detach().cpu().numpy()
+            for name, weights in self.named_parameters()
+            if weights.requires_grad
+        }
 
-        lengths = [len(passage.spelled_out()[0]) for passage in passages]
-        steps = learning.in_steps(lengths, _STEP_PASSAGES, rng)
-        rates = {self.body: rate, self.head: _HEAD_RATE}
-        learning.learn(rates, steps, add_gradients, "Training DISP's discriminator")
+    def restore(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        with torch.no_grad():
+            for name, weights in self.named_parameters():
+                if weights.requires_grad:
+                    weights.copy_(torch.tensor(learned[name]))
 
     def _add_gradients(self, clean: Sequence[Passage], edits: Sequence[dict[int, str]]) -> None:
         corrupted = [passage.edited(edit) for passage, edit in zip(clean, edits, strict=True)]
@@ -91,3 +115,14 @@ class Discriminator(torch.nn.Module):
             ]
             inputs = torch.cat([states, states.new_tensor(facts), pieces.clamp(max=4)[:, None]], 1)
             yield rows, self.head(inputs)[:, 0]
+
+
+def _steps(passages: Sequence[Passage], rng: np.random.Generator) -> list[Sequence[Passage]]:
+    """Batches of similar length, in random order."""
+    steps: list[Sequence[Passage]] = []
+    span = _STEP_PASSAGES * _SORTED_STEPS
+    for start in range(0, len(passages), span):
+        block = sorted(passages[start : start + span], key=lambda item: len(item.spelled_out()[0]))
+        cuts = range(0, len(block), _STEP_PASSAGES)
+        steps += [block[cuts[i] : cuts[i] + _STEP_PASSAGES] for i in rng.permutation(len(cuts))]
+    return steps
