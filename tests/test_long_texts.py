@@ -13,9 +13,11 @@ from textattack_detect import Batch, Monitor
 from textattack_detect._models.victim import Victim
 from textattack_detect._text.words import find_words
 from textattack_detect._verdicts import verdict
+from textattack_detect.detectors._combined.heads import Reading
 from textattack_detect.detectors._combined.parts import parts_of, telling
 
 LONG = " ".join(TEXTS[700:712])
+PADDING = " ".join(text for text, label in zip(TEXTS[:16], LABELS, strict=False) if label)
 POSITIVE = [text for text, label in zip(TEXTS[700:], LABELS[700:], strict=True) if label]
 NEGATIVE = [text for text, label in zip(TEXTS[700:], LABELS[700:], strict=True) if not label]
 
@@ -99,11 +101,22 @@ def test_a_blocked_text_in_harmless_padding_is_caught(guard):
     blocked = [
         text for text, d in zip(TEXTS[:400], guard.score(TEXTS[:400]), strict=True) if d.blocked
     ]
-    padding = " ".join(text for text, label in zip(TEXTS[:16], LABELS, strict=False) if label)
-    padded = [f"{padding} {text}" for text in blocked[:40]]
+    padded = [f"{PADDING} {text}" for text in blocked[:40]]
     escaped = [found.flagged for found in guard.score(padded) if not found.blocked]
     assert len(escaped) >= 15
     assert np.mean(escaped) > 0.75
+
+
+@pytest.mark.parametrize(("lead", "is_blocked"), [(0, True), (50, False)])
+def test_the_second_classifier_can_overrule_a_blocked_part(guard, monkeypatch, lead, is_blocked):
+    def class_scores(reading, counted=None):
+        return np.tile([lead, 0.0], (len(reading.words), 1))
+
+    monkeypatch.setattr(Reading, "class_scores", class_scores)
+    batch = guard.batch([f"{PADDING} {text}" for text in NEGATIVE[:40]])
+    sides = guard._contents.fitted[0].detector.reconsider(batch).argmax(axis=1)
+    assert (~batch.blocked).sum() >= 15
+    assert sides[~batch.blocked].any() == is_blocked
 
 
 @pytest.mark.parametrize("count", [2, 8, 32])

@@ -62,7 +62,7 @@ def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float
     costs = counts * one_pass + np.minimum(counts, _SEARCHED_TEXTS) * searching
     costs += np.minimum(_ROUNDS * words * counts, training_words) * _SECONDS_TO_LEARN_A_WORD
     room = len(counts) - 1
-    reference = within(np.count_nonzero(costs <= for_fit) - 1, _FEWEST_REFERENCE, room)
+    reference = within(int((costs <= for_fit).sum()) - 1, _FEWEST_REFERENCE, room)
     return Sizes(
         seconds=seconds,
         reference=reference,

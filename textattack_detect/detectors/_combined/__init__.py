@@ -47,8 +47,8 @@ class Combined(Detector):
     Where a part of x' speaks clearly against y, and the whole hides that, the part stands for x'.
     Both margins count for less in a text that is longer than those of the reference.
 
-    The robust prediction is the victim's class for x' if that is not y, or a blocked part's.
-    Otherwise the victim's and the second model's log-odds for x' are pooled.
+    The robust prediction is the victim's class for x' if that is not y. Otherwise the victim's and
+    the second model's log-odds are pooled, for a blocked part if there is one, and else for x'.
 
     The tagger and the head learn from reference texts in which content words are swapped at random,
     for near words in the encoder's embeddings, rare words or typos. RoBERTa is the encoder because
@@ -151,7 +151,7 @@ class Combined(Detector):
         ]
         rows = zip(changes, tagged.words, tagged.swapped, lost, strangers, strict=True)
         suspects = [signals.suspects(*row) for row in rows]
-        evidence = _evidence(batch, read, margin, tagged.class_scores())
+        evidence = _evidence(batch, read, tagged.class_scores(), margin, opinion)
         return signals.Findings(np.column_stack(columns), suspects, evidence)
 
     def _readings(self, batch: Batch) -> list[Readings]:
@@ -178,12 +178,15 @@ class Combined(Detector):
         return Speller(self.state["counts"], self._context)
 
 
-def _evidence(batch: Batch, read: Batch, margin: Floats, opinion: Floats) -> Floats:
-    """The victim's own word counts alone where a reading or a part has changed it."""
+def _evidence(batch: Batch, read: Batch, second: Floats, margin: Floats, opinion: Floats) -> Floats:
+    """The victim's own word counts alone where a reading has changed it.
+
+    A blocked part is free of the padding that was aimed at the victim, so the models count alike.
+    """
     own = log_of(read.probabilities)
-    is_turned = (read.predictions != batch.predictions)[:, None]
-    evidence = np.where(is_turned, own, own + _OPINION_WEIGHT * opinion)
+    is_turned = read.predictions != batch.predictions
+    evidence = np.where(is_turned[:, None], own, own + _OPINION_WEIGHT * second)
     if batch.protects:
-        hidden = (margin < 0) & ~batch.blocked
-        evidence[hidden] = np.column_stack([margin, np.zeros(len(batch))])[hidden]
+        hidden = (margin < 0) & ~batch.blocked & ~is_turned
+        evidence[hidden] = np.column_stack([margin + opinion, np.zeros(len(batch))])[hidden]
     return evidence
