@@ -29,7 +29,8 @@ CONTROLS = {
     "jfleg_corrected": "The same, corrected",
     "wnut": "Tweets",
 }
-BUDGETS = (100, 500, 2000)
+BUDGETS = (100, 500, 1000)
+EVADERS = {"pruthi": "sst2", "alzantot": "sst2-design"}
 
 
 @functools.cache
@@ -51,6 +52,21 @@ def by_kind(folder: Path) -> Table:
     return dataclasses.replace(table, headers=titles)
 
 
+def guarded() -> Table:
+    results = as_they_come(DESIGN)
+    key, clean = ("combined", "default"), results.clean["combined"]
+    rows = {
+        title: {cell.task: with_interval(own[name]) for cell, own in clean.items()}
+        for name, title in (("clean", "Clean, unguarded"), ("clean_guarded", "Clean"))
+    }
+    for cell, own in (results.figures[key] | results.keeping_meaning[key]).items():
+        if "corrected" in own:
+            rows.setdefault(cell.attack, {})[cell.task] = with_interval(own["corrected"])
+    tasks = [cell.task for cell in clean]
+    body = ([Entry(title), *(own.get(t, Entry()) for t in tasks)] for title, own in rows.items())
+    return table_of(["Right answers", *tasks], body)
+
+
 def controls() -> Table:
     results = as_they_come(DESIGN)
     cells = {cell.attack: cell for cell in results.control_sizes if cell.task == "sst2"}
@@ -66,17 +82,13 @@ def controls() -> Table:
 
 def evasion() -> Table:
     rows = []
-    for recipe in ("pruthi", "alzantot"):
-        cells = {
-            title: queries_to_succeed(HERE / f"evasion/sst2/seed-0/attacks/{recipe}{end}.jsonl")
-            for title, end in (("none", ""), ("softmax", "-softmax"), ("combined", "-combined"))
-        }
-        # A time limit can stop one cell early, and all are compared on the same texts.
-        count = min(map(len, cells.values()))
-        for title, queries in cells.items():
-            rates = (share([n <= budget for n in queries[:count]]) for budget in BUDGETS)
+    for recipe, task in EVADERS.items():
+        for title, end in (("none", ""), ("softmax", "-softmax"), ("combined", "-combined")):
+            cell = HERE / f"evasion/{task}/seed-0/attacks/{recipe}{end}.jsonl"
+            queries = queries_to_succeed(cell)
+            rates = (share([n <= budget for n in queries]) for budget in BUDGETS)
             figures = (with_interval(Figure(value, low, high)) for value, low, high in rates)
-            rows.append([Entry(recipe, f"n={count}"), Entry(title), *figures])
+            rows.append([Entry(recipe, f"n={len(queries)}"), Entry(title), *figures])
     return table_of(["Attack", "Monitor", *(f"{budget:,} queries" for budget in BUDGETS)], rows)
 
 
@@ -116,6 +128,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "ranking": ranking,
     "kinds": lambda: by_kind(TEST),
     "design": lambda: by_kind(DESIGN),
+    "guarded": guarded,
     "controls": controls,
     "evasion": evasion,
     "corpus": corpus,
