@@ -10,8 +10,10 @@ from pathlib import Path
 from textattack_detect._benchmark import edits
 from textattack_detect._benchmark.counts import cell_counts
 from textattack_detect._benchmark.figures import share
+from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._leaderboard import rankings
 from textattack_detect._leaderboard.results import Results, read_suites
+from textattack_detect._tables.by_attack import rough_notes
 from textattack_detect._tables.figure import Figure
 from textattack_detect._tables.styles import markdown_rows
 from textattack_detect._tables.table import Entry, Table, headers, with_interval
@@ -57,14 +59,17 @@ def guarded() -> Table:
     key, clean = ("combined", "default"), results.clean["combined"]
     rows = {
         title: {cell.task: with_interval(own[name]) for cell, own in clean.items()}
-        for name, title in (("clean", "Clean, unguarded"), ("clean_guarded", "Clean"))
+        for name, title in (("clean", "Clean, unguarded"), ("clean_guarded", "Clean, guarded"))
     }
     for cell, own in (results.figures[key] | results.keeping_meaning[key]).items():
         if "corrected" in own:
-            rows.setdefault(cell.attack, {})[cell.task] = with_interval(own["corrected"])
+            facts = results.cells[cell]
+            is_few = facts.get("keep_meaning", facts["attacks"]) < FEW_ATTACKS
+            entry = with_interval(own["corrected"], is_rough=is_few)
+            rows.setdefault(cell.attack, {})[cell.task] = entry
     tasks = [cell.task for cell in clean]
-    body = ([Entry(title), *(own.get(t, Entry()) for t in tasks)] for title, own in rows.items())
-    return table_of(["Right answers", *tasks], body)
+    body = [[Entry(title), *(own.get(t, Entry()) for t in tasks)] for title, own in rows.items()]
+    return dataclasses.replace(table_of(["Right answers", *tasks], body), notes=rough_notes(body))
 
 
 def controls() -> Table:
@@ -83,12 +88,16 @@ def controls() -> Table:
 def evasion() -> Table:
     rows = []
     for recipe, task in EVADERS.items():
-        for title, end in (("none", ""), ("softmax", "-softmax"), ("combined", "-combined")):
-            cell = HERE / f"evasion/{task}/seed-0/attacks/{recipe}{end}.jsonl"
-            queries = queries_to_succeed(cell)
-            rates = (share([n <= budget for n in queries]) for budget in BUDGETS)
+        cells = {
+            title: queries_to_succeed(HERE / f"evasion/{task}/seed-0/attacks/{recipe}{end}.jsonl")
+            for title, end in (("none", ""), ("softmax", "-softmax"), ("combined", "-combined"))
+        }
+        # A time limit can stop one cell early, and all are compared on the same texts.
+        count = min(map(len, cells.values()))
+        for title, queries in cells.items():
+            rates = (share([n <= budget for n in queries[:count]]) for budget in BUDGETS)
             figures = (with_interval(Figure(value, low, high)) for value, low, high in rates)
-            rows.append([Entry(recipe, f"n={len(queries)}"), Entry(title), *figures])
+            rows.append([Entry(recipe, f"n={count}"), Entry(title), *figures])
     return table_of(["Attack", "Monitor", *(f"{budget:,} queries" for budget in BUDGETS)], rows)
 
 
