@@ -77,6 +77,17 @@ def test_any_harmless_cell_comes_back_as_it_was(score, cell):
     assert row["note"] == cell
 
 
+@pytest.mark.parametrize("content", ["", "id,text\n"])
+def test_a_file_with_no_rows_leaves_no_earlier_verdicts_in_its_output(
+    score, saved, tmp_path, content
+):
+    source, output = tmp_path / "in.csv", tmp_path / "out.csv"
+    source.write_text(content)
+    output.write_text("earlier")
+    main(["score", str(saved), str(source), "--output", str(output)])
+    assert (output.read_text(), (tmp_path / "out.1.csv").read_text()) == ("", "earlier")
+
+
 def test_a_workbook_is_refused(score):
     with pytest.raises(SystemExit, match=r"writes no \.xlsx files"):
         score("in.txt", "good", "out.xlsx")

@@ -63,6 +63,8 @@ def _score(arguments: argparse.Namespace, kind: str, writer: LineWriter | None) 
                 writer.write("".join(lines))
             if writer or not colour:  # Verdicts on a terminal are their own progress.
                 bar.update(len(chunk))
+    if writer is not None and not scored:
+        writer.write("")  # Or an earlier run's verdicts would pass for this one's.
     texts_shown = (
         f"allowed texts; the model blocks {blocked:,} more" if monitor.victim.protects else "texts"
     )
