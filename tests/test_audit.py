@@ -209,6 +209,14 @@ def test_labels_are_matched_to_classes_whose_names_are_other_numbers():
     assert "--label-map neg:1,pos:2" in read(Victim.of(by_letter), ["neg", "pos"]).notes[0]
 
 
+def test_a_label_in_several_spellings_is_matched_as_one():
+    texts = [f"{'b' if n % 4 == 0 else 'a'} {n}" for n in range(90)]
+    labels = ["junk", "fine", "Fine", " FINE"] * 23
+    found = data.for_victim(Examples(texts, labels[:90], ("text",)), Victim.of(by_letter), None, 0)
+    assert found.classes == {text: int(text[0] == "b") for text in texts}
+    assert "--label-map fine:1,junk:2" in found.notes[0]
+
+
 def test_where_only_one_class_is_marked_the_empty_labels_are_the_other():
     assert "counts as the other" in read(Victim.of(by_letter), ["", "2"]).notes[0]
 

@@ -30,6 +30,7 @@ def numbers(labels, names, label_map=None):
         (["-1", "+1"], SENTIMENT, "-1:0,1:1", [0, 1]),
         (["0", "4"], SENTIMENT, "4:1", [0, 1]),
         (["1", "2", "5"], SENTIMENT, "{1: 0, 2: 0, 5: 1}", [0, 0, 1]),
+        (["\uff48\uff41\uff4d", "ne\u0301gatif"], ["n\u00e9gatif", "ham"], None, [1, 0]),
         (["LOC:city"], SENTIMENT, "LOC:city=1", [1]),
     ],
 )

@@ -79,7 +79,8 @@ def for_victim(
             "The data has no labels, so the model's own answer for each clean text counts as right."
         )
         return Data(texts, None, names, [note])
-    labels = dict(zip(reversed(examples.texts), reversed(examples.labels), strict=True))
+    spelled = labelling.spelled_alike(examples.labels)
+    labels = dict(zip(reversed(examples.texts), reversed(spelled), strict=True))
     labels = {text: labels[text] for text in texts}
     known, notes = _classes(labels, victim, label_map)
     if not known:

@@ -1,6 +1,7 @@
 """A data file's labels as the victim's class numbers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from textattack_detect._errors import DetectError, brief
@@ -69,8 +70,14 @@ def class_number(name: str, class_names: Sequence[str] | None, class_count: int,
 
 def distinct(labels: Iterable[str]) -> list[str]:
     """In order, each in the first of its spellings."""
-    firsts = {_canonical(label): label for label in reversed(list(labels))}
-    return [firsts[key] for key in sorted(firsts)]
+    return sorted(set(spelled_alike(list(labels))), key=_canonical)
+
+
+def spelled_alike(labels: Sequence[str]) -> list[str]:
+    """Each in the first of its spellings."""
+    keys = {label: _canonical(label) for label in dict.fromkeys(labels)}
+    firsts = {key: label for label, key in reversed(keys.items())}
+    return [firsts[keys[label]] for label in labels]
 
 
 def is_blank(label: str) -> bool:
@@ -135,6 +142,7 @@ def _number(text: str) -> float | None:
 
 def _canonical(label: str) -> str:
     """One spelling for `1` and `1.0`, and for `Sci/Tech` and `sci_tech`."""
+    label = unicodedata.normalize("NFKC", label)
     if (number := _number(label)) is not None:
         return str(int(number) if number.is_integer() else number)
     label = label.strip().casefold().removeprefix("__label__")

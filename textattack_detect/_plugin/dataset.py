@@ -155,6 +155,7 @@ class AttackData:
     def _with_fitting_map(
         self, error: labelling.Unmatched, own: list[str], victim: Victim, count: int
     ) -> DetectError:
+        own = labelling.spelled_alike(own)
         filled = [place for place, label in enumerate(own) if not labelling.is_blank(label)]
         # Each label's first row, as the map must name them all.
         firsts = {own[place]: place for place in reversed(filled)}
