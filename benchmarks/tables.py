@@ -12,7 +12,7 @@ from textattack_detect._benchmark.counts import cell_counts
 from textattack_detect._benchmark.figures import share
 from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._leaderboard import rankings
-from textattack_detect._leaderboard.results import Results, read_suites
+from textattack_detect._leaderboard.results import Cell, Results, read_suites
 from textattack_detect._tables.by_attack import rough_notes
 from textattack_detect._tables.figure import Figure
 from textattack_detect._tables.styles import markdown_rows
@@ -33,6 +33,13 @@ CONTROLS = {
 }
 BUDGETS = (100, 500, 1000)
 EVADERS = {"pruthi": "sst2", "alzantot": "sst2-design"}
+OBSTACLES = {
+    "": "Nothing",
+    "-softmax": "The flag of softmax",
+    "-combined": "The flag of combined",
+    "-answer": "The robust prediction",
+    "-copy": "The flag of a copy of combined",
+}
 
 
 @functools.cache
@@ -88,17 +95,30 @@ def controls() -> Table:
 def evasion() -> Table:
     rows = []
     for recipe, task in EVADERS.items():
-        cells = {
-            title: queries_to_succeed(HERE / f"evasion/{task}/seed-0/attacks/{recipe}{end}.jsonl")
-            for title, end in (("none", ""), ("softmax", "-softmax"), ("combined", "-combined"))
+        files = {
+            title: HERE / f"evasion/{task}/seed-0/attacks/{recipe}{end}.jsonl"
+            for end, title in OBSTACLES.items()
+            if end != "-copy"
         }
+        cells = {title: queries_to_succeed(file) for title, file in files.items() if file.exists()}
         # A time limit can stop one cell early, and all are compared on the same texts.
         count = min(map(len, cells.values()))
         for title, queries in cells.items():
             rates = (share([n <= budget for n in queries[:count]]) for budget in BUDGETS)
             figures = (with_interval(Figure(value, low, high)) for value, low, high in rates)
             rows.append([Entry(recipe, f"n={count}"), Entry(title), *figures])
-    return table_of(["Attack", "Monitor", *(f"{budget:,} queries" for budget in BUDGETS)], rows)
+    return table_of(["Attack", "Must beat", *(f"{budget:,} queries" for budget in BUDGETS)], rows)
+
+
+def evasion_transferred() -> Table:
+    """What `combined` makes of the attacks that were not aimed at this fit of it."""
+    results, rows = as_they_come(HERE / "evasion"), []
+    for end in ("", "-softmax", "-copy"):
+        cell = Cell("sst2-design", f"alzantot{end}")
+        own = results.figures["combined", "default"][cell]
+        title = Entry(OBSTACLES[end], f"n={results.cells[cell]['attacks']}")
+        rows.append([title, *(with_interval(own[key]) for key in ("caught", "corrected"))])
+    return table_of(["The attacker beat", "Caught by combined", "Robust prediction right"], rows)
 
 
 def queries_to_succeed(cell: Path) -> list[float]:
@@ -140,6 +160,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "guarded": guarded,
     "controls": controls,
     "evasion": evasion,
+    "evasion_transferred": evasion_transferred,
     "corpus": corpus,
 }
 
