@@ -136,7 +136,14 @@ def test_a_black_box_s_outputs_become_probabilities(outputs, positive):
 
 @given(st.lists(st.integers(1, 50), max_size=40), st.integers(1, 200))
 def test_groups_hold_every_row_once_and_keep_the_budget(lengths, budget):
-    groups = list(length_groups(lengths, budget))
+    groups = list(length_groups(lengths, budget, torch.device("cpu")))
     assert sorted(row for group in groups for row in group) == list(range(len(lengths)))
     for group in groups:
         assert len(group) == 1 or len(group) * max(lengths[row] for row in group) <= budget
+
+
+def test_only_a_cpu_makes_more_passes_to_spare_padding():
+    lengths = [5] * 20 + [60, 61]
+    short, long = list(range(20)), [20, 21]
+    assert list(length_groups(lengths, 2048, torch.device("cpu"))) == [short, long]
+    assert list(length_groups(lengths, 2048, torch.device("cuda"))) == [short + long]

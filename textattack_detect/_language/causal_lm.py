@@ -65,7 +65,7 @@ class CausalModel(LanguageModel):
 
     def _window_losses(self, windows: Sequence[_Window]) -> Iterator[tuple[int, torch.Tensor]]:
         lengths = [len(window.ids) - 1 for window in windows]
-        for group in length_groups(lengths, _TOKENS_PER_PASS):
+        for group in length_groups(lengths, _TOKENS_PER_PASS, self.device):
             # Padding on the right needs no mask: no real token looks ahead.
             ids = pad([windows[i].ids for i in group], self.start_id).to(self.device)
             first = min(lengths[i] - windows[i].scored for i in group)

@@ -1,5 +1,6 @@
 """Length-sorted, dynamically padded batches."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,16 +11,24 @@ from textattack_detect._models.families import Reading
 # Past this size a CPU gains nothing and a GPU little, while memory keeps growing.
 _TOKENS_PER_BATCH = {"cpu": 2048}
 _TOKENS_PER_ACCELERATOR_BATCH = 16384
+# On a CPU, one more pass over the weights costs about as much as this many tokens.
+_MOST_CPU_PADDING = 64
 
 
-def length_groups(lengths: Sequence[int], token_budget: int) -> Iterator[list[int]]:
+def length_groups(
+    lengths: Sequence[int], token_budget: int, device: torch.device
+) -> Iterator[list[int]]:
     """Row numbers in groups of similar length that fill at most `token_budget` when padded."""
+    most_padding = _MOST_CPU_PADDING if device.type == "cpu" else math.inf
     group: list[int] = []
+    tokens = 0
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if group and (len(group) + 1) * lengths[row] > token_budget:
+        padded = len(group) * lengths[row]
+        if group and (padded + lengths[row] > token_budget or padded - tokens > most_padding):
             yield group
-            group = []
+            group, tokens = [], 0
         group.append(row)
+        tokens += lengths[row]
     if group:
         yield group
 
@@ -45,7 +54,7 @@ def padded_batches(
     budget = _TOKENS_PER_BATCH.get(device.type, _TOKENS_PER_ACCELERATOR_BATCH)
     for members in alike.values():
         lengths = [len(encoded["input_ids"][row]) for row in members]
-        for group in length_groups(lengths, budget):
+        for group in length_groups(lengths, budget, device):
             rows, shape = [members[i] for i in group], (reading.pads_left, reading.shortest)
             inputs = {
                 name: pad(

@@ -12,7 +12,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._language.passages import Passage, passages_of, per_passage, word_states
 from textattack_detect._language.word_vectors import WordVectors
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.products import fast_products
+from textattack_detect._models.products import packed_products
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import Word, is_stop_word
 
@@ -43,6 +43,7 @@ class Reader:
             if isinstance(stack, torch.nn.ModuleList) and len(stack) == depth:
                 del stack[self._layers[-1] :]
                 break
+        self._products = packed_products(model)
 
     def states(self, passages: Sequence[Passage]) -> Iterator[tuple[int, torch.Tensor]]:
         """Each passage's number with its words' states, a batch at a time."""
@@ -52,7 +53,7 @@ class Reader:
         with counter("Reading words", len(passages)) as bar:
             while True:
                 # Not around the yield: the caller would run in these modes too.
-                with torch.no_grad(), fast_products():
+                with torch.no_grad(), self._products:
                     batch = next(batches, None)
                 if batch is None:
                     return
