@@ -11,17 +11,23 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Detector, DriftWatch, Monitor
 from textattack_detect._cli import main
+from textattack_detect._monitor.calibration import p_values
 
 
 def watch(scores, fpr=0.05):
     return DriftWatch(SimpleNamespace(detectors=["a"], calibration_scores={"a": scores}, fpr=fpr))
 
 
-def first_alarm(drift, flags, start=0):
-    for number, flagged in enumerate(flags):
-        if drift.add([str(start + number)], [SimpleNamespace(flagged=flagged, blocked=None)]):
+def first_alarm(drift, p_values, start=0):
+    for number, p_value in enumerate(map(float, p_values)):
+        if drift.add([str(start + number)], [SimpleNamespace(p_value=p_value, blocked=None)]):
             return number
     return None
+
+
+def stream(rng, count, flagged=0.05, near=0.2):
+    """With these shares of p-values at or under 0.05 and 0.2."""
+    return np.interp(rng.random(count), [0, flagged, near, 1], [0, 0.05, 0.2, 1])
 
 
 @pytest.mark.parametrize("size", [19, 100, 1000])
@@ -30,31 +36,40 @@ def test_streams_like_the_calibration_set_seldom_raise_an_alarm(size):
     rng, alarms = np.random.default_rng(size), 0
     for _ in range(100):
         clean = rng.random(size)
-        threshold = np.sort(clean)[-int(0.05 * (size + 1))]
-        alarms += first_alarm(watch(clean), (rng.random(2000) > threshold).tolist()) is not None
+        found = p_values(clean[:, None], rng.random((2000, 1)))[:, 0]
+        alarms += first_alarm(watch(clean), found) is not None
     assert alarms <= 3
 
 
-@pytest.mark.parametrize(("rate", "within"), [(0.17, 500), (0.6, 70), (0, 1000)])
-def test_a_change_is_reported_soon_and_the_alarm_ends_after_it(rate, within):
+@pytest.mark.parametrize(
+    ("rate", "near", "within", "sign"),
+    [
+        (0.17, 0.2, 500, "were flagged"),
+        (0.6, 0.6, 70, "were flagged"),
+        (0, 0.2, 1000, "were flagged"),
+        (0.1, 0.4, 500, "had a p-value of 0.2 or less, and the calibration allows up to 23.7%"),
+    ],
+)
+def test_a_change_is_reported_soon_and_the_alarm_ends_after_it(rate, near, within, sign):
     rng = np.random.default_rng(1)
     drift = watch(rng.random(500))
-    assert first_alarm(drift, (rng.random(3000) < 0.05).tolist()) is None
-    assert first_alarm(drift, (rng.random(within) < rate).tolist(), 10_000) is not None
+    assert first_alarm(drift, stream(rng, 3000)) is None
+    assert first_alarm(drift, stream(rng, within, rate, near), 10_000) is not None
+    assert sign in drift.alarm
     assert ("an attack" in drift.alarm) == (rate > 0.05)
-    assert first_alarm(drift, (rng.random(2000) < 0.05).tolist(), 20_000) is None
+    assert first_alarm(drift, stream(rng, 2000), 20_000) is None
     assert drift.alarm is None
 
 
 def test_repeated_empty_and_blocked_texts_are_no_evidence():
-    drift, flagged = watch(np.arange(500.0)), SimpleNamespace(flagged=True, blocked=False)
+    drift, flagged = watch(np.arange(500.0)), SimpleNamespace(p_value=0.01, blocked=False)
     drift.add(["Buy now", "BUY  now", "", " "] * 100, [flagged] * 400)
-    drift.add(map(str, range(5000)), [SimpleNamespace(flagged=False, blocked=True)] * 5000)
+    drift.add(map(str, range(5000)), [SimpleNamespace(p_value=1, blocked=True)] * 5000)
     assert drift.alarm is None
 
 
 def test_a_detector_whose_clean_scores_tie_may_flag_nothing():
-    assert first_alarm(watch(np.zeros(500)), [False] * 5000) is None
+    assert first_alarm(watch(np.zeros(500)), [1] * 5000) is None
 
 
 class Length(Detector):

@@ -71,9 +71,7 @@ def _score(arguments: argparse.Namespace, kind: str, writer: LineWriter | None) 
     baseline = f"The baseline, softmax, would flag {by_baseline:,}."
     print(f"Flagged {flagged:,} of {scored - blocked:,} {texts_shown}. {baseline}", file=sys.stderr)
     if alarms:  # Its notice may be far up the screen.
-        print(
-            f"The flag rate drifted from the calibrated one by line {alarms[0]}.", file=sys.stderr
-        )
+        print(f"The texts drifted from the calibration by line {alarms[0]}.", file=sys.stderr)
 
 
 @contextlib.contextmanager

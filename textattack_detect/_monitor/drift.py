@@ -3,6 +3,9 @@
 A threshold that was set on n texts has a true rate that is not exactly the one asked for: it
 follows a beta distribution. The stream is tested against each end of that by a cumulative sum of
 log-likelihood ratios (Page 1954), which can be read after every text and forgets a calm past.
+
+Flags are rare, so a doubling of them takes thousands of texts to prove. A third sum counts the
+texts that come near to a flag, which rise with them and prove it in hundreds.
 """
 
 import math
@@ -20,6 +23,7 @@ from textattack_detect._text import Text, digest, match_key
 # The chances that the true rate lies under the low end, and under the high end.
 _ENDS = (0.005, 0.98)
 _RISE, _FALL = 1.6, 1 / 3
+_NEAR_FLAG = 0.2
 # In nats. A sum is capped a little above this, so that a long alarm can end soon.
 _ALARM, _CAP = 9.0, 12.0
 _REMEMBERED_TEXTS = 10_000
@@ -27,31 +31,37 @@ _REMEMBERED_TEXTS = 10_000
 
 @dataclass
 class _Sum:
+    p_value: float
+    """It counts the texts that have this or less."""
     usual: float
     other: float
     total: float = 0
     texts: int = 0
-    flags: int = 0
+    hits: int = 0
     """These two count from when the sum last stood at zero."""
     alarm: bool = False
 
-    def add(self, flagged: bool) -> None:
-        ratio = self.other / self.usual if flagged else (1 - self.other) / (1 - self.usual)
+    def add(self, p_value: float) -> None:
+        is_hit = p_value <= self.p_value
+        ratio = self.other / self.usual if is_hit else (1 - self.other) / (1 - self.usual)
         self.total = min(_CAP, self.total + math.log(ratio))
-        self.texts, self.flags = self.texts + 1, self.flags + flagged
+        self.texts, self.hits = self.texts + 1, self.hits + is_hit
         self.alarm |= self.total >= _ALARM
         if self.total <= 0:
-            self.total, self.texts, self.flags, self.alarm = 0, 0, 0, False
+            self.total, self.texts, self.hits, self.alarm = 0, 0, 0, False
 
 
 class DriftWatch:
     """Give it a monitor's verdicts in the order of the traffic, from one thread."""
 
     def __init__(self, monitor: Monitor) -> None:
-        self.allowed = low, high = _allowed_rates(monitor)
+        self.allowed = low, high = _allowed_rates(monitor, monitor.fpr)
         """The lowest and highest flag rate that text like the calibration text may have."""
-        self._sums = [_Sum(high, min(_RISE * high, (1 + high) / 2))]
-        self._sums += [_Sum(low, _FALL * low)] if low else []
+        self._fpr, self._sums = monitor.fpr, [_rising(monitor.fpr, high)]
+        if low:
+            self._sums.append(_Sum(monitor.fpr, low, _FALL * low))
+        if monitor.fpr < _NEAR_FLAG:
+            self._sums.append(_rising(_NEAR_FLAG, _allowed_rates(monitor, _NEAR_FLAG)[1]))
         self._recent: dict[int, None] = {}
 
     def add(self, texts: Iterable[Text], detections: Iterable[Detection]) -> str | None:
@@ -61,21 +71,24 @@ class DriftWatch:
             if not detection.blocked and self._is_new(text):
                 was_calm = self.alarm is None
                 for own in self._sums:
-                    own.add(detection.flagged)
+                    own.add(detection.p_value)
                 begun = begun or (self.alarm if was_calm else None)
         return begun
 
     @property
     def alarm(self) -> str | None:
-        """What is wrong, in words. None while the rate is as calibrated, or once it is again."""
+        """What is wrong, in words. None while all is as calibrated, or once it is again."""
         if (own := next((own for own in self._sums if own.alarm), None)) is None:
             return None
         cause = "an attack, or traffic that" if own.other > own.usual else "traffic that"
+        if own.p_value == self._fpr:
+            what, allowed = "were flagged", f"{self.allowed[0]:.1%} to {self.allowed[1]:.1%}"
+        else:
+            what, allowed = f"had a p-value of {own.p_value:g} or less", f"up to {own.usual:.1%}"
         return (
-            f"drift: {own.flags / own.texts:.1%} of the last {own.texts:,} texts were flagged, and "
-            f"the calibration allows {self.allowed[0]:.1%} to {self.allowed[1]:.1%}. This is "
-            f"{cause} has changed. If a recent sample is clean, give it to "
-            "`textattack-detect recalibrate`."
+            f"drift: {own.hits / own.texts:.1%} of the last {own.texts:,} texts {what}, and the "
+            f"calibration allows {allowed}. This is {cause} has changed. If a recent sample is "
+            "clean, give it to `textattack-detect recalibrate`."
         )
 
     def _is_new(self, text: Text) -> bool:
@@ -88,11 +101,15 @@ class DriftWatch:
         return True
 
 
-def _allowed_rates(monitor: Monitor) -> tuple[float, float]:
+def _rising(p_value: float, high: float) -> _Sum:
+    return _Sum(p_value, high, min(_RISE * high, (1 + high) / 2))
+
+
+def _allowed_rates(monitor: Monitor, p_value: float) -> tuple[float, float]:
     scores = [monitor.calibration_scores[name] for name in monitor.detectors]
     size = len(scores[0])
-    rank = int(np.count_nonzero(np.arange(1, size + 1) / (size + 1) <= monitor.fpr))
+    rank = int(np.count_nonzero(np.arange(1, size + 1) / (size + 1) <= p_value))
     # Where scores tie at the threshold, fewer texts lie above it than its rank says.
-    above = min(int(np.sum(own > calibration.threshold(own, monitor.fpr))) for own in scores)
+    above = min(int(np.sum(own > calibration.threshold(own, p_value))) for own in scores)
     low = beta.ppf(_ENDS[0], above, size + 1 - above) if above else 0
     return float(low), float(beta.ppf(_ENDS[1], rank, size + 1 - rank))

@@ -56,7 +56,7 @@ class Problem(pydantic.BaseModel):
 
 class Health(pydantic.BaseModel):
     status: str = "ok"
-    drift: bool = pydantic.Field(description="Whether the flag rate is not the calibrated one.")
+    drift: bool = pydantic.Field(description="Whether the traffic has left the calibration.")
 
 
 class _Scoring:

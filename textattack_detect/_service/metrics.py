@@ -25,7 +25,7 @@ class Metrics:
         self._batches = self._histogram("batch_texts", "Texts that are scored together.", _TEXTS)
         self._texts = self._counter("texts", "Texts that were scored, by verdict.", "verdict")
         self._changed = self._counter("changed_answers", "Texts with another robust prediction.")
-        self._gauge("drift", "1 while the flag rate is not the calibrated one.").set_function(
+        self._gauge("drift", "1 while the traffic does not score as calibrated.").set_function(
             lambda: self.drift.alarm is not None
         )
         ends = self._gauge("allowed_flag_rate", "The rates that the calibration allows.", "end")
@@ -44,7 +44,7 @@ class Metrics:
         if alarm := self.drift.add(texts, detections):
             notice(alarm)
         if (alarm or was_drifting) and self.drift.alarm is None:
-            notice("the flag rate is as calibrated again.")
+            notice("the texts score as calibrated again.")
 
     def _counter(self, name: str, about: str, *labels: str) -> prometheus.Counter:
         return prometheus.Counter(name, about, labels, "guard", registry=self.registry)
