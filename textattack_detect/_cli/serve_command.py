@@ -38,11 +38,14 @@ def run(arguments: argparse.Namespace) -> None:
     with bound_socket(arguments.host, arguments.port, settings) as bound:
         print("Loading the models.", file=sys.stderr, flush=True)
         hide_progress()
-        if arguments.threads:
-            torch.set_num_threads(arguments.threads)
-            threadpoolctl.threadpool_limits(arguments.threads)
+        threads = arguments.threads or torch.get_num_threads()
+        threadpoolctl.threadpool_limits(arguments.threads)
         os.environ["TOKENIZERS_PARALLELISM"] = "false"
+        # If this thread had OpenMP workers too, those of the scoring thread would sleep between
+        # their steps, which costs up to a tenth of the speed.
+        torch.set_num_threads(1)
         server = server_of(monitor_of(arguments), settings)
+        torch.set_num_threads(threads)
         signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
         bound.listen()
         ready = f"Serving {arguments.monitor} at {address_of(bound)}. Ctrl-C stops it."
