@@ -21,6 +21,9 @@ from textattack_detect._text import MAX_TEXT_CHARACTERS
 
 _EXTRA = ("fastapi", "uvicorn", "prometheus_client")
 _SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 4096
+# oneDNN and torch each keep a kernel for the last 1,024 shapes of batch. Those few bytes split up
+# the heap until it wastes over a gigabyte, and a shape seldom comes again.
+_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY": "16"}
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -40,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         hide_progress()
         threads = arguments.threads or torch.get_num_threads()
         threadpoolctl.threadpool_limits(arguments.threads)
-        os.environ["TOKENIZERS_PARALLELISM"] = "false"
+        os.environ.update({**_KERNEL_CACHES, **os.environ, "TOKENIZERS_PARALLELISM": "false"})
         # If this thread had OpenMP workers too, those of the scoring thread would sleep between
         # their steps, which costs up to a tenth of the speed.
         torch.set_num_threads(1)
