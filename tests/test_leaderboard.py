@@ -94,6 +94,16 @@ def test_rank_ties_and_worst_case_come_from_the_cells_with_enough_attacks(folder
     assert "too small to show" in notes
 
 
+def test_a_figure_that_some_cells_lack_is_averaged_over_the_same_cells_and_says_so(folder):
+    path = folder / "imdb/seed-0/detectors/lm.json"
+    content = json.loads(path.read_bytes())
+    del content["cells"]["sea"]["default"]["caught_at_1"]
+    path.write_text(json.dumps(content))
+    ranking = next(iter(board.tables(read_suites(folder)[0])))
+    assert [header.small for header in ranking.headers[5:7]] == ["1 of 2 cells", ""]
+    assert [row[5].text for row in ranking.rows] == ["90.0", "80.0", "75.0"]
+
+
 def test_attacks_are_averaged_by_kind_with_the_cost_in_view(tmp_path):
     write_task(tmp_path, attacks=(("pruthi-greedy", 50), ("deepwordbug", 50), ("own", 50)))
     write_detector(

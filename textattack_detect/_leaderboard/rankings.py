@@ -9,6 +9,7 @@ from textattack_detect._leaderboard.results import Cell, Results
 from textattack_detect._leaderboard.standings import (
     MIN_ATTACKS,
     Standing,
+    cells_with,
     mean_of,
     ranked_cells,
     standings,
@@ -29,7 +30,7 @@ def ranking(results: Results) -> Table:
     means = {key: title.format(rate=rate) for key, title in _MEANS.items()}
     if rate == "1%":
         del means["caught_at_1"]
-    means = {key: title for key, title in means.items() if any(row.mean(key) for row in rows)}
+    shared = {key: own for key in means if (own := cells_with(key, rows))}
     about = (
         f"Means over {counted(len(cells), 'cell')}, in percent, with 95% intervals. AUROC is the "
         "chance that an attack scores above a clean text. A tie is a row whose mean AUROC a paired "
@@ -37,9 +38,16 @@ def ranking(results: Results) -> Table:
         "that was calibrated on other clean text for that rate of false alarms. Cost is processor "
         "time for a clean text, in plain passes of the victim: the median over tasks."
     )
-    if "attacked_guarded" in means:
+    if "attacked_guarded" in shared:
         about += " Guarded accuracy is that of the robust prediction under attack."
-    titles = headers("#", "Detector", "Mean AUROC", "Ties", "Worst AUROC", *means.values(), "Cost")
+    titles = [
+        *headers("#", "Detector", "Mean AUROC", "Ties", "Worst AUROC"),
+        *(
+            Entry(means[key], "" if len(own) == len(cells) else f"{len(own)} of {len(cells)} cells")
+            for key, own in shared.items()
+        ),
+        *headers("Cost"),
+    ]
     body = [
         [
             Entry(str(number), value=number),
@@ -51,7 +59,7 @@ def ranking(results: Results) -> Table:
                 )
             ),
             _worst(row),
-            *(with_interval(row.mean(key), 1) for key in means),
+            *(with_interval(mean_of(row.cells, key, own), 1) for key, own in shared.items()),
             cost_of(row),
         ]
         for number, row in enumerate(rows, 1)

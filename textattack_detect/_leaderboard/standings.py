@@ -31,9 +31,6 @@ class Standing:
     def training(self) -> str:
         return REGIMES[self.regime] if self.supervised else ""
 
-    def mean(self, key: str) -> Figure | None:
-        return mean_of(self.cells, key, self.cells)
-
     @property
     def worst(self) -> Cell:
         return min(self.cells, key=lambda cell: self.cells[cell]["auroc"].value)
@@ -48,6 +45,12 @@ def mean_of(figures: Mapping[Cell, Figures], key: str, cells: Iterable[Cell]) ->
     having = sorted(cell for cell in cells if key in figures[cell])
     by_task = itertools.groupby(having, lambda cell: cell.task)
     return over_cells([figures[c][key] for c in own] for _, own in by_task) if having else None
+
+
+def cells_with(key: str, rows: Iterable[Standing]) -> set[Cell]:
+    """Where all the rows that ever have this figure have it, so that their means compare."""
+    having = [{cell for cell, own in row.cells.items() if key in own} for row in rows]
+    return set.intersection(*filter(None, having)) if any(having) else set()
 
 
 def ranked_cells(results: Results) -> list[Cell]:
