@@ -52,7 +52,7 @@ def as_they_come(folder: Path) -> Results:
 
 def ranking() -> Table:
     table = rankings.ranking(as_they_come(TEST))
-    return without(table, "#", "Ties", "Worst AUROC")
+    return without(table, "#", "Ties", "Worst AUROC", "Caught at 1%", "Guarded accuracy")
 
 
 def by_kind(folder: Path) -> Table:
