@@ -16,10 +16,10 @@ _MOST_CPU_PADDING = 64
 
 
 def length_groups(
-    lengths: Sequence[int], token_budget: int, device: torch.device
+    lengths: Sequence[int], token_budget: int, device: torch.device, spares_padding: bool = True
 ) -> Iterator[list[int]]:
     """Row numbers in groups of similar length that fill at most `token_budget` when padded."""
-    most_padding = _MOST_CPU_PADDING if device.type == "cpu" else math.inf
+    most_padding = _MOST_CPU_PADDING if spares_padding and device.type == "cpu" else math.inf
     group: list[int] = []
     tokens = 0
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
@@ -54,7 +54,7 @@ def padded_batches(
     budget = _TOKENS_PER_BATCH.get(device.type, _TOKENS_PER_ACCELERATOR_BATCH)
     for members in alike.values():
         lengths = [len(encoded["input_ids"][row]) for row in members]
-        for group in length_groups(lengths, budget, device):
+        for group in length_groups(lengths, budget, device, reading.spares_padding):
             rows, shape = [members[i] for i in group], (reading.pads_left, reading.shortest)
             inputs = {
                 name: pad(

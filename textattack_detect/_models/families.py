@@ -34,6 +34,8 @@ class Reading:
     """The fewest tokens that the model takes."""
     counted_id: int | None = None
     """A token that the texts of a batch must hold equally often."""
+    spares_padding: bool = True
+    """Whether a batch may end early, where more texts would need much padding."""
 
 
 Rule = Callable[[Any, Any], Reading]

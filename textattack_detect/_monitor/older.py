@@ -114,4 +114,5 @@ def _first_reading(model: Any, tokenizer: Any) -> Reading:
         pad_id=next(pad for pad in pads if pad is not None),
         pads_left=reading.pads_left and tokenizer.padding_side == "left",
         mixes_lengths=True,
+        spares_padding=False,
     )
