@@ -1,5 +1,6 @@
 """Every family of transformers gives a text, in any batch, the answer that it gives it alone."""
 
+import contextlib
 import copy
 import json
 from pathlib import Path
@@ -12,6 +13,7 @@ from textattack.models.wrappers import HuggingFaceModelWrapper
 from tiny_classifiers import TEXTS, WINDOW, classifier, fit_on, save, wrapped
 
 from textattack_detect import Batch, DetectError, Monitor
+from textattack_detect._models import shortcuts
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.families import IGNORE_PADDING
 from textattack_detect._models.victim import Victim
@@ -69,6 +71,15 @@ def test_a_batch_gives_what_each_text_gets_alone(tmp_path, case):
             Batch(BATCH[1:2], batch._victim).token_saliency[0], rel=0.01
         )
         assert all(weights.grad is None for weights in model.parameters())
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
+def test_skipping_the_last_layer_s_other_tokens_keeps_the_gradients(tmp_path, family, monkeypatch):
+    victim = Victim.of(wrapped(*classifier(tmp_path, family)))
+    found = np.concatenate(Batch(BATCH, victim).token_saliency)
+    monkeypatch.setattr(shortcuts, "first_token_only", lambda _: contextlib.nullcontext())
+    assert found == pytest.approx(np.concatenate(Batch(BATCH, victim).token_saliency), rel=0.01)
+    assert found.all()
 
 
 @pytest.mark.parametrize("family", ["bert", "xlnet", "bart", "gpt2"])

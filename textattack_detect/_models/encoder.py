@@ -91,7 +91,7 @@ class Encoder:
         for rows, inputs, masks in self._counted_batches(tokens, "Taking gradients"):
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
                 # In single precision a sure victim's loss, and so its gradient, rounds to zero.
-                with fast_products():
+                with fast_products(), shortcuts.first_token_only(self.model):
                     logits = decisions(self.forward(inputs).logits.double())
                 loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
                 (gradient,) = torch.autograd.grad(loss, watched[0])

@@ -21,11 +21,11 @@ _END_OF_ATTENTION = {
 @contextlib.contextmanager
 def inference(model: Any, products: Products | None = None) -> Iterator[None]:
     """No gradients, and a last hidden state that may hold the first token alone."""
-    with torch.no_grad(), products or fast_products(), _first_token_only(model):
+    with torch.no_grad(), products or fast_products(), first_token_only(model):
         yield
 
 
-def _first_token_only(model: Any) -> contextlib.AbstractContextManager[Any]:
+def first_token_only(model: Any) -> contextlib.AbstractContextManager[Any]:
     """Skips the last feed-forward block for the other tokens: a ninth of DistilBERT's work."""
     kind, config = type(model), model.config
     # A class of the user's own may pool in another way, whatever its name.
