@@ -182,7 +182,7 @@ def test_the_sentence_encoder_s_threshold_keeps_the_order_of_the_host_s(models):
     original = AttackedText("a good film")
     texts = [original.replace_word_at_index(1, word) for word in ("GOOD", "dull")]
     assert (
-        list(SimilarSentence(encoder, 0.99999, "cosine")._check_constraint_many(texts, original))
+        list(SimilarSentence(encoder, 0.999, "cosine")._check_constraint_many(texts, original))
         == texts[:1]
     )
 

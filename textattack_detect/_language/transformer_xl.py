@@ -41,8 +41,8 @@ class TransformerXL(LanguageModel):
         ]
 
     def _losses(self, rows: Sequence[list[int]]) -> Iterator[tuple[int, int, torch.Tensor]]:
-        lengths = [max(1, len(ids)) for ids in rows]
-        for group in length_groups(lengths, _TOKENS_PER_PASS, self.device):
+        widths = [max(1, len(ids)) for ids in rows]
+        for group in length_groups(widths, _TOKENS_PER_PASS, self.device):
             ids = pad([[self.start_id, *rows[row]] for row in group], 0).to(self.device)
             lengths = torch.tensor([len(rows[row]) for row in group], device=self.device)
             memories: list[Memory] = []
