@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import threading
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -22,6 +23,7 @@ from textattack_detect._io.locks import only_writer
 from textattack_detect._io.records import to_line
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import read_suites
+from textattack_detect._models.victim import Victim
 from textattack_detect._text import group_key
 
 OWN = '''
@@ -304,20 +306,46 @@ def test_a_suite_s_detectors_are_timed_in_one_run_against_one_pass(copy, capsys)
     assert "timed alone" in capsys.readouterr().out
 
 
-def test_the_estimate_measures_an_own_detector(copy, capsys, monkeypatch):
-    """On a clock that only the detector moves, by six seconds for each text."""
+@pytest.fixture
+def clock(monkeypatch):
     clock = mock.Mock(now=0)
     clock.perf_counter = lambda: clock.now
     monkeypatch.setattr(trial, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def estimate_over_time(copy, clock, capsys, monkeypatch):
+    def ratio(detector):
+        run(copy, None, f"--detector={detector}", "--check")
+        minutes = re.search(r"([\d.]+)  reviews: fit and score", capsys.readouterr().err)[1]
+        clock.now = 0
+        monkeypatch.setattr(checks, "measured_seconds", lambda *_: 0)
+        run(copy, None, f"--detector={detector}")
+        return float(minutes) / (clock.now / 60)
+
+    return ratio
+
+
+def test_the_estimate_measures_an_own_detector(copy, estimate_over_time):
+    """On a clock that only the detector moves, by six seconds for each text."""
     tick = "import textattack_detect._benchmark.trial as t; t.time.now += 6 * len(batch)"
     (copy / "mine.py").write_text(OWN.replace("        return", f"        {tick}\n        return"))
-    options = f"--detector={copy}/mine.py:Length"
-    run(copy, None, options, "--check")
-    minutes = re.search(r"([\d.]+)  reviews: fit and score length", capsys.readouterr().err)[1]
-    clock.now = 0
-    monkeypatch.setattr(checks, "measured_seconds", lambda *_: 0)
-    run(copy, None, options)
-    assert 0.5 < float(minutes) / (clock.now / 60) < 2
+    assert 0.5 < estimate_over_time(f"{copy}/mine.py:Length") < 2
+
+
+def test_the_estimate_counts_once_what_the_victim_is_asked_in_every_fold(
+    clock, estimate_over_time, monkeypatch
+):
+    """On a clock that only the victim moves, by a second for each text."""
+    outputs = Victim.outputs
+
+    def slowly(victim, texts):
+        clock.now += len(texts)
+        return outputs(victim, texts)
+
+    monkeypatch.setattr(Victim, "outputs", slowly)
+    assert 0.5 < estimate_over_time(f"{Path(__file__).parents[1]}/examples/wdr.py:WDR") < 2
 
 
 def test_a_long_job_says_what_it_is_doing(capsys, monkeypatch):

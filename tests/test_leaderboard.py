@@ -94,6 +94,13 @@ def test_rank_ties_and_worst_case_come_from_the_cells_with_enough_attacks(folder
     assert "too small to show" in notes
 
 
+def test_a_run_of_ties_is_given_by_its_ends(folder):
+    for number in range(3):
+        write_detector(folder, f"twin{number}", {"pruthi": 0.799 - number / 500, "sea": 0.799})
+    _, rows = table(folder, "ranking")
+    assert [row[3] for row in rows[:3]] == ["2 to 5", "1, 3 to 5", "1, 2, 4, 5"]
+
+
 def test_a_figure_that_some_cells_lack_is_averaged_over_the_same_cells_and_says_so(folder):
     path = folder / "imdb/seed-0/detectors/lm.json"
     content = json.loads(path.read_bytes())

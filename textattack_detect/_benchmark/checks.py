@@ -17,7 +17,7 @@ from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.tf_idf import TfIdfJob
-from textattack_detect._benchmark.trial import measured_seconds
+from textattack_detect._benchmark.trial import measured_seconds, pass_seconds, search_seconds
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._errors import DetectError, within
 from textattack_detect._io.labels import parse_label_map
@@ -159,6 +159,7 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     cells = len(run.cells) + len(setup.logs)
     sample, passes, own = setup.splits.fit[:_TIMED_TEXTS], {}, []
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
+    searches = False
     for name, entry in run.pending_entries().items():
         with within(name):
             detector: Detector = entries.new_detector(entries.located(entry, setup))
@@ -167,12 +168,12 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
             for_reference, for_judged = _PASSES[type(detector)]
             passes[name] = for_reference * len(setup.splits.fit) + for_judged * judged
             passes[name] += getattr(detector, "training_words", 0) / max(1, words)
+            searches |= detector.self_trains
         else:
             seconds = measured_seconds(name, detector, victim, setup.splits, judged, cells)
             own.append(Estimate(f"fit and score {name}", seconds))
-    start = time.perf_counter()
-    victim.probabilities(sample)
-    seconds = sum(passes.values()) * (time.perf_counter() - start) / len(sample)
+    seconds = sum(passes.values()) * pass_seconds(victim, setup.splits)
+    seconds += search_seconds(victim, setup.splits) if searches else 0
     return [Estimate(f"fit and score {', '.join(passes)}", seconds)] * bool(passes) + own
 
 

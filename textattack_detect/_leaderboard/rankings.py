@@ -1,5 +1,6 @@
 """The leaderboard's means: over all cells, and over each kind of attack."""
 
+import itertools
 from collections.abc import Sequence
 
 from textattack_detect._benchmark.result_files import REGIMES
@@ -53,11 +54,7 @@ def ranking(results: Results) -> Table:
             Entry(str(number), value=number),
             glossary.named(results, row.detector, row.training),
             with_interval(row.auroc, 1),
-            Entry(
-                ", ".join(
-                    str(n) for n, r in enumerate(rows, 1) if r is not row and row.ties_with(r)
-                )
-            ),
+            Entry(_runs([n for n, r in enumerate(rows, 1) if r is not row and row.ties_with(r)])),
             _worst(row),
             *(with_interval(mean_of(row.cells, key, own), 1) for key, own in shared.items()),
             cost_of(row),
@@ -130,3 +127,12 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
         ),
     }
     return [note for note, holds in notes.items() if holds]
+
+
+def _runs(numbers: Sequence[int]) -> str:
+    """As in "1, 3 to 9". A spreadsheet would take "3-9" for a date."""
+    parts: list[str] = []
+    for _, group in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in group]
+        parts += [f"{run[0]} to {run[-1]}"] if run[2:] else run
+    return ", ".join(parts)
