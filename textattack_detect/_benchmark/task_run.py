@@ -130,6 +130,7 @@ class TaskRun:
             "seed": setup.seed,
             "fpr": setup.suite.fpr,
             "victim": public_name(setup.task.victim),
+            "has_layers": setup.has_layers,
             **(
                 {"protect": classes.head.protect}
                 if (classes := setup.corpus.classes).protected

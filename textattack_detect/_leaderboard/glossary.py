@@ -2,11 +2,12 @@
 
 import functools
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import resources
 from typing import Any
 
 from textattack_detect._benchmark.result_files import REGIMES
+from textattack_detect._leaderboard.overlaps import overlaps
 from textattack_detect._leaderboard.results import Cell, Results
 from textattack_detect._settings import shown
 from textattack_detect._tables.by_attack import Attack
@@ -44,7 +45,7 @@ def self_trains(results: Results, name: str) -> bool:
     return any("self-made" in file.get("training", "") for file in results.detectors[name])
 
 
-def caveats(results: Results, cells: Iterable[Cell], detectors: Iterable[str]) -> list[str]:
+def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str]) -> list[str]:
     """What a table that leaves the page must still say."""
     named: dict[str, list[str]] = {}
     for cell in cells:
@@ -56,7 +57,8 @@ def caveats(results: Results, cells: Iterable[Cell], detectors: Iterable[str]) -
             f"Aimed at {facts.get('evade')}": facts.get("evade"),
             f"Run on stand-ins ({stand_ins})": stand_ins,
         }
-        for remark in filter(remarks.get, remarks):
+        shared = (own[0].upper() + own[1:] for own in _overlaps(results, cell, detectors))
+        for remark in (*filter(remarks.get, remarks), *shared):
             named.setdefault(remark, []).append(str(cell))
     named["Scored by other code than is installed"] = [d for d in detectors if d in results.stale]
     return [f"{remark}: {', '.join(own)}." for remark, own in named.items() if own]
@@ -105,12 +107,17 @@ def _cells(results: Results) -> Table:
             Entry(str(cell)),
             Entry(facts.get("recipe") or facts["log"], _listed(facts.get("settings", {}))),
             *(Entry(f"{n:,}", value=n) for n in (_tried(facts), facts["attacks"], facts["clean"])),
-            Entry("; ".join(_remarks(facts))),
+            Entry("; ".join([*_remarks(facts), *_overlaps(results, cell, results.detectors)])),
         ]
         for cell, facts in results.cells.items()
     ]
     titles = headers("Cell", "Recipe or log", "Texts tried", "Successes", "Clean texts", "Remarks")
     return Table("cells", "Cells", "A cell is one attack on one task.", titles, rows)
+
+
+def _overlaps(results: Results, cell: Cell, detectors: Iterable[str]) -> list[str]:
+    facts, files = results.cells[cell], {name: results.detectors[name][0] for name in detectors}
+    return overlaps(facts, _described(cell, facts)["kind"], files)
 
 
 def _described(cell: Cell, facts: Mapping[str, Any]) -> dict[str, str]:

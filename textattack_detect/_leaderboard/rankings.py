@@ -14,6 +14,7 @@ from textattack_detect._leaderboard.standings import (
     mean_of,
     ranked_cells,
     standings,
+    tasks_apart,
 )
 from textattack_detect._tables.by_attack import rough_notes, shaded
 from textattack_detect._tables.table import Entry, Table, headers, with_interval
@@ -111,10 +112,13 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
         for name, regime in results.figures
         if (name, regime) not in ranked and name not in partial
     ]
+    apart = tasks_apart(results)
     notes = {
-        f"A cell with under {MIN_ATTACKS} attacks, or that evades a detector, is in no mean.": (
-            len(cells) < len(results.cells)
+        f"A cell with under {MIN_ATTACKS} attacks, or that evades a detector, is in no mean.": any(
+            cell not in cells and cell.task not in apart for cell in results.cells
         ),
+        f"The means leave out {', '.join(apart)}, where the victim has no layers and some "
+        "detectors cannot run. `--task` ranks the others there.": bool(apart),
         "Cells that attack the least sure texts first favour detectors of low confidence.": any(
             results.cells[cell].get("unsure_first") for cell in cells
         ),

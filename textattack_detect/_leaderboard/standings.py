@@ -53,9 +53,25 @@ def cells_with(key: str, rows: Iterable[Standing]) -> set[Cell]:
     return set.intersection(*filter(None, having)) if any(having) else set()
 
 
+def tasks_apart(results: Results) -> list[str]:
+    """Those whose victim has no layers, where a mean over them would unrank some detector."""
+    closed = {name for name, seeds in results.tasks.items() if not seeds[0].get("has_layers", True)}
+    judged_on = [
+        {cell.task for cell in cells}
+        for (_, regime), cells in results.figures.items()
+        if regime == "default"
+    ]
+    return sorted(closed) if results.tasks.keys() - closed in judged_on else []
+
+
 def ranked_cells(results: Results) -> list[Cell]:
+    apart = tasks_apart(results)
     # An attack that is aimed at one detector is no fair test of it against the others.
-    cells = {cell: facts for cell, facts in results.cells.items() if not facts.get("evade")}
+    cells = {
+        cell: facts
+        for cell, facts in results.cells.items()
+        if not (facts.get("evade") or cell.task in apart)
+    }
     enough = [cell for cell, facts in cells.items() if facts["attacks"] >= MIN_ATTACKS]
     return enough or [cell for cell, facts in cells.items() if facts["attacks"]]
 
