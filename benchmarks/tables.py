@@ -43,9 +43,9 @@ OBSTACLES = {
 
 
 @functools.cache
-def as_they_come(folder: Path) -> Results:
+def as_they_come(folder: Path, *tasks: str) -> Results:
     """Only the rows with no attack log. Whether they are stale changes with every commit."""
-    (results,) = read_suites(folder)
+    (results,) = read_suites(folder, tasks)
     figures = {key: own for key, own in results.figures.items() if key[1] == "default"}
     return dataclasses.replace(results, figures=figures, stale=set())
 
@@ -55,8 +55,8 @@ def ranking() -> Table:
     return without(table, "#", "Ties", "Worst AUROC", "Caught at 1%", "Guarded accuracy")
 
 
-def by_kind(folder: Path) -> Table:
-    table = without(rankings.by_kind(as_they_come(folder)), "Cost")
+def by_kind(folder: Path, *tasks: str) -> Table:
+    table = without(rankings.by_kind(as_they_come(folder, *tasks)), "Cost")
     titles = [dataclasses.replace(header, label="") for header in table.headers]
     return dataclasses.replace(table, headers=titles)
 
@@ -80,16 +80,16 @@ def guarded() -> Table:
 
 
 def controls() -> Table:
-    results = as_they_come(DESIGN)
-    cells = {cell.attack: cell for cell in results.control_sizes if cell.task == "sst2"}
+    results, names = as_they_come(TEST, "sst2"), ("combined", "softmax")
+    cells = {cell.attack: cell for cell in results.control_sizes}
     rows = (
         [
             Entry(title, f"n={results.control_sizes[cells[kind]]}"),
-            *(with_interval(own[cells[kind]]["flagged"]) for own in results.controls.values()),
+            *(with_interval(results.controls[name][cells[kind]]["flagged"]) for name in names),
         ]
         for kind, title in CONTROLS.items()
     )
-    return table_of(["Flagged", *results.controls], rows)
+    return table_of(["Flagged", *names], rows)
 
 
 def evasion() -> Table:
@@ -156,6 +156,7 @@ def without(table: Table, *titles: str) -> Table:
 TABLES: dict[str, Callable[[], Table]] = {
     "ranking": ranking,
     "kinds": lambda: by_kind(TEST),
+    "spam": lambda: by_kind(TEST, "spam-tfidf"),
     "design": lambda: by_kind(DESIGN),
     "guarded": guarded,
     "controls": controls,

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ import pytest
 from textattack_detect._benchmark.result_files import as_json
 from textattack_detect._cache import code_digest
 from textattack_detect._cli import main
-from textattack_detect._leaderboard import board
+from textattack_detect._leaderboard import board, grids, rankings
 from textattack_detect._leaderboard.results import read_suites
 
 ROOT = Path(__file__).parents[1]
@@ -247,6 +248,35 @@ def test_a_paper_s_table_keeps_its_cells_caveats(folder, capsys):
     main(["leaderboard", str(folder), "--latex"])
     caption = "another model: imdb sea. Run on stand-ins (T5 for Marian): imdb sea."
     assert caption in capsys.readouterr().out
+
+
+def test_a_table_says_what_its_attacks_share_with_its_detectors():
+    (results,) = read_suites(ROOT / "benchmarks/results/cpu", ["sst2"])
+    notes = grids.for_paper(results, "caught").notes
+    cells = "sst2 alzantot, sst2 alzantot-far."
+    assert f"The same models give synonyms to fgws: {cells}" in notes
+    assert f"The attack is guided by the language model of lm: {cells}" in notes
+    notes = grids.compared(results, ["combined", "lm"]).notes
+    assert "Typos of the same kinds train combined: sst2 pruthi, sst2 pruthi-far." in notes
+    assert "The speller of combined has rules for these kinds: sst2 disguise." in notes
+    assert not any("fgws" in note for note in notes)
+
+
+@pytest.mark.parametrize("is_run_by_all", [False, True])
+def test_a_victim_without_layers_does_not_unrank_those_that_need_them(folder, is_run_by_all):
+    shutil.copytree(folder / "imdb", folder / "spam")
+    path = folder / "spam/seed-0/task.json"
+    path.write_text(
+        json.dumps(json.loads(path.read_text()) | {"task": "spam", "has_layers": False})
+    )
+    if not is_run_by_all:
+        (folder / "spam/seed-0/detectors/best.json").unlink()
+    (results,) = read_suites(folder)
+    ranking = rankings.ranking(results)
+    assert [row[1].text for row in ranking.rows] == ["best", "close", "lm"]
+    assert f"Means over {4 if is_run_by_all else 2} cells" in ranking.about
+    assert any("leave out spam" in note for note in ranking.notes) != is_run_by_all
+    assert len(rankings.ranking(read_suites(folder, ["spam"])[0]).rows) == 2 + is_run_by_all
 
 
 def test_figures_from_other_texts_are_left_out_with_a_notice(folder, caplog):
