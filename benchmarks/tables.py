@@ -61,8 +61,7 @@ def by_kind(folder: Path, *tasks: str) -> Table:
     return dataclasses.replace(table, headers=titles)
 
 
-def guarded() -> Table:
-    results = as_they_come(DESIGN)
+def guarded(results: Results) -> Table:
     key, clean = ("combined", "default"), results.clean["combined"]
     rows = {
         title: {cell.task: with_interval(own[name]) for cell, own in clean.items()}
@@ -158,7 +157,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "kinds": lambda: by_kind(TEST),
     "spam": lambda: by_kind(TEST, "spam-tfidf"),
     "design": lambda: by_kind(DESIGN),
-    "guarded": guarded,
+    "guarded": lambda: guarded(as_they_come(TEST)),
+    "guarded_design": lambda: guarded(as_they_come(DESIGN, "imdb", "spam-bert", "toxicity")),
     "controls": controls,
     "evasion": evasion,
     "evasion_transferred": evasion_transferred,

@@ -150,6 +150,15 @@ def test_the_command_writes_the_page_and_a_paper_s_table_with_no_option(
     assert Path("leaderboard/index.1.html").read_text() == "mine"
 
 
+def test_the_cost_is_of_the_tasks_in_the_means():
+    alone, beside = (
+        {row[1].text: row[-1].value for row in rankings.ranking(results).rows}
+        for tasks in (["mnli"], ["mnli", "spam-tfidf"])
+        for results in read_suites(ROOT / "benchmarks/results/cpu", tasks)
+    )
+    assert alone == beside
+
+
 def test_a_paper_s_table_keeps_each_seed_and_names_the_training(folder, capsys):
     write_task(folder, seed=1)
     for seed, area in enumerate((0.6, 0.8)):

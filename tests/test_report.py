@@ -164,3 +164,5 @@ def test_pictures_are_drawn_and_the_page_fits(show, browser, transformer_page, w
     assert [image.get_property("naturalWidth") > 0 for image in find("img")] == [True] * 8
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    table = find(".scroll")[0]
+    assert (table.get_property("scrollWidth") > table.get_property("clientWidth")) == (width == 360)

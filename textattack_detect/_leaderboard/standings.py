@@ -90,10 +90,12 @@ def standings(results: Results) -> list[Standing]:
 
 
 def _cost(results: Results, detector: str) -> tuple[float, float | None]:
-    """The median over tasks, since a pass of a linear victim takes next to no time."""
-    timed = results.costs.get(detector, {})
-    if timed.keys() >= {cell.task for cell in ranked_cells(results)}:
-        pairs = [[cost["victim_passes"], cost["milliseconds"]] for cost in timed.values()]
+    """The median over the ranked tasks, since a pass of a linear victim takes next to no time."""
+    tasks, timed = {cell.task for cell in ranked_cells(results)}, results.costs.get(detector, {})
+    if timed.keys() >= tasks:
+        pairs = [[timed[task]["victim_passes"], timed[task]["milliseconds"]] for task in tasks]
         passes, milliseconds = np.median(pairs, axis=0).tolist()
         return passes, milliseconds
-    return float(np.median([f["cost"]["victim_passes"] for f in results.detectors[detector]])), None
+    materials = {seed["material"] for task in tasks for seed in results.tasks[task]}
+    files = (file for file in results.detectors[detector] if file["material"] in materials)
+    return float(np.median([file["cost"]["victim_passes"] for file in files])), None
