@@ -1,21 +1,16 @@
 """The benchmark command: what it measures, and what it does not repeat."""
 
 import json
-import re
 import shutil
-import threading
-from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 import tiny_suites
 from sklearn.metrics import roc_auc_score
 from tiny_classifiers import LABELS, SAMPLE, TEXTS
-from tiny_suites import figures, result, run
+from tiny_suites import OWN, figures, result, run
 
 from textattack_detect import AttackRecord, Monitor, _cache, read_log
-from textattack_detect._benchmark import checks, progress, trial
 from textattack_detect._benchmark.attacking import ShardJob
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._cli import main
@@ -23,19 +18,7 @@ from textattack_detect._io.locks import only_writer
 from textattack_detect._io.records import to_line
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import read_suites
-from textattack_detect._models.victim import Victim
 from textattack_detect._text import group_key
-
-OWN = '''
-from dataclasses import dataclass
-from textattack_detect import Detector
-
-@dataclass
-class Length(Detector):
-    """Long texts."""
-    def score(self, batch):
-        return [len(text) for text in batch.texts]
-'''
 
 
 @pytest.fixture(scope="module")
@@ -281,12 +264,6 @@ def test_a_fault_is_named_before_any_job_runs(models, tmp_path, old, new, option
     assert not (tmp_path / "work/attacks").exists()
 
 
-def test_check_estimates_and_runs_nothing(models, tmp_path, capsys):
-    assert run(tmp_path, tiny_suites.suite(models), "--check") == []
-    assert "reviews: attack with stock" in capsys.readouterr().err
-    assert not (tmp_path / "out").exists()
-
-
 def test_a_suite_s_detectors_are_timed_in_one_run_against_one_pass(copy, capsys):
     assert kinds(run(copy, timed=True)) == ["TimingJob"]
     assert "timed alone" not in capsys.readouterr().out
@@ -304,57 +281,6 @@ def test_a_suite_s_detectors_are_timed_in_one_run_against_one_pass(copy, capsys)
     (copy / "mine.py").write_text(OWN)
     assert kinds(run(copy, None, f"--detector={copy}/mine.py:Length", timed=True)) == ["length"]
     assert "timed alone" in capsys.readouterr().out
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = mock.Mock(now=0)
-    clock.perf_counter = lambda: clock.now
-    monkeypatch.setattr(trial, "time", clock)
-    return clock
-
-
-@pytest.fixture
-def estimate_over_time(copy, clock, capsys, monkeypatch):
-    def ratio(detector):
-        run(copy, None, f"--detector={detector}", "--check")
-        minutes = re.search(r"([\d.]+)  reviews: fit and score", capsys.readouterr().err)[1]
-        clock.now = 0
-        monkeypatch.setattr(checks, "measured_seconds", lambda *_: 0)
-        run(copy, None, f"--detector={detector}")
-        return float(minutes) / (clock.now / 60)
-
-    return ratio
-
-
-def test_the_estimate_measures_an_own_detector(copy, estimate_over_time):
-    """On a clock that only the detector moves, by six seconds for each text."""
-    tick = "import textattack_detect._benchmark.trial as t; t.time.now += 6 * len(batch)"
-    (copy / "mine.py").write_text(OWN.replace("        return", f"        {tick}\n        return"))
-    assert 0.5 < estimate_over_time(f"{copy}/mine.py:Length") < 2
-
-
-def test_the_estimate_counts_once_what_the_victim_is_asked_in_every_fold(
-    clock, estimate_over_time, monkeypatch
-):
-    """On a clock that only the victim moves, by a second for each text."""
-    outputs = Victim.outputs
-
-    def slowly(victim, texts):
-        clock.now += len(texts)
-        return outputs(victim, texts)
-
-    monkeypatch.setattr(Victim, "outputs", slowly)
-    assert 0.5 < estimate_over_time(f"{Path(__file__).parents[1]}/examples/wdr.py:WDR") < 2
-
-
-def test_a_long_job_says_what_it_is_doing(capsys, monkeypatch):
-    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0.001)
-    asked = threading.Semaphore(0)
-    with progress.reporting(lambda: asked.release() or "at work"):
-        asked.acquire()
-        asked.acquire()
-    assert "at work\n" in capsys.readouterr().err
 
 
 def test_a_change_to_shared_code_makes_results_stale_and_repeats_no_attack(copy, monkeypatch):

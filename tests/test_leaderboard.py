@@ -16,8 +16,8 @@ import pytest
 from textattack_detect._benchmark.result_files import as_json
 from textattack_detect._cache import code_digest
 from textattack_detect._cli import main
-from textattack_detect._leaderboard import board, grids, rankings
-from textattack_detect._leaderboard.results import read_suites
+from textattack_detect._leaderboard import board, glossary, grids, rankings
+from textattack_detect._leaderboard.results import Cell, read_suites
 
 ROOT = Path(__file__).parents[1]
 METRICS = ("auroc", "caught", "caught_at_1", "false_alarms", "pair_accuracy")
@@ -269,6 +269,14 @@ def test_a_table_says_what_its_attacks_share_with_its_detectors():
     assert "Typos of the same kinds train combined: sst2 pruthi, sst2 pruthi-far." in notes
     assert "The speller of combined has rules for these kinds: sst2 disguise." in notes
     assert not any("fgws" in note for note in notes)
+
+
+def test_a_detector_shares_nothing_with_a_task_that_it_did_not_run_on():
+    (results,) = read_suites(ROOT / "benchmarks/results/cpu", ["sst2", "spam-tfidf"])
+    cells = [Cell("spam-tfidf", "pruthi"), Cell("sst2", "pruthi")]
+    notes = glossary.caveats(results, cells, ["combined", "lid"])
+    assert "Typos of the same kinds train combined: spam-tfidf pruthi." in notes
+    assert "Typos of the same kinds train combined, lid: sst2 pruthi." in notes
 
 
 @pytest.mark.parametrize("is_run_by_all", [False, True])

@@ -11,6 +11,17 @@ from textattack_detect._benchmark import workers
 from textattack_detect._benchmark.timing import TimingJob
 from textattack_detect._cli import main
 
+OWN = '''
+from dataclasses import dataclass
+from textattack_detect import Detector
+
+@dataclass
+class Length(Detector):
+    """Long texts."""
+    def score(self, batch):
+        return [len(text) for text in batch.texts]
+'''
+
 
 def suite(models, top="", task="", detectors='["softmax", "lid"]'):
     return f"""

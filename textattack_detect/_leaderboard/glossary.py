@@ -7,7 +7,7 @@ from importlib import resources
 from typing import Any
 
 from textattack_detect._benchmark.result_files import REGIMES
-from textattack_detect._leaderboard.overlaps import overlaps
+from textattack_detect._leaderboard.overlaps import is_self_trained, overlaps
 from textattack_detect._leaderboard.results import Cell, Results
 from textattack_detect._settings import shown
 from textattack_detect._tables.by_attack import Attack
@@ -42,7 +42,7 @@ def named(results: Results, name: str, remark: str = "") -> Entry:
 
 def self_trains(results: Results, name: str) -> bool:
     """Whether it learns from self-made adversaries when it has no attack log."""
-    return any("self-made" in file.get("training", "") for file in results.detectors[name])
+    return any(map(is_self_trained, results.detectors[name]))
 
 
 def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str]) -> list[str]:
@@ -116,7 +116,14 @@ def _cells(results: Results) -> Table:
 
 
 def _overlaps(results: Results, cell: Cell, detectors: Iterable[str]) -> list[str]:
-    facts, files = results.cells[cell], {name: results.detectors[name][0] for name in detectors}
+    """A task can have its own settings for a detector, or not run it at all."""
+    facts, material = results.cells[cell], results.tasks[cell.task][0]["material"]
+    files = {
+        name: file
+        for name in detectors
+        for file in results.detectors[name]
+        if file["material"] == material
+    }
     return overlaps(facts, _described(cell, facts)["kind"], files)
 
 

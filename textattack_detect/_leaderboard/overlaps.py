@@ -9,7 +9,7 @@ Facts = Mapping[str, Any]
 
 
 def overlaps(cell: Facts, kind: str, detectors: Mapping[str, Facts]) -> list[str]:
-    """`detectors` holds a result file of each."""
+    """`detectors` holds the result file of each on the cell's task."""
     sharing: dict[str, list[str]] = {}
     for name, result in detectors.items():
         for remark in _shared(cell, kind, result):
@@ -17,9 +17,13 @@ def overlaps(cell: Facts, kind: str, detectors: Mapping[str, Facts]) -> list[str
     return [remark.format(", ".join(names)) for remark, names in sharing.items()]
 
 
+def is_self_trained(result: Facts) -> bool:
+    return "self-made" in result.get("training", "")
+
+
 def _shared(cell: Facts, kind: str, result: Facts) -> Iterable[str]:
     settings, stand_ins = result.get("settings", {}), cell.get("stand_ins", {}).values()
-    makes_typos = "self-made" in result.get("training", "") or "training_words" in settings
+    makes_typos = is_self_trained(result) or "training_words" in settings
     disguises = cell.get("settings", {}).get("kinds", USUAL_KINDS)
     remarks = {
         "typos of the same kinds train {}": kind == "typos" and makes_typos,
