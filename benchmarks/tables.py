@@ -52,16 +52,17 @@ def as_they_come(folder: Path, *tasks: str) -> Results:
 
 def ranking() -> Table:
     table = rankings.ranking(as_they_come(TEST))
-    return without(table, "#", "Ties", "Worst AUROC", "Caught at 1%", "Guarded accuracy")
+    return without(table, "#", "Ties", "Worst AUROC")
 
 
-def by_kind(folder: Path, *tasks: str) -> Table:
-    table = without(rankings.by_kind(as_they_come(folder, *tasks)), "Cost")
+def by_kind(*tasks: str) -> Table:
+    table = without(rankings.by_kind(as_they_come(TEST, *tasks)), "Cost")
     titles = [dataclasses.replace(header, label="") for header in table.headers]
     return dataclasses.replace(table, headers=titles)
 
 
-def guarded(results: Results) -> Table:
+def guarded() -> Table:
+    results = as_they_come(TEST)
     key, clean = ("combined", "default"), results.clean["combined"]
     rows = {
         title: {cell.task: with_interval(own[name]) for cell, own in clean.items()}
@@ -154,11 +155,10 @@ def without(table: Table, *titles: str) -> Table:
 
 TABLES: dict[str, Callable[[], Table]] = {
     "ranking": ranking,
-    "kinds": lambda: by_kind(TEST),
-    "spam": lambda: by_kind(TEST, "spam-tfidf"),
-    "design": lambda: by_kind(DESIGN),
-    "guarded": lambda: guarded(as_they_come(TEST)),
-    "guarded_design": lambda: guarded(as_they_come(DESIGN, "imdb", "spam-bert", "toxicity")),
+    "kinds": by_kind,
+    "toxicity": lambda: by_kind("toxicity"),
+    "spam": lambda: by_kind("spam-tfidf"),
+    "guarded": guarded,
     "controls": controls,
     "evasion": evasion,
     "evasion_transferred": evasion_transferred,
