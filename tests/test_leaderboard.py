@@ -243,7 +243,7 @@ def test_rates_are_never_mixed(folder, caplog):
 
 
 def test_a_linear_victim_is_described_and_does_not_set_the_cost():
-    (results,) = read_suites(ROOT / "benchmarks/design")
+    (results,) = read_suites(ROOT / "benchmarks/results/cpu", ["sst2", "spam-tfidf"])
     tables = {table.name: table for table in board.tables(results)}
     assert any("tf-idf on" in row[-1].text for row in tables["tasks"].rows)
     assert max(row[-1].value for row in tables["ranking"].rows) < 20
