@@ -87,7 +87,7 @@ def test_a_bare_body_is_pooled_as_its_classifier_is(tmp_path, family):
     model, tokenizer = classifier(tmp_path, family)
     layers = Encoder(model, tokenizer).encode(BATCH)[1]
     assert layers.shape == (len(BATCH), 2, 32)
-    assert Encoder(model.base_model, tokenizer).encode(BATCH)[1] == pytest.approx(layers)
+    assert Encoder(model.base_model, tokenizer).encode(BATCH)[1] == pytest.approx(layers, abs=1e-5)
 
 
 @pytest.mark.parametrize("family", ["roberta", "mpnet", "longformer"])

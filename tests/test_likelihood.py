@@ -30,7 +30,7 @@ def ids_of(model, text):
 @torch.no_grad()
 def plain_losses(model, ids):
     inputs = torch.tensor([model.tokenizer.eos_token_id, *ids])
-    logits = model.model(inputs[None, :-1]).logits[0]
+    logits = model.model(inputs[None, :-1].to(model.model.device)).logits[0].cpu()
     return torch.nn.functional.cross_entropy(logits, inputs[1:], reduction="none").numpy()
 
 

@@ -248,7 +248,7 @@ def test_a_bare_encoder_under_a_head_of_the_user_s_own(models, reviews):
     class OwnHead(HuggingFaceModelWrapper):
         def __call__(self, texts):
             inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
-            return classifier.classifier(self.model(**inputs).pooler_output)
+            return classifier.classifier(self.model(**inputs.to(classifier.device)).pooler_output)
 
     wrapper = OwnHead(classifier.bert, tokenizer)
     training = fit_on(wrapper, reviews[:300], "lid").describe()["detectors"]["lid"]["training"]

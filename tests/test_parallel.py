@@ -14,6 +14,7 @@ from textattack_detect._io.outputs import LineWriter
 from textattack_detect._plugin import parallel
 
 LOG = Path("out.jsonl")
+forking = pytest.mark.skipif(not parallel.can_fork(), reason="needs workers that are forked")
 
 
 def workers(count):
@@ -57,7 +58,12 @@ def stopping(monkeypatch):
 
 @pytest.mark.parametrize(
     "options",
-    [[], ["--shuffle", "--attack-n"], ["--num-successful-examples=3"], ["--evade", "-q60"]],
+    [
+        [],
+        ["--shuffle", "--attack-n"],
+        ["--num-successful-examples=3"],
+        pytest.param(["--evade", "-q60"], marks=forking),
+    ],
 )
 def test_our_recipes_give_the_same_records_with_and_without_workers(run, options):
     more = {"count": None} if "--num-successful-examples=3" in options else {}
@@ -84,6 +90,7 @@ def test_workers_that_are_spawned_give_the_same(run, monkeypatch):
     assert run(2, recipe="deepwordbug") == expected
 
 
+@forking  # On a GPU, such a run is the host's own.
 def test_a_run_with_no_other_option_of_ours_gets_workers_too(attack):
     rows = list(zip(TEXTS[:80], LABELS, strict=False))
     Path("data.py").write_text(f"import textattack\ndataset = textattack.datasets.Dataset({rows})")
@@ -103,6 +110,7 @@ def test_a_stopped_run_continues_with_other_workers(run, stopping, caplog, recip
     assert "after its 3 records" in caplog.text
 
 
+@forking
 def test_a_worker_s_error_costs_one_text_and_its_death_no_record(run, monkeypatch):
     stock = textattack.Attack.attack
 

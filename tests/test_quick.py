@@ -11,7 +11,7 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, read_log
 from textattack_detect._io.records import record_of
-from textattack_detect._models import products
+from textattack_detect._models import hub, products
 from textattack_detect.recipes import PruthiGreedy, harder, with_quick_victim, wrap
 
 pytestmark = pytest.mark.skipif(not products._has_onednn(), reason="int8 needs an x86 processor")
@@ -67,7 +67,7 @@ def test_a_false_result_is_attacked_again(wrapper, lie):
 
 
 def test_half_precision_takes_the_same_way(wrapper, monkeypatch):
-    half = "float16", torch.autocast("cpu", torch.float16)
+    half = "float16", torch.autocast(hub.device().type, torch.float16)
     monkeypatch.setattr("textattack_detect.recipes._wrapper.rough_products", lambda _: half)
     assert 0 < (wrapper.rough()(TEXTS[:9]) - wrapper(TEXTS[:9])).abs().max() < 0.05
     attack = with_quick_victim(PruthiGreedy.build(wrapper))
@@ -86,7 +86,7 @@ def test_the_command_logs_the_precision(attack, victim, goal):
     options = ["--quick-victim", "--detector=softmax", "--log-to-jsonl=out.jsonl", *goal]
     attack(*options, "--query-budget=200", recipe="deepwordbug", count=10)
     won = [record for record in read_log("out.jsonl") if record.outcome == "successful"]
-    assert won[0].run["quick_victim"] == "int8"
+    assert won[0].run["quick_victim"] == ("int8" if hub.device().type == "cpu" else "float16")
     for record, outputs in zip(won, victim.probabilities([r.perturbed for r in won]), strict=True):
         assert outputs[1 - record.label] >= (0.7 if goal else 0.5)
         assert not (goal and record.detections["perturbed"]["flagged"])
@@ -98,6 +98,6 @@ def test_refusals(wrapper):
     stock = DeepWordBugGao2018.build(HuggingFaceModelWrapper(wrapper.model, wrapper.tokenizer))
     with pytest.raises(DetectError, match="quick victim last"):
         harder(with_quick_victim(stock), min_confidence=0.9)
-    wrapper.model.bfloat16()
+    wrapper.model.cpu().bfloat16()
     with pytest.raises(DetectError, match="float32 weights"):
         with_quick_victim(PruthiGreedy.build(wrapper))

@@ -52,7 +52,7 @@ def test_a_changed_encoder_is_refused(victim, reviews, tmp_path):
 def test_a_model_trained_in_memory_travels_with_the_monitor(models, reviews, tmp_path):
     model, tokenizer = load_classifier(models.victim, "--model")
     with torch.no_grad():
-        model.classifier.bias += torch.tensor([1.0, -1.0])
+        model.classifier.bias += torch.tensor([1.0, -1.0], device=model.device)
     monitor = fit_on(HuggingFaceModelWrapper(model, tokenizer), reviews[:200], "softmax")
     monitor.save(tmp_path / "m")
     Monitor.load(tmp_path / "m").save(tmp_path / "copy")

@@ -198,6 +198,19 @@ def tiny_pivots(tmp_path_factory):
     return tiny_marian.default_pivots(tmp_path_factory.getbasetemp())
 
 
+def test_a_gpu_without_cublas_12_is_named_with_the_way_out(monkeypatch):
+    def load(_):
+        raise RuntimeError(said)
+
+    monkeypatch.setattr(_sea, "load_translators", load)
+    said = "Library libcublas.so.12 is not found or cannot be loaded"
+    with pytest.raises(DetectError, match=r"libcublas\.so\.12.*CUDA 12, or set TA_DEVICE=cpu\.$"):
+        SEA.build(WordWeights(WEIGHTS))
+    said = "CUDA out of memory"
+    with pytest.raises(RuntimeError, match="out of memory"):
+        SEA.build(WordWeights(WEIGHTS))
+
+
 def test_a_bad_setting_stops_before_any_model_loads():
     with pytest.raises(DetectError, match="log_threshold must be at most 0"):
         SEA.build(WordWeights(WEIGHTS), log_threshold="0.5")

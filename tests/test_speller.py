@@ -150,7 +150,7 @@ def test_the_model_s_chances_are_those_of_its_whole_pass(models):
     context = Context(models.masked, "")
     gaps = [Gap("a ", " film", ["good", "zzzq"]), Gap("the [MASK] story is ", "", ["good"])]
     model, tokenizer = context._encoder.model, context._encoder.tokenizer
-    logits = model(**tokenizer("a [MASK] film", return_tensors="pt")).logits[0, 2]
+    logits = model(**tokenizer("a [MASK] film", return_tensors="pt").to(model.device)).logits[0, 2]
     first, second = context.chances(gaps)
     expected = logits.log_softmax(0)[tokenizer.vocab["good"]].item()
     assert first == {"good": pytest.approx(expected, abs=1e-3)}
