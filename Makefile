@@ -1,7 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEEDS_DATA = $(if $(DATA),,$(error Name the data folder, as in: make $@ DATA=FOLDER))
+BENCHMARK = $(BIN)/textattack-detect benchmark --data "$(DATA)" --work benchmarks/inputs/work
+SENTENCES = "$(DATA)/corpora/sst2/test.jsonl.gz"
+GUARD := benchmarks/inputs/guard
+measure = $(BIN)/python benchmarks/$(2).py --save benchmarks/speed/$(1).json
 
-.PHONY: demo results tables test test-slow
+.PHONY: demo results speed tables test test-slow
 
 demo: .venv/installed
 	$(BIN)/textattack-detect demo
@@ -19,13 +24,26 @@ test-slow: .venv/installed
 
 # Takes many hours on two cores, and continues after a stop. docs/results.md describes DATA.
 results: .venv/installed
-	$(if $(DATA),,$(error Name the data folder, as in: make results DATA=FOLDER))
-	for suite in design evasion follow-up; do \
-		$(BIN)/textattack-detect benchmark benchmarks/$$suite.toml --data "$(DATA)" --out benchmarks \
-			--work benchmarks/inputs/work || exit; \
-	done
-	$(BIN)/textattack-detect benchmark cpu --data "$(DATA)" --out benchmarks/results \
-		--work benchmarks/inputs/work
+	$(NEEDS_DATA)
+	$(BENCHMARK) benchmarks/design.toml --out benchmarks --attacks-only
+	$(BENCHMARK) benchmarks/evasion.toml --out benchmarks
+	$(BENCHMARK) benchmarks/follow-up.toml --out benchmarks
+	$(BENCHMARK) cpu --out benchmarks/results
+	$(MAKE) speed
+
+# Nothing else should run meanwhile.
+speed: .venv/installed
+	$(NEEDS_DATA)
+	$(call measure,attack,attack_speed) $(SENTENCES)
+	$(call measure,masked-lm,masked_lm_speed) $(SENTENCES)
+	$(call measure,genetic,genetic_search) $(SENTENCES) "$(DATA)/lexical/counterfitted_neighbors.json"
+	$(call measure,scoring,scoring_speed) "$(DATA)"
+	$(call measure,rde,rde_speed) "$(DATA)"
+	$(call measure,fit,fit_speed) "$(DATA)" $(GUARD)
+	$(call measure,parallel,parallel_speed) $(SENTENCES) $(GUARD)
+	$(call measure,service,service_load) $(GUARD) $(SENTENCES) --requests 0
+	$(call measure,drift,drift) $(GUARD) $(SENTENCES) "$(DATA)/corpora/ag_news/test.jsonl.gz"
+	OMP_NUM_THREADS=1 $(call measure,memory,service_load) $(GUARD) $(SENTENCES) --texts 0
 
 tables: .venv/installed
 	$(BIN)/python benchmarks/leaderboard.py

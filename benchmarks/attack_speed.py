@@ -8,7 +8,7 @@ from tabulate import tabulate
 from textattack import Attack
 from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.models.wrappers import HuggingFaceModelWrapper
-from timing import VICTIM, parser_of, race, successes, warmed
+from timing import VICTIM, parser_of, race, save, successes, warmed, with_save
 
 from textattack_detect._io.data import read_examples
 from textattack_detect.recipes import with_quick_victim, wrap
@@ -36,7 +36,7 @@ def builders() -> dict[str, Callable[[], Attack]]:
 
 
 def main() -> None:
-    parser = parser_of(__doc__, 24)
+    parser = with_save(parser_of(__doc__, 24))
     parser.add_argument("--query-budget", type=int)
     parser.add_argument("--without-stock", action="store_true")
     arguments = parser.parse_args()
@@ -66,6 +66,7 @@ def main() -> None:
         for name, own in records.items()
     ]
     print(f"{len(rows)} texts", tabulate(table, "keys", "github", floatfmt=".2f"), sep="\n")
+    save(arguments.save, texts=len(rows), seconds=seconds)
 
 
 if __name__ == "__main__":

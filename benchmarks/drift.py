@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from timing import save, with_save
 
 from textattack_detect import Detection, DriftWatch, Monitor
 from textattack_detect._io.data import texts_of
@@ -21,10 +22,12 @@ def unseen(monitor: Monitor, file: str, count: int) -> list[Text]:
     return list(itertools.compress(texts, ~monitor.has_seen(texts)))[:count]
 
 
-def scored(monitor: Monitor, texts: Sequence[Text], title: str) -> Scored:
+def scored(monitor: Monitor, texts: Sequence[Text], title: str) -> tuple[Scored, float]:
+    """With the share that is flagged."""
     found = monitor.score(texts)
-    print(f"{title}: {np.mean([own.flagged for own in found]):.1%} of {len(found):,} flagged")
-    return list(zip(texts, found, strict=True))
+    rate = float(np.mean([own.flagged for own in found]))
+    print(f"{title}: {rate:.1%} of {len(found):,} flagged")
+    return list(zip(texts, found, strict=True)), rate
 
 
 def first_alarm(watch: DriftWatch, stream: Scored, rng: np.random.Generator) -> float:
@@ -36,7 +39,7 @@ def first_alarm(watch: DriftWatch, stream: Scored, rng: np.random.Generator) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = with_save(argparse.ArgumentParser(description=__doc__))
     parser.add_argument("guard", help="a saved monitor with one detector, which is not changed")
     parser.add_argument("usual", help="clean texts like its calibration texts")
     parser.add_argument("other", help="clean texts of another domain")
@@ -44,8 +47,8 @@ def main() -> None:
     arguments = parser.parse_args()
     monitor, rng = Monitor.load(arguments.guard), np.random.default_rng(0)
     others = unseen(monitor, arguments.other, 2 * WITHIN)
-    usual = scored(monitor, unseen(monitor, arguments.usual, arguments.texts), "Usual")
-    other = scored(monitor, others[:WITHIN], "Other")
+    usual, usual_rate = scored(monitor, unseen(monitor, arguments.usual, arguments.texts), "Usual")
+    other, other_rate = scored(monitor, others[:WITHIN], "Other")
     false, delays = 0, []
     for _ in range(STREAMS):
         watch = DriftWatch(monitor)
@@ -54,14 +57,28 @@ def main() -> None:
         else:
             delays.append(first_alarm(watch, other, rng))
     print(f"{false} of {STREAMS} shuffled usual streams raise an alarm")
+    reported, median = int(np.isfinite(delays).sum()), float(np.median(delays or [np.inf]))
     print(
-        f"{np.isfinite(delays).sum()} of {len(delays)} that then turn are reported within "
-        f"{WITHIN} texts; the median is {np.median(delays or [np.inf]):.0f}"
+        f"{reported} of {len(delays)} that then turn are reported within "
+        f"{WITHIN} texts; the median is {median:.0f}"
     )
     (name,) = monitor.detectors
     known = monitor.recalibrate(others[WITHIN:]).calibration_scores[name]
     flags = np.greater([found.scores[name] for _, found in other], threshold(known, monitor.fpr))
     print(f"Other, recalibrated on {WITHIN} more: {flags.mean():.1%} flagged")
+    save(
+        arguments.save,
+        usual_texts=len(usual),
+        usual_rate=usual_rate,
+        other_texts=len(other),
+        other_rate=other_rate,
+        recalibrated_rate=flags.mean(),
+        streams=STREAMS,
+        false_alarms=false,
+        turned=len(delays),
+        reported=reported,
+        median_delay=median,
+    )
 
 
 if __name__ == "__main__":

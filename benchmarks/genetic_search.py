@@ -10,7 +10,7 @@ from textattack import Attack
 from textattack.constraints.pre_transformation import RepeatModification
 from textattack.search_methods import AlzantotGeneticAlgorithm
 from textattack.shared import AttackedText
-from timing import VICTIM, parser_of, race, random_rows, successes, warmed
+from timing import VICTIM, parser_of, race, random_rows, save, successes, warmed, with_save
 
 from textattack_detect._io.records import AttackRecord
 from textattack_detect.recipes import AlzantotTXL
@@ -45,7 +45,7 @@ def row(records: list[AttackRecord]) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = parser_of(__doc__, 50)
+    parser = with_save(parser_of(__doc__, 50))
     parser.add_argument("synonyms", type=Path, help="a JSON neighbour list")
     parser.add_argument("--query-budget", type=int, default=200)
     searches = ["host", "guided", "unguided"]
@@ -64,6 +64,8 @@ def main() -> None:
         for name, own in records.items()
     ]
     print(tabulate(table, "keys", "github", floatfmt=".2f"))
+    won = {name: successes(own) for name, own in records.items()}
+    save(arguments.save, texts=arguments.examples, seconds=seconds, successes=won)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from tabulate import tabulate
 from textattack import Attack
 from textattack.transformations import WordSwapMaskedLM
-from timing import VICTIM, Noting, parser_of, race, random_rows, successes, warmed
+from timing import VICTIM, Noting, parser_of, race, random_rows, save, successes, warmed, with_save
 
 from textattack_detect.recipes import build
 from textattack_detect.recipes._stock import MASKED_LM
@@ -26,14 +26,16 @@ def with_the_hosts_swap(ours: Attack) -> Attack:
 
 
 def main() -> None:
-    arguments = parser_of(__doc__, 12).parse_args()
+    arguments = with_save(parser_of(__doc__, 12)).parse_args()
     rows, table = random_rows(arguments.file, arguments.examples), []
+    every: dict[str, float] = {}
     for name in ("bae", "bert-attack"):
         ours = build(name, VICTIM, hub_only=True)
         freeze(ours)
         attacks = {"host": warmed(with_the_hosts_swap(ours)), "ours": warmed(ours)}
         ours.goal_function.model = victim = Noting(ours.goal_function.model)
         records, seconds = race(attacks, rows)
+        every |= {f"{whose} {name}": own for whose, own in seconds.items()}
         table.append(
             {
                 "recipe": name,
@@ -46,6 +48,7 @@ def main() -> None:
             }
         )
     print(f"{len(rows)} texts", tabulate(table, "keys", "github", floatfmt=".2f"), sep="\n")
+    save(arguments.save, texts=len(rows), seconds=every)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tabulate import tabulate
-from timing import VICTIM, parser_of
+from timing import VICTIM, parser_of, save, with_save
 
 
 def run(options: list[str], log: Path, cores: set[int]) -> tuple[float, float, list[Any]]:
@@ -39,7 +39,7 @@ def run(options: list[str], log: Path, cores: set[int]) -> tuple[float, float, l
 
 
 def main() -> None:
-    parser = parser_of(__doc__, 40)
+    parser = with_save(parser_of(__doc__, 40))
     parser.add_argument("monitor", help="a folder that `textattack-detect fit` wrote")
     parser.add_argument("--recipe", default="pruthi-greedy")
     arguments = parser.parse_args()
@@ -57,6 +57,9 @@ def main() -> None:
     print(tabulate(table, titles, "github", floatfmt=".2f"))
     same = sum(a == b for a, b in zip(alone, together, strict=True))
     print(f"{same} of {len(alone)} records are the same.")
+    seconds = dict(zip(("one core", "one core, whole"), one, strict=True))
+    seconds |= zip(("parallel", "parallel, whole"), every, strict=True)
+    save(arguments.save, texts=len(alone), seconds=seconds)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.covariance import MinCovDet
 from sklearn.decomposition import KernelPCA
+from timing import VICTIM, save, with_save
 
 from textattack_detect import Batch
-from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import texts_of
 from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import RDE
@@ -20,9 +20,10 @@ SIZE = 8000
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = with_save(argparse.ArgumentParser(description=__doc__))
     parser.add_argument("data", type=Path, help="holds corpora/sst2")
-    corpus = parser.parse_args().data / "corpora" / "sst2"
+    arguments = parser.parse_args()
+    corpus = arguments.data / "corpora" / "sst2"
     texts = [text for name in ("train", "test") for text in texts_of(corpus / f"{name}.jsonl.gz")]
     victim, ours = Victim.of(VICTIM), RDE()
     reference, others = Batch(texts[:SIZE], victim), Batch(texts[SIZE:], victim)
@@ -45,6 +46,7 @@ def main() -> None:
     agreement = spearmanr(theirs, ours.score(others)).statistic
     print(f"{points.shape}: scikit-learn {their_seconds:.1f} s, rde {our_seconds:.1f} s")
     print(f"{their_seconds / our_seconds:.1f}x; rank correlation on {len(others)}: {agreement:.4f}")
+    save(arguments.save, texts=SIZE, seconds={"scikit-learn": their_seconds, "rde": our_seconds})
 
 
 if __name__ == "__main__":

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from timing import VICTIM, save, with_save
 
 from textattack_detect import Monitor
-from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._io.data import texts_of
 
 SHARING = ("softmax", "mle", "rde", "lid", "mdre")
@@ -28,9 +28,10 @@ def plain_pass(encoder: Any, texts: list[Any]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = with_save(argparse.ArgumentParser(description=__doc__))
     parser.add_argument("data", type=Path, help="holds corpora/sst2")
-    corpus = parser.parse_args().data / "corpora" / "sst2"
+    arguments = parser.parse_args()
+    corpus = arguments.data / "corpora" / "sst2"
     train, dev, test = (texts_of(corpus / f"{name}.jsonl.gz") for name in ("train", "dev", "test"))
     monitor = Monitor.fit(VICTIM, train, SHARING, calibration=dev, settings=SETTINGS)
     victim = monitor.victim
@@ -51,6 +52,7 @@ def main() -> None:
         print(
             f"{name}: {seconds:.2f} s; scoring takes {medians['scoring'] / seconds:.2f} times that"
         )
+    save(arguments.save, texts=TEXTS, seconds=medians)
 
 
 if __name__ == "__main__":

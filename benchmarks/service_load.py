@@ -11,7 +11,7 @@ from typing import Any
 
 import aiohttp
 import psutil
-from timing import timed
+from timing import save, timed, with_save
 
 from textattack_detect import Monitor
 from textattack_detect._io.data import texts_of
@@ -35,7 +35,7 @@ async def asked(address: str, texts: Sequence[Text]) -> list[dict[str, Any]]:
     return [found[number] for number in range(len(texts))]
 
 
-def compare(guard: str, address: str, texts: Sequence[Text]) -> None:
+def compare(guard: str, address: str, texts: Sequence[Text]) -> dict[str, float]:
     monitor = Monitor.load(guard)
     monitor.score(texts[:WARM_UP])
     asyncio.run(asked(address, texts[:WARM_UP]))
@@ -49,21 +49,26 @@ def compare(guard: str, address: str, texts: Sequence[Text]) -> None:
         f"{len(texts) / seconds:.1f}, or {own / seconds:.0%} of that. "
         f"{same:,} of {len(texts):,} verdicts are the same."
     )
+    return {"callers": CALLERS, "rate": len(texts) / seconds, "share": own / seconds}
 
 
-def watch_memory(server: psutil.Process, address: str, texts: Sequence[Text], count: int) -> None:
-    endless, start = itertools.cycle(texts), time.perf_counter()
+def watch_memory(
+    server: psutil.Process, address: str, texts: Sequence[Text], count: int
+) -> dict[str, float]:
+    endless, start, sizes = itertools.cycle(texts), time.perf_counter(), []
     for reading in range(1, READINGS + 1):
         asyncio.run(asked(address, list(itertools.islice(endless, count // READINGS))))
+        sizes.append(server.memory_info().rss / 1e9)
         print(
             f"{reading * (count // READINGS):,} requests, {time.perf_counter() - start:.0f} s: "
-            f"{server.memory_info().rss / 1e6:,.0f} MB",
+            f"{sizes[-1]:.3f} GB",
             flush=True,
         )
+    return {"requests": count, "least_gb": min(sizes), "most_gb": max(sizes)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = with_save(argparse.ArgumentParser(description=__doc__))
     parser.add_argument("guard", help="a saved monitor")
     parser.add_argument("file", help="texts, which are sent again if they are too few")
     parser.add_argument("--texts", type=int, default=512, help="to time")
@@ -71,15 +76,20 @@ def main() -> None:
     arguments = parser.parse_args()
     texts = list(dict.fromkeys(texts_of(arguments.file)))
     command = [sys.executable, "-m", "textattack_detect", "serve", arguments.guard, "--port=0"]
+    figures: dict[str, float] = {}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
             address = server.stdout.readline().rpartition(" at ")[2].partition(". ")[0]
-            compare(arguments.guard, address, texts[: WARM_UP + arguments.texts])
+            if arguments.texts:
+                figures |= compare(arguments.guard, address, texts[: WARM_UP + arguments.texts])
             if arguments.requests:
-                watch_memory(psutil.Process(server.pid), address, texts, arguments.requests)
+                figures |= watch_memory(
+                    psutil.Process(server.pid), address, texts, arguments.requests
+                )
         finally:
             server.terminate()
+    save(arguments.save, **figures)
 
 
 if __name__ == "__main__":

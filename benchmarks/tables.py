@@ -6,8 +6,9 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from textattack_detect._benchmark import edits
+from textattack_detect._benchmark import edits, result_files
 from textattack_detect._benchmark.counts import cell_counts
 from textattack_detect._benchmark.figures import share
 from textattack_detect._defaults import FEW_ATTACKS
@@ -40,6 +41,54 @@ OBSTACLES = {
     "-answer": "The robust prediction",
     "-copy": "The flag of a copy of combined",
 }
+# The work, its rival, the file in `speed`, and the names that their seconds have there.
+RACES = (
+    ("deepwordbug", "Stock TextAttack", "attack", "plugin", "stock"),
+    ("deepwordbug with --quick-victim", "Stock TextAttack", "attack", "--quick-victim", "stock"),
+    ("bae", "TextAttack's word swap", "masked-lm", "ours bae", "host bae"),
+    ("bert-attack", "TextAttack's word swap", "masked-lm", "ours bert-attack", "host bert-attack"),
+    ("alzantot-txl", "TextAttack's genetic search", "genetic", "guided", "host"),
+    ("pruthi-greedy with --parallel", "One core", "parallel", "parallel", "one core"),
+    ("The same, with start-up", "One core", "parallel", "parallel, whole", "one core, whole"),
+    ("Scoring with five detectors", "A plain victim pass", "scoring", "scoring", "a plain pass"),
+    ("Fitting rde", "scikit-learn's defaults", "rde", "rde", "scikit-learn"),
+)
+# The question, the file in `speed`, and the answer that its figures fill.
+SERVICE = (
+    (
+        "How long does the fit take?",
+        "fit",
+        "With {calibration} calibration texts, it takes {minutes:.1f} minutes.",
+    ),
+    (
+        "How fast is the service?",
+        "service",
+        "It gives {callers} callers {rate:.0f} texts a second, which is {share:.0%} of the speed "
+        "of scoring them in one call.",
+    ),
+    (
+        "Does its memory grow?",
+        "memory",
+        "It stays between {least_gb:.1f} and {most_gb:.1f} GB over {requests:,} requests.",
+    ),
+    (
+        "Does a new domain raise the flags?",
+        "drift",
+        "The guard flags {usual_rate:.1%} of {usual_texts:,} usual texts, and {other_rate:.1%} of "
+        "{other_texts} news articles.",
+    ),
+    (
+        "Is the change reported?",
+        "drift",
+        "It is in {reported} of {turned} shuffles that turn to news, after a median of "
+        "{median_delay:.0f} texts, and falsely in {false_alarms} of {streams} usual ones.",
+    ),
+    (
+        "Does recalibrating help?",
+        "drift",
+        "After it has seen {other_texts} other articles, the guard flags {recalibrated_rate:.1%}.",
+    ),
+)
 
 
 @functools.cache
@@ -143,6 +192,27 @@ def corpus() -> Table:
     return table_of(["Suite", "Cell", *tasks], body)
 
 
+def measured(name: str) -> Any:
+    return result_files.read(HERE / "speed" / f"{name}.json")["figures"]
+
+
+def speed() -> Table:
+    rows = []
+    for work, rival, name, ours, theirs in RACES:
+        figures = measured(name)
+        ratio = figures["seconds"][theirs] / figures["seconds"][ours]
+        # A search that is quick because it gives up more often must show that.
+        won = figures.get("successes")
+        times = Entry(f"{ratio:.1f}", f"{won[ours]} successes against {won[theirs]}" if won else "")
+        rows.append([Entry(work, f"n={figures['texts']:,}"), Entry(rival), times])
+    return table_of(["Work", "Against", "Times as fast"], rows)
+
+
+def service() -> Table:
+    rows = (headers(asked, answer.format_map(measured(name))) for asked, name, answer in SERVICE)
+    return table_of(["Question", "Answer"], rows)
+
+
 def table_of(titles: Sequence[str], rows: Iterable[Sequence[Entry]]) -> Table:
     return Table("", "", "", headers(*titles), list(rows))
 
@@ -163,6 +233,8 @@ TABLES: dict[str, Callable[[], Table]] = {
     "evasion": evasion,
     "evasion_transferred": evasion_transferred,
     "corpus": corpus,
+    "speed": speed,
+    "service": service,
 }
 
 

@@ -1,15 +1,20 @@
-"""What the scripts that time attacks share."""
+"""What the scripts that measure speed share."""
 
 import argparse
+import platform
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
+from textattack_detect._benchmark import result_files
+from textattack_detect._io import storage
 from textattack_detect._io.data import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import Text
 
 VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -35,6 +40,22 @@ def parser_of(description: str | None, examples: int) -> argparse.ArgumentParser
     parser.add_argument("file", type=Path, help="texts labelled 0 (negative) or 1")
     parser.add_argument("--examples", type=int, default=examples)
     return parser
+
+
+def with_save(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--save", type=Path, help="keep the figures in this file, for tables.py")
+    return parser
+
+
+def save(file: Path | None, **figures: Any) -> None:
+    if file:
+        machine = {
+            "processor": f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}",
+            "threads": torch.get_num_threads(),
+            "cuda": torch.cuda.is_available(),
+        }
+        content = {"machine": machine, "versions": library_versions(), "figures": figures}
+        storage.write_whole(file, result_files.as_json("speed", content))
 
 
 def random_rows(file: Path, count: int) -> Rows:
