@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from textattack_detect import read_log
+from textattack_detect import Monitor, read_log
 from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._models.victim import Victim
 
@@ -55,9 +55,13 @@ class Environment:
         self("pip", "install", "uv")
         return self("uv", "pip", action, "--python", "env/bin/python", *arguments)
 
+    @property
+    def sample(self):
+        (file,) = self.folder.glob("env/lib/*/site-packages/textattack_detect/*/reviews.tsv")
+        return file
+
     def attack_with_mdre(self):
-        (sample,) = self.folder.glob("env/lib/*/site-packages/textattack_detect/*/reviews.tsv")
-        command = ["attack", "--model-from-huggingface", VICTIM, "--dataset-from-file", sample]
+        command = ["attack", "--model-from-huggingface", VICTIM, "--dataset-from-file", self.sample]
         return self("textattack", *command, "--recipe=deepwordbug", "--detector=mdre", "-n6").stdout
 
 
@@ -90,6 +94,11 @@ def test_install_use_and_uninstall(environment, sources, tmp_path, installer, so
     predictions = Victim.of(VICTIM).probabilities([r.perturbed for r in successes]).argmax(axis=1)
     assert predictions.tolist() == [1 - record.label for record in successes]
     assert "Detector: mdre" in environment.attack_with_mdre()
+
+    quick = ["--detector=softmax", "--attack=disguises", "--minutes=2"]
+    environment("textattack-detect", "audit", VICTIM, environment.sample, *quick)
+    assert "With the guard" in (tmp_path / "audit/index.html").read_text(encoding="utf-8")
+    assert Monitor.load(tmp_path / "audit/guard").score(["A fine film."])[0].prediction == 1
 
     environment.installer(installer, "uninstall", "textattack-detect")
     assert not list(tmp_path.glob("env/lib/*/site-packages/*textattack_detect*"))
