@@ -6,7 +6,7 @@ SENTENCES = "$(DATA)/corpora/sst2/test.jsonl.gz"
 GUARD := benchmarks/inputs/guard
 measure = $(BIN)/python benchmarks/$(2).py --save benchmarks/speed/$(1).json
 
-.PHONY: demo results speed tables test test-slow
+.PHONY: demo results speed tables test test-slow verify reference-outputs
 
 demo: .venv/installed
 	$(BIN)/textattack-detect demo
@@ -21,6 +21,15 @@ test: .venv/installed
 # Downloads real models, installs the package from a wheel, and needs chromium and chromedriver.
 test-slow: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# Fits and attacks on real models, in about ten minutes. With DATA it also replays stored attacks.
+verify: .venv/installed
+	$(BIN)/python benchmarks/verify.py $(if $(DATA),--data "$(DATA)")
+
+# After a version in textattack_detect/_defaults.py was raised.
+reference-outputs: .venv/installed
+	RECORD=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_reference_outputs.py
+	$(BIN)/python benchmarks/verify.py --record
 
 # Takes many hours on two cores, and continues after a stop. docs/results.md describes DATA.
 results: .venv/installed

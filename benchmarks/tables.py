@@ -93,10 +93,10 @@ SERVICE = (
 
 @functools.cache
 def as_they_come(folder: Path, *tasks: str) -> Results:
-    """Only the rows with no attack log. Whether they are stale changes with every commit."""
+    """Only the rows with no attack log."""
     (results,) = read_suites(folder, tasks)
     figures = {key: own for key, own in results.figures.items() if key[1] == "default"}
-    return dataclasses.replace(results, figures=figures, stale=set())
+    return dataclasses.replace(results, figures=figures)
 
 
 def ranking() -> Table:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,10 +15,12 @@ from textattack_detect import AttackRecord, Monitor, _cache, read_log
 from textattack_detect._benchmark.attacking import ShardJob
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._cli import main
+from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._io.locks import only_writer
 from textattack_detect._io.records import to_line
 from textattack_detect._leaderboard import board
 from textattack_detect._leaderboard.results import read_suites
+from textattack_detect._monitor.registry import BUILT_IN
 from textattack_detect._text import group_key
 
 
@@ -283,28 +286,39 @@ def test_a_suite_s_detectors_are_timed_in_one_run_against_one_pass(copy, capsys)
     assert "timed alone" in capsys.readouterr().out
 
 
-def test_a_change_to_shared_code_makes_results_stale_and_repeats_no_attack(copy, monkeypatch):
+def test_a_new_results_version_makes_results_stale_and_repeats_no_attack(copy, monkeypatch):
     shutil.rmtree(copy / "work")
     assert "stale" not in board.summary(read_suites(copy / "out")[0])
-    for module in ("_benchmark.task_run", "_benchmark.scoring", "_leaderboard.results"):
-        monkeypatch.setattr(f"textattack_detect.{module}.code_digest", lambda: "another")
+    for module in ("task_run", "scoring", "result_files"):
+        monkeypatch.setattr(f"textattack_detect._benchmark.{module}.RESULTS_VERSION", "another")
     assert "softmax (stale)" in board.summary(read_suites(copy / "out")[0])
     assert kinds(run(copy)) == ["softmax", "lid"]
     assert "stale" not in board.summary(read_suites(copy / "out")[0])
 
 
-@pytest.mark.parametrize(
-    "file", ["_models/batch.py", "_text/words.py", "_io/new.py", "_evaluation/metrics.py"]
-)
-def test_the_digest_covers_all_shared_code(tmp_path, monkeypatch, file):
-    package = shutil.copytree(
-        _cache._PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("*.pyc")
-    )
+def test_a_new_method_version_makes_only_its_detector_stale(copy, monkeypatch):
+    monkeypatch.setattr(BUILT_IN["lid"], "method_version", 2)
+    monkeypatch.setitem(DETECTOR_METHODS, "lid", 2)
+    assert read_suites(copy / "out")[0].stale == {"lid"}
+    assert kinds(run(copy)) == ["lid"]
+    assert read_suites(copy / "out")[0].stale == set()
+
+
+def test_a_changed_comment_leaves_every_result_current(copy, tmp_path, monkeypatch):
+    ignored = shutil.ignore_patterns("*.pyc")
+    package = shutil.copytree(_cache._PACKAGE, tmp_path / "package", ignore=ignored)
+    with (package / "_models/batch.py").open("a") as source:
+        source.write("# A new comment.\n")
+    before = _cache.code_digest()
     monkeypatch.setattr(_cache, "_PACKAGE", package)
-    before = _cache.code_digest.__wrapped__()
-    with (package / file).open("a") as source:
-        source.write("CHANGED = True\n")
-    assert _cache.code_digest.__wrapped__() != before
+    _cache.code_digest.cache_clear()
+    try:
+        assert _cache.code_digest() != before
+        assert run(copy) == []
+        published = Path(__file__).parents[1] / "benchmarks/results/cpu"
+        assert [read_suites(folder)[0].stale for folder in (copy / "out", published)] == [set()] * 2
+    finally:
+        _cache.code_digest.cache_clear()
 
 
 def test_a_change_to_a_file_that_a_detector_imports_is_noticed(copy, monkeypatch):

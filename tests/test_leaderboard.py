@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from textattack_detect._benchmark.result_files import as_json
-from textattack_detect._cache import code_digest
 from textattack_detect._cli import main
+from textattack_detect._defaults import RESULTS_VERSION
 from textattack_detect._leaderboard import board, glossary, grids, rankings
 from textattack_detect._leaderboard.results import Cell, read_suites
 
@@ -55,7 +55,7 @@ def write_detector(folder, name, areas, passes=1, seed=0, regimes=("default",)):
     content = {
         "detector": name,
         "material": "these",
-        "code": code_digest(),
+        "code": RESULTS_VERSION,
         "access": MARKUP,
         "about": f"{MARKUP} (Yoo et al. 2022)",
         "cost": cost,

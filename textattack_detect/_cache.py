@@ -8,12 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
-# All else counts, so a new file cannot be missed. `tests/test_layers.py` shows that no fit or score
-# can import these.
-_AFTER_SCORING = (
-    *("recipes", "_plugin", "_cli", "_tables", "_report"),
-    *("_leaderboard", "_audit", "_service"),
-)
 
 
 def cache_root() -> Path:
@@ -33,11 +27,8 @@ def cache_path(kind: str, determined_by: object) -> Path:
 
 @functools.cache
 def code_digest() -> str:
-    """Of the code that a fit or a figure can depend on. A version number misses most commits."""
-    files = [*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("_resources/*.txt")]
-    return source_digest(
-        path for path in files if path.relative_to(_PACKAGE).parts[0] not in _AFTER_SCORING
-    )
+    """A hash of the package's code, for caches that may be lost. Results go by versions."""
+    return source_digest([*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("_resources/*.txt")])
 
 
 def source_digest(files: Iterable[Path]) -> str:

@@ -54,6 +54,14 @@ RECIPES = {
 """By command-line name, the module of `recipes` and the class."""
 RECIPE_METHODS = {"alzantot-txl": 2, "sea": 2}
 """Raised when a recipe finds other attacks than before with the same settings. The first is 1."""
+DETECTOR_METHODS = {
+    **dict.fromkeys(("softmax", "mle", "rde", "lid", "lm", "gradmask"), 1),
+    **dict.fromkeys(("mdre", "fgws", "disp", "combined"), 2),
+}
+"""Each built-in detector's `method_version`, which the leaderboard reads without loading torch."""
+RESULTS_VERSION = "19e5214473469006f846689e5b06f887"
+"""Any new string marks every suite's results as stale. Change it when a fit, a score or a figure
+changes and no method version does. `benchmarks/verify.py` notices such a change."""
 
 STANDARD_RECIPES = {
     "textfooler": ("textfooler_jin_2019", "TextFoolerJin2019"),

@@ -64,7 +64,7 @@ def new_detector(entry: Entry) -> Detector:
 
 
 def identified(entry: Entry, setup: Setup) -> list[Any]:
-    """The entry as part of a result's key. The package's own code has a digest of its own."""
+    """The entry as part of a result's key. A built-in detector goes by declared versions."""
     kind = registry.detector_class(located(entry, setup).use)
     files = [] if kind in registry.BUILT_IN.values() else _own_files(kind)
     return [entry.use.rpartition(":")[2], setup.identified(entry.settings), source_digest(files)]

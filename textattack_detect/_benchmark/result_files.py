@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from textattack_detect._defaults import DETECTOR_METHODS, RESULTS_VERSION
 from textattack_detect._errors import DetectError, first_line
 
 VERSION = 1
@@ -54,6 +55,13 @@ def is_current(path: Path, key: str) -> bool:
         return False
     require_readable(content, path)
     return bool(content.get("key") == key)
+
+
+def is_stale(content: Mapping[str, Any]) -> bool:
+    """Whether a detector's or a transfer's result is of another version than this release has."""
+    method = DETECTOR_METHODS.get(content.get("built_in", content.get("detector")))
+    is_other_method = method is not None and content.get("method_version", method) != method
+    return is_other_method or content.get("code") != RESULTS_VERSION
 
 
 def require_readable(content: Any, path: Path) -> None:

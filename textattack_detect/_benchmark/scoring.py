@@ -11,7 +11,7 @@ from textattack_detect._benchmark.progress import reporting
 from textattack_detect._benchmark.resources import each_name, machine, public_name
 from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.workers import kept
-from textattack_detect._cache import code_digest
+from textattack_detect._defaults import RESULTS_VERSION
 from textattack_detect._io import storage
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.calibration import Scores
@@ -49,8 +49,9 @@ class ScoringJob:
         result = {
             "key": self.key,
             "material": self.material.key,
-            "code": code_digest(),
+            "code": RESULTS_VERSION,
             "detector": self.name,
+            "built_in": kind.name if kind in registry.BUILT_IN.values() else None,
             "method_version": kind.method_version,
             "about": (kind.__doc__ or "").strip().partition("\n")[0],
             "access": kind.needs,

@@ -17,10 +17,11 @@ from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.timing import TimingJob
 from textattack_detect._benchmark.transfer import TransferJob
 from textattack_detect._benchmark.tuning import REPORT, TuningJob
-from textattack_detect._cache import code_digest, key_of
+from textattack_detect._cache import key_of
 from textattack_detect._console import notice
-from textattack_detect._defaults import FEW_ATTACKS
+from textattack_detect._defaults import FEW_ATTACKS, RESULTS_VERSION
 from textattack_detect._io import storage
+from textattack_detect._monitor import registry
 from textattack_detect._monitor.identity import library_versions
 
 
@@ -51,7 +52,7 @@ class TaskRun:
         return {
             name: entry
             for name, entry in self.entries.items()
-            if not (self.is_made() and result_files.is_current(*self._result(name, entry)))
+            if not (self.is_made() and self._is_current(name, entry))
         }
 
     def pending_transfers(self) -> list[str]:
@@ -94,6 +95,13 @@ class TaskRun:
         path = self.setup.results / result_files.COSTS_FILE
         key = key_of([job.key for job in scored])
         return None if result_files.is_current(path, key) else TimingJob(path, key, scored)
+
+    def _is_current(self, name: str, entry: Entry) -> bool:
+        path, key = self._result(name, entry)
+        if not result_files.is_current(path, key):
+            return False
+        kind = registry.detector_class(entries.located(entry, self.setup).use)
+        return bool(result_files.read(path).get("method_version") == kind.method_version)
 
     def _scoring(self, name: str, entry: Entry) -> ScoringJob:
         located = entries.located(entry, self.setup)
@@ -182,7 +190,7 @@ class TaskRun:
             [
                 self._material.key,
                 entries.identified(entry, self.setup),
-                code_digest(),
+                RESULTS_VERSION,
                 suite.ablation,
                 suite.repair,
                 [[own.labels, own.unfooled, own.keeps_meaning] for own in self.samples.values()],
@@ -193,5 +201,5 @@ class TaskRun:
     def _transfer(self, name: str) -> tuple[Path, str]:
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
         return self.setup.results / "transfer" / file, key_of(
-            [self._material.key, self.setup.identified(name), code_digest()]
+            [self._material.key, self.setup.identified(name), RESULTS_VERSION]
         )

@@ -10,7 +10,7 @@ from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.figures import share
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.victims import VictimName
-from textattack_detect._cache import code_digest
+from textattack_detect._defaults import RESULTS_VERSION
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import UNSTATED
 from textattack_detect._io import storage
@@ -47,7 +47,7 @@ class TransferJob:
             for name, sample in self.samples.items()
         }
         result = {"key": self.key, "material": self.material, "model": self.name, "cells": cells}
-        result["code"] = code_digest()
+        result["code"] = RESULTS_VERSION
         storage.write_whole(self.path, result_files.as_json("transfer", result))
 
 

@@ -60,7 +60,7 @@ def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str])
         shared = (own[0].upper() + own[1:] for own in _overlaps(results, cell, detectors))
         for remark in (*filter(remarks.get, remarks), *shared):
             named.setdefault(remark, []).append(str(cell))
-    named["Scored by other code than is installed"] = [d for d in detectors if d in results.stale]
+    named["Scored by another version"] = [d for d in detectors if d in results.stale]
     return [f"{remark}: {', '.join(own)}." for remark, own in named.items() if own]
 
 

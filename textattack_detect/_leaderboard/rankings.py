@@ -126,7 +126,7 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
         "A cost with no milliseconds was timed alone, and not in one run with the others.": any(
             row.milliseconds is None for row in rows
         ),
-        "A stale row was scored by other code than this; run its suite again to renew it.": bool(
+        "A stale row was scored by another version; run its suite again to renew it.": bool(
             results.stale
         ),
     }

@@ -11,7 +11,6 @@ import numpy as np
 
 from textattack_detect._benchmark import result_files
 from textattack_detect._benchmark.result_files import REGIMES
-from textattack_detect._cache import code_digest
 from textattack_detect._console import notice
 from textattack_detect._defaults import FIGURES
 from textattack_detect._errors import DetectError, first_line, unknown
@@ -54,7 +53,7 @@ class Results:
     costs: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     """By detector and task, where a task's detectors were timed in one run."""
     stale: set[str] = field(default_factory=set)
-    """The detectors and transfer models with figures from other code than is installed."""
+    """The detectors and transfer models with figures from another version of their method."""
 
     @property
     def fpr(self) -> float:
@@ -128,7 +127,7 @@ def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
                 content = result_files.read(path)
                 if result_files.kind_of(content) == "detector":
                     _note_detector(results, task["task"], content, timed)
-                if content.get("code") != code_digest():
+                if result_files.is_stale(content):
                     results.stale.add(content.get("detector") or content["model"])
                 for table, row, cell, figures in _entries(task, content, path):
                     by_seed[table, row, cell].append(figures)
