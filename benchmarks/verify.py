@@ -6,7 +6,9 @@ stored attacks of the design suite. tests/test_reference_outputs.py does the sam
 """
 
 import argparse
+import functools
 import json
+import os
 import re
 import sys
 import tempfile
@@ -15,6 +17,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import ctranslate2
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -141,6 +144,8 @@ def real_outputs() -> Iterator[Output]:
         ("The film is slow, but the actors are good enough.", 1),
         ("It is an odd little movie with a few thrilling moments.", 1),
     ]
+    # The translators of `sea` run in int8, whose rounding differs from processor to processor.
+    ctranslate2.Translator = functools.partial(ctranslate2.Translator, compute_type="float32")
     for recipe in (*RECIPES, *STANDARD_RECIPES):
         attack = recipes.build(recipe, VICTIM, hub_only=True)
         attack.goal_function.query_budget = 300
@@ -148,7 +153,7 @@ def real_outputs() -> Iterator[Output]:
 
 
 def replays(data: Path, work: Path) -> Iterator[tuple[str, str | None]]:
-    """For each stored cell, its title and whether its quickest success is found again."""
+    """For each stored cell, its title and any fault in repeating its quickest success."""
     suite = read_suite(HERE / "design.toml")
     folders = Folders(HERE, data.resolve(), work, HERE / "design")
     for task in _REPLAYED_TASKS:
@@ -162,8 +167,11 @@ def replays(data: Path, work: Path) -> Iterator[tuple[str, str | None]]:
 
 
 def _replay_problem(cell: RecipeCell) -> str | None:
+    is_sea = cell.attack.recipe == "sea"
+
     def summary(record: AttackRecord) -> tuple[Any, ...]:
-        return record.outcome, record.perturbed, record.queries
+        # Another processor's translators may word the paraphrase otherwise.
+        return (record.outcome,) if is_sea else (record.outcome, record.perturbed, record.queries)
 
     if cell.sample().facts.get("earlier_method"):
         return None
@@ -187,13 +195,14 @@ def main() -> None:
         print(problem or f"{name}: ok", flush=True)
         problems.extend(filter(None, [problem]))
 
-    for output in real_outputs():
-        report(output.name, problem_with(output, HERE / "reference-outputs.json", arguments.record))
-    if arguments.data:
-        with tempfile.TemporaryDirectory() as work:
-            for title, problem in replays(arguments.data, Path(work)):
-                report(f"stored attack of {title}", problem)
-    else:
+    recorded = HERE / "reference-outputs.json"
+    with tempfile.TemporaryDirectory() as work:
+        os.environ["TEXTATTACK_DETECT_CACHE"] = work  # A cached result could hide a change.
+        for output in real_outputs():
+            report(output.name, problem_with(output, recorded, arguments.record))
+        for title, problem in replays(arguments.data, Path(work)) if arguments.data else ():
+            report(f"stored attack of {title}", problem)
+    if not arguments.data:
         print("No stored attack was replayed. That needs the corpora: make verify DATA=FOLDER.")
     sys.exit(f"{len(problems)} outputs differ." if problems else 0)
 

@@ -1,5 +1,6 @@
 """A suite's harder attackers, and its controls."""
 
+import json
 import shutil
 
 import numpy as np
@@ -12,12 +13,15 @@ from tiny_suites import result, run
 from textattack_detect import Monitor
 from textattack_detect._benchmark.attacking import ShardJob
 from textattack_detect._benchmark.cross_fitting import CellRows
+from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.guarding import guarded
 from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._cli import main
 from textattack_detect._evaluation.accuracy import Answers
 from textattack_detect._heads import Head
+from textattack_detect._leaderboard import board
+from textattack_detect._leaderboard.results import read_suites
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
@@ -200,3 +204,69 @@ def test_an_attack_can_evade_a_guard_of_another_seed(models, tmp_path):
     assert result(tmp_path, "task.json")["cells"]["sly"]["evade_seed"] == 4
     with pytest.raises(SystemExit, match="need 'evade'"):
         run(tmp_path, suite(models, "", cell.replace('evade = "softmax"', "evade_seed = 0")))
+
+
+UNBLOCKING = '''
+import numpy as np
+from textattack_detect import Detector
+
+class Contrary(Detector):
+    """It suspects sure and unsure texts alike, and always speaks for the other class."""
+
+    def score(self, batch):
+        return np.abs(batch.probabilities.max(axis=1) - 0.8) + batch.blocked
+
+    def reconsider(self, batch):
+        return -batch.logits
+'''
+
+
+@pytest.fixture(scope="module")
+def protected(models, tmp_path_factory):
+    """A run of a protected task, with its one job for that detector."""
+    folder = tmp_path_factory.mktemp("protected")
+    (folder / "contrary.py").write_text(UNBLOCKING)
+    text = tiny_suites.suite(models, "fpr = 0.3", "protect = 0", '["contrary.py:Contrary"]')
+    jobs = tiny_suites.run(folder, text)
+    (job,) = (job for job in jobs if getattr(job, "name", "") == "contrary")
+    return folder, job
+
+
+def test_a_suite_s_answers_are_those_of_the_monitor(protected):
+    folder, job = protected
+    material, detector = job.material, {"contrary": new_detector(job.entry)}
+    monitor = Monitor(
+        fitting.fit(material.victim.load(), detector, material.splits, fpr=0.3, seed=0)
+    )
+
+    def right(texts):
+        return np.mean([found.robust_prediction == 0 for found in monitor.score(texts)])
+
+    for name, sample in material.samples.items():
+        stored = tiny_suites.result(folder, "detectors/contrary.json")["cells"][name]["accuracy"]
+        others = [row.text for row in sample.unfooled]
+        assert stored["clean_guarded"][0] == pytest.approx(
+            right(sample.originals + others), abs=1e-4
+        )
+        assert stored["attacked_guarded"][0] == pytest.approx(
+            right(sample.attacks + others), abs=1e-4
+        )
+        assert stored["corrected"][0] == pytest.approx(right(sample.attacks), abs=1e-4)
+        assert 0 < stored["corrected"][0] < 1
+    blocked = sample.originals
+    assert [(s.flagged, s.robust_side) for s in monitor.suspicions(blocked)] == [(False, 1)] * len(
+        blocked
+    )
+
+
+def test_a_result_from_the_rule_that_unblocked_is_named_and_made_again(protected):
+    folder, _ = protected
+    assert tiny_suites.run(folder) == []
+    for path in (folder / "out").rglob("detectors/*.json"):
+        stored = json.loads(path.read_bytes())
+        del stored["verdict_rule"]
+        path.write_text(json.dumps(stored))
+    note = "guarded accuracy of contrary on reviews may be too low"
+    assert note in " ".join(board.summary(read_suites(folder / "out")[0]).split())
+    assert [job.name for job in tiny_suites.run(folder)] == ["contrary"]
+    assert read_suites(folder / "out")[0].understated == set()

@@ -3,17 +3,18 @@
 `make reference-outputs` sets RECORD, which stores the outputs of new versions.
 """
 
+import itertools
 import json
 import os
 import re
 import runpy
 import zlib
+from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import tiny_marian
 import tiny_suites
 import torch
 import transformers
@@ -22,6 +23,7 @@ from tiny_classifiers import SAMPLE, TEXTS, classifier, config, save, tokenizer
 from textattack_detect import recipes
 from textattack_detect._defaults import DETECTOR_METHODS, RECIPES, RESULTS_VERSION
 from textattack_detect._monitor.registry import BUILT_IN
+from textattack_detect.recipes import _sea
 
 HERE = Path(__file__).parent
 RECORDED = HERE / "data/reference-outputs.json"
@@ -106,15 +108,34 @@ def test_new_fits_give_the_recorded_scores(fixed, task):
         check(*verify.fits(task, fixed.victim, settings=settings))
 
 
+class Thesaurus:
+    """Stands in for a translator, whose int8 arithmetic differs from processor to processor."""
+
+    fingerprint = "thesaurus"
+
+    def fits(self, text):
+        return True
+
+    def spelling(self, text):
+        return text
+
+    def translate(self, texts, beams):
+        def variants(text):
+            swaps = itertools.product(re.findall("[a-z]{4,}", text), ["wonderful", "awful"])
+            return [text, *(text.replace(old, new, 1) for old, new in swaps)][:beams]
+
+        return [variants(re.sub(r"^>>\w+<< ", "", text)) for text in texts]
+
+
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_each_recipe_finds_the_recorded_attacks(fixed, recipe, tmp_path_factory):
-    settings, texts = {}, TEXTS[:4]
+def test_each_recipe_finds_the_recorded_attacks(fixed, recipe, monkeypatch):
+    least_sure = fixed.filter.predict_proba(TEXTS).max(axis=1).round(6).argsort(kind="stable")
+    settings, texts = {}, [TEXTS[row] for row in least_sure[:200:40]]
     if recipe == "alzantot-txl":
         settings = {"synonyms": fixed.synonyms, "language_model": fixed.lm}
     elif recipe == "sea":
-        translators = tiny_marian.pivots_file(tmp_path_factory.getbasetemp())
-        settings = {"translators": translators, "guard": None, "language_model": None}
-        texts = ["The film is good."]
+        monkeypatch.setattr(_sea, "load_translators", lambda _: defaultdict(Thesaurus))
+        settings = {"guard": None, "language_model": None}
     rows = list(zip(texts, fixed.filter.predict_proba(texts).argmax(axis=1).tolist(), strict=True))
     attack = recipes.build(recipe, fixed.filter, **settings)
     attack.goal_function.query_budget = 300

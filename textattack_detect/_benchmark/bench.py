@@ -29,8 +29,8 @@ from textattack_detect._monitor import calibration, fitting, registry, training
 from textattack_detect._monitor.examples import Examples
 from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.fitted import Fitted, columns
-from textattack_detect._monitor.reconsidering import evidence_of, robust_sides
 from textattack_detect._monitor.splits import Splits
+from textattack_detect._monitor.verdicts import decide
 from textattack_detect._monitor.weights import Columns
 from textattack_detect._text import Text, digest, group_key, in_chunks
 from textattack_detect.detectors._base import Detector
@@ -114,9 +114,9 @@ class Bench:
         return Times(own / len(texts), plain / len(texts))
 
     def judged(self, fitted: Fitted, known: calibration.Scores, choices: Choices) -> dict[str, Any]:
-        own, options, explained, served = self._columns(fitted, known, choices)
+        own, options, p_values, explained, served = self._columns(fitted, known, choices)
         scores, fpr, samples = fitted.weights(own), self._material.fpr, self._material.samples
-        p_values, classes = _p_values(known, scores), self._victim.classes
+        classes = self._victim.classes
         flags = {f"caught_{end}": each for end, each in flags_at(p_values, len(known)).items()}
         flags = {"caught": p_values <= fpr, **flags}
         learn = self._retraining(fitted) or (
@@ -206,8 +206,8 @@ class Bench:
 
     def _columns(
         self, fitted: Fitted, known: calibration.Scores, choices: Choices
-    ) -> tuple[Columns, list[Columns], list[dict[str, Any]], list[Answers]]:
-        """As fitted, and under each choice of tuned settings; then explanations and answers."""
+    ) -> tuple[Columns, list[Columns], calibration.Scores, list[dict[str, Any]], list[Answers]]:
+        """As fitted, and under each choice of tuned settings; then the monitor's verdicts."""
         detector = fitted.detector
         supervised = bool(choices) or len(fitted.weights.slopes) > 1
         tuned = {key: getattr(detector, key) for key in choices}
@@ -217,6 +217,7 @@ class Bench:
         parts: list[list[Columns]] = [[] for _ in (tuned, *others)]
         explained: list[dict[str, Any]] = []
         served: list[Answers] = []
+        p_values: list[calibration.Scores] = []
         # Training needs the calibration texts' columns, which come last. Nothing else does.
         texts = self._all.texts[: None if supervised else self._judged_rows]
         for chunk in in_chunks(texts):
@@ -225,13 +226,15 @@ class Bench:
             for values, part in reversed(list(zip((tuned, *others), parts, strict=True))):
                 vars(detector).update(values)
                 part.append(columns(fitted.name, detector, batch))
-            flagged = _p_values(known, fitted.weights(parts[0][-1])) <= self._material.fpr
-            robust = robust_sides(evidence_of([fitted], batch), batch, flagged)
-            served += map(Answers, batch.predictions.tolist(), robust.tolist())
+            scores = fitted.weights(parts[0][-1])[:, None]
+            found = decide(batch, [fitted], scores, known[:, None], self._material.fpr)
+            p_values.append(found.p_values)
+            served += map(Answers, batch.predictions.tolist(), found.robust_sides.tolist())
             if self._material.repair:
-                explained += explanations([fitted], batch, flagged)
+                explained += explanations([fitted], batch, found.flagged)
         own, *options = map(np.concatenate, parts)
-        return own, options or ([own] if supervised else []), explained, served
+        options = options or ([own] if supervised else [])
+        return own, options, np.concatenate(p_values), explained, served
 
     def _numbered(self, texts: Iterable[Text], originals: Iterable[Text]) -> Rows:
         keys = zip(texts, map(group_key, originals), strict=True)

@@ -64,6 +64,16 @@ def is_stale(content: Mapping[str, Any]) -> bool:
     return is_other_method or content.get("code") != RESULTS_VERSION
 
 
+def is_understated(content: Mapping[str, Any], protects: bool) -> bool:
+    """Whether a detector's guarded accuracy comes from a rule that let a guard unblock a text.
+
+    Results without `verdict_rule` had that fault. It showed only where a guard changed answers.
+    """
+    cells = (cell.get("accuracy", {}) for cell in content["cells"].values())
+    changes = any(own.get("attacked") != own.get("attacked_guarded") for own in cells)
+    return protects and changes and "verdict_rule" not in content
+
+
 def require_readable(content: Any, path: Path) -> None:
     if not (isinstance(content, dict) and str(content.get("format")).startswith(_PREFIX)):
         raise DetectError(f"{path} is not a benchmark result of textattack-detect.")

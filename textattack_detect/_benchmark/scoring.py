@@ -50,6 +50,7 @@ class ScoringJob:
             "key": self.key,
             "material": self.material.key,
             "code": RESULTS_VERSION,
+            "verdict_rule": 2,
             "detector": self.name,
             "built_in": kind.name if kind in registry.BUILT_IN.values() else None,
             "method_version": kind.method_version,

@@ -101,7 +101,9 @@ class TaskRun:
         if not result_files.is_current(path, key):
             return False
         kind = registry.detector_class(entries.located(entry, self.setup).use)
-        return bool(result_files.read(path).get("method_version") == kind.method_version)
+        stored, protects = result_files.read(path), bool(self.setup.corpus.classes.protected)
+        is_understated = result_files.is_understated(stored, protects)
+        return stored.get("method_version") == kind.method_version and not is_understated
 
     def _scoring(self, name: str, entry: Entry) -> ScoringJob:
         located = entries.located(entry, self.setup)

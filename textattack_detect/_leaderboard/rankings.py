@@ -113,6 +113,8 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
         if (name, regime) not in ranked and name not in partial
     ]
     apart = tasks_apart(results)
+    detectors_and_tasks = zip(*results.understated, strict=True)
+    understated = " on ".join(", ".join(sorted(set(names))) for names in detectors_and_tasks)
     notes = {
         f"A cell with under {MIN_ATTACKS} attacks, or that evades a detector, is in no mean.": any(
             cell not in cells and cell.task not in apart for cell in results.cells
@@ -126,6 +128,8 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
         "A cost with no milliseconds was timed alone, and not in one run with the others.": any(
             row.milliseconds is None for row in rows
         ),
+        f"The guarded accuracy of {understated} may be too low. It is from a release whose suites "
+        "let a guard unblock a text; run the suite again to renew it.": bool(understated),
         "A stale row was scored by another version; run its suite again to renew it.": bool(
             results.stale
         ),

@@ -54,6 +54,8 @@ class Results:
     """By detector and task, where a task's detectors were timed in one run."""
     stale: set[str] = field(default_factory=set)
     """The detectors and transfer models with figures from another version of their method."""
+    understated: set[tuple[str, str]] = field(default_factory=set)
+    """Each detector and task whose guarded accuracy an earlier release put too low."""
 
     @property
     def fpr(self) -> float:
@@ -127,6 +129,8 @@ def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
                 content = result_files.read(path)
                 if result_files.kind_of(content) == "detector":
                     _note_detector(results, task["task"], content, timed)
+                    if result_files.is_understated(content, "protect" in task):
+                        results.understated.add((content["detector"], task["task"]))
                 if result_files.is_stale(content):
                     results.stale.add(content.get("detector") or content["model"])
                 for table, row, cell, figures in _entries(task, content, path):

@@ -24,8 +24,8 @@ from textattack_detect._monitor.detection import Detection, ResultDetections, Su
 from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.recalibrating import recalibrated
-from textattack_detect._monitor.reconsidering import evidence_of, robust_answers, robust_sides
 from textattack_detect._monitor.splits import split
+from textattack_detect._monitor.verdicts import decide, robust_answers
 from textattack_detect._text import Text, as_text, in_chunks
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import Softmax
@@ -229,10 +229,9 @@ class Monitor:
 
     def suspicions(self, texts: Sequence[Text]) -> list[Suspicion]:
         held, scores = self._contents, self._scores(batch := self.batch(texts))
-        flagged = p_values.joint_p_values(held.calibration, scores) <= held.fpr
+        found = decide(batch, held.fitted, scores, held.calibration, held.fpr)
         guide = np.arcsinh(weights.equal(held.calibration)(scores))
-        evidence = evidence_of(held.fitted, batch)
-        columns = (flagged, guide, robust_sides(evidence, batch, flagged), evidence)
+        columns = (found.flagged, guide, found.robust_sides, found.evidence)
         return list(map(Suspicion, *(column.tolist() for column in columns)))
 
     def undoes(self, original: str, written: str) -> bool:
@@ -244,34 +243,30 @@ class Monitor:
     def judge(self, batch: Batch) -> list[Detection]:
         held, scores = self._contents, self._scores(batch)
         baseline = np.asarray(Softmax().score(batch), np.float64)
-        found = np.column_stack(
-            [
-                p_values.joint_p_values(held.calibration, scores),
-                p_values.p_values(held.baseline[:, None], baseline[:, None]),
-                p_values.p_values(held.calibration, scores),
-            ]
+        found = decide(batch, held.fitted, scores, held.calibration, held.fpr)
+        alone = p_values.p_values(
+            np.column_stack([held.baseline, held.calibration]), np.column_stack([baseline, scores])
         )
-        # A text that the victim blocks has not escaped it, however it looks.
-        found[blocked := batch.blocked] = 1
-        flagged, protects, truncated = found[:, 0] <= held.fpr, batch.protects, batch.truncated
-        explained = explanations(held.fitted, batch, flagged)
+        alone[blocked := batch.blocked] = 1
+        protects, truncated = batch.protects, batch.truncated
+        explained = explanations(held.fitted, batch, found.flagged)
         robust = robust_answers(
-            robust_sides(evidence_of(held.fitted, batch), batch, flagged),
+            found.robust_sides,
             batch,
             [own.get("repaired", text) for own, text in zip(explained, batch.texts, strict=True)],
         )
         return [
             Detection(
-                flagged=bool(flagged[row]),
-                p_value=float(found[row, 0]),
+                flagged=bool(found.flagged[row]),
+                p_value=float(found.p_values[row]),
                 scores=dict(zip(self.detectors, scores[row].tolist(), strict=True)),
-                p_values=dict(zip(self.detectors, found[row, 2:].tolist(), strict=True)),
+                p_values=dict(zip(self.detectors, alone[row, 1:].tolist(), strict=True)),
                 prediction=answer,
                 robust_prediction=robust[row],
                 blocked=bool(blocked[row]) if protects else None,
                 truncated=truncated[row],
                 baseline_score=float(baseline[row]),
-                baseline_p_value=float(found[row, 1]),
+                baseline_p_value=float(alone[row, 0]),
                 **explained[row],
             )
             for row, answer in enumerate(batch.answers)
