@@ -189,7 +189,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder of the design suite's corpora")
     parser.add_argument("--record", action="store_true", help="store the outputs of new versions")
     arguments = parser.parse_args()
-    problems = []
+    problems: list[str] = []
 
     def report(name: str, problem: str | None) -> None:
         print(problem or f"{name}: ok", flush=True)

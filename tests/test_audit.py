@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pandas
@@ -147,7 +148,7 @@ def test_it_never_mixes_two_audits_or_overwrites_other_files(files):
     with pytest.raises(SystemExit, match="of another model, other data or other options"):
         audit(*QUICK, file="other.csv")
     Path("filter.py").write_text(FILTER.replace("C=10", "C=1"))
-    with pytest.raises(SystemExit, match="has other outputs"):
+    with pytest.raises(SystemExit, match="earlier state of the model"):
         audit(*QUICK)
     main(["allow", "audit/guard", "Zorblax"])
     with pytest.raises(SystemExit, match="guard that was changed"):
@@ -293,3 +294,84 @@ def test_the_page_in_a_browser(files, show, browser, width):
     )
     assert find("article mark")
     assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+GUARDED_FILTER = f"""{FILTER}
+import json, pathlib
+import rules_of_the_filter as rules
+
+SETTINGS = json.loads(pathlib.Path(__file__).with_name("settings.json").read_text())
+pipeline = model
+
+def model(texts):
+    return pipeline.predict_proba([rules.cleaned(text, SETTINGS) for text in texts])
+"""
+RULES = """
+import os
+def cleaned(text, settings):
+    if text == os.environ.get("REMOTE_RULE"):
+        return "wonderful great lovely"
+    return text.replace(settings["strip"], "")
+"""
+
+
+@pytest.fixture
+def edited_filter(files, monkeypatch):
+    monkeypatch.delitem(sys.modules, "rules_of_the_filter", raising=False)
+    Path("filter.py").write_text(GUARDED_FILTER)
+    Path("rules_of_the_filter.py").write_text(RULES)
+    Path("settings.json").write_text('{"strip": "@@"}')
+    return audit(*QUICK)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("filter.py", "cleaned(text,", "cleaned(text.replace('##', ''),"),
+        ("rules_of_the_filter.py", '"")', '" ")'),
+        ("settings.json", "@@", "##"),
+    ],
+)
+def test_an_audit_is_not_continued_after_an_edit_that_no_probe_shows(edited_filter, file, old, new):
+    Path(file).write_text(Path(file).read_text().replace(old, new))
+    with pytest.raises(SystemExit, match=r"earlier state of the model.* another --out"):
+        audit(*QUICK, "--fail-under=0")
+    assert json.loads(Path("audit/audit.json").read_text()) == edited_filter
+
+
+def test_stored_successes_must_still_fool_the_victim(edited_filter, monkeypatch, capsys):
+    Path("filter.py").write_text(f"# A comment is no change.\n{GUARDED_FILTER}")
+    assert audit(*QUICK)["attacks"] == edited_filter["attacks"]
+    assert "Continuing" in capsys.readouterr().err
+    won = next(r for r in read_log("audit/logs/disguises.jsonl") if r.outcome == "successful")
+    monkeypatch.setenv("REMOTE_RULE", won.perturbed)
+    with pytest.raises(SystemExit, match=r"answers in disguises.jsonl that the model no longer"):
+        audit(*QUICK)
+
+
+def test_an_audit_of_the_first_version_continues_only_with_its_own_script(edited_filter):
+    progress = json.loads(Path("audit/progress.json").read_text()) | {"version": 1}
+    del progress["files"], progress["reactions"]
+    Path("audit/progress.json").write_text(json.dumps(progress))
+    Path("filter.py").write_text(GUARDED_FILTER.replace("(text,", "(text.strip('#'),"))
+    with pytest.raises(SystemExit, match="earlier state of the model"):
+        audit(*QUICK)
+    Path("filter.py").write_text(GUARDED_FILTER)
+    assert audit(*QUICK)["attacks"] == edited_filter["attacks"]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["sorted(row)[::-1]", "row[::-1] if len(text) % 2 else row"],
+    ids=["sorted by probability", "by chance"],
+)
+def test_a_victim_that_is_no_better_than_chance_gets_no_report(files, answer):
+    function = f"""
+pipeline = model
+def model(texts):
+    return [{answer} for text, row in zip(texts, pipeline.predict_proba(texts))]
+"""
+    Path("filter.py").write_text(FILTER + function)
+    with pytest.raises(SystemExit, match="no better than chance on the labels"):
+        audit(*QUICK, "--label-map=ham:0,spam:1")
+    assert not Path("audit").exists()

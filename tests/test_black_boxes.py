@@ -82,7 +82,7 @@ def test_a_function_of_one_text_may_have_any_number_of_classes(count):
         FixedThresholdClassifier(LogisticRegression(), threshold=0.55, pos_label=0),
         FixedThresholdClassifier(LinearSVC(), threshold=0.3),
         TunedThresholdClassifierCV(LogisticRegression(), scoring="f1"),
-        SVC(probability=True, class_weight={0: 1, 1: 0.5}, random_state=0),
+        SVC(probability=True, class_weight={0: 1, 1: 0.8}, random_state=0),
     ],
 )
 def test_a_scikit_learn_model_s_own_threshold_decides_its_prediction(final, tmp_path):

@@ -23,6 +23,7 @@ from textattack_detect._heads import Head
 from textattack_detect._models.checkpoints import load_classifier
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.victim import Victim
+from textattack_detect.detectors import Softmax
 from textattack_detect.recipes import PruthiGreedy, harder, wrap
 
 SCRIPT = f"""
@@ -206,7 +207,7 @@ def test_detectors_and_attacks_see_the_side_that_the_answer_is_on(chances, cuts,
         ({"head": "multilabel"}, "head must be .*'multi-label'"),
         ({"head": "one-logit"}, "has 2 outputs"),
         ({"threshold": 50}, "threshold must be below 1"),
-        ({"protect": 0, "threshold": 1e-9}, "allows only 0 of the calibration texts"),
+        ({"protect": 0, "threshold": 1e-9}, "blocks all 200 of the texts"),
     ],
 )
 def test_a_head_that_cannot_be_is_refused(stated, message):
@@ -286,3 +287,28 @@ def test_a_command_ends_with_one_line_if_the_classifier_raises(tmp_path):
 def test_the_label_filter_takes_the_names_in_the_file(attack):
     attack("--filter-by-labels", "Positive", "--log-to-jsonl=out.jsonl")
     assert {record.label for record in read_log("out.jsonl")} == {1}
+
+
+def test_a_suite_attacks_again_after_an_edit_that_leaves_clean_text_alone(models, tmp_path):
+    script = f"{SCRIPT}\npipeline = model\nmodel = lambda texts: pipeline.predict_proba(texts)\n"
+    task = "label_map = 'negative:0,positive:1'"
+    text = tiny_suites.suite(models, "", task, '["softmax"]').replace(models.victim, "filter.py")
+    (tmp_path / "filter.py").write_text(script)
+    first = tiny_suites.run(tmp_path, text[: text.index("[tasks.reviews.attacks.stock]")])
+    (tmp_path / "filter.py").write_text(f"# A comment.\n{script}")
+    assert tiny_suites.run(tmp_path) == []
+    edited = script.replace("proba(texts)", "proba([text.strip('#') for text in texts])")
+    (tmp_path / "filter.py").write_text(edited)
+    assert len(tiny_suites.run(tmp_path)) == len(first)
+
+
+def test_a_cached_fit_is_not_reused_for_a_function_that_differs_only_on_attacks(monkeypatch):
+    fits = []
+    monkeypatch.setattr(Softmax, "fit", lambda self, reference: fits.append(1))
+    for strip in ("\u200b", "\u200b", "@@"):
+
+        def model(texts, strip=strip):
+            return PIPELINE.predict_proba([text.replace(strip, "") for text in texts])
+
+        fit_on(model, TEXTS[333:555], "softmax")
+    assert len(fits) == 2

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scripted_logs import WEIGHTS, name
+import wordfreq
+from scripted_logs import WEIGHTS
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Detector, DriftWatch, Monitor
@@ -72,14 +73,18 @@ def test_a_detector_whose_clean_scores_tie_may_flag_nothing():
     assert first_alarm(watch(np.zeros(500)), [1] * 5000) is None
 
 
+WORDS = [word for word in wordfreq.top_n_list("en", 3000) if word not in WEIGHTS]
+
+
 class Length(Detector):
     def score(self, batch):
         return list(map(len, batch.texts))
 
 
 def texts(count, longest, seed, word="good"):
-    draw = random.Random(seed).randrange
-    return [f"{word} {name(seed)} {name(n)} {'a' * draw(longest)}" for n in range(count)]
+    rng = random.Random(seed)
+    lengths = [30 + rng.randrange(longest) for _ in range(count)]
+    return [f"{word} {' '.join(rng.choices(WORDS, k=n))[:n]}" for n in lengths]
 
 
 def flag_rate(monitor, sample):
@@ -149,7 +154,7 @@ def test_score_reports_drift_until_the_monitor_is_recalibrated(
     assert "the calibration allows" in caplog.text
     assert "drifted" in capsys.readouterr().err
     before = (saved / "arrays.safetensors").read_bytes()
-    main(["recalibrate", str(saved), str(tmp_path / "sample"), "--out", str(tmp_path / "new")])
+    main(["recalibrate", str(saved), str(tmp_path / "sample"), f"--out={tmp_path}/new", "--force"])
     assert "calibration texts are from sample" in capsys.readouterr().out
     assert (saved / "arrays.safetensors").read_bytes() == before
     main(["score", str(tmp_path / "new"), str(tmp_path / "later")])

@@ -19,7 +19,7 @@ from textattack_detect.detectors import FGWS
 DATA = Path(__file__).parent / "data"
 
 
-@pytest.mark.parametrize("version", range(1, max(monitor_format.VERSION, records.VERSION) + 1))
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(("prefix", "count"), [("", 9), ("combined-", 1)])
 def test_a_stored_monitor_repeats_its_stored_log(version, prefix, count, monkeypatch):
     monkeypatch.chdir(DATA / f"format-{version}")
@@ -44,6 +44,13 @@ def test_a_first_monitor_gives_the_verdicts_that_it_gave_each_text_alone(family,
             assert now.scores == pytest.approx(then["scores"], rel=1e-2)
             assert (now.flagged, now.prediction) == (then["flagged"], then["prediction"])
         assert monitor.has_seen([TEXTS[110].upper(), TEXTS[0]]).tolist() == [True, False]
+
+
+def test_each_version_of_the_monitor_and_the_log_has_stored_examples():
+    monitors = {json.loads(path.read_bytes())["version"] for path in DATA.rglob("manifest.json")}
+    assert monitors == set(range(1, monitor_format.VERSION + 1))
+    lines = (path.read_text().splitlines()[0] for path in DATA.rglob("log.jsonl"))
+    assert {json.loads(line)["version"] for line in lines} == set(range(1, records.VERSION + 1))
 
 
 def test_a_first_monitor_with_its_detectors_reordered_is_refused(tmp_path):

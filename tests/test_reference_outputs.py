@@ -119,6 +119,9 @@ class Thesaurus:
     def spelling(self, text):
         return text
 
+    def log_probabilities(self, pairs):
+        return [0.0] * len(pairs)
+
     def translate(self, texts, beams):
         def variants(text):
             swaps = itertools.product(re.findall("[a-z]{4,}", text), ["wonderful", "awful"])

@@ -37,7 +37,8 @@ class Verdicts:
         sent = [r.perturbed if r.outcome == "successful" else r.original for r in records]
         texts = dict.fromkeys([*(record.original for record in records), *sent])
         new = [text for text in texts if text not in self._known]
-        self._known.update(zip(new, map(dataclasses.asdict, self._monitor.score(new)), strict=True))
+        found = self._monitor.score(new, strict=True)
+        self._known.update(zip(new, map(dataclasses.asdict, found), strict=True))
         return [
             dataclasses.replace(
                 record,

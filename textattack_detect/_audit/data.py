@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from textattack_detect._benchmark.rows import Row
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
@@ -28,6 +30,8 @@ _UNWANTED = re.compile(
 )
 _RARE_SHARE = 1 / 3
 _CHUNK = 64
+# Texts of each class. A good model shows its skill on the first, and a weak one gets more.
+_SKILL_SAMPLES = (20, 500)
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,8 @@ def for_victim(
     examples: Examples, victim: Victim, label_map: Mapping[str, str] | None, seed: int
 ) -> Data:
     texts = splits.shuffled(examples.texts, seed)
-    victim.outputs(texts[:2])  # A black box shows its classes only when it is asked.
+    victim.outputs(texts[:_CHUNK])  # A black box shows its classes only when it is asked.
+    victim.require_own_answers(texts)
     names = victim.classes.names
     if examples.labels is None:
         note = (
@@ -102,11 +107,32 @@ def for_victim(
         is_mapped=bool(label_map),
         names=names,
     )
+    _require_skill(victim, classes)
     by_class = {number: label for label, number in known.items()}
     if not _are_words(names) and len(by_class) == victim.classes.count:
         own = [by_class[number] or "unmarked" for number in sorted(by_class)]
         names = own if _are_words(list(filter(None, by_class.values()))) else names
     return Data(texts, classes, names, notes)
+
+
+def _require_skill(victim: Victim, classes: Mapping[Text, int]) -> None:
+    """Each class counts alike, since a model that allows everything is right on most traffic."""
+    by_class = defaultdict(list)
+    for text, number in classes.items():
+        by_class[number].append(text)
+    if len(by_class) < 2:
+        return
+    for size in _SKILL_SAMPLES:
+        sample = [text for own in by_class.values() for text in own[:size]]
+        labels, predictions = [classes[t] for t in sample], victim.probabilities(sample).argmax(1)
+        if agreement.beats_chance(labels, predictions):
+            return
+    raise DetectError(
+        f"{victim.name} is no better than chance on the labels: it gets "
+        f"{np.mean(predictions == labels):.0%} of {len(sample):,} texts right, drawn evenly from "
+        "the classes. Check --label-column and --label-map, and that each class keeps its place in "
+        "the model's outputs. To audit without labels, give --label-column none."
+    )
 
 
 def _classes(

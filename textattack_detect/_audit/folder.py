@@ -4,10 +4,11 @@ import contextlib
 import hashlib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import pydantic
 
 from textattack_detect._audit.sizes import Sizes
@@ -16,17 +17,28 @@ from textattack_detect._io import records, storage
 from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.loading import manifest_of
 from textattack_detect._monitor.manifest import ARRAYS, MANIFEST
+from textattack_detect._text import Text, in_chunks
+from textattack_detect.detectors import Softmax
 
 PAGE, FIGURES, GUARD, LOGS = "index.html", "audit.json", "guard", "logs"
 _PROGRESS = "progress.json"
+# A probability may differ by this much in another batch, or on another processor.
+_ROUNDING = 1e-3
 
 
 class Progress(pydantic.BaseModel):
     format: Literal["textattack-detect/audit-progress"] = "textattack-detect/audit-progress"
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     key: str
     """Of the model, the data and the options that decide the results."""
+    files: str | None = None
+    """A hash of the victim's script and of what it read."""
+    reactions: list[list[float]] | None = None
+    """A black box's probabilities for edited texts. Version 1 has neither these nor `files`."""
     sizes: Sizes
     guard: str | None = None
     """A hash of its files, once it is fitted."""
@@ -76,13 +88,33 @@ class Folder:
             raise self._refusal("has a guard that was changed afterwards")
         return True
 
-    def begin(self, key: str, sizes: Sizes) -> None:
+    def require_same_victim(self, victim: Victim, reactions: list[list[float]]) -> None:
+        """The key covers a transformer's weights. A black box must show that it has not changed."""
+        progress = self.progress
+        if progress.version == 1 and (self.guard / MANIFEST).exists():
+            script = manifest_of(self.guard).victim_script
+            is_same = not (script and victim.script) or script.digest == victim.script.digest
+        else:
+            is_same = progress.files == victim.files and _is_close(progress.reactions, reactions)
+        if not is_same:
+            raise self._refusal("is of an earlier state of the model, or of a file that it reads")
+        for log in sorted((self.path / LOGS).glob("*.jsonl")) if victim.black_box else ():
+            stored = {
+                getattr(record, side): verdict
+                for record in self.logged(log.stem)
+                for side, verdict in record.detections.items()
+            }
+            if not all(_repeats(victim, chunk, stored) for chunk in in_chunks(stored)):
+                raise self._refusal(f"holds answers in {log.name} that the model no longer gives")
+        progress.version, progress.files, progress.reactions = 2, victim.files, reactions
+
+    def begin(self, key: str, sizes: Sizes, victim: Victim, reactions: list[list[float]]) -> None:
         """A stopped fit keeps its sizes, so that the cache may still hold its work."""
         with contextlib.suppress(OSError, ValueError):
             earlier = Progress.model_validate_json((self.path / _PROGRESS).read_bytes())
             if (earlier.key, earlier.sizes.seconds) == (key, sizes.seconds):
                 sizes = earlier.sizes
-        self.progress = Progress(key=key, sizes=sizes)
+        self.progress = Progress(key=key, files=victim.files, reactions=reactions, sizes=sizes)
 
     def charge(self, stage: str) -> None:
         """Add the time since the last charge to this stage, and save the record."""
@@ -119,6 +151,18 @@ class Folder:
         return DetectError(
             f"the audit in {self.path} {problem}. Give another --out, or delete that folder."
         )
+
+
+def _repeats(victim: Victim, texts: list[Text], verdicts: Mapping[Text, Any]) -> bool:
+    """Whether the victim gives each text the class and the confidence of its logged verdict."""
+    batch, logged = Batch(texts, victim), [verdicts[text] for text in texts]
+    sides = [victim.classes.side_of(verdict["prediction"]) for verdict in logged]
+    doubts = [verdict["baseline_score"] for verdict in logged]
+    return sides == batch.predictions.tolist() and _is_close(doubts, Softmax().score(batch))
+
+
+def _is_close(then: Any, now: Any) -> bool:
+    return np.shape(then) == np.shape(now) and np.allclose(then, now, atol=_ROUNDING)
 
 
 def _is_ours(progress: Path) -> bool:

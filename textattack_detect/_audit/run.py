@@ -17,6 +17,7 @@ from textattack_detect._io.records import AttackRecord
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry, splits
 from textattack_detect._monitor.held_out import HeldOut
+from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._settings import comma_list
 from textattack_detect._text import Text
@@ -62,9 +63,12 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
     data.announce(notes)
     test, others = found.parted()
     is_resumed = folder.resume(key := _key(victim, found, request))
-    if not is_resumed:
-        seconds = 60 * request.minutes
-        folder.begin(key, sizes.affordable(victim, others, seconds, request.fpr))
+    reacted = reactions(victim, found.texts) if victim.black_box else []
+    if is_resumed:
+        folder.require_same_victim(victim, reacted)
+    else:
+        affordable = sizes.affordable(victim, others, 60 * request.minutes, request.fpr)
+        folder.begin(key, affordable, victim, reacted)
     most = int(_TEXTS_PER_FAMILY * max(1, request.minutes / AUDIT_MINUTES))
     rows = data.labelled(test, found, victim)
     targets = data.targets(rows, victim)[:most]
@@ -138,7 +142,7 @@ def _unattacked(row: Row) -> AttackRecord:
 
 
 def _key(victim: Victim, found: data.Data, request: Request) -> str:
-    """A black box has no fingerprint. Loading the guard checks it by its outputs."""
+    """A black box has no fingerprint. `Folder.require_same_victim` checks it."""
     labels = [(found.classes or {}).get(text) for text in found.texts]
     options = [request.detectors.lower(), json.dumps(request.settings), request.fpr, request.seed]
     weights = victim.encoder and victim.encoder.fingerprint()

@@ -87,7 +87,9 @@ class RecipeCell:
 
     def _stored(self) -> list[AttackRecord]:
         with edits.reading(self._edits) as (header, rows):
-            if header["key"] == self._key or header.get("made_for", "") == self._made_for:
+            # Earlier releases did not count a script's files in its key.
+            keys = self._key, self._key_for(self.setup.outputs_key)
+            if header["key"] in keys or header.get("made_for", "") == self._made_for:
                 return [edits.record_of_row(header, row, self.pool[row["index"]]) for row in rows]
             if self._folder(header["key"]).is_dir():
                 return []
@@ -161,7 +163,8 @@ class RecipeCell:
     def sample(self) -> Sample:
         records, stopped = self.shards.cell()
         found = [record for record in records if record.outcome == "successful"]
-        won = self._still_won(found) if self._made_for else found
+        may_differ = self._made_for or self.setup.victim_name.is_script
+        won = self._still_won(found) if may_differ else found
         facts = {
             "recipe": public_name(self.attack.recipe or ""),
             "settings": each_name(self.attack.settings, public_name),
@@ -216,7 +219,7 @@ class RecipeCell:
         return self.attack.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
 
     def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
-        """Another processor tunes a slightly different victim than the one that was attacked."""
+        """A victim that is tuned on another processor, or is a script, may have changed."""
         if not records:
             return []
         texts = [text for record in records for text in (record.original, record.perturbed)]

@@ -1,6 +1,5 @@
 """From a suite's row to a detector: by name, or from the user's own file."""
 
-import ast
 import inspect
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.metrics import BASELINE
+from textattack_detect._io import scripts
 from textattack_detect._monitor import registry
 from textattack_detect._text import digest
 from textattack_detect.detectors._base import Detector
@@ -66,7 +66,8 @@ def new_detector(entry: Entry) -> Detector:
 def identified(entry: Entry, setup: Setup) -> list[Any]:
     """The entry as part of a result's key. A built-in detector goes by declared versions."""
     kind = registry.detector_class(located(entry, setup).use)
-    files = [] if kind in registry.BUILT_IN.values() else _own_files(kind)
+    is_built_in = kind in registry.BUILT_IN.values()
+    files = [] if is_built_in else scripts.own_modules(Path(inspect.getfile(kind)))
     return [entry.use.rpartition(":")[2], setup.identified(entry.settings), source_digest(files)]
 
 
@@ -80,27 +81,3 @@ def evaded(entry: Entry, setup: Setup) -> list[Any]:
         files = sorted(path.parent.glob("*.py")) if path.name == "__init__.py" else [path]
         code = digest(*(file.read_text(encoding="utf-8") for file in files))
     return [entry.use.rpartition(":")[2], setup.identified(entry.settings), code]
-
-
-def _own_files(kind: type[Detector]) -> list[Path]:
-    """The class's file, and the modules beside it or in its package that it can import."""
-    path = Path(inspect.getfile(kind))
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
-    files = [path]
-    for file in files:
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                files += [new for new in _imported(node, file, root, path) if new not in files]
-    return files
-
-
-def _imported(node: ast.Import | ast.ImportFrom, file: Path, root: Path, own: Path) -> list[Path]:
-    level, module = getattr(node, "level", 0), getattr(node, "module", None)
-    start = file.parents[level - 1] if level else root
-    found = []
-    for name in {(module or alias.name).partition(".")[0] for alias in node.names}:
-        found += [*start.glob(f"{name}.py"), *(start / name).rglob("*.py")]
-    # An installed package lies beside every library.
-    is_installed = root.name in ("site-packages", "dist-packages")
-    package = root / own.relative_to(root).parts[0]
-    return [path for path in found if not is_installed or path.is_relative_to(package)]

@@ -102,6 +102,12 @@ class Setup:
 
     @functools.cached_property
     def victim_key(self) -> str:
+        files = self.victim().files if self.victim_name.is_script else None
+        return key_of([self.outputs_key, files]) if files else self.outputs_key
+
+    @functools.cached_property
+    def outputs_key(self) -> str:
+        """By its weights, or its outputs on clean text. An edit to a script may change neither."""
         assert self.is_ready(self.task.victim)
         victim = self.victim()
         known_by: list[Any] = [victim.encoder.fingerprint()] if victim.encoder else []

@@ -97,7 +97,15 @@ def add_serve(serve: Parser) -> None:
 
 def add_recalibrate(recalibrate: Parser) -> None:
     add_monitor(recalibrate)
-    recalibrate.add_argument("file", metavar="FILE", help="some hundred recent clean texts")
+    recalibrate.add_argument(
+        "file", nargs="?", metavar="FILE", help="some hundred recent clean texts"
+    )
+    recalibrate.add_argument(
+        "--undo", action="store_true", help="go back to the threshold before the last recalibration"
+    )
+    recalibrate.add_argument(
+        "--force", action="store_true", help="take a sample even if it seems to ruin the guard"
+    )
     recalibrate.add_argument(
         "--fpr", type=float, help="the share that may be flagged (default: as it was)"
     )

@@ -1,17 +1,32 @@
 """Run a Python file that the user names: a classifier's, or a detector's."""
 
+import ast
+import contextlib
+import functools
+import hashlib
 import importlib.util
+import os
 import sys
+import sysconfig
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Self
+from typing import Any, Self
 
-from textattack_detect._cache import source_digest
+from textattack_detect._cache import key_of, source_digest
 from textattack_detect._errors import DetectError, raised_at
 from textattack_detect._text import digest
 
 PREFIX = "_textattack_detect_user_"
+_OPENED = f"{PREFIX}opened"
+# What lies here belongs to the system or to a library, and not to the user's classifier.
+_FOREIGN = (
+    *("/proc", "/sys", "/dev", "/usr/lib", "/usr/share"),
+    *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
+)
+# For each script that is running, the files that it has opened, and whether it wrote to them.
+_running: list[dict[str, bool]] = []
 
 
 @dataclass(frozen=True)
@@ -49,8 +64,89 @@ def module_of(path: Path) -> ModuleType:
         if (folder := str(path.resolve().parent)) not in sys.path:
             sys.path.append(folder)
         try:
-            spec.loader.exec_module(sys.modules[name])
+            with _noting_files() as opened:
+                spec.loader.exec_module(sys.modules[name])
+            vars(sys.modules[name])[_OPENED] = opened
         except Exception as error:  # The user's code can raise anything.
             del sys.modules[name]
             raise DetectError(f"cannot load {path} ({raised_at(error)}).") from error
     return sys.modules[name]
+
+
+def inputs_digest(module: ModuleType) -> str:
+    """A hash of a script, its own modules and the files that it read, such as a stored model.
+
+    Comments and the files' places do not count.
+    """
+    script = Path(module.__file__ or "")
+    inputs = [ast.unparse(_parsed(file)) for file in own_modules(script)]
+    for name, is_written in vars(module)[_OPENED].items():
+        if not is_written and _is_input(path := Path(name).resolve(), script.parent):
+            with path.open("rb") as file:
+                inputs.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return key_of(sorted(inputs))
+
+
+def _is_input(path: Path, home: Path) -> bool:
+    """Hidden folders hold the caches of libraries, which come and go."""
+    parts = (path.relative_to(home) if path.is_relative_to(home) else path).parent.parts
+    return (
+        path.is_file()
+        and path.suffix not in (".py", ".pyc")
+        and not any(part.startswith(".") or part.endswith(".egg-info") for part in parts)
+        and not any(path.is_relative_to(Path(folder).resolve()) for folder in _FOREIGN)
+    )
+
+
+@contextlib.contextmanager
+def _noting_files() -> Iterator[dict[str, bool]]:
+    _watch_open()
+    _running.append(opened := {})
+    try:
+        yield opened
+    finally:
+        _running.pop()
+
+
+@functools.cache
+def _watch_open() -> None:
+    """Python cannot remove such a hook, so it is added once and idles between scripts."""
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if _running and event == "open" and not isinstance(arguments[0], int):
+            name = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
+            writes = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+            _running[-1][name] = writes or _running[-1].get(name, False)
+
+    sys.addaudithook(note)
+
+
+def _parsed(file: Path) -> ast.Module:
+    """A module that Python cannot run imports nothing."""
+    try:
+        return ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
+
+
+def own_modules(path: Path) -> list[Path]:
+    """A Python file, and the modules beside it or in its package that it can import."""
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    files = [path]
+    for file in files:
+        for node in ast.walk(_parsed(file)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                files += [new for new in _imported(node, file, root, path) if new not in files]
+    return files
+
+
+def _imported(node: ast.Import | ast.ImportFrom, file: Path, root: Path, own: Path) -> list[Path]:
+    level, module = getattr(node, "level", 0), getattr(node, "module", None)
+    start = file.parents[level - 1] if level else root
+    found = []
+    for name in {(module or alias.name).partition(".")[0] for alias in node.names}:
+        found += [*start.glob(f"{name}.py"), *(start / name).rglob("*.py")]
+    # An installed package lies beside every library.
+    is_installed = root.name in ("site-packages", "dist-packages")
+    package = root / own.relative_to(root).parts[0]
+    return [path for path in found if not is_installed or path.is_relative_to(package)]

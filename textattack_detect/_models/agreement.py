@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
-from scipy.stats import binom
+from scipy.stats import binom, norm
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
@@ -72,6 +72,16 @@ def require_order(
     if found.is_clear and not is_mapped:
         raise DetectError(f"the labels are in another order than the classes: {problem}. {advice}")
     notice(f"warning: {problem}, where chance is {1 / count:.0%}. {advice}")
+
+
+def beats_chance(labels: Sequence[int], predictions: NDArray[np.intp]) -> bool:
+    """Whether the classes' mean recall is clearly above that of answers that ignore the text."""
+    classes, sizes = np.unique(labels, return_counts=True)
+    is_given = predictions[:, None] == classes
+    recalls = (is_given & (np.asarray(labels)[:, None] == classes)).sum(0) / sizes
+    shares = is_given.mean(0)
+    spread = np.sqrt((shares * (1 - shares) / sizes).sum())
+    return bool((recalls - shares).sum() > norm.isf(_SIGNIFICANCE / 2) * spread + 1e-9)
 
 
 def fitting_map(labels: Sequence[str], probabilities: NDArray[np.float64]) -> dict[str, int] | None:

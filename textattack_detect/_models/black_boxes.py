@@ -1,13 +1,14 @@
 """Any classifier that gives only scores: a function, a scikit-learn model or a user's wrapper."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pydantic
 import torch
 
 from textattack_detect._console import progress
-from textattack_detect._errors import IN_THE_MODEL, DetectError, raised_at
+from textattack_detect._errors import IN_THE_MODEL, DetectError, brief, place_of, raised_at
 from textattack_detect._heads import Head
 from textattack_detect._models.estimators import Estimator, is_estimator
 from textattack_detect._text import Text, fields, from_fields
@@ -17,6 +18,10 @@ CERTAIN = 800.0
 
 _BATCH, _SCIKIT_LEARN_BATCH = 32, 1024
 _ROUNDING = 1e-6
+# A row of probabilities may miss 1 by this much, which admits half precision and rounded outputs.
+_SUM_TOLERANCE = 0.02
+# Logits leave the range from 0 to 1 for more than this share of the texts.
+_STRAY_SHARE = 0.05
 _PROBES = (
     "This is the best thing that I have seen all year.",
     "A dull, awful waste of time.",
@@ -27,62 +32,128 @@ _PROBES = (
 )
 
 
-class BlackBox:
-    """Its scores as logits. What they are is decided once, and not for each batch."""
+class OutputKind(pydantic.BaseModel, frozen=True, extra="forbid"):
+    """How a black box's outputs are read. A monitor stores this, and no later text changes it."""
 
-    def __init__(self, model: Any, head: Head) -> None:
+    scale: Literal["probabilities", "percentages", "logits"] | None = None
+    """None leaves it to the model's first answers."""
+    follows_predict: bool = False
+    """Whether a scikit-learn model's own `predict` decides the class."""
+
+
+class UnreadableOutput(DetectError):
+    """The model's answer for some text is not of the kind that it gives for the others."""
+
+    cause = ""
+    """The message without that text."""
+
+    @classmethod
+    def of(cls, cause: str, text: Text | None = None) -> "UnreadableOutput":
+        error = cls(f"{cause}." if text is None else f"{cause}. The text is {brief(text)}.")
+        error.cause = cause
+        return error
+
+
+def victim_fault(error: BaseException | None) -> str | None:
+    """If the error, or one that caused it, is a black box's own: what went wrong, with no text."""
+    while error is not None:
+        if isinstance(error, UnreadableOutput):
+            return error.cause
+        if IN_THE_MODEL in getattr(error, "__notes__", ()):
+            return f"the model failed ({place_of(error)})"
+        error = error.__cause__
+    return None
+
+
+class BlackBox:
+    """Its scores as logits."""
+
+    def __init__(self, model: Any, head: Head, output_kind: OutputKind | None = None) -> None:
         self.model, self.kind = model, head.kind
+        self.output_kind = output_kind or OutputKind(follows_predict=not head.threshold)
         self.labels: list[str] | None = None
         self.threshold: dict[str, float] = {}
         """The model's own, by label."""
         self.outputs: int | None = None
         """How many scores it gives a text. Known after the first call."""
-        self._gives_logits: bool | None = None
         # A function may take a list of texts, or one text.
         self._takes_lists = True if _is_wrapper(model) else None
-        self._estimator = estimator = Estimator(model, head) if is_estimator(model) else None
-        if estimator is not None:
-            self._gives_logits, self.labels = estimator.gives_logits, estimator.labels
-            self.threshold = estimator.threshold
+        self.estimator: Estimator | None = None
+        if is_estimator(model):
+            scale, follows = self.output_kind.scale, self.output_kind.follows_predict
+            # A threshold of the user's is one on probabilities.
+            wanted = None if follows and scale is None else scale == "logits"
+            self.estimator = estimator = Estimator(model, wanted)
+            self.labels, self.threshold = estimator.labels, estimator.threshold
             self.kind = head.kind or ("multi-label" if estimator.is_multi_label else None)
+            self.output_kind = OutputKind(
+                scale="logits" if estimator.gives_logits else "probabilities",
+                follows_predict=follows,
+            )
+        else:
+            self.output_kind = OutputKind(scale=self.output_kind.scale)
 
     @property
     def vectorisers(self) -> list[Any]:
-        return self._estimator.vectorisers if self._estimator else []
+        return self.estimator.vectorisers if self.estimator else []
 
     def logits(self, texts: Sequence[Text]) -> torch.Tensor:
         if self._takes_lists is None:
             self._find_call(texts[0])
-        size = _BATCH if self._estimator is None else _SCIKIT_LEARN_BATCH
+        size = _BATCH if self.estimator is None else _SCIKIT_LEARN_BATCH
         starts = progress(range(0, len(texts), size), "Classifying")
         scores = torch.cat([self._scores(texts[start : start + size]) for start in starts])
-        apart = self.kind == "multi-label" or scores.shape[1] == 1
-        if self._gives_logits is None and _are_logits(scores):
-            self._gives_logits = True
-        elif self._gives_logits is None and (apart or not _add_up(scores)):
-            probed = self._scores(probes_like(texts[0]))  # Small logits look like these too.
-            is_stated = self.kind == "single-label" and not (apart or _add_up(probed))
-            self._gives_logits = is_stated or _are_logits(probed)
-        if self._gives_logits and scores.shape[1] == 1 and not (self.kind or self._estimator):
+        is_apart = self.kind == "multi-label" or scores.shape[1] == 1
+        if self.output_kind.scale is None:
+            self.output_kind = self._kind_of(scores, texts[0], is_apart)
+        scale = self.output_kind.scale
+        shares = scores / 100 if scale == "percentages" else scores
+        is_valid = _in_range(shares) & (is_apart | _adds_up(shares))
+        if scale == "logits":
+            is_valid = ~scores.isnan().any(1)
+        for row in (~is_valid).nonzero()[:1, 0].tolist():
+            given = brief([float(f"{score:.4g}") for score in scores[row].tolist()])
+            cause = f"the model gives {scale}, and {given.replace('nan', 'NaN')} are none"
+            raise UnreadableOutput.of(cause, texts[row])
+        if scale == "logits":
+            return scores.nan_to_num(posinf=CERTAIN, neginf=-CERTAIN)
+        shares = shares.clip(0, 1)
+        return (shares.logit() if is_apart else shares.log()).clip(-CERTAIN, CERTAIN)
+
+    def _kind_of(self, first: torch.Tensor, like: Text, is_apart: bool) -> OutputKind:
+        """What most of its first answers are, so that no single text decides it."""
+        if not is_apart and (_in_range(first) & _adds_up(first, 1e-3)).all():
+            return OutputKind(scale="probabilities")  # Probes would cost an attack some queries.
+        scores = torch.cat([first, self._scores(probes_like(like))])
+        if not len(scores := scores[~scores.isnan().any(1)]):
+            raise DetectError("the model gives NaN as a score.")
+
+        def holds_mostly(rows: torch.Tensor) -> bool:
+            return bool(rows.double().mean() > 0.5)
+
+        if scores.shape[1] > 1 and holds_mostly(_in_range(scores / 100) & _adds_up(scores / 100)):
+            return OutputKind(scale="percentages")
+        if not is_apart and holds_mostly(_in_range(scores) & _adds_up(scores)):
+            return OutputKind(scale="probabilities")
+        strays = bool((~_in_range(scores)).double().mean() > _STRAY_SHARE)
+        if strays and scores.shape[1] == 1 and not self.kind:
             raise DetectError(
                 "the model gives one number for a text, and it is no probability. If it is a class "
                 "or a regression value, return each class's probability. If it is a logit, say so: "
                 '--head one-logit, or head="one-logit".'
             )
-        if self._gives_logits:
-            return scores.clip(-CERTAIN, CERTAIN) if scores.isinf().any() else scores
-        if _are_logits(scores) or not (apart or _add_up(scores)):
+        if not (strays or is_apart or self.kind):
             raise DetectError(
                 "the model's scores mostly lie between 0 and 1 and do not add up to 1, as a "
                 "multi-label model's do. State its head: --head multi-label, or "
                 'head="multi-label".'
             )
-        scores = scores.clip(0, 1)
-        return (scores.logit() if apart else scores.log()).clip(-CERTAIN, CERTAIN)
+        return OutputKind(scale="probabilities" if is_apart and not strays else "logits")
 
     def _find_call(self, like: Text) -> None:
         failures, probes = [], probes_like(like)
         for takes_lists in (True, False):
+            self.outputs = None
             try:
                 # Twice, or one text's row of six scores would pass for six texts' answers.
                 self._scores(probes, takes_lists)
@@ -101,7 +172,7 @@ class BlackBox:
         ) from first
 
     def _scores(self, texts: Sequence[Text], as_list: bool = False) -> torch.Tensor:
-        model: Any = self._estimator or self.model
+        model: Any = self.estimator or self.model
         try:
             given = model(list(texts)) if as_list or self._takes_lists else list(map(model, texts))
         except Exception as error:
@@ -112,22 +183,20 @@ class BlackBox:
             if len(rows) != len(texts) and len(texts) > 1:
                 raise ValueError
             scores = torch.tensor(rows.reshape(len(texts), -1))
+            if self.outputs not in (None, scores.shape[1]):
+                raise ValueError
         except (LookupError, TypeError, ValueError):
-            raise DetectError(
+            raise UnreadableOutput.of(
                 "the model does not return class scores: for each text a row of them, or a dict "
-                'with the same classes every time, such as {"ham": 0.9, "spam": 0.1}.'
+                'with the same classes every time, such as {"ham": 0.9, "spam": 0.1}'
             ) from None
-        if scores.isnan().any():
-            raise DetectError("the model gives NaN as a score.")
         self.outputs = scores.shape[1]
-        shares = scores / 100
-        in_percent = self.outputs > 1 and _add_up(shares) and not _are_logits(shares)
-        return shares if in_percent else scores
+        return scores
 
     def _in_order(self, rows: Any) -> Any:
         """Named scores go in the order of their names, which no one answer can upset."""
         if isinstance(rows, torch.Tensor):
-            return rows.detach().double().cpu()
+            return rows.detach().cpu().double()  # Apple's GPUs have no double precision.
         if hasattr(rows, "columns"):
             rows = rows.to_dict("records")
         elif isinstance(rows, Mapping):
@@ -135,7 +204,7 @@ class BlackBox:
         if isinstance(rows[0], list) and isinstance(rows[0][0], Mapping):  # As a pipeline gives.
             rows = [{item["label"]: item["score"] for item in row} for row in rows]
         if not isinstance(rows[0], Mapping):
-            return [row.detach().cpu() if isinstance(row, torch.Tensor) else row for row in rows]
+            return [self._in_order(row) if torch.is_tensor(row) else row for row in rows]
         names = sorted(rows[0])
         ordered = [[float(row[name]) for name in names] for row in rows]
         if {len(row) for row in rows} != {len(names)} or self.labels not in (
@@ -158,10 +227,9 @@ def probes_like(text: Text) -> list[Text]:
     return [from_fields((_PROBES * 2)[i : i + width]) for i in range(len(_PROBES))]
 
 
-def _are_logits(scores: torch.Tensor) -> bool:
-    return bool((scores < -_ROUNDING).any() or (scores > 1 + _ROUNDING).any())
+def _in_range(scores: torch.Tensor) -> torch.Tensor:
+    return ((scores >= -_ROUNDING) & (scores <= 1 + _ROUNDING)).all(1)
 
 
-def _add_up(scores: torch.Tensor) -> bool:
-    # The tolerance admits half precision and rounded outputs.
-    return bool(((scores.sum(1) - 1).abs() <= 0.02).all())
+def _adds_up(scores: torch.Tensor, tolerance: float = _SUM_TOLERANCE) -> torch.Tensor:
+    return (scores.sum(1) - 1).abs() <= tolerance

@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 
 from textattack_detect._errors import DetectError, brief
@@ -22,6 +23,8 @@ SIDES = ("allowed", "blocked")
 _DEFAULT_THRESHOLD = 0.5
 # A probability that equals its threshold reaches it, whatever the rounding.
 _REACH = 1e-9
+# Logits this close are a tie, and a class that is made to win leads by ten times as much.
+_TIE = 1e-7
 _TRUTH = {"false": "0", "no": "0", "true": "1", "yes": "1"}
 
 
@@ -93,6 +96,25 @@ class Classes:
         applies = (shifted > 0) & (wanted | ~watched)
         applies |= wanted & (torch.arange(shifted.shape[1]) == best)
         return [tuple(row.nonzero()[:, 0].tolist()) for row in applies]
+
+    def is_tied(self, outputs: torch.Tensor) -> torch.Tensor:
+        """For each text, whether a label is at its threshold or two classes share the lead."""
+        shifted = self._shifted(outputs)
+        if self.kind == "multi-label":
+            return (shifted.abs() < _TIE).any(1)
+        return shifted.topk(2).values.diff()[:, 0] > -_TIE
+
+    def moved_to(self, outputs: torch.Tensor, answers: Sequence[Answer]) -> torch.Tensor:
+        """The nearest outputs that give these answers."""
+        shifted = self._shifted(outputs)
+        wanted = torch.tensor([np.isin(range(self._size), own).tolist() for own in answers])
+        if self.kind == "multi-label":
+            is_wrong = wanted != (shifted > 0)
+            moves = (torch.where(wanted, 10 * _TIE, -10 * _TIE) - shifted) * is_wrong
+        else:
+            is_behind = wanted & (torch.arange(self._size) != shifted.argmax(1, keepdim=True))
+            moves = (shifted.amax(1, keepdim=True) + 10 * _TIE - shifted) * is_behind
+        return outputs + (moves.diff() if outputs.shape[1] == 1 else moves)
 
     def class_of(self, answer: Answer | Sequence[int]) -> int:
         return answer if isinstance(answer, int) else int(not set(answer).isdisjoint(self._watched))

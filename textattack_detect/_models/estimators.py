@@ -4,10 +4,11 @@ import contextlib
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from scipy.special import expit
 
 from textattack_detect._errors import DetectError
-from textattack_detect._heads import Head
+from textattack_detect._models.classes import Answer
 from textattack_detect._text import Text
 
 
@@ -17,7 +18,9 @@ def is_estimator(model: Any) -> bool:
 
 
 class Estimator:
-    def __init__(self, model: Any, head: Head) -> None:
+    """`gives_logits` picks `decision_function` or `predict_proba`, where the model has both."""
+
+    def __init__(self, model: Any, gives_logits: bool | None) -> None:
         self._model = model.model if _is_wrapped(model) else model
         self._features = model.tokenizer.transform if _is_wrapped(model) else list
         self.vectorisers = _vectorisers(model.tokenizer if _is_wrapped(model) else model)
@@ -31,9 +34,8 @@ class Estimator:
             )
         if not hasattr(self._model, "classes_"):
             raise DetectError(f"the {type(model).__name__} has no classes; fit it first.")
-        # An SVC predicts by its margin, which its probabilities can contradict.
-        by_margin = getattr(last, "probability", None) is True and not head.threshold
-        self._method = methods[-1 if by_margin else 0]
+        self._decisive = methods[-1 if _predicts_by_margin(last) else 0]
+        self._method = self._decisive if gives_logits is None else methods[-gives_logits]
         self.gives_logits = self._method == "decision_function"
         classes = self._model.classes_
         if getattr(last, "decision_function_shape", "") == "ovo" and len(classes) > 2:
@@ -42,6 +44,13 @@ class Estimator:
         with contextlib.suppress(Exception):  # A classifier of pairs cannot take this text.
             self.is_multi_label = self._model.predict(self._features(["A text."])).ndim == 2
         self.labels = None if self.is_multi_label else list(map(str, classes))
+        # A model with several outputs lists each one's classes, and one that never varied has one.
+        self._applies = max(np.concatenate(classes)) if isinstance(classes, list) else 1
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether these are the scores that its `predict` goes by."""
+        return self._method == self._decisive
 
     @property
     def threshold(self) -> dict[str, float]:
@@ -58,8 +67,33 @@ class Estimator:
 
     def __call__(self, texts: list[Text]) -> Any:
         found = getattr(self._model, self._method)(self._features(texts))
-        # MultiOutputClassifier gives one table for each label.
-        return np.stack([own[:, -1] for own in found], 1) if isinstance(found, list) else found
+        if isinstance(found, list):  # One table for each label.
+            tables = zip(found, self._model.classes_, strict=True)
+            return np.stack([table[:, own == self._applies].sum(1) for table, own in tables], 1)
+        if self.gives_logits and self.is_multi_label:
+            # OneVsRestClassifier gives a label that never varied the margin 0 or 1.
+            for column, own in enumerate(getattr(self._last, "estimators_", ())):
+                if type(own).__name__ == "_ConstantPredictor":
+                    found = found.astype(float)
+                    found[:, column] = np.where(found[:, column], np.inf, -np.inf)
+        return found
+
+    def answers(self, texts: list[Text]) -> list[Answer]:
+        """What its `predict` gives, as class numbers. A value that is no class is -1."""
+        predicted = self._model.predict(self._features(texts))
+        if self.is_multi_label:
+            rows = predicted.toarray() if issparse(predicted) else predicted
+            return [tuple(np.flatnonzero(row == self._applies).tolist()) for row in rows]
+        numbers = {label: number for number, label in enumerate(self._model.classes_)}
+        return [numbers.get(label, -1) for label in predicted]
+
+
+def _predicts_by_margin(last: Any) -> bool:
+    """The probabilities of these models can contradict their margin."""
+    if type(last).__name__ == "OneVsRestClassifier":
+        return any(_predicts_by_margin(_last_step(own)) for own in last.estimators_)
+    is_svc = getattr(last, "probability", None) is True
+    return is_svc or getattr(last, "response_method", None) == "decision_function"
 
 
 def _is_wrapped(model: Any) -> bool:

@@ -1,5 +1,6 @@
 """The one adapter for the attacked classifier, whatever its kind."""
 
+import copy
 import functools
 import os
 from collections.abc import Sequence
@@ -10,17 +11,20 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from textattack_detect._errors import DetectError
-from textattack_detect._heads import UNSTATED, Head, Kind
+from textattack_detect._errors import IN_THE_MODEL, DetectError
+from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import scripts
 from textattack_detect._io.storage import expanded
-from textattack_detect._models import checkpoints
-from textattack_detect._models.black_boxes import BlackBox
+from textattack_detect._models import checkpoints, pipelines
+from textattack_detect._models.black_boxes import BlackBox, OutputKind
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
 from textattack_detect._models.families import Rule, reading_of
-from textattack_detect._text import Text
+from textattack_detect._text import Text, fields
+
+# A pipeline's own call is slow, so it is checked on this many first texts, and as many long ones.
+_CHECKED_TEXTS = 24
 
 
 class Victim:
@@ -40,6 +44,10 @@ class Victim:
         self.source = source
         """The hub name or folder that is known to give these weights."""
         self.script: scripts.Script | None = None
+        self.files: str | None = None
+        """For a black box, a hash of that script and of the user's files that it read."""
+        self.pipeline: Any = None
+        """The transformers pipeline that the encoder stands for."""
         self.rule: Rule = reading_of
         self._companions: dict[str, Encoder] = {}
         if encoder is not None and black_box is None:
@@ -65,10 +73,12 @@ class Victim:
             return cls(name, None, BlackBox(model, head), head)
         name = network.config.name_or_path or type(network).__name__
         checkpoints.require_classifier(network.config, name, type(network).__name__)
-        is_plain = type(model).__call__.__qualname__ == "HuggingFaceModelWrapper.__call__"
         if hasattr(model, "task"):
-            is_plain, head = True, head.over(Head(kind=_pipeline_kind(model)))
-        if is_plain:
+            head = head.over(Head(kind=pipelines.kind_of(model)))
+            victim = cls(name, Encoder(network, pipelines.tokenizer_of(model)), None, head)
+            victim.pipeline = model
+            return victim
+        if type(model).__call__.__qualname__ == "HuggingFaceModelWrapper.__call__":
             return cls(name, Encoder(network, tokenizer), None, head)
         is_several = network.config.num_labels > 1 and checkpoints.is_multi_label(network.config)
         said = head.over(Head(kind="multi-label" if is_several else None))
@@ -93,24 +103,41 @@ class Victim:
             )
         victim = cls.of(getattr(module, name or "model"), head)
         victim.script = scripts.Script.of(expanded(file), name or "model")
+        victim.files = victim.black_box and scripts.inputs_digest(module)
         return victim
 
     def with_head(self, head: Head) -> "Victim":
         """What `head` leaves unsaid stays as it was."""
         if (head := head.over(self.head)) == self.head:
             return self
-        box = self.black_box and BlackBox(
-            self.black_box.model, head.over(Head(kind=self.black_box.kind))
+        if (box := self.black_box) is None:
+            return self._twin(head=head)
+        said = head.over(Head(kind=box.kind))
+        thresholds = self.head if box.outputs is None else self.classes.head
+        is_read_alike = (said.kind == "multi-label") == (box.kind == "multi-label") and (
+            not box.estimator or head.threshold in (self.head.threshold, thresholds.threshold)
         )
-        twin = Victim(self.name, self.encoder, box, head, self.source)
-        twin.rule, twin.script = self.rule, self.script
-        return twin
+        kept = box.output_kind if is_read_alike else None
+        return self._twin(head=head, black_box=BlackBox(box.model, said, kept))
+
+    def with_outputs(self, kind: OutputKind) -> "Victim":
+        """The same black box, with its outputs read in this way."""
+        box = self.black_box
+        assert box is not None
+        said = self.head.over(Head(kind=box.kind))
+        return self._twin(black_box=BlackBox(box.model, said, kind))
 
     def read_by(self, rule: Rule) -> "Victim":
         """The same model, with it and its companions read by another rule."""
         encoder = self.encoder and Encoder(self.encoder.model, self.encoder.tokenizer, rule)
-        twin = Victim(self.name, encoder, self.black_box, self.head, self.source)
-        twin.rule, twin.script = rule, self.script
+        return self._twin(encoder=encoder, rule=rule)
+
+    def _twin(self, **changes: Any) -> "Victim":
+        twin = copy.copy(self)
+        vars(twin).pop("classes", None)
+        vars(twin).update(changes, _companions={})
+        if twin.black_box is None:
+            _ = twin.classes
         return twin
 
     @functools.cached_property
@@ -146,10 +173,54 @@ class Victim:
 
     def outputs(self, texts: Sequence[Text]) -> torch.Tensor:
         """The model's own logits."""
-        if self.black_box is not None:
-            return self.black_box.logits(texts)
+        if (box := self.black_box) is None:
+            assert self.encoder is not None
+            return self.encoder.logits(self.encoder.tokens(texts)).double()
+        outputs = box.logits(texts)
+        if box.estimator and box.output_kind.follows_predict:
+            # Scores cannot show how `predict` breaks a tie, nor anything if it goes by others.
+            is_open = self.classes.is_tied(outputs) | (not box.estimator.is_decisive)
+            if rows := is_open.nonzero()[:, 0].tolist():
+                answers = box.estimator.answers([texts[row] for row in rows])
+                outputs[rows] = self.classes.moved_to(outputs[rows], answers)
+        return outputs
+
+    def require_own_answers(self, texts: Sequence[Text]) -> None:
+        """Stop unless the classes that we read from it are those of its own `predict` or call."""
+        box, advice = self.black_box, "Give a function that returns its probabilities instead."
+        try:
+            if box and box.estimator and box.output_kind.follows_predict:
+                outputs = self.outputs(texts)
+                pairs = zip(self.classes.answers(outputs), box.estimator.answers(list(texts)))  # noqa: B905
+                agreeing, own = [ours == theirs for ours, theirs in pairs], "predict"
+                advice = "If it has a threshold of its own, state that: --threshold, or threshold=."
+            elif self.pipeline is not None:
+                agreeing, own = self._pipeline_agreement(texts), "call"
+            else:
+                return
+        except Exception as error:
+            error.add_note(IN_THE_MODEL)
+            raise
+        if not all(agreeing):
+            raise DetectError(
+                f"the scores of {self.name} give another class than its own {own} for "
+                f"{agreeing.count(False):,} of {len(agreeing):,} texts, so the results would be "
+                f"those of another classifier. {advice}"
+            )
+
+    def _pipeline_agreement(self, texts: Sequence[Text]) -> list[bool]:
         assert self.encoder is not None
-        return self.encoder.logits(self.encoder.tokens(texts)).double()
+        longest = sorted(texts, key=lambda text: -sum(map(len, fields(text))))
+        sample = list(dict.fromkeys([*texts[:_CHECKED_TEXTS], *longest[:_CHECKED_TEXTS]]))
+        tokens, agreeing = self.encoder.tokens(sample)["input_ids"], []
+        for text, ids, logits in zip(sample, tokens, self.outputs(sample), strict=True):
+            try:
+                agreeing.append(pipelines.agrees(self.pipeline, text, logits))
+            except Exception:
+                # A pipeline that does not truncate has no answer for a text past its window.
+                if len(ids) < self.encoder.reading.window:
+                    raise
+        return agreeing
 
     def run(self, texts: Sequence[Text]) -> tuple[torch.Tensor, NDArray[np.float32] | None]:
         """The outputs and pooled layers, from one pass where the model allows it."""
@@ -159,18 +230,3 @@ class Victim:
         if self.black_box is None and logits is not None:
             return logits.double(), layers
         return self.outputs(texts), layers
-
-
-def _pipeline_kind(pipeline: Any) -> Kind | None:
-    """A pipeline puts a single output, or any that it is told to, through a sigmoid."""
-    if not isinstance(pipeline, transformers.TextClassificationPipeline):
-        raise DetectError(
-            f"a {pipeline.task} pipeline does not classify by its head. Give a text-classification "
-            "pipeline, or a function that gives each text's probabilities."
-        )
-    config = pipeline.model.config
-    asked = pipeline._postprocess_params.get("function_to_apply")
-    asked = str(asked or getattr(config, "function_to_apply", "")).lower()
-    if "sigmoid" in asked or (config.num_labels == 1 and config.problem_type != "regression"):
-        return "multi-label"
-    return "single-label" if "softmax" in asked else None

@@ -1,6 +1,9 @@
 """Everything that a monitor has learned."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +15,23 @@ from textattack_detect._monitor.manifest import VERSION
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._text import Text
 from textattack_detect._text.allow_list import AllowList
+
+
+class EarlierCalibration(NamedTuple):
+    """What a recalibration replaced, under the names that `Contents` has for it."""
+
+    calibration: NDArray[np.float64]
+    baseline: NDArray[np.float64]
+    hashes: NDArray[np.uint64]
+    calibration_source: str
+    fpr: float
+
+
+class SavedState(NamedTuple):
+    """What a folder held when a monitor was last loaded from it or saved to it."""
+
+    key: str
+    allow_list: AllowList
 
 
 @dataclass(frozen=True)
@@ -34,3 +54,7 @@ class Contents:
     allow_list: AllowList = field(default_factory=AllowList)
     fitted_as: int = VERSION
     """The format of the release that fitted it."""
+    earlier: tuple[EarlierCalibration, ...] = ()
+    """The latest comes last."""
+    folders: Mapping[Path, SavedState] = field(default_factory=dict)
+    """So that a save can tell what others have written there meanwhile. This is not stored."""

@@ -22,9 +22,9 @@ class Detection:
     scores: Mapping[str, float]
     """By detector; higher is more suspect."""
     p_values: Mapping[str, float]
-    prediction: Answer
+    prediction: Answer | None
     """The victim's own answer: its class, or the labels of a multi-label head that apply."""
-    robust_prediction: Answer
+    robust_prediction: Answer | None
     """The answer to serve. It is `prediction`, unless the text is flagged and a detector has
     evidence for another class."""
     blocked: bool | None = None
@@ -39,6 +39,22 @@ class Detection:
     repaired: Text | None = None
     """With its suspect words restored, if it is flagged. None unless a detector repairs."""
     repaired_prediction: Answer | None = None
+    victim_error: str | None = None
+    """Why the victim has no answer for this text. The text is then flagged with a p-value of 0, it
+    has no scores, and both predictions are None."""
+
+    @classmethod
+    def unanswered(cls, victim_error: str, protects: bool) -> "Detection":
+        return cls(
+            flagged=True,
+            p_value=0.0,
+            scores={},
+            p_values={},
+            prediction=None,
+            robust_prediction=None,
+            blocked=False if protects else None,
+            victim_error=victim_error,
+        )
 
 
 class Suspicion(NamedTuple):

@@ -17,7 +17,7 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import older, registry
 from textattack_detect._monitor.fitted import Fitted
-from textattack_detect._monitor.identity import Identity, library_versions
+from textattack_detect._monitor.identity import Identity, library_versions, reactions
 from textattack_detect._monitor.manifest import DetectorEntry
 from textattack_detect._monitor.splits import Splits, attack_names
 from textattack_detect._text import digest
@@ -37,6 +37,8 @@ class FitCache:
         self._shared = [
             # A black box is known only by its outputs, so take more of them than the probes'.
             identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
+            victim.black_box and enabled and reactions(victim, splits.fit),
+            victim.files,
             digest(
                 json.dumps([splits.fit, splits.training, attacks, attack_names(splits.attacks)])
             ),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -27,11 +26,12 @@ from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
 from textattack_detect._monitor.training import trained
-from textattack_detect._text import Text, fields
+from textattack_detect._text import Text, fields, in_chunks
 from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
 
 MAX_REFERENCE = 200_000
+_FIRST_TEXTS = 100
 
 
 class Fitter:
@@ -42,9 +42,12 @@ class Fitter:
     ) -> None:
         for role, texts in splits.roles.items():
             require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
+        if victim.black_box is not None:  # Its first answers decide how its outputs are read.
+            victim.outputs(splits.fit[:_FIRST_TEXTS])
         self.probes = Batch(probe_texts(Batch(splits.fit, victim)), victim)
         self.identity = Identity.of(victim, self.probes)
-        _require_varying(victim.name, self.probes, splits)
+        victim.require_own_answers([*splits.fit, *splits.training, *splits.calibration])
+        _require_varying(victim, self.probes, splits)
         self._victim, self._given, self._fpr, self._seed = victim, splits, fpr, seed
         self._caches = cache
 
@@ -128,15 +131,26 @@ def fit(
     )
 
 
-def _require_varying(name: str, probes: Batch, splits: Splits) -> None:
-    batches = itertools.chain([probes], map(probes.of, splits.roles.values()))
-    if all(
-        np.allclose(b.probabilities, probes.probabilities[0], rtol=1e-5, atol=0) for b in batches
-    ):
-        raise DetectError(
-            f"{name} gives a constant output, the same for every text of the reference, so no "
-            "attack could be told from it. Check the model and its wrapper."
-        )
+def _require_varying(victim: Victim, probes: Batch, splits: Splits) -> None:
+    """Attacks change the class, so nothing can be learnt from a victim that gives only one."""
+    attacks = [record.perturbed for record in splits.attacks]
+    texts = [*splits.fit, *splits.training, *splits.calibration, *attacks]
+    batches, side = [], probes.predictions[0]
+    for chunk in in_chunks([*probes.texts, *texts], len(probes)):
+        batches.append(probes.of(chunk))
+        if (batches[-1].predictions != side).any():
+            return
+    if all(np.allclose(b.probabilities, probes.probabilities[0], 1e-5, 0) for b in batches):
+        does = "gives a constant output for"
+    elif victim.protects:
+        does = "blocks" if side else "allows"
+    else:
+        does = f"gives the class {(victim.classes.names or range(side + 1))[side]} to"
+    raise DetectError(
+        f"{victim.name} {does} all {len(texts):,} of the texts, so no attack on it could be told. "
+        "Check that each class keeps its place in the model's outputs, and that the reference "
+        "holds texts of each class."
+    )
 
 
 def check_numbers(fpr: float, reference_size: int, seed: int) -> None:

@@ -3,20 +3,32 @@
 A victim is surer of its training text, so a threshold set on it flags far too much other text.
 """
 
+import dataclasses
+import itertools
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io import hub_sets
 from textattack_detect._io.data import texts_of
 from textattack_detect._monitor import splits
-from textattack_detect._text import Text
+from textattack_detect._monitor.calibration import texts_needed
+from textattack_detect._text import Text, in_chunks, match_key
 
 # With fewer texts, a rate of 5% could as well be 10%.
 MIN_CALIBRATION = 100
+# The cosine from which two texts are near-copies, and how much of a long text is compared.
+_NEAR_COPY, _COMPARED_CHARACTERS = 0.65, 3000
+_HARMLESS_SHARE = 0.1
+_SAMPLED_TEXTS = 300
 
 
 class HeldOut(NamedTuple):
@@ -53,6 +65,49 @@ def for_reference(reference: Any, texts: list[Text], calibration: Any, fpr: floa
         "the victim was not trained on them."
     )
     return HeldOut(held_out.texts, f"{held_out.source}, a part of the reference")
+
+
+def without_near_copies(texts: Iterable[Text], most: int | None = None) -> list[Text]:
+    """The first of each group of texts that share most of their 4-grams, whatever their numbers.
+
+    A template that is sent 300 times is one piece of evidence on clean text, and not 300.
+    """
+    grams = HashingVectorizer(
+        analyzer="char", ngram_range=(4, 4), binary=True, alternate_sign=False, dtype=np.float32
+    )
+    kept: list[Text] = []
+    known = grams.transform([""])
+    for chunk in in_chunks(texts):
+        keys = (re.sub(r"\d+", "0", match_key(text)[:_COMPARED_CHARACTERS]) for text in chunk)
+        vectors = grams.transform(f"^^{key}$$" for key in keys)
+        is_new = (vectors @ known.T).max(axis=1).toarray().ravel() < _NEAR_COPY
+        is_near = (vectors @ vectors.T).toarray() >= _NEAR_COPY
+        for row in range(len(chunk)):
+            is_new[row] &= not (is_near[row, :row] & is_new[:row]).any()
+        kept += itertools.compress(chunk, is_new)
+        known = scipy.sparse.vstack([known, vectors[is_new]])
+        if most is not None and len(kept) >= most:
+            break
+    return kept[:most]
+
+
+def counted_once(drawn: splits.Splits, fpr: float) -> splits.Splits:
+    """Without near-copies among the calibration texts, unless the reference repeats itself too."""
+    distinct, sample = without_near_copies(drawn.calibration), drawn.fit[:_SAMPLED_TEXTS]
+    copies = len(drawn.calibration) - len(distinct)
+    # A few copies do not move the threshold.
+    if (
+        copies <= _HARMLESS_SHARE * len(distinct)
+        or len(without_near_copies(sample)) < len(sample) / 2
+    ):
+        return drawn
+    if len(distinct) < texts_needed(fpr):
+        raise DetectError(
+            f"a false-alarm rate of {fpr:g} needs at least {texts_needed(fpr)} calibration texts "
+            f"that are no near-copies of each other, and there are {len(distinct)}."
+        )
+    notice(f"left out {copies:,} calibration texts that are near-copies of others.")
+    return dataclasses.replace(drawn, calibration=distinct)
 
 
 def missing(flag: str) -> DetectError:

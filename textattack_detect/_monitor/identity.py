@@ -1,7 +1,9 @@
 """Which victim and libraries a monitor was made with."""
 
 import contextlib
+import re
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
-from textattack_detect._models.black_boxes import probes_like
+from textattack_detect._models.black_boxes import OutputKind, probes_like
 from textattack_detect._models.hub import revision_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text, fields, from_fields
@@ -18,6 +20,17 @@ from textattack_detect._text.words import find_words
 _LIBRARIES = ("textattack-detect", "textattack", "torch", "transformers", "scikit-learn", "numpy")
 _MIXTURES = 6
 _MIXTURE_WORDS = 12
+_EDITED_TEXTS = 40
+_EDITS: tuple[Callable[[str], str], ...] = (
+    str,
+    str.upper,
+    lambda text: text.translate(str.maketrans("aeio", "4310")),
+    lambda text: text.translate(str.maketrans("aeo", "\u0430\u00e9\uff4f")),
+    lambda text: re.sub(r"(\w\w)(\w\w+)", "\\1\u200b\\2", text),
+    lambda text: re.sub(r"\w{5,}", lambda word: ".".join(word[0]), text),
+    lambda text: re.sub(r"(\w)(\w)(\w)(\w+)", r"\1\3\2\4", text),
+    lambda text: f"{'See you at the station at six. ' * 8}{text}",
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,19 @@ class Identity:
             probes.probabilities.tolist(),
         )
 
+    def matched(self, victim: Victim, probes: list[Text], kinds: Iterable[OutputKind]) -> Victim:
+        """The black box, read in the first of these ways that gives the stored probabilities."""
+        errors = []
+        for kind in kinds:
+            try:
+                twin = victim.with_outputs(kind)
+                self.require_same(Identity.of(twin, Batch(probes, twin)))
+            except DetectError as error:
+                errors.append(error)
+            else:
+                return twin
+        raise errors[-1]
+
     def require_same(self, other: "Identity") -> None:
         known = self.fingerprint and other.fingerprint
         if known and self.fingerprint != other.fingerprint:
@@ -53,6 +79,20 @@ class Identity:
             f"the monitor was fitted for {self.name!r}, and {other.name!r} has other "
             f"{difference}. Fit a monitor for this victim."
         )
+
+
+def reactions(victim: Victim, texts: Sequence[Text]) -> list[list[float]]:
+    """A black box's probabilities for these texts and for edits of them, such as attackers make.
+
+    Two versions of a filter can agree on all clean text and differ on attacks. An edit on which
+    the model fails gives no rows.
+    """
+    found: list[list[float]] = []
+    for edit in _EDITS:
+        edited = [from_fields(list(map(edit, fields(text)))) for text in texts[:_EDITED_TEXTS]]
+        with contextlib.suppress(Exception):  # The user's function can raise anything.
+            found += victim.probabilities(edited).round(6).tolist()
+    return found
 
 
 def probe_texts(reference: Batch) -> list[Text]:

@@ -15,9 +15,11 @@ from textattack_detect._errors import DetectError, first_line, without_advice
 from textattack_detect._io import scripts, storage
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import OutputKind
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import older, registry
-from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.calibration import texts_needed
+from textattack_detect._monitor.contents import Contents, EarlierCalibration, SavedState
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.manifest import (
@@ -28,6 +30,7 @@ from textattack_detect._monitor.manifest import (
     VERSION,
     DetectorEntry,
     Manifest,
+    state_key,
 )
 from textattack_detect._monitor.seen import Seen
 from textattack_detect._settings import explained
@@ -48,14 +51,28 @@ def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Cont
         for d in detectors
     ]
     with _opening(folder):
+        key = state_key(folder)  # First, so that a save that comes in between is noticed later.
         manifest, arrays, version = _read(folder)
         with hub.pinned(revisions := dict(manifest.revisions)):
             contents = _contents(manifest, arrays, folder, model, classes)
-            if version == 1:
-                contents = older.migrated(contents, _require_unchanged)
+            if version < 3:
+                contents = older.migrated(contents, version, _require_unchanged)
             else:
-                _require_unchanged(contents)
-    return dataclasses.replace(contents, revisions=revisions)
+                victim = as_stored(contents.victim, contents, manifest.victim_outputs)
+                _require_unchanged(contents := dataclasses.replace(contents, victim=victim))
+    folders = {folder.resolve(): SavedState(key or "", contents.allow_list)}
+    return dataclasses.replace(contents, revisions=revisions, folders=folders)
+
+
+def as_stored(victim: Victim, contents: Contents, kind: OutputKind | None) -> Victim:
+    """A black box with its outputs read as at the fit.
+
+    The same classifier in another form, such as a function for a pipeline, may have another scale.
+    """
+    if victim.black_box is None or kind is None:
+        return victim
+    others = (kind.model_copy(update={"scale": scale}) for scale in ("probabilities", None))
+    return contents.identity.matched(victim, contents.probes, [kind, *others])
 
 
 def manifest_of(folder: Path) -> Manifest:
@@ -122,9 +139,17 @@ def _contents(
         detector = registry.configured(registry.new(kind), settings, entry.name)
         detector.seed = manifest.seed
         fitted.append(Fitted.restored(detector, entry, arrays))
-    columns = [arrays["baseline"], *(arrays[f"calibration/{each.name}"] for each in fitted)]
-    scores = np.stack(columns, axis=1)
-    if len(scores) != manifest.sizes["calibration"] or not np.isfinite(scores).all():
+
+    def calibration(start: str, source: str, fpr: float) -> EarlierCalibration:
+        columns = ["baseline", *(f"calibration/{each.name}" for each in fitted)]
+        scores = np.stack([arrays[start + column] for column in columns], axis=1)
+        if not np.isfinite(scores).all() or len(scores) < texts_needed(fpr):
+            raise ValueError("its calibration scores do not fit its manifest")
+        seen = arrays[f"{start}seen/calibration"]
+        return EarlierCalibration(scores[:, 1:], scores[:, 0], seen, source, fpr)
+
+    current = calibration("", manifest.calibration_source, manifest.fpr)
+    if len(current.baseline) != manifest.sizes["calibration"]:
         raise ValueError("its calibration scores do not fit its manifest")
     hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
     contents = Contents(
@@ -134,9 +159,9 @@ def _contents(
         identity=manifest.victim,
         probes=list(manifest.probes),
         fitted=fitted,
-        calibration=scores[:, 1:],
+        calibration=current.calibration,
         calibration_source=manifest.calibration_source,
-        baseline=scores[:, 0],
+        baseline=current.baseline,
         seen=Seen(hashes, frozenset(manifest.common_words)),
         fpr=manifest.fpr,
         seed=manifest.seed,
@@ -144,6 +169,10 @@ def _contents(
         revisions=manifest.revisions,
         allow_list=AllowList.of(manifest.allow_list),
         fitted_as=manifest.fitted_as,
+        earlier=tuple(
+            calibration(f"earlier/{number}/", entry.source, entry.fpr)
+            for number, entry in enumerate(manifest.earlier_calibrations)
+        ),
     )
     return older.as_fitted(contents)
 

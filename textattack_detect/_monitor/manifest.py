@@ -1,17 +1,21 @@
 """What a saved monitor's manifest.json may hold."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import safetensors
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
+from textattack_detect._cache import key_of
 from textattack_detect._heads import Head
 from textattack_detect._io.scripts import Script
+from textattack_detect._models.black_boxes import OutputKind
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.identity import Identity
 
 FORMAT = "textattack-detect/monitor"
-VERSION = 2
+VERSION = 3
 MANIFEST, ARRAYS, MODEL = "manifest.json", "arrays.safetensors", "model"
 
 
@@ -34,6 +38,15 @@ class DetectorEntry(BaseModel):
     script_digest: str | None = None
 
 
+class CalibrationEntry(BaseModel):
+    """One that a recalibration replaced. Its arrays are stored under earlier/NUMBER/."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    source: str
+    fpr: Annotated[float, Field(gt=0, lt=1, strict=True)]
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -43,6 +56,8 @@ class Manifest(BaseModel):
     versions: dict[str, str]
     victim: Identity
     head: Head
+    victim_outputs: OutputKind | None = None
+    """Of a black box, from version 3."""
     victim_source: str | None
     victim_bundled: bool
     victim_script: Script | None = None
@@ -52,6 +67,7 @@ class Manifest(BaseModel):
     fpr: Annotated[float, Field(gt=0, lt=1, strict=True)]
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     calibration_source: str
+    earlier_calibrations: list[CalibrationEntry] = []
     sizes: dict[Literal["fit", "training", "calibration"], int]
     common_words: list[str]
     allow_list: list[str] = []
@@ -68,6 +84,16 @@ class Manifest(BaseModel):
                 f"it has {size:,}"
             )
         return self
+
+
+def state_key(folder: Path) -> str | None:
+    """Changes with each fit or calibration that is saved here, and not with the allow-list."""
+    try:
+        stored = json.loads((folder / MANIFEST).read_bytes()) | {"allow_list": None}
+        with safetensors.safe_open(folder / ARRAYS, "numpy") as arrays:
+            return key_of([stored, arrays.get_tensor("baseline").tolist()])
+    except (OSError, TypeError, ValueError, safetensors.SafetensorError):
+        return None
 
 
 def is_bundled_model(path: Path) -> bool:

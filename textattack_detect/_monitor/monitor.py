@@ -1,14 +1,16 @@
 """The monitor: detectors fitted to one victim, with a calibrated verdict."""
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from textattack_detect._console import counter
+from textattack_detect._console import counted, counter, notice
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
@@ -16,19 +18,40 @@ from textattack_detect._io.data import texts_of
 from textattack_detect._io.records import AttackRecord, for_victim_of, record_of
 from textattack_detect._io.storage import expanded
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import victim_fault
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
-from textattack_detect._monitor import fitting, held_out, loading, registry, saving, weights
+from textattack_detect._monitor import (
+    fitting,
+    held_out,
+    loading,
+    recalibrating,
+    registry,
+    saving,
+    weights,
+)
 from textattack_detect._monitor.contents import Contents
 from textattack_detect._monitor.detection import Detection, ResultDetections, Suspicion
 from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.identity import Identity
-from textattack_detect._monitor.recalibrating import recalibrated
 from textattack_detect._monitor.splits import split
 from textattack_detect._monitor.verdicts import decide, robust_answers
 from textattack_detect._text import Text, as_text, in_chunks
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import Softmax
+
+
+@contextlib.contextmanager
+def _plain_torch(*, trains: bool = False) -> Iterator[None]:
+    """Undo the caller's modes: inference mode forbids gradients, and autocast alters scores."""
+    has_gradients = trains or torch.is_grad_enabled()
+    with (
+        torch.inference_mode(False),
+        torch.set_grad_enabled(has_gradients),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield
 
 
 class Monitor:
@@ -38,6 +61,7 @@ class Monitor:
         self._contents = _contents
 
     @classmethod
+    @_plain_torch(trains=True)
     def fit(
         cls,
         model: Any,
@@ -89,6 +113,7 @@ class Monitor:
             reference_size=reference_size,
             seed=seed,
         )
+        splits = held_out.counted_once(splits, fpr)
         options: dict[str, Any] = {"fpr": fpr, "seed": seed, "cache": cache}
         victim = Victim.of(model, stated)
         if victim.encoder is None:
@@ -96,6 +121,7 @@ class Monitor:
         return cls(fitting.fit(victim, chosen, splits, calibration_source=clean.source, **options))
 
     @classmethod
+    @_plain_torch()
     def load(
         cls,
         folder: str | os.PathLike[str],
@@ -111,19 +137,39 @@ class Monitor:
         """
         return cls(loading.load(expanded(folder), model, registry.listed(detectors)))
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write JSON and safetensors to a new folder, or over an earlier monitor."""
-        saving.save(self._contents, expanded(folder))
+    @_plain_torch()
+    def save(self, folder: str | os.PathLike[str], *, replace: bool | None = None) -> None:
+        """Write JSON and safetensors to a new folder, or over an earlier monitor.
 
-    def recalibrate(self, calibration: Any, fpr: float | None = None) -> Self:
-        """Set the threshold anew, with no new fit. `save` keeps it.
+        Words that were put on the allow-list there since this monitor was loaded are kept, and a
+        new fit keeps the whole list. If someone has saved another fit or calibration there since,
+        the save is refused.
 
         Args:
-            calibration: Recent clean text: a file, a data set or texts.
+            replace: True overwrites any monitor and its list. False refuses one of another fit.
+        """
+        self._contents = saving.save(self._contents, expanded(folder), replace)
+
+    @_plain_torch()
+    def recalibrate(
+        self, calibration: Any, fpr: float | None = None, *, force: bool = False
+    ) -> Self:
+        """Set the threshold anew, with no new fit. `save` keeps it, and the one that it replaces.
+
+        Args:
+            calibration: Recent clean text: a file, a data set or texts. Near-copies count once.
             fpr: Another share of clean text that may be flagged.
+            force: Take a sample even if its threshold would flag much ordinary text, or would
+                miss many attacks that are caught now.
         """
         rate = self.fpr if fpr is None else fpr
-        self._contents = recalibrated(self._contents, held_out.given(calibration), rate)
+        clean = held_out.given(calibration)
+        self._contents = recalibrating.recalibrated(self._contents, clean, rate, force)
+        return self
+
+    def undo_recalibration(self) -> Self:
+        """Go back to the threshold and rate that the last `recalibrate` replaced."""
+        self._contents = recalibrating.restored(self._contents)
         return self
 
     @property
@@ -179,8 +225,12 @@ class Monitor:
             "detectors": {fitted.name: fitted.description() for fitted in held.fitted},
         }
 
-    def score(self, texts: str | Iterable[Text]) -> list[Detection]:
-        """One Detection for each text. A sentence pair is a tuple of two strings."""
+    def score(self, texts: str | Iterable[Text], *, strict: bool = False) -> list[Detection]:
+        """One Detection for each text. A sentence pair is a tuple of two strings.
+
+        A text for which the victim raises an error or gives unreadable scores fails alone: it is
+        flagged, and has a `victim_error`. With `strict`, that error is raised.
+        """
         # A table or a mapping would give its column names.
         is_table = isinstance(texts, Mapping) or hasattr(texts, "columns")
         if is_table or not isinstance(texts, Iterable):
@@ -192,19 +242,41 @@ class Monitor:
         detections = []
         with counter("Scoring", len(checked)) as bar:
             for chunk in in_chunks(checked):
-                detections += self.judge(self.batch(chunk))
+                detections += self.judge(self.batch(chunk)) if strict else self._each_alone(chunk)
                 bar.update(len(chunk))
+        if failed := [found.victim_error for found in detections if found.victim_error]:
+            notice(f"{counted(len(failed), 'text')} flagged without an answer: {failed[0]}.")
         return detections
+
+    def _each_alone(self, texts: list[Text]) -> list[Detection]:
+        """Where the victim fails, halve the texts until those that it fails on are found."""
+        try:
+            return self.judge(self.batch(texts))
+        except Exception as error:
+            if (cause := victim_fault(error)) is None:
+                raise
+        self.victim.outputs([self.probe])  # A victim that is down fails the whole call.
+        if half := len(texts) // 2:
+            return self._each_alone(texts[:half]) + self._each_alone(texts[half:])
+        return [Detection.unanswered(cause, self.victim.protects)]
 
     def score_result(self, result: Any) -> ResultDetections:
         """Score both texts of a TextAttack AttackResult, or of an AttackRecord."""
         record = result if isinstance(result, AttackRecord) else record_of(result)
-        detections = self.score(list(dict.fromkeys([record.original, record.perturbed])))
+        detections = self.score(
+            dict.fromkeys([record.original, record.perturbed]).keys(), strict=True
+        )
         return ResultDetections(detections[0], detections[-1])
 
     def __repr__(self) -> str:
         victim = self._contents.identity.name
         return f"<Monitor of {victim!r}: {', '.join(self.detectors)}; fpr={self.fpr:g}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise DetectError(
+            "a Monitor cannot be pickled. Save it with monitor.save(folder), and call "
+            "Monitor.load(folder) in each process."
+        )
 
     def has_seen(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
         """Which texts it was fitted, trained or calibrated on, ignoring case and spacing."""
@@ -216,17 +288,22 @@ class Monitor:
         # Left as it is where that changes nothing, as it may hold packed weights.
         if victim.black_box is not None or victim.classes.head != own:
             victim = victim.with_head(victim.head.over(own))
-        probes = Batch(self._contents.probes, victim)
-        found = Identity.of(victim, probes)
+        if (box := self.victim.black_box) and box.estimator and victim.black_box:
+            victim = victim.with_outputs(box.output_kind) if victim.black_box.estimator else victim
+        victim.outputs(self._contents.probes)  # A black box shows its classes only when asked.
         if victim.classes.head != own and victim.classes.labels == self.classes:
             raise DetectError(
                 "the monitor was fitted for another head, other thresholds or other protected "
                 f"classes ({own.kind}, protecting {', '.join(own.protect) or 'none'}). Leave these "
                 "unstated to take the monitor's, or fit one for them."
             )
-        self._contents.identity.require_same(found)
+        if box:
+            victim = loading.as_stored(victim, self._contents, box.output_kind)
+        probes = Batch(self._contents.probes, victim)
+        self._contents.identity.require_same(Identity.of(victim, probes))
         return victim
 
+    @_plain_torch()
     def suspicions(self, texts: Sequence[Text]) -> list[Suspicion]:
         held, scores = self._contents, self._scores(batch := self.batch(texts))
         found = decide(batch, held.fitted, scores, held.calibration, held.fpr)
@@ -240,6 +317,7 @@ class Monitor:
     def batch(self, texts: Sequence[Text], victim: Victim | None = None) -> Batch:
         return Batch(texts, victim or self.victim, self._contents.allow_list)
 
+    @_plain_torch()
     def judge(self, batch: Batch) -> list[Detection]:
         held, scores = self._contents, self._scores(batch)
         baseline = np.asarray(Softmax().score(batch), np.float64)

@@ -9,9 +9,12 @@ import numpy as np
 from textattack_detect._console import notice
 from textattack_detect._io import cache_space
 from textattack_detect._io.storage import Arrays
-from textattack_detect._models import families, hub
+from textattack_detect._models import families, hub, pipelines
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import OutputKind
+from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.families import Reading
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.contents import Contents
 from textattack_detect._monitor.fitted import columns
 from textattack_detect._monitor.identity import Identity
@@ -73,12 +76,32 @@ def as_fitted(contents: Contents) -> Contents:
     )
 
 
-def migrated(contents: Contents, check: Callable[[Contents], None]) -> Contents:
-    """Format 1 took its probes from padded batches. Check them so, and take them anew.
+def migrated(contents: Contents, version: int, check: Callable[[Contents], None]) -> Contents:
+    """Check the victim as formats 1 and 2 read it, and take the probes as it is read today.
 
-    A text then gets the verdict that it got when it was scored alone.
+    Format 1 took its probes from padded batches. Both ignored a pipeline's `max_length`, and did
+    not ask a scikit-learn model's `predict`.
     """
-    check(dataclasses.replace(contents, victim=contents.victim.read_by(_first_reading)))
+    today = then = contents.victim
+    if (box := today.black_box) is not None:
+        scales = ("probabilities", "logits") if box.estimator else (None,)
+        kinds = [OutputKind(scale=scale) for scale in scales]
+        today = then = contents.identity.matched(today, contents.probes, kinds)
+    elif today.pipeline and pipelines.max_length(today.pipeline):
+        uncut = Encoder(today.pipeline.model, today.pipeline.tokenizer)
+        then = Victim(today.name, uncut, None, today.head).read_by(today.rule)
+        notice(
+            "this monitor was fitted without the pipeline's max_length, which applies from now on. "
+            "Recalibrate it, or fit it again, so that its rate of false alarms holds on long texts."
+        )
+    as_then = then.read_by(_first_reading) if version == 1 else then
+    check(dataclasses.replace(contents, victim=as_then))
+    if (box := today.black_box) and box.estimator and _has_own_thresholds(today):
+        # It keeps the scores that it was calibrated on, except where they contradict `predict`.
+        today = today.with_outputs(OutputKind(scale=box.output_kind.scale, follows_predict=True))
+    contents = dataclasses.replace(contents, victim=today)
+    if version == 2 and today is then:
+        return contents
     probes = Batch(contents.probes, contents.victim)
     fitted = [
         dataclasses.replace(each, probe_columns=columns(each.name, each.detector, probes))
@@ -88,6 +111,15 @@ def migrated(contents: Contents, check: Callable[[Contents], None]) -> Contents:
         Identity.of(contents.victim, probes), name=contents.identity.name
     )
     return dataclasses.replace(contents, identity=identity, fitted=fitted)
+
+
+def _has_own_thresholds(victim: Victim) -> bool:
+    """These formats did not store whether the user had set the thresholds."""
+    assert victim.black_box is not None
+    unstated = Victim.of(victim.black_box.model, victim.head.model_copy(update={"threshold": {}}))
+    assert unstated.black_box is not None
+    unstated.black_box.outputs = victim.black_box.outputs
+    return unstated.classes == victim.classes
 
 
 def clear_first_cache() -> None:

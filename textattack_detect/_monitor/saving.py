@@ -1,13 +1,15 @@
 """Write a monitor's folder. A save destroys nothing that the monitor loads."""
 
+import dataclasses
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import safetensors
 
+from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
 from textattack_detect._io.locks import only_writer
@@ -16,8 +18,10 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
-from textattack_detect._monitor.contents import Contents
+from textattack_detect._monitor.allowing import stored_list
+from textattack_detect._monitor.contents import Contents, SavedState
 from textattack_detect._monitor.fitted import Fitted, columns
+from textattack_detect._monitor.loading import manifest_of
 from textattack_detect._monitor.manifest import (
     ARRAYS,
     MANIFEST,
@@ -25,7 +29,9 @@ from textattack_detect._monitor.manifest import (
     DetectorEntry,
     Manifest,
     is_bundled_model,
+    state_key,
 )
+from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors._base import Detector
 
 
@@ -42,9 +48,29 @@ def require_replaceable(folder: Path, detectors: Iterable[Detector] = ()) -> Non
     require_writable_folder(folder, "saving the monitor")
 
 
-def save(contents: Contents, folder: Path) -> None:
+def require_same_fit(folder: Path, detectors: Sequence[DetectorEntry]) -> None:
+    """The folder must hold no monitor, or one that differs only in calibration and allow-list."""
+
+    def is_same(one: DetectorEntry, other: DetectorEntry) -> bool:
+        return (
+            (one.name, one.training) == (other.name, other.training)
+            and np.shape(one.probe_columns) == np.shape(other.probe_columns)
+            and np.allclose(one.probe_columns, other.probe_columns, atol=1e-6)
+        )
+
+    if (folder / MANIFEST).exists():
+        stored = manifest_of(folder).detectors
+        if len(stored) != len(detectors) or not all(map(is_same, stored, detectors)):
+            raise DetectError(f"{folder} holds another monitor; delete it, or give a new folder.")
+
+
+def save(contents: Contents, folder: Path, replace: bool | None) -> Contents:
+    """Returns the contents as they were saved. `Monitor.save` describes `replace`."""
     with only_writer(folder, wait=True):
+        storage.recover(folder.resolve())
         require_replaceable(folder, (fitted.detector for fitted in contents.fitted))
+        if not replace and (folder / MANIFEST).exists():
+            contents = _over_earlier(contents, folder, replace is None)
         victim = contents.victim
         bundled = _bundled(victim)
         if victim.black_box is not None and _has_bundled(folder):
@@ -66,6 +92,31 @@ def save(contents: Contents, folder: Path) -> None:
             raise DetectError(
                 f"cannot save the monitor to {folder}: {first_line(error)}."
             ) from error
+        state = SavedState(state_key(folder) or "", contents.allow_list)
+    return dataclasses.replace(contents, folders={**contents.folders, folder.resolve(): state})
+
+
+def _over_earlier(contents: Contents, folder: Path, may_replace: bool) -> Contents:
+    """Refuse to undo another program's work in the folder, and keep the words listed there."""
+    known = contents.folders.get(folder.resolve())
+    if known and state_key(folder) not in (known.key, None):
+        raise DetectError(
+            f"the monitor in {folder} was fitted or calibrated anew after this one was loaded, so "
+            "nothing was saved. Start again from the new one, or save to another folder."
+        )
+    if not (known or may_replace):
+        require_same_fit(folder, [fitted.stored()[0] for fitted in contents.fitted])
+    elif not known and (contents.folders or contents.allow_list.entries):
+        return contents  # It is a copy of another monitor, or has a list of its own.
+    try:
+        theirs = stored_list(folder).entries
+    except DetectError as error:
+        notice(f"{error} It is not kept.")
+        return contents
+    before, ours = set(known.allow_list.entries if known else ()), contents.allow_list.entries
+    removed = before - (set(ours) & set(theirs))
+    merged = AllowList.of(word for word in (*ours, *theirs) if word not in removed)
+    return dataclasses.replace(contents, allow_list=merged)
 
 
 def _bundled(victim: Victim) -> Encoder | None:
@@ -80,6 +131,11 @@ def _bundled(victim: Victim) -> Encoder | None:
 def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, storage.Arrays]:
     arrays: storage.Arrays = {"baseline": contents.baseline}
     arrays |= {f"seen/{role}": hashes for role, hashes in contents.seen.hashes.items()}
+    for number, earlier in enumerate(contents.earlier):
+        names = (f"calibration/{fitted.name}" for fitted in contents.fitted)
+        own: storage.Arrays = dict(zip(names, earlier.calibration.T, strict=True))
+        own |= {"baseline": earlier.baseline, "seen/calibration": earlier.hashes}
+        arrays |= {f"earlier/{number}/{name}": array for name, array in own.items()}
     entries = []
     for fitted, scores in zip(contents.fitted, contents.calibration.T, strict=True):
         entry, own_arrays = fitted.stored()
@@ -97,6 +153,7 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
             "versions": contents.versions,
             "victim": contents.identity,
             "head": contents.victim.classes.head,
+            "victim_outputs": contents.victim.black_box and contents.victim.black_box.output_kind,
             "victim_source": source,
             "victim_bundled": bundled,
             "victim_script": None if bundled else contents.victim.script,
@@ -105,6 +162,9 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
             "fpr": contents.fpr,
             "seed": contents.seed,
             "calibration_source": contents.calibration_source,
+            "earlier_calibrations": [
+                {"source": own.calibration_source, "fpr": own.fpr} for own in contents.earlier
+            ],
             "sizes": contents.seen.sizes,
             "common_words": sorted(contents.seen.common),
             "allow_list": contents.allow_list.entries,
