@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import json
 import sys
 import tracemalloc
@@ -10,7 +11,7 @@ from collections import OrderedDict
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from textattack_detect._errors import DetectError
@@ -66,7 +67,11 @@ SAME = {
     "windows.tsv": ("label\ttext\n1\twarm, funny film\n0\tNA\n0\tdull café scenes\n").replace(
         "\n", "\r\n"
     ),
-    "title.txt": "My reviews\ntext\tlabel\n" + TABBED,
+    "key-and-value.csv": "Saved,2024-05-01\nBy:,me\n\ntext,label\n" + ROWS,
+    "padded-title.csv": "Description,\ntext,label\n" + ROWS,
+    "wrapped-name.csv": 'text,"gold\nlabel"\n' + ROWS,
+    "commas.txt": "text,label\n" + ROWS,
+    "title.txt": "My reviews\t\n\t\ntext\tlabel\n" + TABBED,
     "lines.jsonl": JSONL + "\n",
     "no-suffix": JSONL,
     "array.json": json.dumps(OBJECTS, indent=1),
@@ -149,7 +154,7 @@ def test_a_named_label_is_not_glued_to_its_text(save, name, content):
 
 
 def test_piped_lines_with_labels_are_refused(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a fine film\tpos\n")))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a fine film,1\nit drags,0\n")))
     with pytest.raises(DetectError, match="a label beside"):
         streamed("-")
 
@@ -163,8 +168,10 @@ def test_piped_lines_with_labels_are_refused(monkeypatch):
         ("a.csv", "Well, it was dull\nSadly, no\n", "1", ["Well", "Sadly"]),
         ("a.csv", "It was dull\nSadly, it drags\n", None, ["It was dull", "Sadly, it drags"]),
         ("a.csv", "Great film,NA\nIt drags on,0\n", "1", ["Great film", "It drags on"]),
+        ("a.csv", "user,FullText\nJo Doe,a\nAl Roe,b\n", None, ["a", "b"]),
+        ("a.csv", "user_id,utt,label\n7,a,1\n", None, ["a"]),
         ("a.csv", ",utt\n0,a b\n1,c d\n2,e f\n", None, ["a b", "c d", "e f"]),
-        ("a.csv", "utt,mood\na b,pos\nc d,neg\ne f,pos\n", None, ["a b", "c d", "e f"]),
+        ("a.csv", "utt,mood\na b,pos\nc d,neg\ne f,pos\n", "1", ["a b", "c d", "e f"]),
         ("a.csv", "My words,Mood\n" + "a b,pos\nc d,neg\n" * 10, "1", ["a b", "c d"] * 10),
         ("a.csv", 'text,\n"a, b",\nc d,\n', None, ["a, b", "c d"]),
         ("a.txt", "text\n1 star\n2 stars\n", "text", ["1 star", "2 stars"]),
@@ -262,19 +269,10 @@ BAD = {
     "two-labels.csv": ("text,a,b\ngood,1,0\n", "which column holds the label"),
     "comma.csv": ("text,label\ngood,1\nslow, dull,0\n", "line 3: 3 cells"),
     "quote.csv": ('text,label\n"good,1\nbad,0\n', "line 2: a quote"),
-    "inches.csv": ('text,label\n"good,1\nbad,0\nthe 12",1\nlast,0\n', "line 2: a quote"),
-    "inches-last.csv": (
-        'label;text\r\npos;"good\r\nneg;so bad\r\npos;a 12"\r\n',
-        "line 2: a quote",
-    ),
-    "inches-padded.csv": ('text, label\n"good, 1\nthe 12", 0\n', "line 2: a quote"),
-    "inches-wide.csv": ('id,text,label,\n1,"oh, good,1,\n2,the 12",0,\n', "line 2: a quote"),
     "inches-beside.csv": ('text1,text2,label\n"a,b,1\nc,12",0\n', "line 2: a quote"),
-    "inches-named.csv": ('text,label\n"good,pos\nthe 12",neg\n', "line 2: a quote"),
-    "inches-alone.csv": ('text\n"He said hello\nsecond row\nthe 12"\nlast\n', "line 2: a quote"),
+    "own-names.csv": ("v1,v2\nham,a b\nspam,c d\nham,e f\n", "'v1', 'v2'.*--text-columns"),
     "prose-thousands.csv": ("It cost 1,000\nIt made 2,500\n", "whether ',' separates"),
     "prose-years.csv": ("Best of the year, 2019\nA low point, 2020\n", "whether ',' separates"),
-    "stray.csv": ('text,label\n"good,1\nhe left.",0\n', "line 2: a quote"),
     "prose-chinese.csv": ("不错,这部电影很好看\n可惜,故事太长太慢了\n", "whether ',' separates"),
     "prose.csv": ("Well, it was dull\nSadly, it drags on\n", "line 1: .* whether ',' separates"),
     "prose-again.csv": ("Well, it was dull\nWell, it drags on\n", "whether ',' separates"),
@@ -357,7 +355,7 @@ def test_a_pipe_yields_its_first_text_without_waiting(monkeypatch, line):
             return super().read1(size) or pytest.fail("waited for a second line")
 
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Pipe(line)))
-    assert next(stream_texts("-")) == (line.count(b"\n"), "a fine film")
+    assert next(stream_texts("-", at_once=True)) == (line.count(b"\n"), "a fine film")
 
 
 class AttackDataset:
@@ -393,23 +391,121 @@ def test_python_files_are_left_to_textattack():
     assert all(map(is_data_file, ["a.csv", "a.py.jsonl", "2^10.tsv"]))
 
 
-AWKWARD = st.text(st.sampled_from('ab é,;|"\t\n\r\\'), min_size=1, max_size=12).filter(str.strip)
+def test_stray_quotes_that_make_valid_csv_draw_a_notice(save, caplog):
+    path = save("a.csv", 'text,label\n"good,1\nbad,0\nthe 12",1\nlast,0\n')
+    assert texts_of(path) == ["good,1\nbad,0\nthe 12", "last"]
+    assert "lines 2 to 4 look like rows" in caplog.text
 
 
-@given(
-    rows=st.lists(st.tuples(AWKWARD, st.sampled_from("012")), min_size=1, max_size=8),
-    separator=st.sampled_from(",;\t"),
-    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+# Texts that look like headers, rows, labels, JSON and other encodings.
+LIKE_A_LAYOUT = [
+    "hi|text|label|id",
+    "Question; comment",
+    "text,label",
+    "label\ttext",
+    "id;message",
+    "message",
+    "text",
+    "sep=;",
+    '{"text": "a"}',
+    "__label__1 a",
+    "a fine film,1",
+    "7",
+    '"',
+    'a 12"',
+    '"Whole"',
+    "a\x1fb",
+    "a\0\0\0",
+]
+PIECES = st.sampled_from([*LIKE_A_LAYOUT, *'ab é,;|"\t\n\r\\', "\r\n", "\ntext,label,id\n" * 120])
+HOSTILE = st.sampled_from(LIKE_A_LAYOUT) | st.lists(PIECES, max_size=6).map("".join).filter(
+    str.strip
 )
-def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, rows, separator, quoting):
-    if separator == "\t":
-        # With tabs and newlines in one text, it could as well be GLUE's rows with stray quotes.
-        rows = [(text.replace("\t", " "), label) for text, label in rows]
+# The columns, the one that holds the text, and the option that names it.
+HEADERS = [
+    (["id", "message"], 1, None),
+    (["text", "label"], 0, None),
+    (["label", "text", ""], 1, None),
+    (["id", "utt"], 1, None),
+    (["message"], 0, None),
+    (["reviews"], 0, None),
+    (["", "text"], 1, "text"),
+    (["utt"], 0, "utt"),
+    (["v1", "v2"], 1, "v2"),
+    (["v1", "v2"], 1, "2"),
+    (["When it came", "What did you think, then?"], 1, "What did you think, then?"),
+]
+
+
+def written(header, at, texts, title="", **dialect):
+    out = io.StringIO()
+    rows = ([text if place == at else "1" for place in range(len(header))] for text in texts)
+    csv.writer(out, **dialect).writerows([*([[title], []] if title else []), header, *rows])
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(("header", "at", "option"), HEADERS)
+@given(
+    texts=st.lists(HOSTILE, min_size=1, max_size=6),
+    separator=st.sampled_from(",;\t|"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    title=st.sampled_from(["", "Saved in May"]),
+)
+def test_what_a_csv_writer_wrote_comes_back(
+    tmp_path_factory, header, at, option, texts, separator, quoting, title
+):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter=separator, quoting=quoting).writerows([("text", "label"), *rows])
-    examples = read_examples(path)
-    assert list(zip(examples.texts, examples.labels, strict=True)) == rows
+    path.write_bytes(
+        written(header, at, texts, title, delimiter=separator, quoting=quoting).encode()
+    )
+    assert streamed(path, text_columns=option and [option]) == texts
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.txt", "-"])
+@pytest.mark.parametrize("option", [None, "message"])
+@pytest.mark.parametrize("separator", ",\t")
+def test_no_row_is_taken_for_the_header(save, monkeypatch, name, option, separator):
+    for text in LIKE_A_LAYOUT:
+        texts = ["WINNER! Claim your prize", text, "Free entry to win cash"]
+        content = written(["id", "message"], 1, texts, delimiter=separator, lineterminator="\n")
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+        assert streamed(name if name == "-" else save(name, content), text_columns=option) == texts
+
+
+LINE = HOSTILE.map(lambda text: text.replace("\r", "").replace("\n", "")).filter(str.strip)
+
+
+@given(before=st.lists(LINE, max_size=3), after=st.lists(LINE, max_size=3))
+@example(before=["id,text", '1,"a'], after=['b"'])
+@example(before=["label\ttext"] * 300, after=[])
+@example(before=[], after=["text\tlabel", "a\t1"])
+def test_no_line_changes_how_a_file_of_lines_is_read(tmp_path_factory, before, after):
+    path = tmp_path_factory.getbasetemp() / "lines.txt"
+    texts = [*before, "Sadly, it drags on", *after]
+    path.write_bytes("".join(f"{text}\n" for text in texts).encode())
+    assert streamed(path) == texts_of(path) == texts
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
+        assert streamed("-") == texts
+
+
+def test_no_row_changes_the_quoting_of_a_tsv_file_that_quotes_nothing(save):
+    honest = ['"Whole"', "plain", 'a "word"']
+    for hostile in itertools.product(['"a', 'b"', "c"], repeat=2):
+        texts = [hostile[0], *honest[:2], hostile[1], honest[2]]
+        content = "label\ttext\n" + "".join(f"1\t{text}\n" for text in texts)
+        assert texts_of(save("a.tsv", content)) == texts
+
+
+def test_a_later_json_object_does_not_change_the_columns(save):
+    items = [{"message": "a", "class": 1}, {"message": "b", "class": 0, "text": "", "label": 7}]
+    examples = read_examples(save("a.jsonl", "\n".join(map(json.dumps, items))))
+    assert (examples.texts, examples.labels) == (["a", "b"], ["1", "0"])
+
+
+def test_a_pair_may_repeat_the_header(save):
+    path = save("a.csv", "premise,hypothesis\npremise,hypothesis\n")
+    assert texts_of(path) == [("premise", "hypothesis")]
 
 
 @given(

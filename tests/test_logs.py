@@ -160,6 +160,26 @@ def test_a_text_that_looks_like_another_log_does_not_decide_the_format(read):
     assert texts(read(table([text, text, "Failed"]))) == [(text, text)]
 
 
+LIKE_A_HEADER = st.sampled_from(
+    [*NAMES, "text", "|".join(NAMES), ",".join(NAMES), 'a "b"', "a\t1\nb\t2", heading(1), "a"]
+)
+
+
+@given(
+    rows=st.lists(st.tuples(LIKE_A_HEADER, LIKE_A_HEADER), min_size=1, max_size=4),
+    separator=st.sampled_from(",;\t"),
+)
+def test_no_row_changes_the_columns_of_a_log(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "hostile.csv"
+    path.write_bytes(table(*([*row, "Failed"] for row in rows), delimiter=separator).encode())
+    assert texts(read_log(path)) == rows
+
+
+def test_brackets_in_one_text_do_not_undo_the_pairs_of_a_log(read):
+    rows = [[f"Claim: {a}<SPLIT>Source: {b}" for b in "bc"] for a in ("a", "[[a]]")]
+    assert texts(read(table(*([*row, "Failed"] for row in rows))))[0] == (("a", "b"), ("a", "c"))
+
+
 @pytest.mark.parametrize(
     ("output", "prediction"),
     [

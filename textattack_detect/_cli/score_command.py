@@ -29,7 +29,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _score(arguments: argparse.Namespace, kind: str, writer: LineWriter | None) -> None:
     typed = arguments.file == "-" and sys.stdin.isatty()
-    rows = stream_rows(arguments.file, text_columns=arguments.text_columns)
+    at_once = typed or arguments.line_buffered
+    rows = stream_rows(arguments.file, text_columns=arguments.text_columns, at_once=at_once)
     # A bad file should fail before the models load; a person should not type before they have.
     first = [] if arguments.file == "-" else list(itertools.islice(rows, 1))
     monitor = monitor_of(arguments)
@@ -46,7 +47,7 @@ def _score(arguments: argparse.Namespace, kind: str, writer: LineWriter | None) 
     style = style_of(kind, monitor, arguments.monitor, colour=colour)
     scored = flagged = blocked = by_baseline = 0
     with counter("Scoring", None) as bar:
-        for chunk in in_chunks(texts(), 1 if typed or arguments.line_buffered else CHUNK_TEXTS):
+        for chunk in in_chunks(texts(), 1 if at_once else CHUNK_TEXTS):
             lines = []
             for detection in monitor.score(chunk):
                 row = waiting.popleft()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
-from textattack_detect._io.headers import key
+from textattack_detect._io.headers import key, last_word
 from textattack_detect._io.tables import Row, Table
 
 PAIRS = (
@@ -26,17 +26,21 @@ _TEXTS = (
     "text texts sentence sentences review reviews",
     "reviewtext reviewbody commenttext tweettext content tweet comment document message body "
     "phrase description headline utterance question input",
+    "tweets comments documents messages msg sms post posts prompt query",
 )
 _LABELS = (
     "label labels goldlabel",
     "sentiment class classindex target polarity category labelid labelname labeltext "
     "groundtruth quality isduplicate intent topic",
 )
-_INDEX = re.compile(r"|id|idx|index|row|no|unnamed\d+|level0")
+_INDEX = re.compile(r"|id|idx|index|row|no|unnamed\d+|(index)?level0")
+_NO_TEXTS = "id idx index row no stars rating score date time timestamp split label labels"
 # Two words, or a run of a script that is written without spaces.
 _PROSE = re.compile(r"[^\W\d]\W*\s\W*[^\W\d]|[\u0e00-\u0e7f\u3040-\u9fff]{5}")
 
-KNOWN = frozenset(" ".join((*_TEXTS, *_LABELS, "id idx index")).split()).union(*PAIRS)
+TEXT_NAMES = frozenset(" ".join(_TEXTS).split())
+ENDINGS = TEXT_NAMES.union(_NO_TEXTS.split())
+KNOWN = TEXT_NAMES.union(" ".join((*_LABELS, "id idx index")).split(), *PAIRS)
 
 
 class NoLabels(DetectError):
@@ -50,20 +54,19 @@ def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | 
             raise DetectError("--text-columns takes one column, or two different ones for pairs.")
         return positions
     keys = [key(column) for column in table.columns]
-    pairs = [pair for pair in PAIRS if all(keys.count(name) == 1 for name in pair)]
-    if len(pairs) == 1:
-        return [keys.index(name) for name in pairs[0]]
-    found = _named(table, _TEXTS)
-    if not found and not pairs:
-        found = [0] if len(keys) == 1 else _prose_positions(table, sample)
+    found = _by_name(keys[: table.first_keys]) or _by_name(keys)
+    if not found:
+        # Under a header the rows have no say, as anybody may have written their texts.
+        others = _by_exclusion(table.columns) if table.has_header else _with_prose(table, sample)
+        found = [[position] for position in ([0] if len(keys) == 1 else others)]
         if len(found) == 1 and (len(keys) > 1 or table.has_header):
-            notice(f"{table.name}: taking column {table.columns[found[0]]!r} as the text.")
-    if pairs or len(found) != 1:
+            notice(f"{table.name}: taking column {table.columns[found[0][0]]!r} as the text.")
+    if len(found) != 1:
         raise DetectError(
             f"{table.name}: cannot tell which column holds the text. {_listing(table)} "
             "Name it, or two for pairs, with --text-columns A[,B]."
         )
-    return found
+    return found[0]
 
 
 def label_position(
@@ -71,7 +74,9 @@ def label_position(
 ) -> int | None:
     if wanted:
         return _position(table, wanted, "--label-column")
-    found = [position for position in _named(table, _LABELS) if position not in texts]
+    keys = [key(column) for column in table.columns]
+    named = _named(keys[: table.first_keys], _LABELS) or _named(keys, _LABELS)
+    found = [position for position in named if position not in texts]
     if not found and needed:
         found = [
             position
@@ -91,22 +96,34 @@ def label_position(
     )
 
 
-def _named(table: Table, groups: Sequence[str]) -> list[int]:
+def _named(keys: Sequence[str], groups: Sequence[str]) -> list[int]:
     for group in map(str.split, groups):
-        if found := [index for index, column in enumerate(table.columns) if key(column) in group]:
+        if found := [index for index, name in enumerate(keys) if name in group]:
             return found
     return []
 
 
-def _prose_positions(table: Table, sample: Sequence[Row]) -> list[int]:
-    """The columns whose cells are mostly several words long, and mostly differ."""
-    positions = []
-    for position in range(len(table.columns)):
-        cells = {row[position][:200] for _, row in sample if isinstance(row[position], str)}
-        prose = [cell for cell in cells if _PROSE.search(cell)]
-        if 2 * len(prose) > len(sample):
-            positions.append(position)
-    return positions
+def _by_name(keys: Sequence[str]) -> list[list[int]]:
+    """Each choice of one column, or of two, that has the usual names."""
+    pairs = [pair for pair in PAIRS if all(keys.count(name) == 1 for name in pair)]
+    found = [[keys.index(name) for name in pair] for pair in pairs]
+    return found or [[position] for position in _named(keys, _TEXTS)]
+
+
+def _by_exclusion(columns: Sequence[str]) -> list[int]:
+    """The columns with a name such as `full_text`, or else all that are not known to hold none."""
+    ends = list(map(last_word, columns))
+    return [at for at, end in enumerate(ends) if end in TEXT_NAMES] or [
+        at
+        for at, name in enumerate(map(key, columns))
+        if not (_INDEX.fullmatch(name) or name in KNOWN or ends[at] in ENDINGS)
+    ]
+
+
+def _with_prose(table: Table, sample: Sequence[Row]) -> list[int]:
+    """The columns in which a cell is several words long."""
+    places = range(len(table.columns))
+    return [at for at in places if any(_PROSE.search(row[at][:200]) for _, row in sample)]
 
 
 def _position(table: Table, column: str, flag: str) -> int:

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
-from textattack_detect._io.columns import KNOWN, label_position, text_positions
-from textattack_detect._io.headers import key, known_names
+from textattack_detect._io.columns import ENDINGS, KNOWN, TEXT_NAMES, label_position, text_positions
+from textattack_detect._io.headers import Expected, key
+from textattack_detect._io.kinds import Ahead, is_json, is_table, refuse_labelled, refuse_wide
 from textattack_detect._io.lines import (
     SAMPLE_LINES,
-    STANDARD_INPUT,
     FilePath,
-    Line,
     from_the_top,
     name_of,
     peek,
@@ -31,7 +30,6 @@ from textattack_detect._io.tables import (
     delimited_table,
     is_filled,
     json_table,
-    parse_json,
 )
 from textattack_detect._text import Text, as_text, fields, from_fields
 
@@ -39,9 +37,6 @@ _Cells = tuple[int, Text, Sequence[Any]]
 """A row's line number, its text and its cells."""
 
 _SAMPLE_ROWS = 50
-_LABEL = re.compile(r"\t|(?<!\S)__label__\S")
-# One line like these may be prose; several are a table.
-_LIKELY_LABEL = re.compile(r"\S[,;|][\w-]+$|, ?-?\d$|^-?\d+[,;|]\D|^\d [^\d\s]")
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".zip", ".pkl")
 
 
@@ -80,7 +75,7 @@ def read_examples(
     need_labels: bool = False,
 ) -> Examples:
     """Read CSV, TSV, JSONL or one text a line, gzipped or not."""
-    table = _open_table(path, text_columns, label_column)
+    table = _open_table(path, text_columns, label_column, need_labels=need_labels)
     positions, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
     label = label_position(table, positions, label_column, need_labels)
     texts, labels, numbers = [], [], []
@@ -97,11 +92,15 @@ def read_examples(
     return Examples(texts, None if label is None else labels, columns, numbers)
 
 
-def stream_rows(path: FilePath, *, text_columns: Sequence[str] | None = None) -> Iterator[TextRow]:
-    """Every row, with an empty text if it has none. `-` is standard input."""
-    table = _open_table(path, text_columns, limit_size=False)
-    # A pipe's first text must not wait for later ones.
-    places, rows = _choose_texts(table, text_columns, 1 if path == STANDARD_INPUT else _SAMPLE_ROWS)
+def stream_rows(
+    path: FilePath, *, text_columns: Sequence[str] | None = None, at_once: bool = False
+) -> Iterator[TextRow]:
+    """Every row, with an empty text if it has none. `-` is standard input.
+
+    With `at_once`, a pipe's first text does not wait for later ones.
+    """
+    table = _open_table(path, text_columns, limit_size=False, at_once=at_once)
+    places, rows = _choose_texts(table, text_columns, 1 if at_once else _SAMPLE_ROWS)
     names = _distinct_names(table.columns)
     holding = frozenset(names[place] for place in places)
     for line, text, cells in rows:
@@ -154,50 +153,37 @@ def _open_table(
     text_columns: Sequence[str] | None,
     label_column: str | None = None,
     *,
+    need_labels: bool = False,
     limit_size: bool = True,
+    at_once: bool = False,
 ) -> Table:
     name, suffix = name_of(path), suffix_of(path)
+    expected = _expected(_names(text_columns), label_column)
     if suffix in _BINARY_SUFFIXES:
         raise DetectError(f"{name}: {suffix} files are not read. Save it as CSV, TSV or JSONL.")
     first, lines = peek(read_lines(path, limit_size=limit_size))
     if not first and limit_size:
         raise DetectError(f"{name} is empty.")
-    given = [column for column in (*_names(text_columns), label_column) if column]
-    named = {key(column) for column in given if re.search(r"[^\W\d_]", column)}
-    # A pipe's first text must not wait for later ones.
-    sample_size = 1 if path == STANDARD_INPUT else SAMPLE_LINES
-    if suffix in (".json", ".jsonl", ".ndjson") or isinstance(parse_json(first), dict):
-        return json_table(lines, name, sample_size)
-    sample, lines = sample_of(lines, sample_size)
-    count, separator = known_names(first, KNOWN | named)
-    # Spreadsheets and some corpora save tables as .txt, and a pipe has no suffix.
-    has_header = count > 1 or (count == 1 and separator == "\t" and "\t" in first)
-    tabs = ["\t" in text.strip() for _, text in sample if text.strip()]
-    is_tabbed = path != STANDARD_INPUT and 2 * sum(tabs) > len(tabs)
-    names_columns = given not in ([], ["text"]) or key(first) in named
-    if first and (suffix in (".csv", ".tsv", ".tab") or has_header or is_tabbed or names_columns):
-        by_number = any(column.strip().isdigit() for column in given)
-        # Only the rows of a TSV file show whether it quotes.
-        size = sample_size if count > 1 and separator != "\t" else SAMPLE_LINES
-        table = delimited_table(lines, name, KNOWN | named, by_number=by_number, sample_size=size)
-        if table.columns == ["1"]:
-            _refuse_labelled(sample, name)
+    ahead = Ahead(path, lines, limit_size=limit_size, at_once=at_once)
+    refuse_wide(ahead)
+    if suffix in (".json", ".jsonl", ".ndjson") or is_json(ahead):
+        return json_table(ahead.taken(), name, 1 if at_once else SAMPLE_LINES)
+    if first and (suffix in (".csv", ".tsv", ".tab") or is_table(ahead, expected, need_labels)):
+        table = delimited_table(ahead.taken(), name, expected)
+        if table.columns == ["1"] and not ahead.is_pipe:
+            refuse_labelled(ahead)
         return table
-    _refuse_labelled(sample, name)
-    return Table(name, ["text"], ((n, [text.rstrip("\r\n")]) for n, text in from_the_top(lines)))
+    refuse_labelled(ahead)
+    rows = ((number, [text.rstrip("\r\n")]) for number, text in from_the_top(ahead.taken()))
+    return Table(name, ["text"], rows)
 
 
-def _refuse_labelled(sample: Sequence[Line], name: str) -> None:
-    """Whole lines are about to be taken as texts, so they must not carry labels."""
-    filled = [(number, text.strip()) for number, text in sample if text.strip()]
-    for pattern, least in ((_LABEL, 1), (_LIKELY_LABEL, 2)):
-        found = [(number, text) for number, text in filled if pattern.search(text)]
-        if len(found) >= max(least, 0.75 * len(filled)):
-            raise DetectError(
-                f"{name}, line {found[0][0]}: {brief(found[0][1])} seems to hold a label beside "
-                "its text. Save the data as CSV with a header such as text,label (`text` alone "
-                "keeps each line whole)."
-            )
+def _expected(text_columns: Sequence[str], label_column: str | None) -> Expected:
+    given = [column.strip() for column in (*text_columns, label_column) if column]
+    named = frozenset(key(column) for column in given if re.search(r"[^\W\d_]", column))
+    places = [int(column) - 1 for column in text_columns if column.strip().isdecimal()]
+    by_number = any(map(str.isdecimal, given))
+    return Expected(KNOWN | named, TEXT_NAMES | named, ENDINGS, named, by_number, places)
 
 
 def _names(text_columns: Sequence[str] | None) -> Sequence[str]:
@@ -217,8 +203,9 @@ def _choose_texts(
     return positions, _texts(table, rows, positions, 2 if in_one_cell else len(positions))
 
 
-def _repeats(cells: Sequence[Any], columns: Sequence[str]) -> bool:
-    return all(
+def _repeats(cells: Sequence[Any], columns: Sequence[str], texts: Sequence[int]) -> bool:
+    """Files that were joined keep their headers. Only a cell that is no text can show one."""
+    return any(name for at, name in enumerate(columns) if at not in texts) and all(
         isinstance(cell, str) and cell.strip('\ufeff" ') == column
         for cell, column in zip(cells, columns, strict=True)
     )
@@ -229,8 +216,7 @@ def _texts(
 ) -> Iterator[_Cells]:
     width = 0
     for number, cells in rows:
-        # Files that were joined keep their headers, byte-order mark and all.
-        if len(table.columns) > 1 and _repeats(cells, table.columns):
+        if _repeats(cells, table.columns, positions):
             cells = [""] * len(cells)
         try:
             text = _row_text([cells[position] for position in positions])

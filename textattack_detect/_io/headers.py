@@ -1,23 +1,56 @@
-"""Where a CSV or TSV table starts, what separates its cells, and whether it has a header."""
+"""Where a CSV or TSV table starts, what separates its cells, and whether it has a header.
+
+Anybody may have written the texts of the rows. So the search goes down from the top, and ends at
+the first line that is a header by itself.
+"""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.lines import MAX_LINE_CHARACTERS, SAMPLE_CHARACTERS, Line
 
-ONE_COLUMN = "\x1f"
-"""The separator of a table with one column: a character that no text holds."""
+ONE_COLUMN = "\ud800"
+"""The separator of a table with one column: half a surrogate pair, which no decoded text holds."""
 HEADER_LINES = 30
+_NAMES_WITHIN = 20_000
 _SEPARATORS = ("\t", ",", ";", "|")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _WORD = re.compile(r"[\w/:-]+", re.ASCII)
 _NAME = re.compile(r"[^\W\d][\w.:()/-]{0,28}( [\w()]{1,20})?")
+# "Reviews" alone on a line is as likely a title as a column's name.
+_PLURAL = re.compile(r"[A-Z][a-z]+s")
 
 # The module's own limit, 131,072 characters, is below the length of a long document.
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS + SAMPLE_CHARACTERS))
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a reader knows of the columns before it sees the file. Names are keys."""
+
+    known: Collection[str]
+    alone: Collection[str] = ()
+    """The known names that a table's only column may have."""
+    endings: Collection[str] = ()
+    """The last words that show a row of names to be a header, as in `user_id,full_text`."""
+    given: frozenset[str] = frozenset()
+    """The names that the user gave."""
+    by_number: bool = False
+    """Whether a first row that may or may not be a header counts as data."""
+    text_places: Collection[int] = ()
+    """Of the texts that the user gave by number, from 0."""
+
+
+class Layout(NamedTuple):
+    header: int
+    """Its line number, or 0 if there is none."""
+    separator: str
+    width: int
 
 
 def key(column: str) -> str:
@@ -25,59 +58,184 @@ def key(column: str) -> str:
     return re.sub(r"[\W_]+", "", column.casefold())
 
 
+def last_word(column: str) -> str:
+    """Of `full_text`, `FullText` and `Full Text`, but not of words in a sentence."""
+    words = re.findall(r"[A-Z]?[a-z]+(?: [a-z]+)*|[^\W_a-z]+", column)
+    return words[-1].lower() if words else ""
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
 def known_names(line: str, known: Collection[str]) -> tuple[int, str]:
     """The most `known` column keys that the line holds under any separator, and that separator."""
-    rows = {separator: _rows([line], separator)[0] for separator in _SEPARATORS}
+    rows = {separator: _cells(line[:_NAMES_WITHIN], separator) for separator in _SEPARATORS}
     counts = {s: (len({*map(key, row)} & {*known}), len(row)) for s, row in rows.items()}
     separator = max(counts, key=counts.__getitem__)
     return counts[separator][0], separator
 
 
-def find_layout(
-    lines: Sequence[Line], name: str, known: Collection[str], by_number: bool
-) -> tuple[int, str, list[str]]:
-    """The header's line number (0 for none), the separator and the names of the columns."""
+def is_padded(line: str, separator: str) -> bool:
+    """Whether a space follows each separator, as in prose and in tables that were typed."""
+    cells = [cell for cell in next(csv.reader([line], delimiter=separator), [])[1:] if cell]
+    return bool(cells) and all(cell.startswith(" ") for cell in cells)
+
+
+def plain_header(line: Line, expected: Expected) -> Layout | None:
+    """The layout, if the table's first line settles it. A pipe then waits for no other."""
+    layout = _as_header(line, expected)
+    if layout is None or not _holds_given(line[1], expected) or _may_be_title(line[1], layout):
+        return None
+    return layout if len(_separators(line[1])) < 2 else None
+
+
+def find_layout(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
+    """`lines` are the file's first ones that are not empty."""
+    head = range(min(len(lines), HEADER_LINES))
+    first = next((at for at in head if _holds_given(lines[at][1], expected)), 0)
+    for at in head[first:]:
+        number, text = lines[at]
+        separator = _separator(lines[at:], expected)
+        cells = _cells(text, separator)
+        if layout := _as_header(lines[at], expected, separator):
+            if _may_be_title(text, layout):
+                layout = _header_below(lines[at:], expected) or layout
+            if at and layout.width == 1 and not expected.given and number == lines[at - 1][0] + 1:
+                return _without_header(lines, name, expected, at)
+            # In a list of texts with no header, one may look like a header and have no table.
+            if at and not expected.given and not _has_rows(lines[at:], layout):
+                break
+            return layout
+        if any(cells[1:]) and not _is_prose(text, separator) and not cells[0].endswith(":"):
+            # The table starts here at the latest, unless no text could have forged a later header.
+            if layout := _header_below(lines[at:], expected):
+                return layout
+            if _has_header([text for _, text in lines[at:]], separator, expected.text_places):
+                return Layout(number, separator, len(cells))
+            break
+    return _by_shape(lines, name, expected)
+
+
+def _as_header(line: Line, expected: Expected, separator: str = "") -> Layout | None:
+    number, text = line
+    separator = separator or known_names(text, expected.known)[1]
+    cells = _cells(text, separator)
+    count = len({*map(key, cells)} & {*expected.known})
+    if sum(map(bool, cells)) == 1:
+        is_header = any(key(cell) in expected.alone for cell in cells)
+    else:
+        is_note = cells[0].endswith(":") or (_is_prose(text, separator) and not expected.given)
+        is_like = _are_names(cells) and not is_padded(text, separator)
+        is_like = is_like and any(last_word(cell) in expected.endings for cell in cells)
+        is_header = count > 1 or (not is_note and (count == 1 or is_like))
+    return Layout(number, separator if cells[1:] else ONE_COLUMN, len(cells)) if is_header else None
+
+
+def _holds_given(line: str, expected: Expected) -> bool:
+    return known_names(line, expected.given)[0] == len(expected.given)
+
+
+def _may_be_title(line: str, layout: Layout) -> bool:
+    """A spreadsheet pads a title to the width of the table below it."""
+    first, *rest = _cells(line, layout.separator)
+    return not any(rest) and bool(rest or _PLURAL.fullmatch(first))
+
+
+def _header_below(lines: Sequence[Line], expected: Expected) -> Layout | None:
+    """A header that cannot be a row of a table whose header is the first of `lines`."""
+    own = _separator(lines, expected)
+    above = _cells(lines[0][1], own)
+    starts = [at for at, _ in _numbered_rows([text for _, text in lines[:HEADER_LINES]], own)]
+    for at in starts[1:]:
+        separator = own if above[1:] else _separator(lines[at:], expected)
+        cells = _cells(lines[at][1], separator)
+        count = len({*map(key, cells)} & {*expected.known})
+        is_apart = lines[at][0] > lines[at - 1][0] + 1
+        is_wider = sum(map(bool, cells)) > sum(map(bool, above))
+        is_header = is_apart + is_wider >= (1 if count > 1 else 2) and (count or _are_names(cells))
+        layout = Layout(lines[at][0], separator, len(cells))
+        if is_header and _holds_given(lines[at][1], expected) and lines[at + 1 :]:
+            return layout if _has_rows(lines[at:], layout) else None
+    return None
+
+
+def _has_rows(lines: Sequence[Line], layout: Layout) -> bool:
+    """Whether most rows below the first line have several cells."""
+    rows = _rows([text for _, text in lines], layout.separator)[1:]
+    return layout.width == 1 or 2 * sum(len(row) > 1 for row in rows) >= len(rows)
+
+
+def _separators(line: str) -> list[str]:
+    return [separator for separator in _SEPARATORS if _cells(line, separator)[1:]]
+
+
+def _separator(lines: Sequence[Line], expected: Expected) -> str:
+    """The first line's. Of several, the one that every row has, as the true one must."""
     texts = [text for _, text in lines]
-    found = [known_names(text, known) for text in texts[:HEADER_LINES]]
-    start = max(range(len(found)), key=lambda index: found[index][0])
-    count, separator = found[start]
-    first, *below = _rows(texts[start:], separator)
-    is_header: bool | None = count > 1
-    by_shape, width = _shape(texts)
-    # One known name may also be a title ("Reviews") or a value (the class "question").
-    if count == 1 and any(first[1:]):
-        in_rows = any(all(row[1:]) and row[1:] for row in _rows(texts[:start], separator))
-        is_prose = f"{separator} " in texts[start] and not _are_names(first)
-        is_header = not (in_rows or is_prose or _recurs(first, below))
-    elif count == 1 and not _has_header(texts[start + 1 :], _shape(texts[start + 1 :])[0]):
-        is_header = not start or lines[start][0] > lines[start - 1][0] + 1 or None
-    if is_header is False or (is_header is None and width > 1):
-        separator = by_shape
-        # A title fills the first cell only.
-        start = next((i for i, t in enumerate(texts) if any(_rows([t], separator)[0][1:])), 0)
-        is_header = _has_header(texts[start:], separator)
-        if not (is_header or by_number or width == 1 or _are_columns(texts, separator, width)):
-            raise DetectError(
-                f"{name}, line {lines[0][0]}: with no header, cannot tell whether {separator!r} "
-                "separates columns. Start the file with a header (`text` alone keeps each line "
-                "whole), or give the text's column by number with --text-columns."
-            )
+    found = _separators(texts[0])
+    if found[1:]:
+        found = [s for s in found if len({*map(len, _rows(texts, s))}) == 1]
+    return found[0] if len(found) == 1 else known_names(texts[0], expected.known)[1]
+
+
+def _by_shape(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
+    """For a table whose header, if it has one, holds no known name."""
+    texts = [text for _, text in lines]
+    separator, width = _shape(texts)
+    # A title fills the first cell only.
+    start = next((at for at, text in enumerate(texts) if any(_cells(text, separator)[1:])), 0)
+    is_header = _has_header(texts[start:], separator, expected.text_places)
     if is_header:
-        columns = _rows(texts[start:], separator)[0]
-        return lines[start][0], separator if columns[1:] else ONE_COLUMN, columns
-    if is_header is None and not by_number:
+        return Layout(lines[start][0], separator, len(_cells(texts[start], separator)))
+    if not (expected.by_number or width == 1 or _are_columns(texts, separator, width)):
         raise DetectError(
-            f"{name}, line {lines[start][0]}: cannot tell whether {brief(texts[start].strip())} is "
+            f"{name}, line {lines[0][0]}: with no header, cannot tell whether {separator!r} "
+            "separates columns. Start the file with a header (`text` alone keeps each line "
+            "whole), or give the text's column by number with --text-columns."
+        )
+    if is_header is None:
+        return _without_header(lines, name, expected, start)
+    return Layout(0, separator, width)
+
+
+def _without_header(lines: Sequence[Line], name: str, expected: Expected, doubtful: int) -> Layout:
+    if not expected.by_number:
+        number, text = lines[doubtful]
+        raise DetectError(
+            f"{name}, line {number}: cannot tell whether {brief(text.strip())} is "
             "a header. If so, make it the first line and name the text's column with "
             "--text-columns; if not, give that column's number, as in --text-columns 1."
         )
-    return 0, by_shape, [str(number + 1) for number in range(width)]
+    return Layout(0, *_shape([text for _, text in lines]))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return _rows([line], separator)[0] or [""]
 
 
 def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
-    quote = None if separator == "\t" else '"'
-    rows = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
-    return [[cell.strip().strip('"') for cell in row] for row in rows]
+    return [row for _, row in _numbered_rows(lines, separator)]
+
+
+def _numbered_rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the place of its first line. A line with a stray quote is a row by itself."""
+    at = 0
+    while at < len(lines):
+        rest = [*lines[at:], ""]
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            row, count = next(reader), reader.line_num
+        except csv.Error:
+            # The sample may end inside a text, whose lines must not pass for rows.
+            is_cut = reader.line_num == len(rest)
+            if is_cut and at:
+                return
+            row, count = lines[at].split(separator), len(lines) if is_cut else 1
+            if separator != "\t":
+                row = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
+        yield at, [cell.strip().strip('"') for cell in row]
+        at += count
 
 
 def _shape(lines: Sequence[str]) -> tuple[str, int]:
@@ -91,16 +249,22 @@ def _shape(lines: Sequence[str]) -> tuple[str, int]:
     return best
 
 
-def _has_header(lines: Sequence[str], separator: str) -> bool | None:
-    """Whether the first row names the columns, or None if it may as well be a short text."""
-    first, *below = _rows(lines, separator) or [[]]
+def _has_header(lines: Sequence[str], separator: str, texts: Collection[int]) -> bool | None:
+    """Whether the first row names the columns, or None if it may as well be a short text.
+
+    The columns of the `texts` have no say.
+    """
+    first, *below = _rows(lines, separator)
     names = [at for at, cell in enumerate(first) if _column([first], at) and _NAME.fullmatch(cell)]
-    named = [_column(below, at) for at in names]
-    over_numbers = any(map(_are_numbers, named))
-    if _recurs(first, below) or not _are_names(first):
+    named = {first[at]: _column(below, at) for at in names if at not in texts}
+    over_numbers = any(map(_are_numbers, named.values()))
+    # A class comes again in its column. So does the header of a joined file, but with every name.
+    others = [row for row in below if key("".join(row)) != key("".join(first))]
+    recurs = any(first[at] in _column(others, at) for at in names if at not in texts)
+    if (recurs and first[0]) or not _are_names(first):
         return None if over_numbers else False
-    over_classes = any(0 < 10 * len(set(column)) <= len(column) for column in named)
-    single_words = len(below) > 2 and " " not in lines[0].strip()
+    over_classes = any(0 < 10 * len(set(column)) <= len(column) for column in named.values())
+    single_words = " " not in lines[0].strip() and lines[0].isascii()
     return True if first[1:] and (over_numbers or over_classes or single_words) else None
 
 
@@ -122,14 +286,12 @@ def _column(rows: Sequence[list[str]], at: int) -> list[str]:
 
 
 def _are_numbers(column: Sequence[str]) -> bool:
-    return bool(column) and all(map(_NUMBER.fullmatch, column))
+    return bool(column) and all(map(is_number, column))
 
 
 def _are_names(row: Sequence[str]) -> bool:
     return all(map(_NAME.fullmatch, filter(None, row)))
 
 
-def _recurs(first: list[str], below: Sequence[list[str]]) -> bool:
-    """Whether a cell of the first row comes again in its column, as a class does."""
-    others = [row for row in below if key("".join(row)) != key("".join(first))]
-    return any(a == b != "" for row in others for a, b in zip(first, row, strict=False))
+def _is_prose(line: str, separator: str) -> bool:
+    return is_padded(line, separator) and not _are_names(_cells(line, separator))

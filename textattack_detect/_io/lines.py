@@ -61,11 +61,16 @@ def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
             packed = file if zipped and file.seekable() else None
             yield from _limited(stream, name, packed, limit_size)
     except UnicodeDecodeError:
-        raise _not_text(name) from None
+        raise not_text(name) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DetectError(f"{name} is a damaged gzip file: {first_line(error)}.") from None
     except OSError as error:
         raise DetectError(f"cannot read {name}: {error.strerror or first_line(error)}.") from None
+
+
+def is_wide(line: str) -> bool:
+    """Whether a line has as many null characters as UTF-16 gives when it is read as bytes."""
+    return line.count("\0") > len(line) // 4
 
 
 def peek(lines: Iterator[Line]) -> tuple[str, Iterator[Line]]:
@@ -102,8 +107,6 @@ def _limited(
 ) -> Iterator[Line]:
     total, next_check = 0, _RATIO_CHECKED_FROM
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
-        if number == 1 and line.count("\0") > len(line) // 4:
-            raise _not_text(name)
         if len(line) > MAX_LINE_CHARACTERS:
             raise DetectError(
                 f"{name}, line {number}: longer than the limit of "
@@ -122,7 +125,7 @@ def _limited(
         yield number, line
 
 
-def _not_text(name: str) -> DetectError:
+def not_text(name: str) -> DetectError:
     return DetectError(
         f'{name} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as "CSV UTF-8").'
     )

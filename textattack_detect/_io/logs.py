@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.headers import HEADER_LINES, known_names
+from textattack_detect._io.headers import HEADER_LINES, Expected, known_names
 from textattack_detect._io.lines import (
     FilePath,
     Line,
+    is_wide,
     name_of,
+    not_text,
     peek,
     read_lines,
     sample_of,
@@ -34,6 +36,8 @@ def read_log(path: FilePath) -> Log:
     first, lines = peek(read_lines(path))
     if not first:
         raise DetectError(f"{name} is empty.")
+    if is_wide(first):
+        raise not_text(name)
     head, lines = sample_of(lines, HEADER_LINES)
     # The first telling line decides, as a later one may be a text that looks like anything.
     kind = next(filter(None, (_kind(line) for _, line in head)), None)
@@ -48,7 +52,7 @@ def read_log(path: FilePath) -> Log:
     elif isinstance(item, dict) or suffix_of(path) in (".json", ".jsonl"):
         same = read_table_log(json_table(lines, name), log)
     elif kind == "table" or (kind is None and suffix_of(path) in (".csv", ".tsv")):
-        table = delimited_table(lines, name, KNOWN, by_number=True, broken=log.other_lines)
+        table = delimited_table(lines, name, Expected(KNOWN, by_number=True), log.other_lines)
         same = read_table_log(table, log)
     else:
         same = read_text_log(lines, name, log)

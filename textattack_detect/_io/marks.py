@@ -135,7 +135,8 @@ def _common_column_names(rows: Sequence[Printed]) -> set[tuple[str, str]]:
     """Unmarked names that head every row. One row alone may just be a text with colons in it."""
     common: set[tuple[str, str]] = set()
     # A log that marks words marks its column names as well.
-    if any(mark in text for _, text in rows for mark in ("[[", "\x1b[", "<font color = ")):
+    changed = [original + perturbed for original, perturbed in rows if original != perturbed]
+    if changed and all(re.search(r"\[\[|\x1b\[|<font color = ", both) for both in changed):
         return common
     for index, (text, _) in enumerate(rows if len(rows) > 1 else ()):
         names = [key(name) for name in _PLAIN_COLUMN.findall(text)]

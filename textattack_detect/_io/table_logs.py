@@ -58,7 +58,7 @@ def read_table_log(table: Table, log: Log) -> list[bool]:
         if not is_filled(row):
             continue
         cells = {field: cell_text(row[position]) for field, position in positions.items()}
-        if key(cells["original"][:40]) in KNOWN and (header := _positions(row)):
+        if _may_be_header(cells, row, table.columns) and (header := _positions(row)):
             # Logs that were joined keep their headers, and versions order the columns differently.
             positions = header
             log.other_lines.append(number)
@@ -114,6 +114,14 @@ def _positions(columns: Sequence[object]) -> dict[str, int] | None:
     if "text" in keys and keys[positions.get("original", keys.index("text"))] != "text":
         positions.setdefault("perturbed", keys.index("text"))
     return positions if {"original", "perturbed"} <= positions.keys() else None
+
+
+def _may_be_header(cells: Mapping[str, str], row: Sequence[object], columns: Sequence[str]) -> bool:
+    """The two texts may be anything, so they show a header only by repeating the first one."""
+    others = {key(cell[:40]) for f, cell in cells.items() if f not in ("original", "perturbed")}
+    if others:
+        return bool(others & (KNOWN - _OUTCOMES.keys()))
+    return [key(cell_text(cell)[:200]) for cell in row] == list(map(key, columns))
 
 
 def _derive_outcome(label: Class, before: Class, after: Class) -> Outcome:

@@ -6,13 +6,21 @@ import json
 import math
 import re
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.headers import ONE_COLUMN, find_layout
+from textattack_detect._io.headers import (
+    HEADER_LINES,
+    ONE_COLUMN,
+    Expected,
+    find_layout,
+    is_number,
+    is_padded,
+    plain_header,
+)
 from textattack_detect._io.lines import SAMPLE_LINES, Line, from_the_top, sample_of
 
 Row = tuple[int, Sequence[Any]]
@@ -21,8 +29,7 @@ _Cells = tuple[int, list[str] | None]
 
 # A blank line, or the `sep=;` hint that Excel reads.
 _PREAMBLE = re.compile(r' *[\r\n]*|"?sep=.[\s,;"]*', re.IGNORECASE)
-# A quote inside a field that does not start with one: no CSV writer leaves that.
-_BARE_QUOTE = re.compile(r'(?:^|\t)[^"\t]+"[^"\t\r\n]')
+_NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class Table:
     rows: Iterator[Row]
     has_header: bool = True
     """If not, the columns are named "1", "2" and so on."""
+    first_keys: int | None = None
+    """How many of the columns the first JSON object has. Those that later ones add come after."""
 
 
 class JsonCells(list[Any]):
@@ -51,34 +60,36 @@ def is_filled(cells: Sequence[object]) -> bool:
 
 
 def delimited_table(
-    lines: Iterator[Line],
-    name: str,
-    known: Collection[str],
-    *,
-    by_number: bool = False,
-    broken: list[int] | None = None,
-    sample_size: int = SAMPLE_LINES,
+    lines: Iterator[Line], name: str, expected: Expected, broken: list[int] | None = None
 ) -> Table:
-    """Read CSV or TSV whose header may hold the `known` column keys.
+    """Read CSV or TSV.
 
-    A first row that may or may not be a header is refused, unless columns go `by_number`.
     A malformed row is an error, unless there is a list `broken` to take its line number.
     """
     lines = itertools.dropwhile(lambda line: _PREAMBLE.fullmatch(line[1]), lines)
-    sample, lines = sample_of(lines, sample_size)
-    sample = [line for line in sample if line[1].strip(' \t\r\n,;|"')]
-    if not sample:
-        raise DetectError(f"{name} is empty, or starts with {SAMPLE_LINES} empty rows.")
-    header, separator, columns = find_layout(sample, name, known, by_number)
+    sample, lines = sample_of(lines, 1)
+    layout = plain_header(sample[0], expected) if sample else None
+    if layout is None:
+        sample, lines = sample_of(lines, SAMPLE_LINES)
+        sample = [line for line in sample if line[1].replace('""', "").strip(" \t\r\n,;|")]
+        if not sample:
+            raise DetectError(f"{name} is empty, or starts with {SAMPLE_LINES} empty rows.")
+        layout = find_layout(sample, name, expected)
+    header, separator, width = layout
     if header > sample[0][0]:
         notice(f"{name}: the table starts at line {header}; ignoring what is above it.")
 
-    body = (line for line in from_the_top(lines) if line[0] > header)
-    texts = [text for number, text in sample if number >= header]
-    if separator == "\t" and any(map(_BARE_QUOTE.search, texts)):
-        rows: Iterator[_Cells] = ((n, text.rstrip("\r\n").split("\t")) for n, text in body)
-    else:
-        rows = _quoted(body, separator, len(columns), header > 0 and f"{separator} " in texts[0])
+    top = dict(sample).get(header, sample[0][1])
+    padded = bool(header) and is_padded(top, separator)
+    # Spreadsheets and Python's csv module end a row with a carriage return, and R quotes its
+    # header. Any other TSV file may be like GLUE's, in which a quote is a part of the text.
+    is_quoted = top.startswith('"') and bool(header or top.rstrip().endswith('"'))
+    may_be_bare = separator == "\t" and not (is_quoted or top.endswith(("\r\n", "\r")))
+    lines = (line for line in from_the_top(lines) if line[0] >= header)
+    columns = [str(number + 1) for number in range(width)]
+    if header:
+        columns, lines = _names(lines, separator)
+    rows = _quoted(lines, name, separator, len(columns), padded, may_be_bare)
     return Table(name, columns, _fitted(rows, name, columns, broken), bool(header))
 
 
@@ -86,7 +97,8 @@ def json_table(lines: Iterator[Line], name: str, sample_size: int = SAMPLE_LINES
     """Read JSON lines. The first `sample_size` objects give the columns."""
     sample, objects = sample_of(_json_objects(lines, name), sample_size)
     columns = list(dict.fromkeys(column for _, item in sample for column in item)) or ["text"]
-    return Table(name, columns, ((n, JsonCells(item, columns)) for n, item in objects))
+    rows = ((number, JsonCells(item, columns)) for number, item in objects)
+    return Table(name, columns, rows, first_keys=next((len(i) for _, i in sample if i), None))
 
 
 def parse_json(text: str) -> Any:
@@ -125,16 +137,38 @@ def _as_object(value: object, name: str, number: int) -> dict[str, Any]:
     )
 
 
-def _quoted(lines: Iterator[Line], separator: str, width: int, padded: bool) -> Iterator[_Cells]:
-    """Each row's cells, or None where its quotes are wrong."""
+def _names(lines: Iterator[Line], separator: str) -> tuple[list[str], Iterator[Line]]:
+    """The cells of the first row, in which a quoted one may hold line breaks, and the rest."""
     taken: list[Line] = []
-    returned: deque[Line] = deque()
-    has_line_breaks = False
 
     def feed() -> Iterator[str]:
+        for line in itertools.islice(lines, HEADER_LINES):
+            taken.append(line)
+            yield line[1]
+
+    try:
+        names = next(csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True))
+    except csv.Error:
+        names, lines = taken[0][1].split(separator), itertools.chain(taken[1:], lines)
+    return [name.strip().strip('"') for name in names], lines
+
+
+def _quoted(
+    lines: Iterator[Line], name: str, separator: str, width: int, padded: bool, may_be_bare: bool
+) -> Iterator[_Cells]:
+    """Each row's cells, or None where its quotes are wrong. No row bears on how another is read."""
+    taken: list[Line] = []
+    returned: deque[Line] = deque()
+    has_warned = False
+
+    def feed() -> Iterator[str]:
+        quotes = 0
         while line := returned.popleft() if returned else next(lines, None):
             taken.append(line)
             yield line[1]
+            # A row has two lone quotes a cell. With more, each stray one could reread the file.
+            if (quotes := quotes + line[1].replace('""', "").count('"')) > 2 * width:
+                return
 
     while True:
         taken.clear()
@@ -146,33 +180,39 @@ def _quoted(lines: Iterator[Line], separator: str, width: int, padded: bool) -> 
         except csv.Error:
             cells = []
         number, text = taken[0]
-        ends_in_inches = cells and taken[1:] and re.search(r'(?<!\S)\d{1,3}"\s*$', taken[-1][1])
-        if ends_in_inches and width == 1 and not has_line_breaks:
-            yield number, None
-        elif cells and not (taken[1:] and _are_rows(taken, cells, separator, width, padded)):
-            has_line_breaks |= len(taken) > 1
-            yield number, [cell.strip(" ") for cell in cells] if padded else cells
-        else:
+        if (taken[1:] and len(cells) < width) or (may_be_bare and len(cells) != width):
+            cells = []  # Two stray quotes are in different columns.
+        elif taken[1:] and _are_rows(taken, cells, separator):
+            if may_be_bare:
+                yield from ((n, _bare(line, separator)) for n, line in taken)
+                continue
+            if not has_warned:
+                has_warned = True
+                notice(
+                    f"{name}: lines {number} to {taken[-1][0]} look like rows, but are in quotes "
+                    "and so are one. If the quotes are stray, mend them."
+                )
+        if not cells:
             returned.extendleft(reversed(taken[1:]))
-            # GLUE's TSV files quote nothing.
             is_bare = separator in ("\t", ONE_COLUMN) or not text.strip()
-            yield number, text.rstrip("\r\n").split(separator) if is_bare else None
+            yield number, _bare(text, separator) if is_bare else None
+        elif may_be_bare and '"' in text and not any(map(_NEEDS_QUOTES.search, cells)):
+            yield number, [cell if cell != '""' else "" for cell in _bare(text, separator)]
+        else:
+            yield number, [cell.strip(" ") for cell in cells] if padded else cells
 
 
-def _are_rows(taken: list[Line], cells: list[str], sep: str, width: int, padded: bool) -> bool:
-    """Whether two stray quotes enclose whole rows: each line has the cells that flank the text."""
-    lines = [line.strip("\r\n") for _, line in taken if line.strip()]
-    if sep == "\t" or len(cells) < width:
-        return len(cells) < width or all(line.count("\t") >= width - 1 for line in lines)
-    cells = [cell for cell in cells if cell]
-    at = next(index for index, cell in enumerate(cells) if "\n" in cell or "\r" in cell)
-    cut = f"[{sep}]+ *" if padded else rf"[{sep}]+(?! |\d{{3}}\b)"  # Not as in "1,000, or so".
-    rows = [re.split(cut, line.strip(sep)) for line in lines]
-    flanks = [sep.join(row[:at] + row[len(row) - len(cells) + at + 1 :]) for row in rows]
-    # Any word may pass for a label only on many lines, or where an inch mark closes the quote.
-    loose = r"\d+|[^\W\d]+" if lines[3:] or re.search(r'\b\d+"', lines[-1]) else r"\d"
-    shapes = [re.sub(loose, lambda run: str(run[0].isdigit()), flank) for flank in flanks]
-    return 1 < len(cells) <= min(map(len, rows)) and shapes.count(shapes[0 if at else -1]) > 1
+def _bare(line: str, separator: str) -> list[str]:
+    return line.rstrip("\r\n").split(separator)
+
+
+def _are_rows(taken: list[Line], cells: list[str], separator: str) -> bool:
+    """Whether each line of a quoted text would be a row too, with numbers where the others have."""
+    rows = [_bare(line, separator) for _, line in taken if line.strip()]
+    if len(cells) == 1 or any(len(row) != len(cells) for row in rows):
+        return False
+    flanks = [at for at, cell in enumerate(cells) if "\n" not in cell and "\r" not in cell]
+    return all(len({is_number(row[at]) for row in rows}) < 2 for at in flanks)
 
 
 def _fitted(
