@@ -5,7 +5,7 @@ import collections
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from textattack_detect._cli.models import monitor_of
 from textattack_detect._cli.score_styles import kind_of, style_of
@@ -13,21 +13,25 @@ from textattack_detect._console import counter, notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import TextRow, stream_rows
 from textattack_detect._io.locks import only_writer
-from textattack_detect._io.outputs import LineWriter, require_writable
+from textattack_detect._io.outputs import new_file, require_writable
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.drift import DriftWatch
 from textattack_detect._monitor.loading import require_monitor
 from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
 
+_Write = Callable[[str], None]
+
 
 def run(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     kind = kind_of(arguments.output, arguments.style)
-    with _writer(arguments.output, arguments.file) as writer:
-        _score(arguments, kind, writer)
+    with _writer(arguments.output, arguments.file) as write:
+        summary = _score(arguments, kind, write)
+    print(*summary, sep="\n", file=sys.stderr)
 
 
-def _score(arguments: argparse.Namespace, kind: str, writer: LineWriter | None) -> None:
+def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> list[str]:
+    """Write the verdicts, and return the lines that sum them up."""
     typed = arguments.file == "-" and sys.stdin.isatty()
     at_once = typed or arguments.line_buffered
     rows = stream_rows(arguments.file, text_columns=arguments.text_columns, at_once=at_once)
@@ -58,25 +62,24 @@ def _score(arguments: argparse.Namespace, kind: str, writer: LineWriter | None) 
                 if alarm := drift.add([row.text], [detection]):
                     notice(f"line {row.line}: {alarm}")
                     alarms.append(row.line)
-            if writer is None:
+            if write is None:
                 print(*lines, sep="", end="", flush=True)
             else:
-                writer.write("".join(lines))
-            if writer or not colour:  # Verdicts on a terminal are their own progress.
+                write("".join(lines))
+            if write or not colour:  # Verdicts on a terminal are their own progress.
                 bar.update(len(chunk))
-    if writer is not None and not scored:
-        writer.write("")  # Or an earlier run's verdicts would pass for this one's.
     texts_shown = (
         f"allowed texts; the model blocks {blocked:,} more" if monitor.victim.protects else "texts"
     )
     baseline = f"The baseline, softmax, would flag {by_baseline:,}."
-    print(f"Flagged {flagged:,} of {scored - blocked:,} {texts_shown}. {baseline}", file=sys.stderr)
+    summary = [f"Flagged {flagged:,} of {scored - blocked:,} {texts_shown}. {baseline}"]
     if alarms:  # Its notice may be far up the screen.
-        print(f"The texts drifted from the calibration by line {alarms[0]}.", file=sys.stderr)
+        summary.append(f"The texts drifted from the calibration by line {alarms[0]}.")
+    return summary
 
 
 @contextlib.contextmanager
-def _writer(output: str | None, source: str) -> Iterator[LineWriter | None]:
+def _writer(output: str | None, source: str) -> Iterator[_Write | None]:
     if output is None:
         yield None
         return
@@ -84,5 +87,5 @@ def _writer(output: str | None, source: str) -> Iterator[LineWriter | None]:
     if path.resolve() == expanded(source).resolve():
         raise DetectError(f"--output {output} is the file being scored.")
     require_writable(path, "--output")
-    with only_writer(path):
-        yield LineWriter(path)
+    with only_writer(path), new_file(path) as write:
+        yield write

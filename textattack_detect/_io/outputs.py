@@ -1,8 +1,10 @@
 """Write the files that a user names, and never over one that is already there."""
 
+import contextlib
+import io
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from textattack_detect._console import notice
@@ -38,24 +40,37 @@ def require_apart(outputs: Iterable[tuple[str, str | None]], inputs: Iterable[st
 
 
 def write_new(path: Path, content: str) -> None:
-    """An earlier file gets a new name only when all of `content` is on the disk."""
-    try:
-        if is_device(path):
-            path.write_text(content, encoding="utf-8", newline="")
-            return
-        with only_writer(path, wait=True), storage.replacing_file(path) as draft:
-            draft.write_text(content, encoding="utf-8", newline="")
+    with only_writer(path, wait=True), new_file(path) as write:
+        write(content)
+
+
+@contextlib.contextmanager
+def new_file(path: Path) -> Iterator[Callable[[str], None]]:
+    """Yield a function that adds text. An earlier file keeps its name until the block succeeds.
+
+    Whoever uses it holds `only_writer`.
+    """
+    with contextlib.ExitStack() as stack:
+        with _writing(path):
+            draft = path if is_device(path) else stack.enter_context(storage.replacing_file(path))
+            file = stack.enter_context(draft.open("ab", buffering=0))
+
+        def write(text: str) -> None:
+            with _writing(path):
+                _write_all(file, text)
+
+        yield write
+        with _writing(path):
+            file.close()
             _set_aside(path)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise DetectError(f"cannot write {path}: {error.strerror}.") from error
+            stack.close()
 
 
 class LineWriter:
-    """Opens the file for each write, so it is always flushed and the writer can be pickled.
+    """A log that grows while a run lasts, so that a stopped run keeps its results.
 
-    Whoever uses it holds `only_writer` for the whole run.
+    It opens the file for each write, so it can be pickled. Whoever uses it holds `only_writer`
+    for the whole run.
     """
 
     def __init__(self, path: Path) -> None:
@@ -63,24 +78,47 @@ class LineWriter:
         self._started = False
 
     def write(self, lines: str) -> None:
-        try:
-            if not self._started:
-                self._started = True
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                _set_aside(self._path)
-            with self._path.open("a", encoding="utf-8", newline="") as file:
-                file.write(lines)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise DetectError(f"cannot write {self._path}: {error.strerror}.") from error
+        if not self._started:
+            with new_file(self._path) as write:
+                write(lines)
+            self._started = True
+            return
+        with _writing(self._path), self._path.open("ab", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            try:
+                _write_all(file, lines)
+            except OSError:
+                if not is_device(self._path):  # A full disk must not leave half a line.
+                    file.truncate(size)
+                raise
 
     def finish(self) -> None:
         """Nothing more will be written."""
 
 
+def _write_all(file: io.RawIOBase, text: str) -> None:
+    """The file has no buffer, so that closing it cannot fail a second time."""
+    rest = memoryview(text.encode())
+    while rest:
+        rest = rest[file.write(rest) :]
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DetectError(f"cannot write {path}: {error.strerror}.") from error
+
+
 def _set_aside(path: Path) -> None:
     if not is_device(path) and path.is_file() and path.stat().st_size:
         names = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(1))
-        kept = path.rename(next(name for name in names if not name.exists()))
+        kept = next(name for name in names if not name.exists())
+        try:  # With a second name, the first is never without a file.
+            kept.hardlink_to(path)
+        except OSError:  # FAT and some network drives have no links.
+            path.rename(kept)
         notice(f"{path.name} was already there; it is now {kept.name}.")
