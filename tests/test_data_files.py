@@ -14,6 +14,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from textattack_detect import DataFile
 from textattack_detect._errors import DetectError
 from textattack_detect._io import lines
 from textattack_detect._io.data import Examples, is_data_file, read_examples, stream_rows, texts_of
@@ -88,6 +89,28 @@ def test_each_way_of_saving_reads_the_same(save, name):
     assert texts_of(str(path)) == TEXTS
     rows = streamed(path)
     assert [rows[row] for row in examples.rows] == list(filter(None, rows)) == TEXTS
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be", "UTF8"])
+@pytest.mark.parametrize("name", ["windows.csv", "spreadsheet.txt", "lines.jsonl", "-"])
+def test_a_file_is_read_in_the_encoding_that_is_named(save, monkeypatch, encoding, name):
+    content = SAME.get(name, SAME["clean.csv"]).encode(encoding)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert texts_of(DataFile(name if name == "-" else save(name, content), encoding)) == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "given", "cause"),
+    [
+        ("utf-16", "cp1252", "line 1: not CP1252"),
+        ("utf-8", "utf-16", "line 1: not UTF-16"),
+        ("utf-8", "ansi-ish", "unknown encoding 'ansi-ish'"),
+        ("utf-8", "base64", "unknown encoding"),
+    ],
+)
+def test_a_wrong_encoding_is_named(save, saved_as, given, cause):
+    with pytest.raises(DetectError, match=cause):
+        texts_of(DataFile(save("a.csv", SAME["windows.csv"].encode(saved_as)), given))
 
 
 @pytest.mark.parametrize(
@@ -295,9 +318,15 @@ BAD = {
     "nested.jsonl": ('{"text": {"a": 1}, "label": 1}', "line 1: a text must be a string"),
     "deep.json": ("[" * 100_000, "neither a JSON array"),
     "mixed.jsonl": ('{"text": "a", "label": 1}\n{"text": ["a", "b"]}', "line 2: single texts and"),
-    "latin.csv": ("text,label\ncafé,1\n".encode("latin-1"), "not UTF-8"),
-    "wide.csv": ("text,label\n".encode("utf-16-le"), "not UTF-8"),
-    "book.xlsx": (b"PK", "Save it as CSV"),
+    "latin.csv": (
+        "text,label\ncafé,1\n".encode("latin-1"),
+        "line 2: not UTF-8.*--encoding.*cp1252.*utf-16",
+    ),
+    "wide.csv": ("text,label\n".encode("utf-16-le"), "not UTF-8.*--encoding"),
+    "late.csv": (b"text,label\n" + b"a,1\n" * 5000 + b"\xe9,1\n", "line 5002: not UTF-8"),
+    "book.xlsx": (b"PK", "no .xlsx workbook, or is damaged"),
+    "table.parquet": (b"PAR1", "no Parquet file, or is damaged"),
+    "book.xls": (b"", "Save it as CSV"),
     "cut.jsonl.gz": (gzip.compress(JSONL.encode())[:-12], "damaged gzip"),
     "bomb.txt.gz": (gzip.compress((b" " * 100_000 + b"\n") * 600), "unzips to over"),
     "endless.txt": (b"a" * (lines.MAX_LINE_CHARACTERS + 1), "line 1: longer than the limit"),

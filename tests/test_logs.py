@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from textattack_detect._errors import DetectError
 from textattack_detect._io.escapes import AS_TEXT, escaped_characters
 from textattack_detect._io.logs import read_log
-from textattack_detect._io.records import AttackRecord, to_line
+from textattack_detect._io.records import AttackRecord, for_victim_of, to_line
 from textattack_detect._io.text_logs import is_log_syntax
 from textattack_detect._text import MAX_TEXT_CHARACTERS, fields
 
@@ -125,6 +125,53 @@ def test_only_what_the_logger_added_is_removed(read, printed, expected):
 def test_brackets_that_may_be_the_texts_own_draw_a_notice(read, caplog):
     read(table(["[[main page]] is [[good]]", "[[main page]] [[now]] is [[godo]]", "Failed"]))
     assert "may belong to the text" in caplog.text
+
+
+@pytest.mark.parametrize("column", ["success", "Attack_Success", "Is Successful"])
+@pytest.mark.parametrize(
+    "cells",
+    [("True", "False"), ("1.0", "0.0"), ("yes", "NO"), ("WAHR", "FALSCH"), ("Success", "Failed")],
+)
+def test_a_column_of_truth_values_gives_the_outcomes(read, column, cells):
+    rows = [["a", "b", cells[0]], ["a", "b", cells[1]], ["a", "", cells[1]], ["a", "b", ""]]
+    log = read(table(*rows, header=[*NAMES[:2], column]))
+    assert [record.outcome for record in log] == ["successful", "failed", "failed", "unknown"]
+
+
+def test_a_text_that_the_model_got_wrong_is_skipped_whatever_the_truth_value(read):
+    header = [*NAMES[:2], "original_output", "label", "success"]
+    assert read(table(["a", "a", 0, 1, False], header=header))[0].outcome == "skipped"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_textfooler_s_own_logs(read, end):
+    single = (
+        "orig sent (1):\ta [[warm]] film\nadv sent (0):\ttext,label,result\n\norig sent (0):\tcut"
+    )
+    log = read(single.replace("\n", end), "adversaries.txt")
+    expected = dataclasses.replace(
+        FOOLED, original="a [[warm]] film", perturbed="text,label,result", queries=None
+    )
+    assert (log, log.other_lines) == ([expected], [4])
+    pair = "orig premise:\ta\norig hypothesis (neutral):\tb\nadv hypothesis (entailment):\tc\n\n"
+    log = read(pair.replace("\n", end) * 2, "adversaries.txt")
+    assert (
+        log == [AttackRecord(original=("a", "b"), perturbed=("a", "c"), outcome="successful")] * 2
+    )
+
+
+def test_unnamed_pairs_are_pairs_for_a_victim_of_pairs_whatever_another_row_holds(read):
+    log = read(table(["a<SPLIT>[[b]]", "a<SPLIT>[[c]]", "Successful"], ["d", "d", "Skipped"]))
+    assert texts(for_victim_of(("", ""), log))[0] == (("a", "b"), ("a", "c"))
+    assert texts(for_victim_of("", log))[0] == ("a\nb", "a\nc")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_log_in_another_encoding(tmp_path, encoding):
+    (path := tmp_path / "log.csv").write_text(STOCK.replace("fine", "café"), encoding)
+    with pytest.raises(DetectError, match="--encoding"):
+        read_log(path)
+    assert read_log(path, encoding=encoding)[0].perturbed == "a wram, café film"
 
 
 def test_early_layouts(read):

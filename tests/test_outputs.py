@@ -23,6 +23,7 @@ from textattack_detect import AttackRecord, DetectError, Monitor, evaluate, read
 from textattack_detect._cli import main
 from textattack_detect._errors import brief, first_line
 from textattack_detect._io.locks import only_writer
+from textattack_detect._io.outputs import LineWriter
 from textattack_detect._plugin import stock_logs
 from textattack_detect._text import fields
 from textattack_detect.recipes import PruthiGreedy, wrap
@@ -131,7 +132,34 @@ def test_a_full_disk_leaves_the_earlier_file_in_its_place(saved, tmp_path, name)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: earlier}
 
 
-def test_so_it_does_for_a_stock_csv_log(tmp_path):
+def test_a_log_is_left_with_whole_lines_and_spares_the_earlier_one_until_it_has_any(tmp_path):
+    (path := tmp_path / "out.jsonl").write_text("earlier")
+    writer = LineWriter(path)
+    with pytest.raises(DetectError, match="cannot write"), full_disk(500):
+        writer.write("a" * 600 + "\n")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.jsonl": "earlier"}
+    writer.write("first\n")
+    with pytest.raises(DetectError, match="cannot write"), full_disk(500):
+        writer.write("a" * 600 + "\n")
+    assert (path.read_text(), (tmp_path / "out.1.jsonl").read_text()) == ("first\n", "earlier")
+
+
+@pytest.mark.parametrize(
+    ("last", "room", "cause"),
+    [(b"caf\xe9\n", 10**9, "line 1101: not UTF-8.*--encoding"), (b"", 500, "cannot write")],
+)
+def test_a_score_that_fails_leaves_the_earlier_output_and_no_other(
+    saved, tmp_path, last, room, cause
+):
+    (tmp_path / "in.txt").write_bytes(b"a good film, and a long line\n" * 1100 + last)
+    (tmp_path / "out.csv").write_text("earlier")
+    with pytest.raises(SystemExit, match=cause), full_disk(room):
+        main(["score", str(saved), f"{tmp_path}/in.txt", f"--output={tmp_path}/out.csv"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.txt", "out.csv"]
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_a_full_disk_leaves_the_earlier_stock_csv_log(tmp_path):
     (tmp_path / "out.csv").write_text("earlier")
     logger = textattack.loggers.CSVLogger(str(tmp_path / "out.csv"))
     logger.log_attack_result(stock_logs.shown_to(logger, result_of("good " * 200, "dull")))

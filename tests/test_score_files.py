@@ -2,13 +2,17 @@
 
 import csv
 import json
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from textattack_detect import Monitor
+from textattack_detect import AttackRecord, DataFile, Monitor
 from textattack_detect._cli import main, score_command
+from textattack_detect._io.records import to_line
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +90,41 @@ def test_a_file_with_no_rows_leaves_no_earlier_verdicts_in_its_output(
     output.write_text("earlier")
     main(["score", str(saved), str(source), "--output", str(output)])
     assert (output.read_text(), (tmp_path / "out.1.csv").read_text()) == ("", "earlier")
+
+
+def test_a_parquet_file_keeps_its_columns(score, saved, tmp_path):
+    frame = pd.DataFrame({"at": pd.to_datetime(["2024-05-01"]), "n": [np.nan], "text": ["good"]})
+    frame.to_parquet(tmp_path / "in.parquet")
+    main(["score", str(saved), f"{tmp_path}/in.parquet", f"--output={tmp_path}/out.jsonl"])
+    row = json.loads((tmp_path / "out.jsonl").read_text())
+    assert (row["at"], row["n"], row["text"]) == ("2024-05-01 00:00:00", None, "good")
+
+
+def test_every_command_that_reads_text_takes_an_encoding(
+    models, reviews, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    for name, texts in {"a": reviews[:100], "b": reviews[100:220], "c": reviews[220:340]}.items():
+        Path(f"{name}.txt").write_text("".join(f"{text} café\n" for text in texts), "utf-16")
+    Path("words.txt").write_text("café\n", "utf-16")
+    pairs = list(zip(reviews[340:370], reviews[400:], strict=False))
+    pd.DataFrame(pairs, columns=["original", "perturbed"]).to_csv("log.csv", encoding="utf-16")
+    records = (AttackRecord(original=a, perturbed=b, outcome="unknown") for a, b in pairs)
+    Path("ours.jsonl").write_text("".join(map(to_line, records)))
+    for command in (
+        f"fit g --model {models.victim} --detector softmax --reference a.txt --calibration b.txt",
+        "recalibrate g b.txt",
+        "evaluate g log.csv ours.jsonl --clean c.txt",
+        "allow g --file words.txt",
+        "score g words.txt",
+    ):
+        with pytest.raises(SystemExit, match="--encoding"):
+            main(command.split())
+        main([*command.split(), "--encoding", "utf-16"])
+    assert capsys.readouterr().out.endswith("café\n")
+    monitor = Monitor.load("g").recalibrate(DataFile("b.txt", encoding="utf-16"))
+    assert list(monitor.allow_list) == ["café"]
+    assert monitor.has_seen([f"{reviews[100]} café"]).all()
 
 
 def test_a_workbook_is_refused(score):

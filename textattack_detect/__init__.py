@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from textattack_detect._errors import DetectError as DetectError
     from textattack_detect._evaluate import Evaluation as Evaluation
     from textattack_detect._evaluate import evaluate as evaluate
+    from textattack_detect._io.lines import DataFile as DataFile
     from textattack_detect._io.logs import read_log as read_log
     from textattack_detect._io.records import AttackRecord as AttackRecord
     from textattack_detect._models.batch import Batch as Batch
@@ -29,6 +30,7 @@ _HOMES = {
     "About": "_settings",
     "AttackRecord": "_io.records",
     "Batch": "_models.batch",
+    "DataFile": "_io.lines",
     "DetectError": "_errors",
     "Detection": "_monitor.detection",
     "Detector": "detectors._base",

@@ -95,3 +95,8 @@ PROTOCOLS = {
     "yoo-1": "attacks against as many originals of other rows (Yoo et al., scenario 1)",
     "liu": "each attack against its own original (Liu et al.)",
 }
+
+READING_OPTIONS = {
+    "encoding": ("NAME", "of the text files, such as cp1252 or utf-16 (default: utf-8)"),
+    "sheet": ("NAME", "of an .xlsx file in which several hold a table"),
+}

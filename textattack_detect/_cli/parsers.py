@@ -11,6 +11,7 @@ from textattack_detect._cli.shared_options import (
     add_head,
     add_model,
     add_monitor,
+    add_reading,
     add_text_columns,
 )
 from textattack_detect._defaults import (
@@ -19,6 +20,17 @@ from textattack_detect._defaults import (
     FIGURES,
     PROTOCOLS,
 )
+
+# The arguments that name a user's data or logs.
+_DATA_FILES = {
+    "allow": ["file"],
+    "attacks": ["data"],
+    "audit": ["data"],
+    "evaluate": ["logs", "clean"],
+    "fit": ["reference", "calibration", "attacks"],
+    "recalibrate": ["file"],
+    "score": ["file"],
+}
 
 
 def parsers() -> tuple[Parser, dict[str, Parser]]:
@@ -56,6 +68,8 @@ def parsers() -> tuple[Parser, dict[str, Parser]]:
     _add_attacks(command("attacks", "Count a suite's stored attacks, or export a cell as a log."))
     cache = command("cache", "Show the size of the cache, or clear it.")
     cache.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
+    for name, files in _DATA_FILES.items():
+        add_reading(commands.choices[name], *files)
     return parser, commands.choices
 
 
@@ -91,7 +105,7 @@ def _add_score(score: Parser) -> None:
         nargs="?",
         default="-",
         metavar="FILE",
-        help="CSV, TSV, JSONL, or one text a line (default: standard input)",
+        help="CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)",
     )
     styles = score.add_mutually_exclusive_group()
     for name in ("JSONL", "CSV"):
@@ -114,7 +128,7 @@ def _add_score(score: Parser) -> None:
 def _add_allow(allow: Parser) -> None:
     allow.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` or `audit` wrote")
     allow.add_argument("words", nargs="*", metavar="WORD", help="to add; none: print the list")
-    allow.add_argument("--file", metavar="FILE", help="more of them: one a line, CSV, TSV or JSONL")
+    allow.add_argument("--file", metavar="FILE", help="more of them: one a line, or a table")
     allow.add_argument("--remove", action="store_true", help="take these off the list")
     add_text_columns(allow)
 
@@ -122,7 +136,7 @@ def _add_allow(allow: Parser) -> None:
 def _add_evaluate(evaluate: Parser) -> None:
     add_monitor(evaluate)
     evaluate.add_argument(
-        "logs", nargs="+", metavar="LOG", help="JSONL, CSV or txt attack logs, gzipped or not"
+        "logs", nargs="+", metavar="LOG", help="attack logs: JSONL, CSV, txt, Parquet or .xlsx"
     )
     choices = "; ".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
     evaluate.add_argument(

@@ -23,7 +23,7 @@ VERSION = 1
 Style = Callable[[int, TextRow, Detection], str]
 """From a row's number, the row and its verdict to whole lines."""
 
-_SPREADSHEETS = (".xlsx", ".xls", ".ods")
+_NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".parquet")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE | re.ASCII)
 # Joiners and direction marks are a part of some languages' writing, and of emoji.
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -32,7 +32,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 def kind_of(output: str | None, asked: str | None) -> str:
     """What is `asked` for, or else what the file's name says."""
     suffix = Path(output or "").suffix.lower()
-    if suffix in _SPREADSHEETS:
+    if suffix in _NOT_WRITTEN:
         raise DetectError(f"--output writes no {suffix} files; end the name in .csv or .jsonl.")
     named = suffix[1:] if suffix in (".csv", ".tsv") else "jsonl" if output else "text"
     return named if (asked, named) == ("csv", "tsv") else asked or named

@@ -2,7 +2,12 @@
 
 import argparse
 
-from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, HEAD_OPTIONS
+from textattack_detect._defaults import (
+    DEFAULT_DETECTORS,
+    DEFAULT_FPR,
+    HEAD_OPTIONS,
+    READING_OPTIONS,
+)
 from textattack_detect._settings import comma_list
 
 Parser = argparse.ArgumentParser
@@ -60,3 +65,10 @@ def add_text_columns(command: Parser) -> None:
     command.add_argument(
         "--text-columns", type=comma_list, metavar="A[,B]", help="the files' text columns"
     )
+
+
+def add_reading(command: Parser, *files: str) -> None:
+    """`files` are the names of the arguments that hold data or logs."""
+    for name, (metavar, text) in READING_OPTIONS.items():
+        command.add_argument(f"--{name}", metavar=metavar, help=text)
+    command.set_defaults(data_files=files)

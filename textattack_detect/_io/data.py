@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
+from textattack_detect._io.binary import binary_table
 from textattack_detect._io.columns import ENDINGS, KNOWN, TEXT_NAMES, label_position, text_positions
 from textattack_detect._io.headers import Expected, key
 from textattack_detect._io.kinds import Ahead, is_json, is_table, refuse_labelled, refuse_wide
 from textattack_detect._io.lines import (
+    JSON_SUFFIXES,
     SAMPLE_LINES,
     FilePath,
     from_the_top,
@@ -37,7 +39,6 @@ _Cells = tuple[int, Text, Sequence[Any]]
 """A row's line number, its text and its cells."""
 
 _SAMPLE_ROWS = 50
-_BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".zip", ".pkl")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def read_examples(
     label_column: str | None = None,
     need_labels: bool = False,
 ) -> Examples:
-    """Read CSV, TSV, JSONL or one text a line, gzipped or not."""
+    """Read Parquet, .xlsx, or CSV, TSV, JSONL or one text a line, gzipped or not."""
     table = _open_table(path, text_columns, label_column, need_labels=need_labels)
     positions, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
     label = label_position(table, positions, label_column, need_labels)
@@ -159,14 +160,14 @@ def _open_table(
 ) -> Table:
     name, suffix = name_of(path), suffix_of(path)
     expected = _expected(_names(text_columns), label_column)
-    if suffix in _BINARY_SUFFIXES:
-        raise DetectError(f"{name}: {suffix} files are not read. Save it as CSV, TSV or JSONL.")
+    if table := binary_table(path, expected, limit_size=limit_size):
+        return table
     first, lines = peek(read_lines(path, limit_size=limit_size))
     if not first and limit_size:
         raise DetectError(f"{name} is empty.")
     ahead = Ahead(path, lines, limit_size=limit_size, at_once=at_once)
     refuse_wide(ahead)
-    if suffix in (".json", ".jsonl", ".ndjson") or is_json(ahead):
+    if suffix in JSON_SUFFIXES or is_json(ahead):
         return json_table(ahead.taken(), name, 1 if at_once else SAMPLE_LINES)
     if first and (suffix in (".csv", ".tsv", ".tab") or is_table(ahead, expected, need_labels)):
         table = delimited_table(ahead.taken(), name, expected)

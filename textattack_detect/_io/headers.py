@@ -117,6 +117,12 @@ def find_layout(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
     return _by_shape(lines, name, expected)
 
 
+def has_named_header(lines: Sequence[Line], expected: Expected) -> bool:
+    """Whether one of the first lines is a header with the expected names."""
+    found = ((line, _as_header(line, expected)) for line in lines[:HEADER_LINES])
+    return any(layout and _holds_given(text, expected) for (_, text), layout in found)
+
+
 def _as_header(line: Line, expected: Expected, separator: str = "") -> Layout | None:
     number, text = line
     separator = separator or known_names(text, expected.known)[1]
@@ -147,7 +153,8 @@ def _header_below(lines: Sequence[Line], expected: Expected) -> Layout | None:
     own = _separator(lines, expected)
     above = _cells(lines[0][1], own)
     starts = [at for at, _ in _numbered_rows([text for _, text in lines[:HEADER_LINES]], own)]
-    for at in starts[1:]:
+    # A line with an odd number of quotes is only the start of a row.
+    for at in (at for at in starts[1:] if lines[at][1].count('"') % 2 == 0):
         separator = own if above[1:] else _separator(lines[at:], expected)
         cells = _cells(lines[at][1], separator)
         count = len({*map(key, cells)} & {*expected.known})

@@ -39,7 +39,7 @@ class Ahead:
         self, path: FilePath, lines: Iterator[Line], *, limit_size: bool, at_once: bool
     ) -> None:
         self.name = name_of(path)
-        self._path, self._limit_size = path, limit_size
+        self.path, self._limit_size = path, limit_size
         self._lines = lines
         self._held: list[Line] = []
         self.is_pipe = path == STANDARD_INPUT or not expanded(path).is_file()
@@ -51,7 +51,7 @@ class Ahead:
 
     def lines(self) -> Iterator[Line]:
         if not self.is_pipe:  # A file is opened again, so that a long one is not held.
-            yield from read_lines(self._path, limit_size=self._limit_size)
+            yield from read_lines(self.path, limit_size=self._limit_size)
             return
         for place in itertools.count():
             if place == len(self._held):
@@ -79,7 +79,7 @@ class Ahead:
 
 def refuse_wide(ahead: Ahead) -> None:
     if ahead.are_all(is_wide):
-        raise not_text(ahead.name)
+        raise not_text(ahead.path, 1)
 
 
 def is_json(ahead: Ahead) -> bool:

@@ -1,5 +1,6 @@
 """A file's lines: unzipped, decoded and held to the size limits."""
 
+import codecs
 import contextlib
 import gzip
 import io
@@ -7,12 +8,13 @@ import itertools
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from textattack_detect._console import printable
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._errors import DetectError, brief, first_line
+from textattack_detect._io.storage import expanded
 
 FilePath = str | os.PathLike[str]
 Line = tuple[int, str]
@@ -25,9 +27,58 @@ MAX_FILE_BYTES = 2_000_000_000
 MAX_LINES = 20_000_000
 # Real text shrinks to a third or so; only endless repetition comes near this.
 MAX_GZIP_RATIO = 400
-_RATIO_CHECKED_FROM = 4_000_000
+RATIO_CHECKED_FROM = 4_000_000
 SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 1_000_000
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+# Text is decoded in blocks, so an error could not tell its line. This mark in the line does.
+_UNDECODED, _MARKING = "\udcff", "textattack-detect-mark"
+codecs.register_error(_MARKING, lambda error: (_UNDECODED, getattr(error, "end")))  # noqa: B009
+
+
+class DataFile(str):
+    """A file's name that also says how to read it. It goes wherever a path to data or a log does.
+
+    Args:
+        path: The file.
+        encoding: Of a text file, such as "cp1252" or "utf-16". The default is UTF-8.
+        sheet: Of a workbook, by name. It is needed if several sheets hold a table.
+    """
+
+    encoding: str | None
+    sheet: str | None
+
+    def __new__(cls, path: FilePath, encoding: str | None = None, sheet: str | None = None) -> Self:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise DetectError(
+                f"unknown encoding {brief(encoding)}. Likely ones are cp1252, utf-16 and utf-8."
+            ) from None
+        name = super().__new__(cls, os.fspath(path))
+        name.encoding, name.sheet = encoding, sheet
+        return name
+
+
+def as_data_files(
+    names: Mapping[str, Any], encoding: str | None, sheet: str | None
+) -> dict[str, Any]:
+    """A command's files, each a name, a list of names or None, with its --encoding and --sheet."""
+    if not (encoding or sheet):
+        return dict(names)
+    lists = {key: [own] if isinstance(own, str) else own or [] for key, own in names.items()}
+    # Beside a spreadsheet's export, JSON is a log of ours or a corpus, and those are UTF-8.
+    all_json = all(suffix_of(name) in JSON_SUFFIXES for own in lists.values() for name in own)
+
+    def file(name: str) -> DataFile:
+        is_meant = all_json or suffix_of(name) not in JSON_SUFFIXES
+        return DataFile(name, encoding if is_meant else None, sheet)
+
+    return {
+        key: file(own) if isinstance(own, str) else own and list(map(file, own))
+        for key, own in names.items()
+    }
 
 
 def name_of(path: FilePath) -> str:
@@ -41,27 +92,26 @@ def suffix_of(path: FilePath) -> str:
 
 def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
     """Yield each line as soon as it arrives. A caller that keeps none may lift the size limit."""
-    name = name_of(path)
+    name, encoding = name_of(path), _encoding_of(path)
     try:
         with contextlib.ExitStack() as stack:
             if path == STANDARD_INPUT:
-                stream = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", newline="")
+                stream = io.TextIOWrapper(sys.stdin.buffer, encoding, _MARKING, newline="")
                 stack.callback(stream.detach)
-                yield from _limited(stream, name, None, limit_size)
+                yield from _limited(stream, path, None, limit_size)
                 return
-            # Path.expanduser raises for a name such as "~notes.csv".
-            file = stack.enter_context(Path(os.path.expanduser(path)).open("rb"))  # noqa: PTH111
+            file = stack.enter_context(expanded(path).open("rb"))
             if limit_size and os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                raise _too_large(name)
+                raise too_large(name)
             zipped = file.peek(2).startswith(b"\x1f\x8b")
             stream = io.TextIOWrapper(
-                gzip.GzipFile(fileobj=file) if zipped else file, encoding="utf-8-sig", newline=""
+                gzip.GzipFile(fileobj=file) if zipped else file, encoding, _MARKING, newline=""
             )
             stack.enter_context(stream)
             packed = file if zipped and file.seekable() else None
-            yield from _limited(stream, name, packed, limit_size)
-    except UnicodeDecodeError:
-        raise not_text(name) from None
+            yield from _limited(stream, path, packed, limit_size)
+    except UnicodeError:  # UTF-16 that does not start with its byte-order mark.
+        raise not_text(path, 1) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DetectError(f"{name} is a damaged gzip file: {first_line(error)}.") from None
     except OSError as error:
@@ -103,10 +153,12 @@ def sample_of(items: Iterator[_Item], count: int) -> tuple[list[_Item], Iterator
 
 
 def _limited(
-    stream: io.TextIOBase, name: str, packed: io.BufferedReader | None, limit_size: bool
+    stream: io.TextIOBase, path: FilePath, packed: io.BufferedReader | None, limit_size: bool
 ) -> Iterator[Line]:
-    total, next_check = 0, _RATIO_CHECKED_FROM
+    name, total, next_check = name_of(path), 0, RATIO_CHECKED_FROM
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+        if _UNDECODED in line:
+            raise not_text(path, number)
         if len(line) > MAX_LINE_CHARACTERS:
             raise DetectError(
                 f"{name}, line {number}: longer than the limit of "
@@ -115,24 +167,34 @@ def _limited(
         total += len(line)
         if packed is not None and total > next_check:
             if total > MAX_GZIP_RATIO * packed.tell():
-                raise DetectError(
-                    f"{name} unzips to over {MAX_GZIP_RATIO} times its size, which real text "
-                    "does not. If it is meant to, unzip it first."
-                )
-            next_check += _RATIO_CHECKED_FROM
+                raise too_packed(name, "unzip it first")
+            next_check += RATIO_CHECKED_FROM
         if limit_size and (total > MAX_FILE_BYTES or number > MAX_LINES):
-            raise _too_large(name)
-        yield number, line
+            raise too_large(name)
+        yield number, line.removeprefix("\ufeff") if number == 1 else line
 
 
-def not_text(name: str) -> DetectError:
+def _encoding_of(path: FilePath) -> str:
+    return (path.encoding if isinstance(path, DataFile) else None) or "utf-8"
+
+
+def not_text(path: FilePath, line: int) -> DetectError:
     return DetectError(
-        f'{name} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as "CSV UTF-8").'
+        f"{name_of(path)}, line {line}: not {_encoding_of(path).upper()} text. Give the file's "
+        '--encoding: Excel on Windows saves CSV as cp1252, and "Unicode Text" as utf-16. In '
+        'Python, pass DataFile(path, encoding="cp1252").'
     )
 
 
-def _too_large(name: str) -> DetectError:
+def too_large(name: str) -> DetectError:
     return DetectError(
         f"{name} is over the limit of {MAX_FILE_BYTES / 1e9:g} GB or {MAX_LINES:,} lines. "
         "Use a part of it."
+    )
+
+
+def too_packed(name: str, advice: str) -> DetectError:
+    return DetectError(
+        f"{name} unzips to over {MAX_GZIP_RATIO} times its size, which real text does not. "
+        f"If it is meant to, {advice}."
     )

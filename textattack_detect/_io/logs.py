@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
+from textattack_detect._io.binary import binary_table
 from textattack_detect._io.headers import HEADER_LINES, Expected, known_names
 from textattack_detect._io.lines import (
+    JSON_SUFFIXES,
+    DataFile,
     FilePath,
     Line,
     is_wide,
@@ -20,42 +23,30 @@ from textattack_detect._io.lines import (
 from textattack_detect._io.records import FORMAT, Log, from_object
 from textattack_detect._io.table_logs import KNOWN, read_table_log
 from textattack_detect._io.tables import delimited_table, json_table, parse_json
-from textattack_detect._io.text_logs import is_heading, read_text_log
+from textattack_detect._io.text_logs import (
+    is_heading,
+    is_textfooler_line,
+    read_text_log,
+    read_textfooler_log,
+)
 
 _EDITS = "textattack-detect/benchmark-attack-edits"
+_EXPECTED = Expected(KNOWN, by_number=True)
 
 
-def read_log(path: FilePath) -> Log:
-    """Read a log of --log-to-jsonl, --log-to-csv or --log-to-txt, or saved console output.
+def read_log(path: FilePath, *, encoding: str | None = None, sheet: str | None = None) -> Log:
+    """Read a log of --log-to-jsonl, --log-to-csv, --log-to-txt or TextFooler, or console output.
 
-    The file may be gzipped. The result is a list of AttackRecords whose texts are free of
-    colour marks and column names. Rows that are not results are reported in a notice, and their
-    line numbers are in the list's `other_lines`.
+    The file may be gzipped, and a table may be Parquet or .xlsx. `encoding` and `sheet` are those
+    of a DataFile. The result is a list of AttackRecords whose texts are free of colour marks and
+    column names. Rows that are not results are reported in a notice, and their line numbers are
+    in the list's `other_lines`.
     """
+    if encoding or sheet:
+        path = DataFile(path, encoding, sheet)
     name, log = name_of(path), Log()
-    first, lines = peek(read_lines(path))
-    if not first:
-        raise DetectError(f"{name} is empty.")
-    if is_wide(first):
-        raise not_text(name)
-    head, lines = sample_of(lines, HEADER_LINES)
-    # The first telling line decides, as a later one may be a text that looks like anything.
-    kind = next(filter(None, (_kind(line) for _, line in head)), None)
-    item = parse_json(first)
-    if isinstance(item, dict) and item.get("format") == _EDITS:
-        raise DetectError(
-            f"{name} holds a suite's attacks as edits, without their texts. "
-            "`textattack-detect attacks export` rebuilds it as a log."
-        )
-    if kind == "ours" or (isinstance(item, dict) and {"original", "outcome"} <= item.keys()):
-        same = _read_our_log(lines, name, log)
-    elif isinstance(item, dict) or suffix_of(path) in (".json", ".jsonl"):
-        same = read_table_log(json_table(lines, name), log)
-    elif kind == "table" or (kind is None and suffix_of(path) in (".csv", ".tsv")):
-        table = delimited_table(lines, name, Expected(KNOWN, by_number=True), log.other_lines)
-        same = read_table_log(table, log)
-    else:
-        same = read_text_log(lines, name, log)
+    table = binary_table(path, _EXPECTED)
+    same = read_table_log(table, log) if table else _read_text(path, log)
     if not log:
         raise DetectError(
             f"{name} holds no attack results. Give a log written by --log-to-jsonl, --log-to-csv "
@@ -66,11 +57,38 @@ def read_log(path: FilePath) -> Log:
     return log
 
 
+def _read_text(path: FilePath, log: Log) -> list[bool]:
+    name = name_of(path)
+    first, lines = peek(read_lines(path))
+    if not first:
+        raise DetectError(f"{name} is empty.")
+    if is_wide(first):
+        raise not_text(path, 1)
+    head, lines = sample_of(lines, HEADER_LINES)
+    # The first telling line decides, as a later one may be a text that looks like anything.
+    kind = next(filter(None, (_kind(line) for _, line in head)), None)
+    item = parse_json(first)
+    if isinstance(item, dict) and item.get("format") == _EDITS:
+        raise DetectError(
+            f"{name} holds a suite's attacks as edits, without their texts. "
+            "`textattack-detect attacks export` rebuilds it as a log."
+        )
+    if kind == "ours" or (isinstance(item, dict) and {"original", "outcome"} <= item.keys()):
+        return _read_our_log(lines, name, log)
+    if isinstance(item, dict) or suffix_of(path) in JSON_SUFFIXES:
+        return read_table_log(json_table(lines, name), log)
+    if kind == "table" or (kind is None and suffix_of(path) in (".csv", ".tsv")):
+        return read_table_log(delimited_table(lines, name, _EXPECTED, log.other_lines), log)
+    return (read_textfooler_log if kind == "textfooler" else read_text_log)(lines, name, log)
+
+
 def _kind(line: str) -> str | None:
     if line.startswith("{") and f'"{FORMAT}"' in line:
         return "ours"
     if is_heading(line):
         return "text"
+    if is_textfooler_line(line):
+        return "textfooler"
     return "table" if known_names(line, KNOWN)[0] > 1 else None
 
 

@@ -57,17 +57,17 @@ class Log(list[AttackRecord]):
 
 def for_victim_of(like: Text, records: Sequence[AttackRecord]) -> list[AttackRecord]:
     """A log that names no columns shows a pair as two lines. Only the victim can tell it so."""
-    texts = [text for record in records for text in (record.original, record.perturbed)]
-    if isinstance(like, str) or not all(isinstance(t, str) and t.count("\n") == 1 for t in texts):
+    if isinstance(like, str):
         return list(records)
-    return [
-        dataclasses.replace(
-            record,
-            original=tuple(str(record.original).split("\n")),
-            perturbed=tuple(str(record.perturbed).split("\n")),
-        )
-        for record in records
-    ]
+    return list(map(_as_pair, records))
+
+
+def _as_pair(record: AttackRecord) -> AttackRecord:
+    sides = record.original, record.perturbed
+    if not all(isinstance(text, str) and text.count("\n") == 1 for text in sides):
+        return record
+    original, perturbed = (tuple(re.split(r"\r?\n", str(text))) for text in sides)
+    return dataclasses.replace(record, original=original, perturbed=perturbed)
 
 
 def to_line(record: AttackRecord) -> str:

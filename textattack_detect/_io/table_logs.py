@@ -22,7 +22,9 @@ _COLUMNS = {
         "original": "originaltext passage1 origtext cleantext original originalsentence text",
         "perturbed": "perturbedtext passage2 adversarialtext advtext attackedtext perturbed "
         "adversarial perturbedsentence",
-        "outcome": "resulttype outcome result",
+        "outcome": "resulttype outcome result attackresult attackstatus status",
+        "success": "attacksuccess attacksuccessful attacksucceeded success successful succeeded "
+        "issuccess issuccessful",
         "label": "groundtruthoutput groundtruth groundtruthlabel truelabel label",
         "before": "originaloutput label1 originalprediction originalpred",
         "after": "perturbedoutput label2 perturbedprediction perturbedpred",
@@ -36,6 +38,15 @@ _OUTCOMES: dict[str, Outcome] = {
     **dict.fromkeys(("failed", "fail", "failure"), "failed"),
     **dict.fromkeys(("skipped", "skip"), "skipped"),
     "error": "error",
+}
+# A spreadsheet saves its truth values in its own language.
+_TRUTHS = {
+    word: truth
+    for truth, words in (
+        (True, "true yes y 1 wahr vrai verdadero vero verdadeiro waar"),
+        (False, "false no n 0 falsch faux falso onwaar"),
+    )
+    for word in words.split()
 }
 # How torch, NumPy and TensorFlow print a value: `tensor([0.1, 0.9], device='cuda:0')`.
 _WRAPPER = re.compile(r"\b(?:\w+\.)?(?:tensor|array|u?int\d+|float\d+)\(", re.IGNORECASE)
@@ -63,13 +74,13 @@ def read_table_log(table: Table, log: Log) -> list[bool]:
             positions = header
             log.other_lines.append(number)
             continue
-        stated = _OUTCOMES.get(key(cells.get("outcome", "")).removesuffix("attackresult"))
+        label, before, after = (class_of(cells.get(f, "")) for f in ("label", "before", "after"))
+        stated = _stated_outcome(cells, label, before)
         original, perturbed = (bool(cells[side].strip()) for side in ("original", "perturbed"))
         # An attack may be given an empty text, but it never makes something of one.
         if (perturbed and not original) or (stated is None and not perturbed):
             log.other_lines.append(number)
             continue
-        label, before, after = (class_of(cells.get(f, "")) for f in ("label", "before", "after"))
         outcome = stated or _derive_outcome(label, before, after)
         derived += stated is None and outcome != "unknown"
         log.append(_record(cells, outcome, label, before, after))
@@ -77,7 +88,7 @@ def read_table_log(table: Table, log: Log) -> list[bool]:
         same.append(before is not None and before == after)
     if derived:
         notice(f"{table.name}: derived the outcome of {derived:,} row(s) from the model's outputs.")
-    is_early = "outcome" not in positions and "label" not in positions
+    is_early = not positions.keys() & {"outcome", "success", "label"}
     unmark(log, lines, table.name, early_layout=is_early)
     return same
 
@@ -124,10 +135,26 @@ def _may_be_header(cells: Mapping[str, str], row: Sequence[object], columns: Seq
     return [key(cell_text(cell)[:200]) for cell in row] == list(map(key, columns))
 
 
+def _stated_outcome(cells: Mapping[str, str], label: Class, before: Class) -> Outcome | None:
+    for field in ("outcome", "success"):
+        if outcome := _OUTCOMES.get(key(cells.get(field, "")).removesuffix("attackresult")):
+            return outcome
+    cell = cells.get("success", "").strip()
+    truth = _TRUTHS.get(key(cell) if (number := whole_number(cell)) is None else str(number))
+    if truth is None:
+        return None
+    # A truth value cannot say that the model was wrong before the attack.
+    return "skipped" if _was_wrong(label, before) else "successful" if truth else "failed"
+
+
+def _was_wrong(label: Class, before: Class) -> bool:
+    return type(label) is type(before) and label != before
+
+
 def _derive_outcome(label: Class, before: Class, after: Class) -> Outcome:
     if before is None or after is None:
         return "unknown"
-    if type(label) is type(before) and label != before:
+    if _was_wrong(label, before):
         return "skipped"
     return "successful" if before != after else "failed"
 

@@ -1,4 +1,4 @@
-"""TextAttack's txt logs, and its console output saved to a file."""
+"""TextAttack's txt logs, its console output saved to a file, and TextFooler's adversaries.txt."""
 
 import itertools
 import re
@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz import fuzz
 
 from textattack_detect._console import LINE_PREFIX, notice
+from textattack_detect._errors import within
 from textattack_detect._io.escapes import AS_TEXT
 from textattack_detect._io.lines import Line
 from textattack_detect._io.marks import unmark, without_colours
 from textattack_detect._io.records import AttackRecord, Log, Outcome
 from textattack_detect._io.table_logs import Class, class_number, class_of
+from textattack_detect._text import as_text
 
 _HEADING = re.compile(r"---- Result \d+ -{5,}\s*$")
 _VERDICT = re.compile(r"(.+?)-->(.+)")
@@ -27,6 +29,8 @@ _ENDING = re.compile(
     r"|(?:Number of successful attacks|Original accuracy):\s+[\d.]+%?\s*$"
 )
 _MOST_CUTS_TRIED = 200
+# As in `orig sent (1):`, `orig premise:` and `adv hypothesis (neutral):`, each with a tab after it.
+_TEXTFOOLER = re.compile(r"(orig|adv) (?:(premise)|(?:sent|hypothesis) \((.{0,60}?)\)):(?:[\t ]|$)")
 
 
 def read_text_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
@@ -47,6 +51,46 @@ def read_text_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
     if stray:
         notice(f"{name}: ignored {stray:,} line(s) of other output between the results.")
     unmark(log, starts, name)
+    return same
+
+
+def is_textfooler_line(line: str) -> bool:
+    return _TEXTFOOLER.match(line) is not None
+
+
+def read_textfooler_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
+    """As `read_text_log`. TextFooler writes its successes only, with each text on one line."""
+    same = []
+    premise: list[str] = []
+    original: tuple[int, str, Class] | None = None
+    for number, line in lines:
+        found = _TEXTFOOLER.match(line := line.rstrip("\r\n"))
+        if found is None:
+            log.other_lines += [number] * bool(line.strip())
+            continue
+        text, label = line[found.end() :], class_of(found[3] or "")
+        if found[1] == "orig":
+            if original:
+                log.other_lines.append(original[0])
+            premise = [text] if found[2] else premise
+            original = None if found[2] else (number, text, label)
+        elif original is None:
+            log.other_lines.append(number)
+        else:
+            with within(f"{name}, line {original[0]}"):
+                record = AttackRecord(
+                    original=as_text([*premise, original[1]]),
+                    perturbed=as_text([*premise, text]),
+                    outcome="successful",
+                    label=class_number(original[2]),
+                    original_prediction=class_number(original[2]),
+                    perturbed_prediction=class_number(label),
+                )
+            log.append(record)
+            same.append(label is not None and label == original[2])
+            premise, original = [], None
+    if original:
+        log.other_lines.append(original[0])
     return same
 
 
