@@ -69,6 +69,9 @@ SAME = {
         "\n", "\r\n"
     ),
     "key-and-value.csv": "Saved,2024-05-01\nBy:,me\n\ntext,label\n" + ROWS,
+    "title-with-a-comma.csv": "Reviews, May 2024\ntext;label\n" + TABBED.replace("\t", ";"),
+    "heading.csv": "# Review\ntext,label\n" + ROWS,
+    "two-headers.csv": "Details,Values\ntext,label\n" + ROWS,
     "padded-title.csv": "Description,\ntext,label\n" + ROWS,
     "wrapped-name.csv": 'text,"gold\nlabel"\n' + ROWS,
     "commas.txt": "text,label\n" + ROWS,

@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _WORD = re.compile(r"[\w/:-]+", re.ASCII)
 _NAME = re.compile(r"[^\W\d][\w.:()/-]{0,28}( [\w()]{1,20})?")
 # "Reviews" alone on a line is as likely a title as a column's name.
-_PLURAL = re.compile(r"[A-Z][a-z]+s")
+_TITLE = re.compile(r"[A-Z]\w+[sS]|#.*|.*:")
 
 # The module's own limit, 131,072 characters, is below the length of a long document.
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS + SAMPLE_CHARACTERS))
@@ -85,9 +85,9 @@ def is_padded(line: str, separator: str) -> bool:
 def plain_header(line: Line, expected: Expected) -> Layout | None:
     """The layout, if the table's first line settles it. A pipe then waits for no other."""
     layout = _as_header(line, expected)
-    if layout is None or not _holds_given(line[1], expected) or _may_be_title(line[1], layout):
+    if layout is None or not _holds_given(line[1], expected) or _separators(line[1])[1:]:
         return None
-    return layout if len(_separators(line[1])) < 2 else None
+    return None if _may_be_title(line[1], layout.separator, expected) else layout
 
 
 def find_layout(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
@@ -99,7 +99,7 @@ def find_layout(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
         separator = _separator(lines[at:], expected)
         cells = _cells(text, separator)
         if layout := _as_header(lines[at], expected, separator):
-            if _may_be_title(text, layout):
+            if _may_be_title(text, layout.separator, expected):
                 layout = _header_below(lines[at:], expected) or layout
             if at and layout.width == 1 and not expected.given and number == lines[at - 1][0] + 1:
                 return _without_header(lines, name, expected, at)
@@ -142,28 +142,34 @@ def _holds_given(line: str, expected: Expected) -> bool:
     return known_names(line, expected.given)[0] == len(expected.given)
 
 
-def _may_be_title(line: str, layout: Layout) -> bool:
-    """A spreadsheet pads a title to the width of the table below it."""
-    first, *rest = _cells(line, layout.separator)
-    return not any(rest) and bool(rest or _PLURAL.fullmatch(first))
+def _may_be_title(line: str, separator: str, expected: Expected) -> bool:
+    """Such as "Reviews, May", or one that a spreadsheet has padded to the width of the table."""
+    first, *rest = _cells(line, separator)
+    if any(rest):
+        return is_padded(line, separator) and known_names(line, expected.known)[0] < 2
+    return bool(rest or _TITLE.fullmatch(first))
 
 
 def _header_below(lines: Sequence[Line], expected: Expected) -> Layout | None:
-    """A header that cannot be a row of a table whose header is the first of `lines`."""
+    """A header that no text could have forged in a table that starts at the first of `lines`."""
     own = _separator(lines, expected)
-    above = _cells(lines[0][1], own)
+    above, is_spaced = _cells(lines[0][1], own), is_padded(lines[0][1], own)
     starts = [at for at, _ in _numbered_rows([text for _, text in lines[:HEADER_LINES]], own)]
-    # A line with an odd number of quotes is only the start of a row.
-    for at in (at for at in starts[1:] if lines[at][1].count('"') % 2 == 0):
-        separator = own if above[1:] else _separator(lines[at:], expected)
-        cells = _cells(lines[at][1], separator)
-        count = len({*map(key, cells)} & {*expected.known})
-        is_apart = lines[at][0] > lines[at - 1][0] + 1
-        is_wider = sum(map(bool, cells)) > sum(map(bool, above))
-        is_header = is_apart + is_wider >= (1 if count > 1 else 2) and (count or _are_names(cells))
-        layout = Layout(lines[at][0], separator, len(cells))
-        if is_header and _holds_given(lines[at][1], expected) and lines[at + 1 :]:
-            return layout if _has_rows(lines[at:], layout) else None
+    for at in starts[1:]:
+        number, text = lines[at]
+        separator = own if above[1:] and not is_spaced else _separator(lines[at:], expected)
+        cells = _cells(text, separator)
+        filled, count = sum(map(bool, cells)), len({*map(key, cells)} & {*expected.known})
+        is_apart = number > lines[at - 1][0] + 1
+        is_unlike = f"{own} " not in text if is_spaced else filled > sum(map(bool, above))
+        if count > 1:
+            is_header = is_apart or is_unlike or (count == filled and not expected.by_number)
+        else:
+            is_header = is_apart and is_unlike and filled > 1 and bool(count or _are_names(cells))
+        # A line with an odd number of quotes is only the start of a row.
+        if is_header and text.count('"') % 2 == 0 and _holds_given(text, expected):
+            layout = Layout(number, separator, len(cells))
+            return layout if lines[at + 1 :] and _has_rows(lines[at:], layout) else None
     return None
 
 
