@@ -516,9 +516,20 @@ def test_no_line_changes_how_a_file_of_lines_is_read(tmp_path_factory, before, a
     texts = [*before, "Sadly, it drags on", *after]
     path.write_bytes("".join(f"{text}\n" for text in texts).encode())
     assert streamed(path) == texts_of(path) == texts
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(path.read_bytes())))
-        assert streamed("-") == texts
+
+
+@pytest.mark.parametrize("first", LIKE_A_LAYOUT)
+def test_nor_does_the_first_line_of_a_pipe(monkeypatch, first):
+    texts = [first, first, "It drags on"]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(texts).encode())))
+    assert streamed("-") == texts
+
+
+def test_a_piped_table_may_hold_any_text(monkeypatch):
+    texts = ["a\nb", " c"]
+    content = written(["id", "text"], 1, texts, lineterminator="\n")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert streamed("-") == texts
 
 
 def test_no_row_changes_the_quoting_of_a_tsv_file_that_quotes_nothing(save):

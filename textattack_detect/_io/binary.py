@@ -8,6 +8,7 @@ import math
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -143,7 +144,8 @@ def _sheets(path: FilePath, wanted: str | None) -> dict[str, _Sheet]:
                 raise DetectError(
                     f"{name} has no sheet {wanted!r} (--sheet). It has {brief(book.sheetnames)}."
                 )
-            return {sheet.title: _rows(sheet, name) for sheet in chosen}
+            used: Counter[str] = Counter()
+            return {sheet.title: _rows(sheet, name, used) for sheet in chosen}
 
     found = values(results=False)
     if any(_is_formula(cell) for rows in found.values() for row in rows for cell in row):
@@ -179,20 +181,24 @@ def _is_formula(cell: Any) -> bool:
     return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
 
 
-def _rows(sheet: Any, name: str) -> list[list[Any]]:
-    """Without the empty cells and rows at the ends, which formatting alone may have made."""
+def _rows(sheet: Any, name: str, used: Counter[str]) -> list[list[Any]]:
+    """Without the empty cells and rows at the ends, which formatting alone may have made.
+
+    `used` counts the cells and characters of all the workbook's sheets.
+    """
     sheet.reset_dimensions()  # Some programs state a wrong size.
     rows: list[list[Any]] = []
-    last = width = size = seen = 0
+    last = width = 0
     for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-        seen += len(cells)
         rows.append(row := list(cells))
         while row and row[-1] is None:
             row.pop()
         last, width = number if row else last, max(width, len(row))
-        # A workbook stores a repeated text once.
-        size += sum(len(cell) for cell in row if isinstance(cell, str))
-        if number > _SHEET_ROWS or max(seen, last * width) > MAX_CELLS or size > MAX_WORKBOOK_BYTES:
+        used["cells"] += len(cells) + 1
+        # A workbook stores a repeated text once, so its size does not bound this.
+        used["characters"] += sum(len(cell) for cell in row if isinstance(cell, str))
+        is_large = max(used["cells"], last * width) > MAX_CELLS or number > _SHEET_ROWS
+        if is_large or used["characters"] > MAX_WORKBOOK_BYTES:
             raise _too_large(name)
     return rows[:last]
 

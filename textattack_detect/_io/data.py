@@ -12,7 +12,14 @@ from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.binary import binary_table
 from textattack_detect._io.columns import ENDINGS, KNOWN, TEXT_NAMES, label_position, text_positions
 from textattack_detect._io.headers import Expected, key
-from textattack_detect._io.kinds import Ahead, is_json, is_table, refuse_labelled, refuse_wide
+from textattack_detect._io.kinds import (
+    Ahead,
+    is_json,
+    is_pipe,
+    is_table,
+    refuse_labelled,
+    refuse_wide,
+)
 from textattack_detect._io.lines import (
     JSON_SUFFIXES,
     SAMPLE_LINES,
@@ -100,6 +107,7 @@ def stream_rows(
 
     With `at_once`, a pipe's first text does not wait for later ones.
     """
+    at_once = at_once and is_pipe(path)
     table = _open_table(path, text_columns, limit_size=False, at_once=at_once)
     places, rows = _choose_texts(table, text_columns, 1 if at_once else _SAMPLE_ROWS)
     names = _distinct_names(table.columns)

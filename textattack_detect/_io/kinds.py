@@ -21,6 +21,7 @@ from textattack_detect._io.lines import (
     not_text,
     read_lines,
 )
+from textattack_detect._io.locks import is_device
 from textattack_detect._io.storage import expanded
 from textattack_detect._io.tables import is_filled, parse_json
 from textattack_detect._text import CHUNK_TEXTS
@@ -30,6 +31,11 @@ _Item = TypeVar("_Item")
 _LABEL = re.compile(r"\t|(?<!\S)__label__\S")
 _LIKELY_LABEL = re.compile(r"\S[,;|][\w-]+$|, ?-?\d$|^-?\d+[,;|]\D|^\d [^\d\s]")
 _CUT_PROSE = re.compile(r"^ |[\r\n]")
+
+
+def is_pipe(path: FilePath) -> bool:
+    """Whether it can be read only once."""
+    return path == STANDARD_INPUT or is_device(expanded(path))
 
 
 class Ahead:
@@ -42,8 +48,7 @@ class Ahead:
         self.path, self._limit_size = path, limit_size
         self._lines = lines
         self._held: list[Line] = []
-        self.is_pipe = path == STANDARD_INPUT or not expanded(path).is_file()
-        self.is_hurried = at_once and self.is_pipe
+        self.is_pipe, self.is_hurried = is_pipe(path), at_once
 
     def taken(self) -> Iterator[Line]:
         """All the lines, to be read once the looking is over."""
@@ -88,7 +93,8 @@ def is_json(ahead: Ahead) -> bool:
 
     if ahead.are_all(is_object):
         return True
-    for number, _ in filter(lambda line: is_object(line[1]), itertools.islice(ahead.filled(), 1)):
+    number, first = next(ahead.filled(), (0, ""))
+    if is_object(first):
         notice(
             f"{ahead.name}: line {number} is JSON and a later one is not, so each line is taken "
             "as a text. If the file is JSON lines, end its name in .jsonl."
@@ -144,8 +150,8 @@ def _rows_fit(ahead: Ahead, header: int, separator: str) -> bool:
         itertools.chain([top], texts), delimiter=separator, strict=True, skipinitialspace=padded
     )
     # Lines of prose may hold commas, and two texts may put quotes round the lines between them.
-    # Only where the line ends are those of a spreadsheet is a table the likelier reading.
-    is_doubted = not top.endswith("\r\n")
+    # A table is the likelier reading only in a pipe, or with the line ends of a spreadsheet.
+    is_doubted = not (ahead.is_pipe or top.endswith("\r\n"))
     try:
         width = len(next(reader))
         return all(

@@ -57,17 +57,26 @@ class Log(list[AttackRecord]):
 
 def for_victim_of(like: Text, records: Sequence[AttackRecord]) -> list[AttackRecord]:
     """A log that names no columns shows a pair as two lines. Only the victim can tell it so."""
-    if isinstance(like, str):
-        return list(records)
-    return list(map(_as_pair, records))
+    found = []
+    for record in records:
+        original, perturbed = (
+            shaped_like(like, record.original),
+            shaped_like(like, record.perturbed),
+        )
+        is_pair = original is not record.original and perturbed is not record.perturbed
+        found.append(
+            dataclasses.replace(record, original=original, perturbed=perturbed)
+            if is_pair
+            else record
+        )
+    return found
 
 
-def _as_pair(record: AttackRecord) -> AttackRecord:
-    sides = record.original, record.perturbed
-    if not all(isinstance(text, str) and text.count("\n") == 1 for text in sides):
-        return record
-    original, perturbed = (tuple(re.split(r"\r?\n", str(text))) for text in sides)
-    return dataclasses.replace(record, original=original, perturbed=perturbed)
+def shaped_like(like: Text, text: Text) -> Text:
+    """A text of two lines as a pair, if `like` is one."""
+    if isinstance(like, str) or not isinstance(text, str) or text.count("\n") != 1:
+        return text
+    return tuple(re.split(r"\r?\n", text))
 
 
 def to_line(record: AttackRecord) -> str:

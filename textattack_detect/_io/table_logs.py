@@ -22,7 +22,7 @@ _COLUMNS = {
         "original": "originaltext passage1 origtext cleantext original originalsentence text",
         "perturbed": "perturbedtext passage2 adversarialtext advtext attackedtext perturbed "
         "adversarial perturbedsentence",
-        "outcome": "resulttype outcome result attackresult attackstatus status",
+        "outcome": "resulttype outcome result attackresult attackstatus",
         "success": "attacksuccess attacksuccessful attacksucceeded success successful succeeded "
         "issuccess issuccessful",
         "label": "groundtruthoutput groundtruth groundtruthlabel truelabel label",
