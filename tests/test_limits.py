@@ -33,7 +33,7 @@ def over_two_gigabytes(path):
 
 
 def one_endless_line(path):
-    path.write_text("text,label\n" * 100)
+    path.write_text("text,perturbed\n" * 100)
     os.truncate(path, 10**9)
 
 
