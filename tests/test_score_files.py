@@ -1,6 +1,7 @@
 """`score` keeps the columns of the user's file."""
 
 import csv
+import itertools
 import json
 from pathlib import Path
 
@@ -9,8 +10,11 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from tiny_classifiers import SAMPLE
 
-from textattack_detect import AttackRecord, DataFile, Monitor
+from textattack_detect import AttackRecord, DataFile, Monitor, read_log
+from textattack_detect._benchmark.rows import Folders, read_source
+from textattack_detect._benchmark.suite import Source
 from textattack_detect._cli import main, score_command
 from textattack_detect._io.records import to_line
 
@@ -130,3 +134,32 @@ def test_every_command_that_reads_text_takes_an_encoding(
 def test_a_workbook_is_refused(score):
     with pytest.raises(SystemExit, match=r"writes no \.xlsx files"):
         score("in.txt", "good", "out.xlsx")
+
+
+def test_textattack_s_own_command_takes_an_encoding(attack):
+    frame = pd.read_csv(SAMPLE, sep="\t")
+    frame[:6].to_csv("data.txt", sep="\t", index=False, encoding="utf-16")
+    frame[100:300].to_csv("reference.csv", encoding="utf-16")
+    frame[300:].to_excel("held.xlsx")
+    files = ["--detector-reference=reference.csv", "--detector-calibration=held.xlsx"]
+    options = ["--detector=softmax", "--log-to-jsonl=out.jsonl", *files]
+    with pytest.raises(SystemExit, match="--encoding"):
+        attack(*options, data="data.txt")
+    attack(*options, "--encoding=utf-16", data="data.txt")
+    assert [record.original for record in read_log("out.jsonl")] == list(frame.text[:6])
+
+
+def test_a_suite_names_its_files_encodings(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\ncafé,1\n", "cp1252")
+    folders = Folders(tmp_path, None, tmp_path, tmp_path)
+    assert read_source(Source(file="a.csv", encoding="cp1252"), folders).texts == ["café"]
+
+
+def test_a_monitor_of_pairs_scores_the_unnamed_pairs_of_a_log(models, reviews, tmp_path):
+    pairs = list(itertools.pairwise(reviews[:220]))
+    monitor = Monitor.fit(models.pairs, pairs[:100], "softmax", calibration=pairs[100:])
+    (tmp_path / "log.csv").write_text("original,perturbed\na<SPLIT>good,a<SPLIT>dull\n")
+    (record,) = read_log(tmp_path / "log.csv")
+    assert (
+        monitor.score_result(record).perturbed == monitor.score([("a", "good"), ("a", "dull")])[1]
+    )

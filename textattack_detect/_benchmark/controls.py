@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from textattack_detect._benchmark.corpus import is_in_half
 from textattack_detect._benchmark.misspelling import misspelt
 from textattack_detect._benchmark.rows import Row
 from textattack_detect._io.data import read_examples
+from textattack_detect._io.lines import FilePath
 from textattack_detect._language.surface import untokenised
 from textattack_detect._text import Text, digest, fields, from_fields
 
@@ -58,7 +58,7 @@ def controls(
     }
 
 
-def noisy_pairs(path: Path, half: int | None) -> list[tuple[str, str]]:
+def noisy_pairs(path: FilePath, half: int | None) -> list[tuple[str, str]]:
     """Each text as it was written and as it was corrected, in a fixed random order."""
     texts = read_examples(path, text_columns=("text", "corrected")).texts
     pairs = {(text[0], text[1]) for text in texts if is_in_half(text[0], half)}

@@ -18,7 +18,9 @@ from textattack_detect._text import Text, fields, from_fields
 _IN_THE_LOG = {"victim": "model", "recipe": "recipe", "settings": "recipe_settings"}
 
 
-def exported(path: Path, data: Path | None, text_columns: Sequence[str]) -> list[AttackRecord]:
+def exported(
+    path: Path, data: Path | None, text_columns: Sequence[str], **reading: str | None
+) -> list[AttackRecord]:
     """`data` is a file, or a folder as for the suite. Without it, the hub's copy is read."""
     with edits.reading(path) as (header, rows):
         if result_files.kind_of(header) != edits.KIND:
@@ -29,6 +31,7 @@ def exported(path: Path, data: Path | None, text_columns: Sequence[str]) -> list
                 "--attacks-only` adds that, and attacks nothing again."
             )
         source, folders = _place(Source(**header["data"]), data, text_columns)
+        source = source.model_copy(update={key: own for key, own in reading.items() if own})
         rows, copies = rows[: header.get("rows")], defaultdict(list)
         examples = read_source(source, folders)
         for number, text in zip(examples.rows or count(), examples.texts, strict=False):

@@ -9,6 +9,7 @@ from textattack_detect._benchmark.resources import exists
 from textattack_detect._benchmark.suite import Source
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import Examples, read_examples
+from textattack_detect._io.lines import DataFile
 from textattack_detect._io.storage import expanded
 from textattack_detect._text import Text, as_text
 
@@ -50,7 +51,8 @@ def source_name(source: Source, folders: Folders) -> str:
 def read_source(source: Source, folders: Folders) -> Examples:
     if not _from_hub(source, folders):
         path, columns = folders.data_file(source.file or ""), source.text_columns or None
-        return read_examples(path, text_columns=columns, label_column=source.label_column)
+        file = DataFile(path, source.encoding, source.sheet)
+        return read_examples(file, text_columns=columns, label_column=source.label_column)
     import datasets  # Slow to import, and files do not need it.
 
     try:

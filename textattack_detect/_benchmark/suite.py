@@ -85,6 +85,8 @@ class Source(_Table, frozen=True):
         tuple[str, ...], pydantic.BeforeValidator(lambda own: tuple(map(str, own)))
     ] = ()
     label_column: Annotated[str | None, Field(coerce_numbers_to_str=True)] = None
+    encoding: str | None = None
+    sheet: str | None = None
 
     @pydantic.model_validator(mode="after")
     def _has_place(self) -> Self:
@@ -122,6 +124,8 @@ class Attack(_Table, frozen=True):
     unsure_first: bool = False
     judged: bool = True
     log: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
     label_map: str | None = None
     optional: bool = False
     half: _Half | None = None
@@ -132,7 +136,7 @@ class Attack(_Table, frozen=True):
         if bool(self.recipe) == bool(self.log):
             raise ValueError("it needs either 'recipe' or 'log'")
         of_logs, shared = (
-            {"label_map", "optional", "half"},
+            {"label_map", "optional", "half", "encoding", "sheet"},
             {"recipe", "log", "max_words", "judged"},
         )
         for key, value in self:
@@ -147,6 +151,8 @@ class Noisy(_Table, frozen=True):
     """Honest texts with real mistakes, in a column `text`, and each one `corrected`."""
 
     file: _Name
+    encoding: str | None = None
+    sheet: str | None = None
     half: _Half | None = None
     size: _Count = 400
     optional: bool = False

@@ -24,6 +24,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import unknown
 from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import storage
+from textattack_detect._io.lines import DataFile
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import Log, for_victim_of
 from textattack_detect._models.victim import Victim
@@ -38,7 +39,9 @@ class Setup:
         self.title = name if len(suite.seeds) == 1 else f"{name} (seed {seed})"
         self.results = folders.results / name / f"seed-{seed}"
         self.logs: dict[str, Log] = {
-            key: read_log(folders.data_file(attack.log))
+            key: read_log(
+                folders.data_file(attack.log), encoding=attack.encoding, sheet=attack.sheet
+            )
             for key, attack in self.task.attacks.items()
             if attack.log and not self._is_left_out(key, attack.log, attack.optional)
         }
@@ -141,7 +144,8 @@ class Setup:
 
     def _noisy_controls(self, name: str, noisy: Noisy) -> dict[str, list[Text]]:
         """A pair counts only if the victim allows both of its forms."""
-        pairs = noisy_pairs(self.folders.data_file(noisy.file), noisy.half)[: noisy.size]
+        file = DataFile(self.folders.data_file(noisy.file), noisy.encoding, noisy.sheet)
+        pairs = noisy_pairs(file, noisy.half)[: noisy.size]
         require_width([text for text, _ in pairs], self.splits.fit[0], noisy.file, "the reference")
         allowed = set(self.allowed([text for pair in pairs for text in pair]))
         kept = [pair for pair in pairs if allowed.issuperset(pair)]

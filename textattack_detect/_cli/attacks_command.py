@@ -30,7 +30,9 @@ def run(arguments: argparse.Namespace) -> None:
         require_writable(expanded(arguments.output), "--output")
         require_apart([("--output", arguments.output)], [arguments.path, arguments.data])
     data = None if arguments.data is None else expanded(arguments.data)
-    records = exported(path, data, arguments.text_columns or ())
+    records = exported(
+        path, data, arguments.text_columns or (), encoding=arguments.encoding, sheet=arguments.sheet
+    )
     lines = "".join(map(to_line, records))
     if not arguments.output:
         print(lines, end="")

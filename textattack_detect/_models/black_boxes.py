@@ -70,7 +70,7 @@ class BlackBox:
 
     def __init__(self, model: Any, head: Head, output_kind: OutputKind | None = None) -> None:
         self.model, self.kind = model, head.kind
-        self.output_kind = output_kind or OutputKind(follows_predict=not head.threshold)
+        self.output_kind = OutputKind(scale=output_kind.scale if output_kind else None)
         self.labels: list[str] | None = None
         self.threshold: dict[str, float] = {}
         """The model's own, by label."""
@@ -80,18 +80,18 @@ class BlackBox:
         self._takes_lists = True if _is_wrapper(model) else None
         self.estimator: Estimator | None = None
         if is_estimator(model):
-            scale, follows = self.output_kind.scale, self.output_kind.follows_predict
+            self.estimator = estimator = Estimator(model)
+            follows = estimator.has_thresholds(head.threshold)
+            follows = output_kind.follows_predict if output_kind else follows
             # A threshold of the user's is one on probabilities.
-            wanted = None if follows and scale is None else scale == "logits"
-            self.estimator = estimator = Estimator(model, wanted)
+            if self.output_kind.scale or not follows:
+                estimator.choose(gives_logits=self.output_kind.scale == "logits")
             self.labels, self.threshold = estimator.labels, estimator.threshold
             self.kind = head.kind or ("multi-label" if estimator.is_multi_label else None)
             self.output_kind = OutputKind(
                 scale="logits" if estimator.gives_logits else "probabilities",
                 follows_predict=follows,
             )
-        else:
-            self.output_kind = OutputKind(scale=self.output_kind.scale)
 
     @property
     def vectorisers(self) -> list[Any]:

@@ -1,6 +1,7 @@
 """A scikit-learn classifier, read so that its class is the one that its `predict` gives."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,7 @@ def is_estimator(model: Any) -> bool:
 
 
 class Estimator:
-    """`gives_logits` picks `decision_function` or `predict_proba`, where the model has both."""
-
-    def __init__(self, model: Any, gives_logits: bool | None) -> None:
+    def __init__(self, model: Any) -> None:
         self._model = model.model if _is_wrapped(model) else model
         self._features = model.tokenizer.transform if _is_wrapped(model) else list
         self.vectorisers = _vectorisers(model.tokenizer if _is_wrapped(model) else model)
@@ -34,9 +33,8 @@ class Estimator:
             )
         if not hasattr(self._model, "classes_"):
             raise DetectError(f"the {type(model).__name__} has no classes; fit it first.")
-        self._decisive = methods[-1 if _predicts_by_margin(last) else 0]
-        self._method = self._decisive if gives_logits is None else methods[-gives_logits]
-        self.gives_logits = self._method == "decision_function"
+        self._methods = methods
+        self._method = self._decisive = methods[-1 if _predicts_by_margin(last) else 0]
         classes = self._model.classes_
         if getattr(last, "decision_function_shape", "") == "ovo" and len(classes) > 2:
             raise DetectError('the SVC scores pairs of classes; set decision_function_shape="ovr".')
@@ -46,6 +44,20 @@ class Estimator:
         self.labels = None if self.is_multi_label else list(map(str, classes))
         # A model with several outputs lists each one's classes, and one that never varied has one.
         self._applies = max(np.concatenate(classes)) if isinstance(classes, list) else 1
+
+    def choose(self, *, gives_logits: bool) -> None:
+        """Take `decision_function` or `predict_proba`, if the model has both."""
+        self._method = self._methods[-1 if gives_logits else 0]
+
+    @property
+    def gives_logits(self) -> bool:
+        return self._method == "decision_function"
+
+    def has_thresholds(self, given: Mapping[str, float]) -> bool:
+        """Whether these are none, or the model's own for each label, as a monitor stores them."""
+        if self.is_multi_label:
+            return all(label.isdigit() and cut == 0.5 for label, cut in given.items())
+        return not given or given == self.threshold
 
     @property
     def is_decisive(self) -> bool:

@@ -113,9 +113,8 @@ class Victim:
         if (box := self.black_box) is None:
             return self._twin(head=head)
         said = head.over(Head(kind=box.kind))
-        thresholds = self.head if box.outputs is None else self.classes.head
         is_read_alike = (said.kind == "multi-label") == (box.kind == "multi-label") and (
-            not box.estimator or head.threshold in (self.head.threshold, thresholds.threshold)
+            not box.estimator or head.threshold == self.head.threshold
         )
         kept = box.output_kind if is_read_alike else None
         return self._twin(head=head, black_box=BlackBox(box.model, said, kept))

@@ -15,7 +15,7 @@ from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io.data import texts_of
-from textattack_detect._io.records import AttackRecord, for_victim_of, record_of
+from textattack_detect._io.records import AttackRecord, for_victim_of, record_of, shaped_like
 from textattack_detect._io.storage import expanded
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import victim_fault
@@ -238,6 +238,7 @@ class Monitor:
                 f"score takes texts, such as a table's column, not a {type(texts).__name__}."
             )
         checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        checked = [shaped_like(self.probe, text) for text in checked]
         fitting.require_width(checked, self.probe, "the texts", "the monitor")
         detections = []
         with counter("Scoring", len(checked)) as bar:
@@ -288,8 +289,6 @@ class Monitor:
         # Left as it is where that changes nothing, as it may hold packed weights.
         if victim.black_box is not None or victim.classes.head != own:
             victim = victim.with_head(victim.head.over(own))
-        if (box := self.victim.black_box) and box.estimator and victim.black_box:
-            victim = victim.with_outputs(box.output_kind) if victim.black_box.estimator else victim
         victim.outputs(self._contents.probes)  # A black box shows its classes only when asked.
         if victim.classes.head != own and victim.classes.labels == self.classes:
             raise DetectError(
@@ -297,7 +296,7 @@ class Monitor:
                 f"classes ({own.kind}, protecting {', '.join(own.protect) or 'none'}). Leave these "
                 "unstated to take the monitor's, or fit one for them."
             )
-        if box:
+        if box := self.victim.black_box:
             victim = loading.as_stored(victim, self._contents, box.output_kind)
         probes = Batch(self._contents.probes, victim)
         self._contents.identity.require_same(Identity.of(victim, probes))

@@ -96,7 +96,11 @@ def migrated(contents: Contents, version: int, check: Callable[[Contents], None]
         )
     as_then = then.read_by(_first_reading) if version == 1 else then
     check(dataclasses.replace(contents, victim=as_then))
-    if (box := today.black_box) and box.estimator and _has_own_thresholds(today):
+    if (
+        (box := today.black_box)
+        and box.estimator
+        and box.estimator.has_thresholds(today.head.threshold)
+    ):
         # It keeps the scores that it was calibrated on, except where they contradict `predict`.
         today = today.with_outputs(OutputKind(scale=box.output_kind.scale, follows_predict=True))
     contents = dataclasses.replace(contents, victim=today)
@@ -111,15 +115,6 @@ def migrated(contents: Contents, version: int, check: Callable[[Contents], None]
         Identity.of(contents.victim, probes), name=contents.identity.name
     )
     return dataclasses.replace(contents, identity=identity, fitted=fitted)
-
-
-def _has_own_thresholds(victim: Victim) -> bool:
-    """These formats did not store whether the user had set the thresholds."""
-    assert victim.black_box is not None
-    unstated = Victim.of(victim.black_box.model, victim.head.model_copy(update={"threshold": {}}))
-    assert unstated.black_box is not None
-    unstated.black_box.outputs = victim.black_box.outputs
-    return unstated.classes == victim.classes
 
 
 def clear_first_cache() -> None:

@@ -89,4 +89,4 @@ def _resume(_command: Any, arguments: argparse.Namespace) -> None:
     from textattack_detect._plugin.command import run_attack
 
     with one_line_errors():
-        run_attack(*resumed(arguments))
+        run_attack(*options.with_data_files(*resumed(arguments)))

@@ -10,10 +10,12 @@ from textattack_detect._defaults import (
     DEFAULT_FPR,
     DEFAULT_REFERENCE_SIZE,
     HEAD_OPTIONS,
+    READING_OPTIONS,
     RECIPES,
     STANDARD_RECIPES,
 )
 from textattack_detect._io.data import is_data_file
+from textattack_detect._io.lines import as_data_files
 
 
 def _option(metavar: str, text: str, default: Any = None, **argparse_options: Any) -> Any:
@@ -99,6 +101,8 @@ class Options:
         "A[,B]", "The text columns of a CSV, TSV or JSONL file given to --dataset-from-file."
     )
     label_column: str | None = _option("NAME", "That file's label column.")
+    encoding: str | None = _option(*READING_OPTIONS["encoding"])
+    sheet: str | None = _option(*READING_OPTIONS["sheet"])
     hub_only: bool = _switch(
         f"Run {', '.join(STANDARD_RECIPES)} or one of our recipes on stand-ins for whatever is not "
         "on the model hub. The output names each."
@@ -131,7 +135,8 @@ class Options:
         ]
 
 
-_OF_DATA = ("label_map", "text_columns", "label_column")
+_OF_DATA = ("label_map", "text_columns", "label_column", *READING_OPTIONS)
+_FILES = ("detector_reference", "detector_calibration", "detector_attacks", "eval_from_file")
 _OF_RECIPES = ("hub_only", "recipe_setting", "synonyms", "language_model", "translators")
 _NAMES = {
     "attack": [f.name for f in dataclasses.fields(Options) if f.name != "eval_from_file"],
@@ -177,7 +182,16 @@ def separate(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
     """The host's arguments, and ours."""
     stock = dict(vars(arguments))
     names = [field.name for field in dataclasses.fields(Options) if field.name in stock]
-    return stock, Options(**{name: stock.pop(name) for name in names})
+    return with_data_files(stock, Options(**{name: stock.pop(name) for name in names}))
+
+
+def with_data_files(stock: dict[str, Any], options: Options) -> tuple[dict[str, Any], Options]:
+    """Each file's name carries --encoding and --sheet to whatever reads it."""
+    names = {name: getattr(options, name) for name in _FILES}
+    names["dataset_from_file"] = stock.get("dataset_from_file")
+    files = as_data_files(names, options.encoding, options.sheet)
+    stock = stock | {"dataset_from_file": files.pop("dataset_from_file")}
+    return stock, dataclasses.replace(options, **files)
 
 
 def _label(text: str) -> int | str:
