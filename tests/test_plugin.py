@@ -259,7 +259,7 @@ def test_texts_that_break_the_host_s_loggers_are_logged(attack, victim):
         (["--synonyms=hub"], {"recipe": "deepwordbug"}, "needs one of our recipes"),
         (["--log-to-jsonl=."], {}, "is a folder"),
         ([f"--log-to-csv={SAMPLE}/out.csv"], {}, "--log-to-csv: cannot write in"),
-        (["--interactive", "--detector=mle"], {}, "logs no results"),
+        (["--interactive", "--log-to-jsonl=out.jsonl"], {}, "writes no log"),
         (["--attack-from-file=missing.py"], {"recipe": None}, "no such file"),
         (
             ["--goal-function=non-overlapping-output", "--trans=word-deletion"],

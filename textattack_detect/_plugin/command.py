@@ -19,13 +19,15 @@ from textattack_detect._io.outputs import (
 )
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin import checkpoints, stock_logs
+from textattack_detect._plugin import checkpoints, sources, stock_logs
 from textattack_detect._plugin.attachment import locked, running, watch
 from textattack_detect._plugin.building import attack_of, recipe_settings, victim_of
 from textattack_detect._plugin.dataset import AttackData
+from textattack_detect._plugin.interactive import attack_typed
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
 from textattack_detect._plugin.parallel import can_fork, worker_count
+from textattack_detect._text import fields
 from textattack_detect._verdicts import monitor_lines
 from textattack_detect.recipes._downloads import require_sentence_encoder
 from textattack_detect.recipes._goals import require_class_change
@@ -51,7 +53,12 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
 def _run(arguments: Any, options: Options) -> None:
     settings = recipe_settings(arguments.attack_recipe, options)
     plan = MonitorPlan(options)
-    data = None if arguments.interactive else AttackData(arguments, options)
+    if arguments.interactive and plan.needs_data and not sources.names_data(arguments):
+        raise DetectError(
+            "--interactive needs clean text to fit the detectors on. Name a data set, give both "
+            "--detector-reference and --detector-calibration, or use a saved --monitor."
+        )
+    data = AttackData(arguments, options) if plan.needs_data or not arguments.interactive else None
 
     victim = victim_of(arguments, plan.head)
     attack = attack_of(arguments, wrapper_of(victim), options.hub_only, settings)
@@ -61,13 +68,20 @@ def _run(arguments: Any, options: Options) -> None:
         require_plain(attack)
     if options.quick_victim:
         require_quickness(attack.goal_function.model)
-    if data is None:
-        textattack.Attacker.attack_interactive(_final(attack, options, None))
+    if data is None or arguments.interactive:
+        names = victim.classes.names if data is None else data.for_victim(victim).label_names
+        monitor = plan.for_typed_text(victim, data)
+        _introduce(monitor, arguments)
+        if data is not None:
+            columns = data.whole.input_columns
+        else:
+            is_pair = monitor is not None and len(fields(monitor.probe)) == 2
+            columns = ["premise", "hypothesis"] if is_pair else ["text"]
+        attack_typed(_final(attack, options, monitor), monitor, columns, names)
         return
     attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
     monitor = plan.monitor(victim, attacker, data)
-    if monitor is not None and not arguments.silent:
-        print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
+    _introduce(monitor, arguments)
     attacker.attack = _final(attack, options, monitor)
     source = {
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
@@ -86,6 +100,11 @@ def _run(arguments: Any, options: Options) -> None:
         )
         notice(f"stopped. {means} continues from {options.log_to_jsonl}.")
         raise SystemExit(128 + signal.SIGINT) from None
+
+
+def _introduce(monitor: Monitor | None, arguments: Any) -> None:
+    if monitor is not None and not arguments.silent:
+        print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
 
 
 def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
@@ -116,10 +135,8 @@ def _check_combination(arguments: Any, options: Options) -> None:
         )
     if arguments.enable_advance_metrics:  # The host would find it missing only after the run.
         require_sentence_encoder()
-    if arguments.interactive and (options.detector or options.monitor or options.log_to_jsonl):
-        raise DetectError(
-            "--interactive logs no results. To score typed text, use `textattack-detect score`."
-        )
+    if arguments.interactive and (options.log_to_jsonl or options.detector_report):
+        raise DetectError("--interactive writes no log and no report. Attack a file to get those.")
     for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
         if not expanded(script.partition("^")[0]).is_file():
             raise DetectError(f"no such file: {script}.")

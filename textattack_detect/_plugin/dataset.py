@@ -2,7 +2,6 @@
 
 import copy
 import numbers
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,12 +9,13 @@ import numpy as np
 import textattack
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError, brief, first_line
+from textattack_detect._errors import DetectError, brief
 from textattack_detect._io import labels as labelling
 from textattack_detect._io.data import is_data_file, read_examples
 from textattack_detect._io.hub_sets import text_at
 from textattack_detect._models import agreement
 from textattack_detect._models.victim import Victim
+from textattack_detect._plugin import sources
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import comma_list
 
@@ -54,20 +54,21 @@ class AttackData:
             )
             pairs = list(zip(examples.texts, examples.labels or (), strict=True))
             stock = textattack.datasets.Dataset(pairs, list(examples.columns))
-            self.rows = examples.rows
+            self.rows, source, split = examples.rows, path, None
         else:
-            stock = _stock_dataset(arguments)
+            stock, source, split = sources.load(arguments)
             self.rows = range(len(stock))
-        self._stock_map, self._stock_names = stock.label_map, stock.label_names
+        self._stock_names, self._mapped_names = _names(stock)
+        self._map = self._label_map or {str(k): str(v) for k, v in (stock.label_map or {}).items()}
         self.whole = copy.copy(stock)
         """Every row, with the data's own labels."""
         self.whole.label_map = None
         self.allowed: list[int] = []
         """With protected classes, the places of the rows that should be allowed."""
         self.description = {
-            "source": path or arguments.dataset_from_huggingface or arguments.dataset_by_model,
-            "split": arguments.dataset_split,
-            "label_map": self._label_map,
+            "source": source,
+            "split": split,
+            "label_map": self._map or None,
         }
 
     def for_victim(self, victim: Victim, *, to_measure: bool = False) -> Rows:
@@ -111,7 +112,7 @@ class AttackData:
             found = list(whole._dataset[whole.output_column][:])  # Far faster than row by row.
         else:
             found = [whole[place][1] for place in range(len(whole))]
-        is_mapped = self.is_file or self._label_map or self._stock_map
+        is_mapped = self.is_file or self._map
         if not (is_mapped or all(isinstance(label, numbers.Integral | list) for label in found)):
             raise DetectError(
                 "the data's labels are not class numbers; regression and sequence-to-sequence "
@@ -122,7 +123,7 @@ class AttackData:
     def _classes(self, own: list[str], victim: Victim) -> tuple[dict[str, int], Any]:
         """Each label's class, and the names to show. A label that means none is left out."""
         present, names = list(dict.fromkeys(own)), victim.classes.names
-        label_map = self._label_map or {str(k): str(v) for k, v in (self._stock_map or {}).items()}
+        label_map = self._map
         # Those of a multi-label set name its labels, and not allowed and blocked.
         own_names = None if victim.classes.kind == "multi-label" else self._stock_names
         if not label_map and own_names:
@@ -130,8 +131,8 @@ class AttackData:
             names = names if label_map else own_names
             # A data set that names its classes means none of them by -1.
             present = [label for label in present if label != "-1"]
-        elif not self._label_map:
-            names = own_names or names
+        elif own_names and not self._label_map:
+            names = self._mapped_names or names
         found = victim.classes.numbers(present, label_map or None)
         return {k: n for k, n in zip(present, found, strict=True) if n is not None}, names
 
@@ -170,6 +171,20 @@ class AttackData:
         return DetectError(f"{error.problem} The victim's answers fit {option}")
 
 
+def _names(stock: Any) -> tuple[Any, Any]:
+    """The data's class names in the order of its labels, and in the order after its label map.
+
+    For a hub set the host applies the map backwards, which is right only for a swap.
+    """
+    features = getattr(getattr(stock, "_dataset", None), "features", {})
+    own = getattr(features.get(getattr(stock, "output_column", None)), "names", None)
+    if not (own and stock.label_map):
+        return stock.label_names, stock.label_names
+    named = {stock.label_map.get(label): name for label, name in enumerate(own)}
+    is_reordering = named.keys() == set(range(len(own)))
+    return own, [named[number] for number in range(len(own))] if is_reordering else None
+
+
 def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
     """Follow the class names where data and victim have the same ones in another order."""
     names, order = victim.classes.names or [], list(range(len(own_names)))
@@ -187,23 +202,3 @@ def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
 def _sampled(places: Sequence[int], class_count: int) -> list[int]:
     order = np.random.default_rng(0).permutation(len(places))
     return [places[i] for i in order[: agreement.sample_size(class_count)]]
-
-
-def _stock_dataset(arguments: Any) -> Any:
-    script = (arguments.dataset_from_file or "").partition("^")[0]
-    if script and not os.access(script, os.R_OK):
-        raise DetectError(f"no such file: {script}.")
-    unfiltered = copy.copy(arguments)
-    unfiltered.filter_by_labels = None
-    return loaded_by(textattack.DatasetArgs, unfiltered)
-
-
-def loaded_by(kind: Any, arguments: Any) -> Any:
-    """The data as this class of the host's arguments loads it."""
-    try:
-        return kind._create_dataset_from_args(arguments)
-    except Exception as error:  # The datasets library has no common base for its errors.
-        raise DetectError(
-            f"cannot load the data set ({first_line(error)}). "
-            "--dataset-from-file takes CSV, TSV and JSONL."
-        ) from error

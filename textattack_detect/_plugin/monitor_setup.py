@@ -66,6 +66,20 @@ class MonitorPlan:
         self._calibration = None if calibration is None else held_out.given(calibration, columns)
         self._attacks = fitting.records_of(options.detector_attacks)
 
+    @property
+    def needs_data(self) -> bool:
+        """Whether some of the clean text must come from the attacked data set."""
+        options = self._options
+        is_given = options.detector_reference and options.detector_calibration
+        return bool(options.detector and not options.monitor and not is_given)
+
+    def for_typed_text(self, victim: Victim, data: AttackData | None) -> Monitor | None:
+        """No row is attacked, so all may be learnt from."""
+        options = self._options
+        if options.monitor is not None:
+            return Monitor.load(options.monitor, victim, detectors=options.detector or ())
+        return None if options.detector is None else self._fit(victim, data, [])
+
     def monitor(self, victim: Victim, attacker: Any, data: AttackData) -> Monitor | None:
         options, dataset = self._options, attacker.dataset
         if options.monitor is None and options.detector is None:
@@ -90,12 +104,12 @@ class MonitorPlan:
         _keep_away(attacker, monitor.has_seen(texts))
         return monitor
 
-    def _fit(self, victim: Victim, data: AttackData, attacked: list[Text]) -> Monitor:
+    def _fit(self, victim: Victim, data: AttackData | None, attacked: list[Text]) -> Monitor:
         """Clean text comes in every class, whatever --filter-by-labels leaves to attack."""
-        options, whole = self._options, data.whole
-        texts = [text_at(whole, row) for row in range(len(whole))]
+        options, reference = self._options, self._reference
+        whole = () if data is None else data.whole
+        texts = [text_at(whole, row) for row in range(len(whole))] or reference or [""]
         unattacked = splits.without(texts, attacked)
-        reference = self._reference
         if reference is None and hub_sets.name_of(whole):
             size = options.detector_reference_size + 2 * self._calibration_size
             reference = hub_sets.sampled_split(whole, "train", size, "--detector-reference")
@@ -108,6 +122,7 @@ class MonitorPlan:
             own, source = self._calibration
             calibration = HeldOut(_apart(own, attacked, "calibration"), source)
         else:
+            assert data is not None
             calibration = self._held_out(data, unattacked, attacked, shared=reference is None)
             reference = splits.without(reference or unattacked, calibration.texts)
         reference = unattacked if reference is None else reference

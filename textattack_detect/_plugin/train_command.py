@@ -6,14 +6,13 @@ from typing import Any
 import textattack
 from textattack.attack_results import SkippedAttackResult
 
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.data import is_data_file
 from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._models import hub
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.attachment import running, watch
 from textattack_detect._plugin.building import named_attack, recipe_settings
-from textattack_detect._plugin.dataset import loaded_by
 from textattack_detect._plugin.options import Options
 from textattack_detect._plugin.training_data import TrainingData
 from textattack_detect.recipes._wrapper import wrapper_of
@@ -54,7 +53,7 @@ def run_train(stock: dict[str, Any], options: Options) -> None:
         raise DetectError("these options need a CSV, TSV or JSONL file in --dataset-from-file.")
     with hub.loading(arguments.model_name_or_path, _FLAG):
         wrapper = kind._create_model_from_args(arguments)
-    datasets = data.for_model(wrapper) if data else loaded_by(kind, arguments)
+    datasets = data.for_model(wrapper) if data else _stock_datasets(arguments)
     attack = None
     if arguments.attack:
         own = wrapper_of(Victim.of(wrapper))
@@ -65,3 +64,13 @@ def run_train(stock: dict[str, Any], options: Options) -> None:
         textattack.Trainer(wrapper, arguments.task_type, attack, *datasets, arguments).train()
     finally:
         textattack.trainer.Attacker = stock_attacker
+
+
+def _stock_datasets(arguments: Any) -> Any:
+    try:
+        return textattack.CommandLineTrainingArgs._create_dataset_from_args(arguments)
+    except Exception as error:  # The datasets library has no common base for its errors.
+        raise DetectError(
+            f"cannot load the data set ({first_line(error)}). "
+            "Pick another with --dataset or --dataset-from-file."
+        ) from error

@@ -29,14 +29,14 @@ class MDRE(Detector):
 
     The paper fine-tunes BERT, RoBERTa, XLNet and BART. Frozen encoders need no labels and take
     seconds. As the second one, all-mpnet-base-v2 catches a little more than the default, at several
-    times the cost.
+    times the cost. Of a victim that is no transformer, such as an LSTM, h(x) is its logits.
 
     Liu, Dras & Zhang, "Detecting Textual Adversarial Examples Based on Distributional
     Characteristics of Data Representations", RepL4NLP 2022.
     """
 
     method_version = 2
-    needs = "the victim's last layer, if `victim` is among its encoders"
+    needs = "the victim's last layer, or else its logits; other encoders"
     cost = "the shared victim pass, and a pass of each other encoder"
     needs_layers = self_trains = True
 
@@ -55,10 +55,13 @@ class MDRE(Detector):
 
     def fit(self, reference: Batch) -> None:
         members, note = class_members(reference, self.name)
-        self.state = {
-            "members": members,
-            "note": joined(f"encoders: {', '.join(self.encoders)}", note),
-        }
+        used = ", ".join(
+            "the victim's logits"
+            if name.lower() == "victim" and not _has_layers(reference)
+            else name
+            for name in self.encoders
+        )
+        self.state = {"members": members, "note": joined(f"encoders: {used}", note)}
         for number, states in enumerate(self._states(reference)):
             if self.head_size:
                 self.state[f"head-{number}"] = self._head(states, reference.predictions)
@@ -79,7 +82,7 @@ class MDRE(Detector):
 
     def _states(self, batch: Batch) -> list[Floats]:
         return [
-            batch.embeddings
+            (batch.embeddings if _has_layers(batch) else batch.logits)
             if name.lower() == "victim"
             else batch.embeddings_under(name, "--detector-setting mdre.encoders=...")
             for name in self.encoders
@@ -109,3 +112,11 @@ class MDRE(Detector):
             return states
         slopes, intercepts = self.state[f"head-{number}"]
         return np.asarray(np.tanh(states @ slopes + intercepts))
+
+
+def _has_layers(batch: Batch) -> bool:
+    try:
+        _ = batch.layers
+    except DetectError:
+        return False
+    return True
