@@ -28,19 +28,24 @@ class _TextAttackFinder:
 
 def _with_plugin(exec_module: "Callable[[ModuleType], None]") -> "Callable[[ModuleType], None]":
     def exec_with_plugin(module: "ModuleType") -> None:
-        prepared = _call("textattack_detect._plugin.nltk_data", "supply_stop_words")
-        exec_module(module)
+        import contextlib
+
+        with contextlib.ExitStack() as during:
+            # The caches come first, since NLTK may import the hub's client.
+            kept = _call("_models.host_caches", lambda own: during.enter_context(own.kept()))
+            prepared = kept and _call("_plugin.nltk_data", lambda own: own.supply_stop_words())
+            exec_module(module)
         if prepared:
-            _call("textattack_detect._plugin.install", "install")
+            _call("_plugin.install", lambda own: own.install())
 
     return exec_with_plugin
 
 
-def _call(module: str, function: str) -> bool:
+def _call(module: str, use: "Callable[[ModuleType], object]") -> bool:
     import importlib
 
     try:
-        getattr(importlib.import_module(module), function)()
+        use(importlib.import_module(f"textattack_detect.{module}"))
     except Exception as error:  # A fault of ours must leave stock TextAttack usable.
         print(f"textattack-detect: the plugin is off: {error!r}", file=sys.stderr)
         return False

@@ -81,6 +81,15 @@ def attack(models, monkeypatch, tmp_path, capsys):
     return run
 
 
+@pytest.fixture
+def stand_in_hub(monkeypatch, tmp_path):
+    """Answers the hub's client in this process, with an empty cache."""
+    from stand_in_hub import serving
+
+    with serving(monkeypatch, tmp_path / "hub") as hub:
+        yield hub
+
+
 @pytest.fixture(scope="module")
 def browser():
     programs = [shutil.which(name) for name in ("chromium", "chromedriver")]

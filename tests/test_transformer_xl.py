@@ -25,6 +25,7 @@ from textattack_detect._language.transformer_xl_files import (
 )
 from textattack_detect._language.transformer_xl_network import Network
 from textattack_detect._language.wikitext import wikitext_tokens
+from textattack_detect._models import hub
 
 EXPECTED = json.loads(XL_EXPECTED.read_text())
 WORDS = ["<eos>", *(f"w{number}" for number in range(1, 57)), "@-@", "wlast", "<unk>"]
@@ -174,25 +175,39 @@ def test_code_in_a_checkpoint_or_a_pickled_vocabulary_never_runs(folder):
     assert "holds more than weights" in refusal(folder)
     (folder / "vocab.json").unlink()
     (folder / "vocab.pkl").write_bytes(pickle.dumps(MakesAFolder()))
-    assert "could not get vocab.json or vocab.txt" in refusal(folder)
+    assert "it has no vocab.json or vocab.txt" in refusal(folder)
     assert not (folder / "ran").exists()
 
 
-def test_a_hub_model_costs_only_its_vocabulary_and_weights(folder, monkeypatch):
-    asked = []
-
-    def download(repository, name):
-        asked.append((repository, name))
-        if not (folder / name).exists():
-            raise transformer_xl_files.EntryNotFoundError(name)
-        return folder / name
-
-    monkeypatch.setattr(transformer_xl_files.huggingface_hub, "hf_hub_download", download)
+@pytest.fixture
+def on_the_hub(folder, stand_in_hub, monkeypatch):
     monkeypatch.setattr(transformer_xl_files, "_LEAST_MARGIN", -np.inf)
-    loaded = transformer_xl_files.load_transformer_xl("some/model", XL_SETTINGS, FLAG)
-    assert loaded.vocabulary == VOCABULARY
-    files = ["vocab.json", "model.safetensors", "pytorch_model.bin"]
-    assert asked == [("some/model", name) for name in files]
+    return stand_in_hub.publish("some/model", folder)
+
+
+def test_a_hub_model_costs_only_its_vocabulary_and_weights(on_the_hub, stand_in_hub):
+    assert load_language_model("some/model", FLAG).vocabulary == VOCABULARY
+    assert stand_in_hub.downloads == ["config.json", "vocab.json", "pytorch_model.bin"]
+    stand_in_hub.failures["*"] = "offline"
+    assert load_language_model("some/model", FLAG).vocabulary == VOCABULARY
+
+
+def test_a_hub_model_is_pinned_to_its_commit(on_the_hub, stand_in_hub, models):
+    with hub.pinned(revisions := {}):
+        load_language_model("some/model", FLAG)
+    assert revisions == {"some/model": on_the_hub}
+    stand_in_hub.publish("some/model", models.lm)
+    with hub.pinned(revisions):
+        assert load_language_model("some/model", FLAG).vocabulary == VOCABULARY
+
+
+@pytest.mark.parametrize("failure", [403, 429, 503, "timed out"])
+def test_a_vocabulary_that_the_hub_withholds_is_not_called_missing(
+    on_the_hub, stand_in_hub, failure
+):
+    stand_in_hub.failures["vocab.json"] = failure
+    with pytest.raises(DetectError, match=f"vocab.json is not in the cache.*{failure}"):
+        load_language_model("some/model", FLAG)
 
 
 @pytest.mark.slow

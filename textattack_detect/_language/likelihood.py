@@ -14,7 +14,8 @@ def load_language_model(name: str, flag: str) -> LanguageModel:
     """Any failure is one line that names `flag`, the way to pick another model."""
     with hub.loading(name, flag):
         # AutoConfig would import transformers' own, deprecated Transformer-XL.
-        settings, _ = transformers.PretrainedConfig.get_config_dict(name)
+        settings, _ = transformers.PretrainedConfig.get_config_dict(**hub.address(name))
+    hub.pin(name, settings.get("_commit_hash"))
     if settings.get("model_type") == "transfo-xl":
         return load_transformer_xl(name, settings, flag)
     return load_causal_model(name, flag)

@@ -1,6 +1,5 @@
 """Read a Transformer-XL checkpoint without running any code in it, and check what was read."""
 
-import contextlib
 import dataclasses
 import json
 import pickle
@@ -8,10 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import safetensors.torch
 import torch
-from huggingface_hub.errors import EntryNotFoundError
 
 from textattack_detect._language.transformer_xl import START, UNKNOWN, TransformerXL
 from textattack_detect._language.transformer_xl_network import Config, Network
@@ -146,11 +143,11 @@ def _read_weights(path: Path) -> dict[str, torch.Tensor]:
 
 def _fetch(name: str, file_names: Sequence[str]) -> Path:
     """The first of these files that the model has. Nothing else is downloaded."""
+    failures = []
     for file_name in file_names:
-        if not Path(name).is_dir():
-            # Offline, this also passes over a file that is not in the cache.
-            with contextlib.suppress(EntryNotFoundError):
-                return Path(huggingface_hub.hf_hub_download(name, file_name))
-        elif (path := Path(name, file_name)).is_file():
-            return path
-    raise FileNotFoundError(f"could not get {' or '.join(file_names)}")
+        try:
+            if path := hub.fetch(name, file_name):
+                return path
+        except ConnectionError as error:  # The next one may be in the cache.
+            failures.append(error)
+    raise failures[0] if failures else FileNotFoundError(f"it has no {' or '.join(file_names)}")

@@ -1,10 +1,13 @@
 """Load models and tokenizers by hub name or folder, or stop and say how to pick another."""
 
 import contextlib
+import dataclasses
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 import transformers
@@ -12,15 +15,30 @@ from accelerate.utils import align_module_device
 
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.storage import expanded
+from textattack_detect._models import host_caches, hub_files
 
 # What TextAttack assumes when a tokenizer states no limit.
 _DEFAULT_WINDOW = 512
 _UNSTATED_WINDOW = 10**9
 _revisions: ContextVar[dict[str, str] | None] = ContextVar("revisions", default=None)
+_POOLING, _TOKENIZER_SETTINGS = "1_Pooling/config.json", "tokenizer_config.json"
+_attempt: ContextVar["_Attempt | None"] = ContextVar("attempt", default=None)
+_Loaded = TypeVar("_Loaded")
+
+host_caches.settle()  # Before any worker starts.
 
 
 class Untrained(DetectError):
     """A checkpoint lacks weights that the wanted kind of model has."""
+
+
+@dataclasses.dataclass
+class _Attempt:
+    """One way to read the hub's files for a saved monitor."""
+
+    is_strict: bool = False
+    hidden_file: str | None = None
+    asked_the_hub: bool = False
 
 
 def device() -> torch.device:
@@ -47,6 +65,44 @@ def address(name: str) -> dict[str, Any]:
     }
 
 
+def pin(name: str, commit: str | None) -> None:
+    """Within `pinned`, add the commit that a model was loaded from."""
+    if (revisions := _revisions.get()) is not None and commit:
+        revisions.setdefault(name, commit)
+
+
+def fetch(name: str, file: str) -> Path | None:
+    """A model's file at its pinned commit, or None if it has no such file. Use within `loading`."""
+    place, revision, _ = address(name).values()
+    attempt = _attempt.get() or _Attempt(is_strict=True)
+    if not Path(place).is_dir():
+        attempt.asked_the_hub = True
+        if file == attempt.hidden_file:
+            return None
+    with contextlib.nullcontext() if attempt.is_strict else contextlib.suppress(ConnectionError):
+        return hub_files.fetch(place, file, revision)
+    return None
+
+
+def however_fitted(load: Callable[[], _Loaded]) -> _Loaded:
+    """For a `load` that checks its scores against stored ones, and so needs no word from the hub.
+
+    Earlier releases fitted without any file that they could not fetch, such as the pooling's.
+    """
+    failures = []
+    for attempt in (_Attempt(is_strict=True), _Attempt(), _Attempt(hidden_file=_POOLING)):
+        earlier = _attempt.set(attempt)
+        try:
+            return load()
+        except DetectError as error:
+            failures.append(error)
+        finally:
+            _attempt.reset(earlier)
+        if not attempt.asked_the_hub:
+            break
+    raise failures[0]
+
+
 @contextlib.contextmanager
 def loading(name: str, flag: str) -> Iterator[None]:
     """Turn any failure to load `name` into one line that names `flag`, the way to pick another."""
@@ -66,7 +122,23 @@ def loading(name: str, flag: str) -> Iterator[None]:
 
 def load_tokenizer(name: str, flag: str) -> Any:
     with loading(name, flag):
-        return transformers.AutoTokenizer.from_pretrained(**address(name))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(**address(name))
+        if Path(tokenizer.name_or_path).is_dir():
+            return tokenizer
+        # transformers goes on without this file if it cannot get it, and may then fold the case.
+        revision = address(name)["revision"]
+        is_cached = hub_files.cached(name, _TOKENIZER_SETTINGS, revision)
+        if not is_cached and fetch(name, _TOKENIZER_SETTINGS):
+            tokenizer = transformers.AutoTokenizer.from_pretrained(**address(name))
+        pin(name, hub_files.commit_of(name, revision))
+        return tokenizer
+
+
+def is_mean_pooled(name: str, flag: str) -> bool:
+    """True of a sentence-transformers checkpoint that was trained so."""
+    with loading(name, flag):
+        path = fetch(name, _POOLING)
+        return bool(path and json.loads(path.read_bytes()).get("pooling_mode_mean_tokens"))
 
 
 def load_model(auto_class: Any, name: str, flag: str, *, complete: bool = True) -> Any:
@@ -79,8 +151,7 @@ def load_model(auto_class: Any, name: str, flag: str, *, complete: bool = True) 
             f"{name!r} has no trained {type(model).__name__} weights "
             f"({sorted(report['missing_keys'])[0]} is missing). Pick another with {flag}."
         )
-    if (revisions := _revisions.get()) is not None and (commit := revision_of(model)):
-        revisions.setdefault(name, commit)
+    pin(name, revision_of(model))
     return model.to(device()).eval()
 
 

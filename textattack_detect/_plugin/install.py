@@ -1,13 +1,16 @@
 """Attach our recipes and options to TextAttack. This runs on every `import textattack`."""
 
 import argparse
+import contextlib
 import functools
 import importlib
+import sys
 from typing import Any
 
 from textattack_detect import recipes
 from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import one_line_errors
+from textattack_detect._models import host_caches
 from textattack_detect._plugin import options
 from textattack_detect._plugin.homoglyphs import spare_the_table
 from textattack_detect._plugin.nltk_data import host_is_loaded, supply_stop_words
@@ -19,8 +22,9 @@ def install() -> None:
     An installed package does this by itself. Call it where Python read no `.pth` file: under
     `python -S`, from a `PYTHONPATH` folder, or in a notebook kernel older than the install.
     """
-    supply_stop_words()
-    import textattack
+    with contextlib.nullcontext() if "textattack" in sys.modules else host_caches.kept():
+        supply_stop_words()
+        import textattack
     from textattack.commands.attack_command import AttackCommand
     from textattack.commands.attack_resume_command import AttackResumeCommand
     from textattack.commands.eval_model_command import EvalModelCommand

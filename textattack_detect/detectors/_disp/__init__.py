@@ -95,7 +95,8 @@ class DISP(Detector):
                 raise DetectError(f"{name} must be a BERT-like model with a fast tokenizer.")
         if self._context_reader.tokenizer.mask_token is None:
             raise DetectError(f"estimator must have a mask token, and {self.estimator!r} has none.")
-        if not self.state:  # A saved detector holds the vectors that it needs from a file.
+        # A saved detector holds the vectors that it needs from a file.
+        if not self.state.get("vectors_from_file"):
             _ = self._word_source
 
     def fit(self, reference: Batch) -> None:
