@@ -5,7 +5,9 @@ import re
 import runpy
 from collections import OrderedDict
 from pathlib import Path
+from types import SimpleNamespace
 
+import ctranslate2
 import pytest
 import tiny_marian
 from hypothesis import given
@@ -17,7 +19,7 @@ from toy_wrappers import WordWeights
 
 from textattack_detect._errors import DetectError
 from textattack_detect._io.records import record_of, to_line
-from textattack_detect._language import pivots, surface
+from textattack_detect._language import pivots, surface, translate
 from textattack_detect._language.paraphrase import Scores
 from textattack_detect.recipes import _sea
 from textattack_detect.recipes._sea import SEA
@@ -198,17 +200,31 @@ def tiny_pivots(tmp_path_factory):
     return tiny_marian.default_pivots(tmp_path_factory.getbasetemp())
 
 
-def test_a_gpu_without_cublas_12_is_named_with_the_way_out(monkeypatch):
-    def load(_):
-        raise RuntimeError(said)
+@pytest.mark.parametrize(("has_cublas_12", "expected"), [(False, "cpu"), (True, "cuda")])
+def test_on_a_gpu_without_cublas_12_it_translates_on_the_cpu(
+    tiny_pivots, monkeypatch, caplog, has_cublas_12, expected
+):
+    def library(name):
+        if not has_cublas_12:
+            raise OSError(f"{name}: cannot open shared object file")
 
-    monkeypatch.setattr(_sea, "load_translators", load)
-    said = "Library libcublas.so.12 is not found or cannot be loaded"
-    with pytest.raises(DetectError, match=r"libcublas\.so\.12.*CUDA 12, or set TA_DEVICE=cpu\.$"):
-        SEA.build(WordWeights(WEIGHTS))
-    said = "CUDA out of memory"
-    with pytest.raises(RuntimeError, match="out of memory"):
-        SEA.build(WordWeights(WEIGHTS))
+    def engine(folder, device, device_index, **options):
+        if device == "cuda" and not has_cublas_12:
+            raise RuntimeError("Library libcublas.so.12 is not found or cannot be loaded")
+        loaded = stock(folder, **options)
+        devices.add(device)
+        return loaded
+
+    stock, devices = ctranslate2.Translator, set()
+    monkeypatch.setitem(pivots.PRESETS, "marian", tiny_pivots)
+    monkeypatch.setattr(ctranslate2, "Translator", engine)
+    monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
+    monkeypatch.setattr(translate, "ctypes", SimpleNamespace(CDLL=library), raising=False)
+    monkeypatch.setenv("TA_DEVICE", "cuda:1")
+    attack = SEA.build(WordWeights({"movie": -2}, 1), guard=None, language_model=None)
+    assert record_of(attack.attack("The film is good.", 1)).perturbed == "The movie is good."
+    assert devices == {attack.detect_provenance["translator_device"]} == {expected}
+    assert caplog.text.count("sea translates on the CPU") == (not has_cublas_12)
 
 
 def test_a_bad_setting_stops_before_any_model_loads():

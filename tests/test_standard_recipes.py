@@ -110,11 +110,11 @@ def test_an_evaluation_of_the_log_names_them_too(attack, tiny_hub, saved):
     [
         (
             "textfooler",
-            "3 things.*curl -O.*nltk.downloader averaged_perceptron_tagger_eng.*pip inst",
+            "3 things.*curl -f.*nltk.downloader averaged_perceptron_tagger_eng.*pip inst",
         ),
         ("bae", "2 things.*nltk.downloader averaged_perceptron_tagger_eng universal.*pip install"),
         ("pwws", "nltk.downloader wordnet omw-1.4"),
-        ("textbugger", "2 things.*curl -O.*pip install tensorflow"),
+        ("textbugger", "2 things.*curl -f.*pip install tensorflow"),
     ],
 )
 def test_all_that_is_missing_is_named_at_once(attack, tiny_hub, recipe, commands, as_stock_run):

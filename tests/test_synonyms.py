@@ -1,6 +1,13 @@
+import gc
 import gzip
 import json
 import pickle
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import nltk
@@ -11,6 +18,7 @@ import textattack
 from textattack_detect import Batch, DetectError
 from textattack_detect._language.synonyms import load_synonyms
 from textattack_detect.detectors import FGWS
+from textattack_detect.recipes._downloads import require_vectors
 
 VECTORS = {"good": [1, 0], "fine": [0.9, 0.1], "decent": [0.8, 0.5], "bad": [-1, 0], "12": [1, 0]}
 LINES = [f"{word} {x} {y}" for word, (x, y) in VECTORS.items()]
@@ -61,6 +69,37 @@ def test_counter_fitted_vectors_are_read_without_unpickling(tmp_path, monkeypatc
         monkeypatch.setattr(pickle, name, None)
     found = load_synonyms("counter-fitted", "--synonyms").neighbours(["good"])
     assert found == {"good": ["fine", "decent"]}
+
+
+@pytest.mark.parametrize("answer", [403, 429])
+def test_the_advice_for_placing_the_vectors_by_hand_can_be_followed(tmp_path, monkeypatch, answer):
+    """The archive is laid out as the host's own downloader needs it."""
+    monkeypatch.chdir(tmp_path)
+    Path("paragramcf").mkdir()
+    np.save("paragramcf/paragram.npy", [VECTORS["good"], VECTORS["fine"]])
+    Path("paragramcf/wordlist.pickle").write_bytes(pickle.dumps({"good": 0, "fine": 1}))
+    archive = Path(shutil.make_archive("bucket", "zip", ".", "paragramcf")).read_bytes()
+
+    def bucket(status, content, cache):
+        reply = SimpleNamespace(status_code=status, headers={}, iter_content=lambda **_: [content])
+        monkeypatch.setattr("requests.get", lambda *_, **__: reply)
+        monkeypatch.setattr(textattack.shared.utils.install, "TEXTATTACK_CACHE_DIR", cache)
+
+    bucket(200, archive, str(tmp_path / "online"))
+    assert load_synonyms("counter-fitted", "").neighbours(["good"]) == {"good": ["fine"]}
+    bucket(answer, b"Not now", str(tmp_path / "my cache"))
+    with pytest.raises(DetectError) as stop:
+        require_vectors()
+    advice = str(stop.value)
+    del stop  # The host's lock is held for as long as its traceback lives.
+    gc.collect()
+    if in_the_way := re.match("(.*) does not hold.*Delete it", advice):
+        Path(in_the_way[1]).unlink()
+    fetch, unpack = map(shlex.split, re.findall("`(.*?)`", advice))
+    Path(fetch[fetch.index("-o") + 1]).write_bytes(archive)
+    subprocess.run([sys.executable, *unpack[1:]], check=True)
+    require_vectors()
+    assert load_synonyms("counter-fitted", "").neighbours(["good"]) == {"good": ["fine"]}
 
 
 def test_a_source_that_cannot_be_had_names_one_that_can(monkeypatch):

@@ -1,19 +1,16 @@
 """Real Marian models, small enough to train in seconds on a toy language."""
 
-import ctypes
 import dataclasses
 import functools
 import io
 import json
 import warnings
 
-import pytest
 import sentencepiece
 import torch
 import transformers
 
 from textattack_detect._language.pivots import OTHER_PROBE, PRESETS, PROBE, Pivot
-from textattack_detect._models import hub
 
 # Each translation stands for several English sentences, which are then paraphrases.
 MEANINGS = {
@@ -28,11 +25,6 @@ CODES = {">>fr<<": str, ">>pt<<": str.upper}
 @functools.cache
 def default_pivots(parent):
     """The default pivots, with tiny models saved under `parent` for the published ones."""
-    if hub.device().type == "cuda":
-        try:
-            ctypes.CDLL("libcublas.so.12")
-        except OSError:
-            pytest.skip("on a GPU, the translators need cuBLAS 12")
     folder = parent / "marian"
     folder.mkdir()
     triples = [

@@ -34,6 +34,8 @@ def only_writer(path: Path, *, wait: bool = False) -> Iterator[None]:
     try:
         yield
     finally:
+        # This is safe from filelock 3.29.5 on, which neither keeps the lock of a deleted file nor
+        # deletes the next writer's.
         with contextlib.suppress(OSError):  # Windows keeps a file that is open.
             place.unlink()
         lock.release()

@@ -1,8 +1,10 @@
 """A translation model in CTranslate2's 8-bit form, which translates and scores translations."""
 
 import contextlib
+import ctypes
 import os
 import shutil
+import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -38,7 +40,8 @@ class Translator:
             self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
         )
         # A folder or a hub name can be retrained.
-        version = [getattr(config, "_commit_hash", None), storage.file_stamps([name])]
+        self._commit = getattr(config, "_commit_hash", None)
+        version = [self._commit, storage.file_stamps([name])]
         self._folder = cache_path("translators", [name, version, ctranslate2.__version__])
         self._loaded: tuple[int, Any] | None = os.getpid(), self._load()
 
@@ -98,7 +101,8 @@ class Translator:
             return _engine_of(Path(scratch))
 
     def _convert(self, folder: str) -> None:
-        with torch.random.fork_rng(devices=[]):
+        pins = {self._name: self._commit} if self._commit else {}
+        with torch.random.fork_rng(devices=[]), hub.pinned(pins):
             model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
                 **hub.address(self._name), output_loading_info=True
             )
@@ -127,11 +131,22 @@ class Translator:
         return str(self.tokenizer.decode(ids, skip_special_tokens=True))
 
 
+def device() -> str:
+    """CTranslate2 brings no cuBLAS of its own, and cannot use that of a torch for CUDA 13."""
+    if hub.device().type != "cuda":
+        return "cpu"
+    try:
+        ctypes.CDLL("cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12")
+    except OSError:
+        return "cpu"
+    return "cuda" if ctranslate2.get_cuda_device_count() else "cpu"
+
+
 def _engine_of(folder: Path) -> Any:
-    on_gpu = hub.device().type == "cuda"
+    kind = device()
     return ctranslate2.Translator(
         str(folder),
-        device="cuda" if on_gpu else "cpu",
-        device_index=(hub.device().index or torch.cuda.current_device()) if on_gpu else 0,
+        device=kind,
+        device_index=(hub.device().index or torch.cuda.current_device()) if kind == "cuda" else 0,
         intra_threads=torch.get_num_threads(),
     )

@@ -4,6 +4,7 @@ import functools
 import gzip
 import itertools
 import pickletools
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from textattack_detect._text.words import is_stop_word
 # fastText lists two million words, most frequent first; the tail is mostly noise.
 MAX_WORDS = 400_000
 _QUERY_BLOCK = 256
+_COUNTER_FITTED = "word_embeddings/paragramcf"
 
 
 @dataclass
@@ -115,21 +117,46 @@ def _entries(lines: Iterable[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
             raise ValueError(f"line {number} is not a word and its numbers") from None
 
 
+def counter_fitted_folder() -> Path:
+    """In TextAttack's cache. The host downloads it, and keeps even an error page in its place."""
+    from textattack.shared import utils
+
+    place = Path(utils.path_in_cache(_COUNTER_FITTED))
+    by_hand = (
+        f"Where its bucket can be reached, run `curl -f -o vectors.zip "
+        f"{utils.s3_url(_COUNTER_FITTED)}`, and then here `python -m zipfile -e vectors.zip "
+        f"{shlex.quote(str(place.parent))}`."
+    )
+    try:
+        folder = Path(utils.download_from_s3(_COUNTER_FITTED))
+    except Exception as error:  # The host's downloader raises plain Exceptions.
+        raise DetectError(
+            f"TextAttack's counter-fitted vectors cannot be fetched ({type(error).__name__}). "
+            + by_hand
+        ) from error
+    if not (folder / "paragram.npy").is_file():
+        raise DetectError(
+            f"{folder} does not hold TextAttack's counter-fitted vectors. Delete it, and the next "
+            f"run fetches them. {by_hand}"
+        )
+    return folder
+
+
 def counter_fitted(flag: str) -> WordVectors:
     """The vectors of Mrkšić et al. (2016), from TextAttack's cache or its download."""
-    from textattack.shared.utils import download_from_s3
-
+    other = f"Pick another source with {flag}: `hub` needs only the model hub."
     try:
-        folder = Path(download_from_s3("word_embeddings/paragramcf"))
+        folder = counter_fitted_folder()
         matrix = np.load(folder / "paragram.npy", allow_pickle=False).astype(np.float32)
         rows = _word_numbers((folder / "wordlist.pickle").read_bytes())
         if not len(matrix) - 1 <= len(rows) <= len(matrix):
             raise ValueError(f"{len(rows)} words for {len(matrix)} vectors")
         return WordVectors(list(rows), matrix[list(rows.values())])
-    except Exception as error:  # The host's downloader raises plain Exceptions.
+    except DetectError as error:
+        raise DetectError(f"{error} {other}") from error
+    except (OSError, EOFError, LookupError, ValueError) as error:
         raise DetectError(
-            f"cannot load TextAttack's counter-fitted vectors ({first_line(error)}). "
-            f"Pick another source with {flag}: `hub` needs only the model hub."
+            f"cannot load TextAttack's counter-fitted vectors ({first_line(error)}). {other}"
         ) from error
 
 

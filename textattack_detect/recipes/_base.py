@@ -43,7 +43,8 @@ def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
             settings = defaults | _settings.checked(build, given, name)
             attack = build(wrapper_of(Victim.of(model_wrapper, head)), **settings)  # type: ignore[call-arg]
             aim(attack.goal_function)
-            attack.detect_provenance = {"recipe": name, "recipe_settings": settings}
+            own = provenance_of(attack)
+            attack.detect_provenance = {"recipe": name, "recipe_settings": settings, **own}
             if name in RECIPE_METHODS:
                 attack.detect_provenance["recipe_method"] = RECIPE_METHODS[name]
             return attack

@@ -4,22 +4,13 @@ import importlib.util
 
 import nltk
 from textattack.constraints.semantics.sentence_encoders import UniversalSentenceEncoder
-from textattack.shared import utils
 
 from textattack_detect._errors import DetectError, first_line
-
-_VECTORS = "word_embeddings/paragramcf"
+from textattack_detect._language.word_vectors import counter_fitted_folder
 
 
 def require_vectors() -> None:
-    try:
-        utils.download_from_s3(_VECTORS)
-    except Exception as error:  # The host's downloader raises plain Exceptions.
-        raise DetectError(
-            f"TextAttack's counter-fitted vectors cannot be fetched ({type(error).__name__}). "
-            f"Where its bucket can be reached, run `curl -O {utils.s3_url(_VECTORS)}`, and "
-            f"unzip that file into {utils.path_in_cache(_VECTORS)}."
-        ) from error
+    counter_fitted_folder()
 
 
 def require_tagger() -> None:

@@ -1,20 +1,19 @@
 """Semantically equivalent adversaries (Ribeiro, Singh & Guestrin 2018), a sentence at a time."""
 
-import contextlib
-import re
-from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
 from textattack.goal_functions import UntargetedClassification
 
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._console import notice
+from textattack_detect._language import translate
 from textattack_detect._language.likelihood import load_language_model
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import Paraphraser
 from textattack_detect._language.pivots import PRESETS, load_translators, parse_pivots
 from textattack_detect._language.rewording_filter import RewordingFilter
+from textattack_detect._models import hub
 from textattack_detect._settings import About
 from textattack_detect.recipes._base import HubOnly, all_of, recipe
 from textattack_detect.recipes._sentence_search import SentenceParaphrases, SentenceSearch
@@ -81,34 +80,26 @@ class SEA(AttackRecipe):
         max_sentences: Annotated[int | None, About("most sentences tried in a text", 1)] = 10,
     ) -> Attack:
         pivots = parse_pivots(translators)
-        with _naming_missing_cublas():
-            models, *checks = all_of(
-                "sea",
-                lambda: load_translators(pivots),
-                lambda: Entailment(guard, "--recipe-setting guard=NAME") if guard else None,
-                lambda: language_model and load_language_model(language_model, "--language-model"),
-                advise_hub_only=translators.lower() == "marian",
+        models, *checks = all_of(
+            "sea",
+            lambda: load_translators(pivots),
+            lambda: Entailment(guard, "--recipe-setting guard=NAME") if guard else None,
+            lambda: language_model and load_language_model(language_model, "--language-model"),
+            advise_hub_only=translators.lower() == "marian",
+        )
+        if hub.device().type == "cuda" and translate.device() == "cpu":
+            notice(
+                "sea translates on the CPU, which is slower. On the GPU its translators need "
+                "cuBLAS 12, as a torch for CUDA 12 brings it, and a CTranslate2 built for CUDA."
             )
         limits = log_threshold, forward_threshold, beams, pivot_beams, max_edits
         paraphraser = Paraphraser(pivots, models, RewordingFilter(*checks), *limits)
         paraphrases = SentenceParaphrases(paraphraser)
-        return Attack(
+        attack = Attack(
             UntargetedClassification(model_wrapper),
             [],
             paraphrases,
             SentenceSearch(paraphrases, max_sentences),
         )
-
-
-@contextlib.contextmanager
-def _naming_missing_cublas() -> Iterator[None]:
-    """CTranslate2 brings no cuBLAS of its own, and cannot use that of a torch for CUDA 13."""
-    try:
-        yield
-    except RuntimeError as error:
-        if not re.search("cublas.* not found", str(error)):
-            raise
-        raise DetectError(
-            f"sea's translators cannot run on the GPU ({first_line(error)}). "
-            "Install a torch that is built for CUDA 12, or set TA_DEVICE=cpu."
-        ) from error
+        attack.detect_provenance = {"translator_device": translate.device()}
+        return attack
