@@ -98,6 +98,7 @@ def test_a_stored_monitor_opens_and_keeps_its_verdicts_where_they_were_right(
     folder, model = DATA / f"format-{version}/victims", VICTIMS[name][0]()
     stored = json.loads((folder / f"{name}.json").read_text())
     Monitor.load(folder / name, model).save(tmp_path)
+    threshold = VICTIMS[name][1].get("threshold")
     is_stated = name in ("own-threshold", "percentages")
     then = [tuple(answer) if isinstance(answer, list) else answer for answer, *_ in stored]
     expected = then if is_stated else own_answers(model, SCORED)
@@ -105,6 +106,7 @@ def test_a_stored_monitor_opens_and_keeps_its_verdicts_where_they_were_right(
     for place in (folder / name, tmp_path):
         found = Monitor.load(place, model).score(SCORED)
         assert [each.prediction for each in found] == expected
+        Monitor.load(place, model).adopt(Victim.of(model, Head.stated(threshold=threshold)))
         kept = [
             (each.flagged, pytest.approx(each.scores["softmax"], abs=1e-3)) == (flagged, score)
             for each, answer, (_, flagged, score) in zip(found, then, stored, strict=True)

@@ -10,13 +10,14 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from tiny_classifiers import SAMPLE
+from tiny_classifiers import SAMPLE, TEXTS, fit_on
 
 from textattack_detect import AttackRecord, DataFile, Monitor, read_log
 from textattack_detect._benchmark.rows import Folders, read_source
 from textattack_detect._benchmark.suite import Source
 from textattack_detect._cli import main, score_command
 from textattack_detect._io.records import to_line
+from textattack_detect._models.victim import Victim
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +164,25 @@ def test_a_monitor_of_pairs_scores_the_unnamed_pairs_of_a_log(models, reviews, t
     assert (
         monitor.score_result(record).perturbed == monitor.score([("a", "good"), ("a", "dull")])[1]
     )
+
+
+def test_a_row_that_the_model_cannot_answer_fails_alone(tmp_path, capsys):
+    script = """
+from tiny_pipelines import PIPELINE
+
+def model(text):
+    return [-0.28, 1.28] if text == "odd" else PIPELINE.predict_proba([text.strip()])[0]
+"""
+    (tmp_path / "filter.py").write_text(script)
+    fit_on(Victim.from_script(str(tmp_path / "filter.py")), TEXTS[:200], "softmax").save(
+        tmp_path / "m"
+    )
+    rows = pd.DataFrame({"text": [*TEXTS[300:305], "odd", *TEXTS[305:310]]})
+    found = []
+    for own in (rows, rows.drop(5)):
+        own.to_csv(tmp_path / "in.csv", index=False)
+        main(["score", *(str(tmp_path / n) for n in ("m", "in.csv")), f"--output={tmp_path}/o.csv"])
+        found.append(pd.read_csv(tmp_path / "o.csv", dtype=str, keep_default_na=False))
+    assert found[0].drop(5).to_numpy().tolist() == found[1].to_numpy().tolist()
+    assert found[0].loc[5, ["flagged", "robust_prediction"]].tolist() == ["1", ""]
+    assert "no answer for 1 text, the first on line 7" in capsys.readouterr().err

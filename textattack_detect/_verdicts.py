@@ -39,6 +39,8 @@ def monitor_lines(description: Mapping[str, Any]) -> list[str]:
 def verdict(detection: "Detection", *, colour: bool) -> str:
     if detection.blocked:
         return "blocked by the model"
+    if detection.victim_error:
+        return f"FLAGGED without an answer: {printable(detection.victim_error)}"
     word = "FLAGGED" if detection.flagged else "passed "
     if colour:
         word = f"{_RED if detection.flagged else _GREEN}{word}{_RESET}"

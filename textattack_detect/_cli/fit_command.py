@@ -5,11 +5,10 @@ import argparse
 from textattack_detect._cli.models import model_of
 from textattack_detect._console import notice
 from textattack_detect._defaults import HEAD_OPTIONS
-from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io.data import texts_of
 from textattack_detect._io.storage import expanded
-from textattack_detect._monitor import allowing, held_out, registry
+from textattack_detect._monitor import held_out, registry
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.saving import require_replaceable
 from textattack_detect._settings import assignments
@@ -41,10 +40,5 @@ def run(arguments: argparse.Namespace) -> None:
         reference_size=arguments.reference_size,
         seed=arguments.seed,
     )
-    if any(folder.glob("*")):  # Late, as words may have been listed during the fit.
-        try:
-            monitor.allow_list = allowing.stored_list(folder).entries
-        except DetectError as error:
-            notice(f"{error} The new monitor has none.")
     monitor.save(folder)
     print(*monitor_lines(monitor.describe()), f"Saved to {arguments.monitor}.", sep="\n")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from textattack_detect._cli.models import monitor_of
 from textattack_detect._cli.score_styles import kind_of, style_of
-from textattack_detect._console import counter, notice
+from textattack_detect._console import counted, counter, notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io.data import TextRow, stream_rows
 from textattack_detect._io.locks import only_writer
@@ -49,6 +49,7 @@ def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> li
 
     colour, drift, alarms = sys.stdout.isatty(), DriftWatch(monitor), []
     style = style_of(kind, monitor, arguments.monitor, colour=colour)
+    unanswered: list[int] = []
     scored = flagged = blocked = by_baseline = 0
     with counter("Scoring", None) as bar:
         for chunk in in_chunks(texts(), 1 if at_once else CHUNK_TEXTS):
@@ -59,6 +60,8 @@ def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> li
                 scored, flagged = scored + 1, flagged + detection.flagged
                 blocked += bool(detection.blocked)
                 by_baseline += (detection.baseline_p_value or 1) <= monitor.fpr
+                if detection.victim_error:
+                    unanswered.append(row.line)
                 if alarm := drift.add([row.text], [detection]):
                     notice(f"line {row.line}: {alarm}")
                     alarms.append(row.line)
@@ -73,6 +76,9 @@ def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> li
     )
     baseline = f"The baseline, softmax, would flag {by_baseline:,}."
     summary = [f"Flagged {flagged:,} of {scored - blocked:,} {texts_shown}. {baseline}"]
+    if unanswered:
+        count, first_line = counted(len(unanswered), "text"), unanswered[0]
+        summary.append(f"The model had no answer for {count}, the first on line {first_line}.")
     if alarms:  # Its notice may be far up the screen.
         summary.append(f"The texts drifted from the calibration by line {alarms[0]}.")
     return summary

@@ -167,7 +167,7 @@ def examples_csv(results: Sequence[LogResult]) -> str:
     return csv_text([header, *(row for result in results for row in rows(result))])
 
 
-def answer_cell(answer: Answer) -> object:
+def answer_cell(answer: Answer | None) -> object:
     return " ".join(map(str, answer)) if isinstance(answer, tuple) else answer
 
 

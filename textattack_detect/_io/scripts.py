@@ -101,7 +101,8 @@ def _is_input(path: Path, home: Path) -> bool:
 @contextlib.contextmanager
 def _noting_files() -> Iterator[dict[str, bool]]:
     _watch_open()
-    _running.append(opened := {})
+    opened: dict[str, bool] = {}
+    _running.append(opened)
     try:
         yield opened
     finally:

@@ -116,14 +116,16 @@ class Classes:
             moves = (shifted.amax(1, keepdim=True) + 10 * _TIE - shifted) * is_behind
         return outputs + (moves.diff() if outputs.shape[1] == 1 else moves)
 
-    def class_of(self, answer: Answer | Sequence[int]) -> int:
+    def class_of(self, answer: Answer | Sequence[int] | None) -> int:
+        if answer is None:
+            raise DetectError("the model had no answer for a text.")
         return answer if isinstance(answer, int) else int(not set(answer).isdisjoint(self._watched))
 
     def side(self, number: int) -> int:
         """The class as detectors see it."""
         return int(number in self.protected) if self.protected else number
 
-    def side_of(self, answer: Answer | Sequence[int]) -> int:
+    def side_of(self, answer: Answer | Sequence[int] | None) -> int:
         return self.side(self.class_of(answer))
 
     def numbers(

@@ -103,7 +103,7 @@ class Victim:
             )
         victim = cls.of(getattr(module, name or "model"), head)
         victim.script = scripts.Script.of(expanded(file), name or "model")
-        victim.files = victim.black_box and scripts.inputs_digest(module)
+        victim.files = scripts.inputs_digest(module) if victim.black_box else None
         return victim
 
     def with_head(self, head: Head) -> "Victim":

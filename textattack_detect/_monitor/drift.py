@@ -68,7 +68,8 @@ class DriftWatch:
         """The message of an alarm that began among these texts, if one did."""
         begun = None
         for text, detection in zip(texts, detections, strict=True):
-            if not detection.blocked and self._is_new(text):
+            # A p-value of 0 means that the victim had no answer.
+            if not detection.blocked and detection.p_value > 0 and self._is_new(text):
                 was_calm = self.alarm is None
                 for own in self._sums:
                     own.add(detection.p_value)

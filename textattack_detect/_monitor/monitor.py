@@ -289,17 +289,17 @@ class Monitor:
         # Left as it is where that changes nothing, as it may hold packed weights.
         if victim.black_box is not None or victim.classes.head != own:
             victim = victim.with_head(victim.head.over(own))
-        victim.outputs(self._contents.probes)  # A black box shows its classes only when asked.
+        if box := self.victim.black_box:
+            with contextlib.suppress(DetectError):  # The checks below name the difference.
+                victim = loading.as_stored(victim, self._contents, box.output_kind)
+        found = Identity.of(victim, Batch(self._contents.probes, victim))
         if victim.classes.head != own and victim.classes.labels == self.classes:
             raise DetectError(
                 "the monitor was fitted for another head, other thresholds or other protected "
                 f"classes ({own.kind}, protecting {', '.join(own.protect) or 'none'}). Leave these "
                 "unstated to take the monitor's, or fit one for them."
             )
-        if box := self.victim.black_box:
-            victim = loading.as_stored(victim, self._contents, box.output_kind)
-        probes = Batch(self._contents.probes, victim)
-        self._contents.identity.require_same(Identity.of(victim, probes))
+        self._contents.identity.require_same(found)
         return victim
 
     @_plain_torch()

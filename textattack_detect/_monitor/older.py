@@ -84,8 +84,8 @@ def migrated(contents: Contents, version: int, check: Callable[[Contents], None]
     """
     today = then = contents.victim
     if (box := today.black_box) is not None:
-        scales = ("probabilities", "logits") if box.estimator else (None,)
-        kinds = [OutputKind(scale=scale) for scale in scales]
+        kinds = [OutputKind(scale="probabilities"), OutputKind(scale="logits")]
+        kinds = kinds if box.estimator else [OutputKind()]
         today = then = contents.identity.matched(today, contents.probes, kinds)
     elif today.pipeline and pipelines.max_length(today.pipeline):
         uncut = Encoder(today.pipeline.model, today.pipeline.tokenizer)
@@ -96,11 +96,8 @@ def migrated(contents: Contents, version: int, check: Callable[[Contents], None]
         )
     as_then = then.read_by(_first_reading) if version == 1 else then
     check(dataclasses.replace(contents, victim=as_then))
-    if (
-        (box := today.black_box)
-        and box.estimator
-        and box.estimator.has_thresholds(today.head.threshold)
-    ):
+    box = today.black_box
+    if box and box.estimator and box.estimator.has_thresholds(today.head.threshold):
         # It keeps the scores that it was calibrated on, except where they contradict `predict`.
         today = today.with_outputs(OutputKind(scale=box.output_kind.scale, follows_predict=True))
     contents = dataclasses.replace(contents, victim=today)
