@@ -33,6 +33,21 @@ def test_a_stored_monitor_repeats_its_stored_log(version, prefix, count, monkeyp
         assert now.repaired == (then["repaired"] if now.flagged else record.perturbed)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", ["monitor", "combined-monitor"])
+def test_a_stored_monitor_gives_the_sixty_verdicts_of_its_release(version, name, monkeypatch):
+    monkeypatch.chdir(DATA / f"format-{version}")
+    stored = list(map(json.loads, Path(f"{name}-verdicts.jsonl").read_text().splitlines()))
+    found = Monitor.load(name).score([then["text"] for then in stored])
+    assert len(stored) == 60
+    assert {then["flagged"] for then in stored} == {True, False}
+    for then, now in zip(stored, found, strict=True):
+        assert now.scores == pytest.approx(then["scores"], rel=2e-3, abs=1e-4)
+        assert (now.flagged, now.prediction) == (then["flagged"], then["prediction"])
+        assert now.repaired == (then["repaired"] if now.flagged else then["text"])
+        assert version == 1 or now.robust_prediction == then["robust_prediction"]
+
+
 @pytest.mark.parametrize("family", ["modernbert", "llama", "convbert"])
 def test_a_first_monitor_gives_the_verdicts_that_it_gave_each_text_alone(family, tmp_path):
     """These families are now read in another way. The stored verdicts are the first release's."""
