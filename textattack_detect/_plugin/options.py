@@ -98,7 +98,7 @@ class Options:
         "FROM:TO,...", "Map the data's labels to the victim's, such as 0:1,1:2,2:0."
     )
     text_columns: str | None = _option(
-        "A[,B]", "The text columns of a CSV, TSV or JSONL file given to --dataset-from-file."
+        "A[,B]", "The text columns of a data file given to --dataset-from-file."
     )
     label_column: str | None = _option("NAME", "That file's label column.")
     encoding: str | None = _option(*READING_OPTIONS["encoding"])

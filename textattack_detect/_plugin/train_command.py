@@ -50,7 +50,7 @@ def run_train(stock: dict[str, Any], options: Options) -> None:
     elif (
         options.eval_from_file or options.label_map or options.text_columns or options.label_column
     ):
-        raise DetectError("these options need a CSV, TSV or JSONL file in --dataset-from-file.")
+        raise DetectError("these options need a data file, such as a CSV, in --dataset-from-file.")
     with hub.loading(arguments.model_name_or_path, _FLAG):
         wrapper = kind._create_model_from_args(arguments)
     datasets = data.for_model(wrapper) if data else _stock_datasets(arguments)
