@@ -14,6 +14,8 @@ from tiny_classifiers import TEXTS, fit_on
 from textattack_detect import DetectError, Monitor
 from textattack_detect._language.likelihood import load_language_model
 from textattack_detect._models import hub
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.victim import Victim
 
 
 @pytest.mark.parametrize("failure", [403, 429, "offline"])
@@ -64,6 +66,52 @@ def test_a_file_that_is_known_to_be_absent_is_not_missed_offline(stand_in_hub, m
         assert not hub.is_mean_pooled("hub/bert", "")
     stand_in_hub.failures["*"] = "offline"
     assert not hub.is_mean_pooled("hub/bert", "")
+
+
+@pytest.fixture
+def pooled(stand_in_hub, models, tmp_path):
+    """Publishes a sentence encoder that was trained on the mean of its tokens."""
+    folder = shutil.copytree(models.encoder, tmp_path / "pooled")
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_mean_tokens": true}')
+    return stand_in_hub.publish("hub/pooled", folder)
+
+
+def mdre_with(victim, encoder):
+    settings = {"mdre.encoders": encoder, "mdre.head_size": 0}
+    return fit_on(victim, TEXTS[:200], "mdre", settings=settings)
+
+
+@pytest.mark.parametrize("failure", [403, 429, "offline", "timed out"])
+def test_a_sentence_encoder_is_not_loaded_without_its_pooling(stand_in_hub, pooled, failure):
+    stand_in_hub.failures["1_Pooling/config.json"] = failure
+    with pytest.raises(DetectError, match=f"1_Pooling/config.json is not in the cache.*{failure}"):
+        Encoder.load("hub/pooled", "")
+    for failures in ({}, {"*": "offline"}):
+        stand_in_hub.failures = failures
+        assert Encoder.load("hub/pooled", "").reading.pooling == "mean"
+
+
+@pytest.mark.parametrize("failures", [{}, {"*": "offline"}], ids=["online", "offline"])
+def test_a_monitor_that_was_fitted_without_the_pooling_keeps_its_verdicts(
+    stand_in_hub, pooled, victim, models, tmp_path, monkeypatch, failures
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(hub, "is_mean_pooled", lambda *_: False)
+        monitor = mdre_with(models.victim, "hub/pooled")
+    monitor.save(tmp_path / "guard")
+    stand_in_hub.failures = failures
+    for given in (None, victim.read_by(victim.rule)):
+        assert Monitor.load(tmp_path / "guard", given).score("fine") == monitor.score("fine")
+
+
+def test_an_encoder_that_is_already_loaded_is_pinned_too(stand_in_hub, pooled, models, tmp_path):
+    victim = Victim.of(models.victim)
+    mdre_with(victim, "hub/pooled")
+    (monitor := mdre_with(victim, "hub/pooled")).save(tmp_path / "guard")
+    stand_in_hub.publish("hub/pooled", models.victim)
+    (later := Victim.of(models.victim)).companion("hub/pooled", "")
+    assert Monitor.load(tmp_path / "guard", later).score("fine") == monitor.score("fine")
 
 
 WORKER = """

@@ -22,7 +22,7 @@ from textattack_detect._models.checkpoints import load_classifier
 def test_a_monitor_is_versioned_json_and_safetensors(saved):
     assert sorted(path.name for path in saved.iterdir()) == ["arrays.safetensors", "manifest.json"]
     manifest = json.loads((saved / "manifest.json").read_text())
-    assert (manifest["format"], manifest["version"]) == ("textattack-detect/monitor", 2)
+    assert (manifest["format"], manifest["version"]) == ("textattack-detect/monitor", 3)
 
 
 def test_another_victim_is_refused(models, saved):
@@ -72,7 +72,7 @@ def test_a_black_box_is_passed_again_on_loading(reviews, tmp_path):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("manifest.json", lambda data: data.replace(b'"version": 2', b'"version": 3'), "Upgrade"),
+        ("manifest.json", lambda data: data.replace(b'"version": 3', b'"version": 4'), "Upgrade"),
         ("manifest.json", lambda data: data[:200], "damaged"),
         ("manifest.json", lambda data: b"[]", "damaged"),
         ("arrays.safetensors", lambda data: data[:-9], "damaged"),
@@ -248,7 +248,7 @@ def test_hub_models_are_loaded_at_the_commits_that_they_were_fitted_with(
 
     for kind in ("Config", "Tokenizer", "Model", "ModelForSequenceClassification"):
         from_the_hub(getattr(transformers, f"Auto{kind}"))
-    monkeypatch.setattr("textattack_detect._models.encoder._is_mean_pooled", lambda *_: False)
+    monkeypatch.setattr("textattack_detect._models.hub.is_mean_pooled", lambda *_: False)
     monitor = fit_on("hub/victim", reviews[:200], "mdre", settings={"mdre.encoders": "hub/encoder"})
     monitor.save(tmp_path)
     heads = {"hub/victim": models.encoder, "hub/encoder": models.victim}

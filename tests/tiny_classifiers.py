@@ -77,7 +77,18 @@ def classifier(folder, family="bert", seed=0, **options):
         vocabulary.padding_side = "left"
     torch.manual_seed(seed)
     settings = config(family, vocabulary, **({"initializer_range": 0.3, "init_std": 0.3} | options))
-    return transformers.AutoModelForSequenceClassification.from_config(settings).eval(), vocabulary
+    model = transformers.AutoModelForSequenceClassification.from_config(settings).eval()
+    return model, vocabulary
+
+
+def balanced(model, vocabulary):
+    """With its head moved so that it gives every class, as the victim of a fit must."""
+    inputs = vocabulary(TEXTS[:60], padding=True, truncation=True, return_tensors="pt")
+    head = [module for module in model.modules() if isinstance(module, torch.nn.Linear)][-1]
+    if head.bias is not None:
+        with torch.no_grad():
+            head.bias -= model(**inputs).logits.mean(0)
+    return model, vocabulary
 
 
 def wrapped(model, vocabulary):
@@ -120,7 +131,9 @@ def save_all(root):
     found = SimpleNamespace(
         victim=_sentiment(root / "victim"),
         pairs=save(root / "pairs", *classifier(root / "pairs", seed=2, id2label=names)),
-        encoder=save(root / "encoder", *classifier(root / "encoder", seed=1, id2label=_SENTIMENTS)),
+        encoder=save(
+            root / "encoder", *balanced(*classifier(root / "encoder", seed=1, id2label=_SENTIMENTS))
+        ),
         lm=save(root / "lm", language_model, vocabulary),
         masked=save(
             root / "masked",

@@ -305,7 +305,7 @@ class Batch:
         if self._victim.encoder is None:
             raise DetectError(
                 f"it needs the layers of a Hugging Face transformer, and {self._victim.name} "
-                "gives only probabilities. combined, softmax, lm, fgws and disp work "
+                "gives only probabilities. combined, softmax, lm, fgws, disp and mdre work "
                 "on a black box."
             )
         return self._victim.encoder

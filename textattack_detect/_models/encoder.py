@@ -6,7 +6,6 @@ import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ class Encoder:
         # A pooler missing from the checkpoint is harmless: only hidden states are read.
         model = hub.load_model(transformers.AutoModel, name, flag, complete=False)
         encoder = cls(model, hub.load_tokenizer(name, flag), rule)
-        if _is_mean_pooled(name, flag):
+        if hub.is_mean_pooled(name, flag):
             encoder.reading = dataclasses.replace(encoder.reading, pooling="mean")
         return encoder
 
@@ -179,16 +178,3 @@ class Encoder:
             body = body.get_encoder()
         with body.get_input_embeddings().register_forward_hook(watch):
             yield watched
-
-
-def _is_mean_pooled(name: str, flag: str) -> bool:
-    """True of a sentence-transformers checkpoint that was trained so."""
-    place, revision, _ = hub.address(name).values()
-    with hub.loading(name, flag):
-        path = transformers.utils.cached_file(
-            place,
-            "1_Pooling/config.json",
-            revision=revision,
-            _raise_exceptions_for_missing_entries=False,
-        )
-        return bool(path and json.loads(Path(path).read_bytes()).get("pooling_mode_mean_tokens"))

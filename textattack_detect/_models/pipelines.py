@@ -31,7 +31,7 @@ def kind_of(pipeline: Any) -> Kind | None:
 
 def max_length(pipeline: Any) -> int | None:
     """The number of tokens at which it was told to cut a text."""
-    options = pipeline._preprocess_params  # noqa: SLF001
+    options = pipeline._preprocess_params
     # With no word on truncation, a tokenizer cuts at `max_length` unless it pads.
     truncation = options.get("truncation", not options.get("padding"))
     return None if truncation in (False, "do_not_truncate") else options.get("max_length")

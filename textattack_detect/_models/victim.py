@@ -15,7 +15,7 @@ from textattack_detect._errors import IN_THE_MODEL, DetectError
 from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import scripts
 from textattack_detect._io.storage import expanded
-from textattack_detect._models import checkpoints, pipelines
+from textattack_detect._models import checkpoints, hub, pipelines
 from textattack_detect._models.black_boxes import BlackBox, OutputKind
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.encoder import Encoder
@@ -163,7 +163,14 @@ class Victim:
         """Another encoder that detectors run beside this model, loaded once."""
         if name not in self._companions:
             self._companions[name] = Encoder.load(name, flag, self.rule)
+        hub.pin(name, hub.revision_of(self._companions[name].model))
         return self._companions[name]
+
+    def without_companions(self) -> "Victim":
+        """For a saved monitor, which needs them at its own commits."""
+        twin = copy.copy(self)
+        vars(twin).update(_companions={})
+        return twin
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
         """Of its classes. In double precision, so that sure predictions do not tie at 1."""

@@ -21,6 +21,7 @@ from textattack_detect._io import hub_sets
 from textattack_detect._io.data import texts_of
 from textattack_detect._monitor import splits
 from textattack_detect._monitor.calibration import texts_needed
+from textattack_detect._monitor.fitting import require_width
 from textattack_detect._text import Text, in_chunks, match_key
 
 # With fewer texts, a rate of 5% could as well be 10%.
@@ -93,6 +94,7 @@ def without_near_copies(texts: Iterable[Text], most: int | None = None) -> list[
 
 def counted_once(drawn: splits.Splits, fpr: float) -> splits.Splits:
     """Without near-copies among the calibration texts, unless the reference repeats itself too."""
+    require_width(drawn.calibration, drawn.fit[0], "the calibration texts", "the reference")
     distinct, sample = without_near_copies(drawn.calibration), drawn.fit[:_SAMPLED_TEXTS]
     copies = len(drawn.calibration) - len(distinct)
     # A few copies do not move the threshold.

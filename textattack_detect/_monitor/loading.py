@@ -46,6 +46,11 @@ def require_monitor(folder: str | Path) -> None:
 
 
 def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Contents:
+    given = list(detectors)
+    return hub.however_fitted(lambda: _load(folder, model, given))
+
+
+def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Contents:
     classes = [
         registry.detector_class(d) if isinstance(d, str) else d if isinstance(d, type) else type(d)
         for d in detectors
@@ -223,7 +228,7 @@ def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
         raise DetectError(
             f"the monitor in {folder} was fitted with no protected class or threshold."
         )
-    return victim
+    return victim.without_companions()
 
 
 def _require_unchanged(contents: Contents) -> None:

@@ -45,10 +45,12 @@ def recalibrated(contents: Contents, clean: HeldOut, fpr: float, force: bool) ->
     scores, blocked = _scored(contents, distinct)
     allowed, scores = list(itertools.compress(distinct, ~blocked)), scores[~blocked]
     _require_enough(len(allowed), fpr, "texts that the model allows")
-    before = _flagged(scores[:, 1:], contents.calibration, contents.fpr)
-    notice(f"the earlier threshold flagged {before:.1%} of these {len(allowed):,} texts.")
+    flagged = calibration.joint_p_values(contents.calibration, scores[:, 1:]) <= contents.fpr
+    notice(f"the earlier threshold flagged {flagged.mean():.1%} of these {len(allowed):,} texts.")
     if not force:
-        targets = itertools.compress(distinct, blocked) if contents.victim.protects else allowed
+        # An attack on a text that is flagged anyway would be caught for no reason of its own.
+        targets = itertools.compress(allowed, ~flagged)
+        targets = itertools.compress(distinct, blocked) if contents.victim.protects else targets
         _require_sound(contents, scores[:, 1:], fpr, list(targets)[:_ATTACKED_TEXTS])
     replaced = EarlierCalibration(
         contents.calibration,

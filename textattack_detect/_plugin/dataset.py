@@ -96,6 +96,7 @@ class AttackData:
             kind = "usable rows of a protected class" if protected else "usable rows"
             raise DetectError(f"no rows to attack: the data has {len(chosen)} {kind}.")
         sample = _sampled(labelled, count)
+        victim.require_own_answers([text_at(self.whole, place) for place in sample])
         agreement.require_order(
             victim.name,
             classes,

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from textattack_detect._cache import key_of
 from textattack_detect._io.hub_sets import text_at
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import file_stamps
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
+from textattack_detect._monitor.identity import Identity, library_versions, probe_texts, reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.dataset import Rows
 from textattack_detect._plugin.journal import Journal
 from textattack_detect.recipes._base import provenance_of
 
+# A black box is known by its answers to the probes, to this many rows, and to edits of both.
+_KNOWN_ROWS = 28
 # Options that start so change what is shown or written, or how fast, and no record.
 _FREE_OPTIONS = (
     *("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report"),
@@ -35,12 +35,14 @@ def journal_for(
     given = {**vars(attacker.attack_args), **options}
     settings = {name: v for name, v in given.items() if not name.startswith(_FREE_OPTIONS)}
     script = (given.get("attack_from_file") or "").partition("^")[0]
-    identity = Identity.of(victim, Batch(probe_texts(Batch([text_at(dataset, 0)], victim)), victim))
+    first_texts = probe_texts(Batch([text_at(dataset, 0)], victim))
+    identity = Identity.of(victim, Batch(first_texts, victim))
+    first_texts += [text_at(dataset, row) for row in range(min(len(dataset), _KNOWN_ROWS))]
     key = [
         re.sub(r" at 0x\w+", "", repr([sorted(settings.items()), provenance, attack])),
         file_stamps([script, *provenance.get("recipe_settings", {}).values()]),
         attacker._checkpoint and list(attacker._checkpoint.worklist),
-        identity.fingerprint or np.round(identity.probabilities, 5).tolist(),
+        identity.fingerprint or [victim.files, reactions(victim, first_texts)],
         monitor
         and [
             monitor.describe(),

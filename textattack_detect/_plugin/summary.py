@@ -65,7 +65,9 @@ def _detector_tables(
     classes, pairs = monitor.victim.classes, [from_logged(r.detections) for r in records]
     won = [p.perturbed for p, r in zip(pairs, records, strict=True) if r.outcome == "successful"]
     attacked = sum(record.outcome != "skipped" for record in records)
-    originals = [pair.original for pair in pairs] if clean is None else monitor.score(clean)
+    originals = (
+        [pair.original for pair in pairs] if clean is None else monitor.score(clean, strict=True)
+    )
     if classes.protected:
         # Of texts that should be blocked, the allowed ones are the victim's errors, and no sample.
         is_mixed = clean or any(record.label not in classes.protected for record in records)
