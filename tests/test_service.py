@@ -23,21 +23,53 @@ from tiny_classifiers import TEXTS, fit_on
 
 from textattack_detect import Monitor
 from textattack_detect._cli import main
+from textattack_detect._models.victim import Victim
+from textattack_detect._service import scoring_thread
 from textattack_detect._service import server as serving
 from textattack_detect._service.settings import MAX_BODY_BYTES, Settings
 
 TOKEN = "a-token-of-the-tests"
+LONG = "toil " * 1000
 POST = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\n"
+ENDLESS = """
+import torch
+
+def model(text):
+    if text == "endless":
+        print("began", flush=True)
+    while text == "endless":
+        torch.ones(200, 200) @ torch.ones(200, 200)
+    return [0.2, 0.8] if len(text) % 2 else [0.7, 0.3]
+"""
 
 
 class Held(Reading):
-    """Notes its batches. `wait` holds a batch until the test lets it go, and `crash` fails it."""
+    """Notes its batches. `wait` holds a batch until the test lets it go, and `crash` fails it.
+
+    For `toil` it keeps asking the victim until then, and for `lock` it holds a lock meanwhile.
+    """
 
     def __init__(self):
         self.batches, self.entered, self.released = [], threading.Event(), threading.Event()
+        self.lock, self.ended, self.steps = threading.Lock(), threading.Event(), 0
+
+    def toil(self, batch):
+        self.entered.set()
+        try:
+            for _ in range(6000):
+                if self.released.wait(0.005):
+                    return
+                self.steps += 1
+                batch.probabilities_of([str(self.steps)])
+            raise TimeoutError
+        finally:
+            self.ended.set()
 
     def score(self, batch):
         self.batches.append(batch.texts)
+        with self.lock if "lock" in batch.texts[0] else contextlib.nullcontext():
+            if any("toil" in text for text in batch.texts):
+                self.toil(batch)
         if "wait" in batch.texts:
             self.entered.set()
             assert self.released.wait(30)
@@ -47,13 +79,16 @@ class Held(Reading):
 
 
 @contextlib.contextmanager
-def running(monitor, **options):
+def running(monitor, stop=None, **options):
+    """`stop` is a list, and gets a function that tells the server to stop."""
     settings = Settings(**options)
     with serving.bound_socket("127.0.0.1", 0, settings) as bound:
         server, address = serving.server_of(monitor, settings), serving.address_of(bound)
         bound.listen()
         thread = threading.Thread(target=server.run, args=([bound],))
         thread.start()
+        if stop is not None:
+            stop.append(lambda: setattr(server, "should_exit", True) or thread.join())
         try:
             with httpx.Client(base_url=address, timeout=30, trust_env=False) as client:
                 yield client
@@ -77,8 +112,8 @@ def start():
             def send(*texts):
                 return pool.submit(client.post, "/v1/score", json={"texts": texts})
 
-            def hold():
-                held = send("wait")
+            def hold(*texts):
+                held = send(*texts or ["wait"])
                 assert detector.entered.wait(30)
                 return held
 
@@ -99,17 +134,22 @@ def figures(client, **options):
 
 
 def until_waiting(client, count):
-    for _ in range(3000):
-        if figures(client)["guard_waiting_texts",] == count:
-            return
-        time.sleep(0.01)
-    pytest.fail(f"{count} texts never waited")
+    until(lambda: figures(client)["guard_waiting_texts",] == count)
 
 
 def connected(client, data):
     connection = socket.create_connection((client.base_url.host, client.base_url.port), 30)
     connection.sendall(data)
     return connection
+
+
+def posted(client, *texts):
+    body = json.dumps({"texts": texts}).encode()
+    return connected(client, POST + b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+
+
+def until(condition):
+    assert any(condition() or time.sleep(0.01) for _ in range(3000))
 
 
 def test_callers_get_the_three_fields_and_no_score(client):
@@ -160,17 +200,116 @@ def test_a_monitor_of_pairs_takes_only_pairs(models):
 
 
 def test_requests_share_batches_and_a_large_one_does_not_go_first(start):
-    service, many = start(), [name(n) for n in range(200)]
+    service = start()
     service.hold()
-    large = service.send(*many)
-    until_waiting(service.client, 201)
+    large = service.send(*(name(n) for n in range(64)))
+    until_waiting(service.client, 65)
     small = [service.send(f"good {name(n)}") for n in range(20)]
-    until_waiting(service.client, 221)
+    until_waiting(service.client, 85)
     service.detector.released.set()
     assert [own.result().json()["results"][0]["prediction"] for own in small] == [1] * 20
-    assert len(large.result().json()["results"]) == 200
-    assert list(map(len, service.detector.batches)) == [1, 64, 64, 64, 28]
+    assert len(large.result().json()["results"]) == 64
+    assert list(map(len, service.detector.batches)) == [1, 64, 20]
     assert sum("good" in text for text in service.detector.batches[1]) == 20
+
+
+@pytest.mark.parametrize("texts", [[LONG], [LONG[:2000]], [LONG[:400]] * 20], ids=range(3))
+def test_a_short_text_waits_for_no_long_work_which_still_goes_on(start, texts):
+    service = start()
+    long = [service.hold(*texts), *(service.send(*texts) for _ in range(5))]
+    until_waiting(service.client, 6 * len(texts))
+    steps = service.detector.steps
+    until(lambda: service.send("good").result().is_success and service.detector.steps > steps + 5)
+    assert not service.detector.ended.is_set()
+    service.detector.released.set()
+    assert [own.result().status_code for own in long] == [200] * 6
+
+
+def test_long_and_short_texts_of_a_request_keep_their_order_and_verdicts(models):
+    monitor = fit_on(models.victim, TEXTS[:200], "gradmask", fpr=0.3)
+    texts = [" ".join(TEXTS[n : n + (60 if n % 3 else 1)]) for n in range(300, 340)]
+    with running(monitor, details=True) as client, ThreadPoolExecutor(8) as pool:
+        parts = [texts[:30], *([text] for text in texts[30:])]
+        answers = pool.map(lambda own: client.post("/v1/score", json={"texts": own}), parts)
+        found = [result for answer in answers for result in answer.json()["results"]]
+    expected = [own.scores["gradmask"] for own in monitor.score(texts)]
+    assert [own["scores"]["gradmask"] for own in found] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_paused_detector_s_lock_holds_up_nobody_for_good(start, monkeypatch):
+    monkeypatch.setattr(scoring_thread, "_STALLED_SECONDS", 0.05)
+    service = start()
+    long, short = service.hold(f"lock {LONG}"), service.send("lock")
+    until(lambda: ["lock"] in service.detector.batches)
+    service.detector.released.set()
+    assert (long.result().status_code, short.result().status_code) == (200, 200)
+
+
+def test_a_black_box_is_never_called_from_two_threads_at_once(monkeypatch):
+    monkeypatch.setattr(scoring_thread, "_STALLED_SECONDS", 0)
+    inside, most = [], []
+
+    def model(texts):
+        inside.append(texts)
+        most.append(len(inside))
+        time.sleep(0.25 * (LONG in texts))
+        inside.remove(texts)
+        return [[0.2, 0.8] if len(text) % 2 else [0.7, 0.3] for text in texts]
+
+    with running(fit_on(model, TEXTS[:200], "softmax")) as client, posted(client, LONG, LONG):
+        until(lambda: inside)
+        assert client.post("/v1/score", json={"texts": ["a"]}).status_code == 200
+    assert max(most) == 1
+
+
+def test_work_ends_within_a_text_once_its_caller_has_left(start):
+    service = start()
+    with posted(service.client, LONG):
+        assert service.detector.entered.wait(30)
+    assert service.detector.ended.wait(10)
+    assert service.send("good " * 1000).result().status_code == 200
+    assert figures(service.client)["guard_texts_total", "passed"] == 1
+
+
+def test_work_ends_within_a_text_at_the_time_limit_and_the_health_tells(start):
+    service = start(answer_seconds=2)
+    long = service.hold(LONG)
+    until(lambda: service.client.get("/health").json().get("status") == "busy")
+    assert long.result().status_code == 503
+    assert service.detector.ended.wait(10)
+    until(lambda: service.client.get("/health").json().get("status") == "ok")
+
+
+def test_the_health_fails_before_a_short_text_is_refused(start):
+    service = start(answer_seconds=5)
+    held = service.hold()
+    until(lambda: service.client.get("/health").status_code == 503)
+    service.detector.released.set()
+    assert held.result().status_code == 200
+
+
+def test_who_shares_a_batch_with_one_who_leaves_is_still_answered(start):
+    service = start()
+    service.hold()
+    with posted(service.client, "toil " * 50):
+        good = service.send("good")
+        until_waiting(service.client, 3)
+        toil, service.detector.released = service.detector.released, threading.Event()
+        toil.set()
+        until(lambda: service.detector.steps)
+    assert good.result().json()["results"][0]["prediction"] == 1
+    assert [len(texts) for texts in service.detector.batches] == [1, 2, 1]
+
+
+def test_a_stop_refuses_what_outlasts_the_grace_and_leaves_no_thread(start, caplog):
+    before, stop = set(threading.enumerate()), []
+    service = start(stop=stop, stopping_seconds=0.1)
+    long = service.hold(LONG)
+    stop[0]()
+    assert long.result().status_code == 503
+    assert service.detector.ended.is_set()
+    assert "scoring" not in {own.name for own in set(threading.enumerate()) - before}
+    assert "Exception" not in caplog.text
 
 
 @pytest.mark.parametrize(("kind", "error"), [("soft", "KeyError"), ("hard", "SystemExit")])
@@ -186,9 +325,9 @@ def test_a_failing_text_fails_only_its_request_and_is_not_logged(start, caplog, 
 
 
 def test_no_work_is_done_for_a_caller_who_has_left_or_waited_too_long(start):
-    service, body = start(answer_seconds=2), b'{"texts": ["left"]}'
+    service = start(answer_seconds=2)
     held = service.hold()
-    with connected(service.client, POST + b"Content-Length: %d\r\n\r\n%s" % (len(body), body)):
+    with posted(service.client, "left"):
         late = service.send("late")
     assert (held.result().status_code, late.result().status_code) == (503, 503)
     assert service.client.get("/health").status_code == 503
@@ -325,6 +464,26 @@ def test_the_command_serves_without_textattack_and_stops_cleanly(saved, tmp_path
     expected = [found.prediction for found in Monitor.load(saved).score(TEXTS[-5:])]
     assert [own["prediction"] for own in answer.json()["results"]] == expected
     assert (process.returncode, out, errors) == (0, "", "Loading the models.\n")
+
+
+@pytest.mark.slow
+def test_sigterm_ends_the_command_cleanly_while_a_model_will_not_return(tmp_path):
+    (tmp_path / "endless.py").write_text(ENDLESS)
+    fit_on(Victim.from_script(str(tmp_path / "endless.py")), TEXTS[:200], "softmax").save(
+        tmp_path / "guard"
+    )
+    command = [sys.executable, "-m", "textattack_detect", "serve", tmp_path / "guard", "--port=0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            address = process.stdout.readline().partition(" at ")[2].partition(". ")[0]
+            with posted(SimpleNamespace(base_url=httpx.URL(address)), "endless"):
+                assert process.stdout.readline() == "began\n"
+            process.terminate()
+            errors = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, errors) == (0, "Loading the models.\n")
 
 
 @pytest.mark.slow

@@ -1,17 +1,22 @@
-"""Worker processes that have one thread each, and that end with their parent."""
+"""Worker processes that end with their parent, and what a fork needs in order to score."""
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
+from typing import TypeVar
 
 from tqdm import tqdm
 
 from textattack_detect._errors import DetectError
+
+Lock = TypeVar("Lock", threading.Lock, "threading.RLock")
 
 # One thread and one hash seed, so that sums and sets come out alike in every worker.
 ENVIRONMENT = {
@@ -20,6 +25,50 @@ ENVIRONMENT = {
     "TOKENIZERS_PARALLELISM": "false",
     "TQDM_DISABLE": "1",
 }
+_SOFT_PAUSE = 1
+
+
+def release_openmp_workers() -> bool:
+    """End this thread's idle workers, which torch starts again on need. False if it cannot."""
+    try:
+        # A library's handle also finds the functions of those that it was linked with.
+        torch = ctypes.CDLL(sys.modules["torch._C"].__file__)
+        if hasattr(torch, "__kmpc_fork_call"):  # Intel's and LLVM's OpenMP need no help.
+            return True
+        return not hasattr(torch, "GOMP_parallel") or torch.omp_pause_resource_all(_SOFT_PAUSE) == 0
+    except (AttributeError, OSError):  # GNU's OpenMP has the function from version 9.
+        return False
+
+
+def prepare_for_forks() -> None:
+    """Let a process score that was forked after scoring, as by gunicorn's --preload.
+
+    A fork has only the thread that made it. It would wait for ever on the lost workers of OpenMP
+    and of the tokenizers, and on a lock that another thread held.
+    """
+    is_released = True
+
+    def before() -> None:
+        nonlocal is_released
+        is_released = release_openmp_workers()
+
+    def in_child() -> None:
+        if not is_released:
+            sys.modules["torch"].set_num_threads(1)
+        os.environ["TOKENIZERS_PARALLELISM"] = "false"
+        tqdm.set_lock(threading.RLock())
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=before, after_in_child=in_child)
+
+
+def free_in_forks(lock: Lock) -> Lock:
+    """A fork waits for this lock, so that the child finds it free and what it guards whole."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
 
 
 def cores_for(bytes_each: int) -> int:

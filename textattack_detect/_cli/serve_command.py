@@ -32,7 +32,12 @@ def run(arguments: argparse.Namespace) -> None:
             f"serve needs {', '.join(missing)}. Install the package with its extra, as "
             "pip install '.[serve]' does in a clone."
         )
-    from textattack_detect._service.server import address_of, bound_socket, server_of
+    from textattack_detect._service.server import (
+        address_of,
+        bound_socket,
+        run_to_the_end,
+        server_of,
+    )
 
     require_monitor(arguments.monitor)
     settings = _settings(arguments)
@@ -44,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         threads = arguments.threads or torch.get_num_threads()
         threadpoolctl.threadpool_limits(arguments.threads)
         os.environ.update({**_KERNEL_CACHES, **os.environ, "TOKENIZERS_PARALLELISM": "false"})
-        # If this thread had OpenMP workers too, those of the scoring thread would sleep between
+        # If this thread had OpenMP workers too, those of the scoring threads would sleep between
         # their steps, which costs up to a tenth of the speed.
         torch.set_num_threads(1)
         server = server_of(monitor_of(arguments), settings)
@@ -53,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
         bound.listen()
         ready = f"Serving {arguments.monitor} at {address_of(bound)}. Ctrl-C stops it."
         print(printable(ready), flush=True)
-        server.run([bound])
+        run_to_the_end(server, bound)
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:

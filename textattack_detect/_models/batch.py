@@ -1,5 +1,6 @@
 """Texts with what the victim makes of them, computed once and shared by all detectors."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -11,9 +12,11 @@ import torch
 from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError
+from textattack_detect._models import pauses
 from textattack_detect._models.black_boxes import CERTAIN
 from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.estimators import is_estimator
 from textattack_detect._models.saliency import Gradients, gradients, read_parts
 from textattack_detect._models.unreadable import lost_to_unknown_token, lost_to_vocabulary
 from textattack_detect._models.victim import Victim
@@ -27,6 +30,7 @@ Floats = NDArray[np.float64]
 # Stands in `logits` for a black box's probability of exactly 0: about the log of 1e-12.
 _FAR = 28.0
 _MOST_HIDINGS = 256
+_TEXTS_BETWEEN_PAUSES = 32
 _NO_WORDS = AllowList()
 
 
@@ -241,14 +245,26 @@ class Batch:
         if not self.texts:
             return torch.empty(0, len(next(iter(known.outputs.values()))), dtype=torch.float64)
         if self._keeps_layers:
-            outputs, layers = self._victim.run(self.texts)
+            with pauses.unbroken() if self._victim.black_box else contextlib.nullcontext():
+                outputs, layers = self._victim.run(self.texts)
             known.outputs.update(zip(self.texts, outputs.numpy(), strict=True))
             if layers is not None:
                 known.layers.update(zip(self.texts, layers, strict=True))
                 self._remembered["layers"] = layers
             return outputs
-        found = _through(known.outputs, self.texts, lambda new: self._victim.outputs(new).numpy())
+        found = _through(known.outputs, self.texts, lambda new: self._asked(new).numpy())
         return torch.tensor(np.array(found))
+
+    def _asked(self, texts: list[Text]) -> torch.Tensor:
+        """A service never calls a black box from two threads at once, and pauses between calls."""
+        box, found = self._victim.black_box, []
+        if box is None or not pauses.is_watched():
+            return self._victim.outputs(texts)
+        size = len(texts) if is_estimator(box.model) else _TEXTS_BETWEEN_PAUSES
+        for chunk in in_chunks(texts, size):
+            with pauses.unbroken():
+                found.append(self._victim.outputs(chunk))
+        return torch.cat(found)
 
     def _layers(self) -> NDArray[np.float32]:
         encoder = self._encoder()
@@ -280,7 +296,7 @@ class Batch:
         runs = (words[start : start + size] for start in range(0, len(words), size))
         hidden = (self.edited(row, dict.fromkeys(run, self.mask_token)) for run in runs)
         after: list[float] = []
-        for outputs in map(victim.outputs, in_chunks(hidden)):
+        for outputs in map(self._asked, in_chunks(hidden)):
             after += victim.classes.decisions(outputs).softmax(1)[:, own].tolist()
         moves: Floats = np.abs(np.subtract(after, self.probabilities[row, own]))
         return moves.repeat(size)[: len(words)]

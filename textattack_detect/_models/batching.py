@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 
 from textattack_detect._models.families import Reading
+from textattack_detect._models.pauses import pause_point
 
 # Past this size a CPU gains nothing and a GPU little, while memory keeps growing.
 _TOKENS_PER_BATCH = {"cpu": 2048}
@@ -23,6 +24,7 @@ def length_groups(
     group: list[int] = []
     tokens = 0
     for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        pause_point()
         padded = len(group) * lengths[row]
         if group and (padded + lengths[row] > token_budget or padded - tokens > most_padding):
             yield group

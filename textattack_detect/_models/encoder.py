@@ -15,11 +15,12 @@ import transformers
 from numpy.typing import NDArray
 
 from textattack_detect._console import counter
-from textattack_detect._models import hub, shortcuts
+from textattack_detect._models import hub, pauses, shortcuts
 from textattack_detect._models.batching import padded_batches
 from textattack_detect._models.families import Reading, Rule, reading_of
 from textattack_detect._models.products import Products, fast_products
 from textattack_detect._models.tokens import tokenized
+from textattack_detect._processes import free_in_forks, prepare_for_forks
 from textattack_detect._text import Text
 
 Tokens = dict[str, list[list[int]]]
@@ -27,7 +28,9 @@ Inputs = tuple[list[int], dict[str, torch.Tensor], torch.Tensor]
 
 _TOKENIZER_PROBE = "The Caf\u00e9's FILM, 1984."
 # For a model that changes itself as it runs.
-_STATE_LOCK = threading.RLock()
+_STATE_LOCK = free_in_forks(threading.RLock())
+
+prepare_for_forks()
 
 
 class Encoder:
@@ -115,7 +118,7 @@ class Encoder:
         # One short text turns BigBird's sparse attention off for good.
         body = self.model.base_model
         body = body.get_encoder() if self.model.config.is_encoder_decoder else body
-        with _STATE_LOCK, torch.random.fork_rng(devices=[]):
+        with pauses.unbroken(), _STATE_LOCK, torch.random.fork_rng(devices=[]):
             if hasattr(body, "set_attention_type"):
                 body.set_attention_type(self.model.config.attention_type)
             return self.model(**inputs, **options)
@@ -152,11 +155,12 @@ class Encoder:
         if not self.model.training:
             yield
             return
-        self.model.eval()
-        try:
-            yield
-        finally:
-            self.model.train()
+        with pauses.unbroken():
+            self.model.eval()
+            try:
+                yield
+            finally:
+                self.model.train()
 
     @contextlib.contextmanager
     def _watched_embeddings(self) -> Iterator[list[torch.Tensor]]:

@@ -9,6 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from textattack_detect._errors import DetectError
+from textattack_detect._models.pauses import pause_point
 
 Products = contextlib.AbstractContextManager[Any]
 
@@ -155,6 +156,7 @@ class _Linear(torch.autograd.Function):
 
 
 def _product(states: torch.Tensor, weight: torch.Tensor, bias: Any = None) -> Any:
+    pause_point()
     return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
 
 

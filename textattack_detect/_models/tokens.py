@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from textattack_detect._processes import free_in_forks
 from textattack_detect._text import Text, fields, from_fields, in_chunks
 
 # A tokenizer holds some hundred bytes for each token, also for those that it then cuts off.
@@ -12,7 +13,7 @@ _CHARACTERS_PER_CALL = 100_000
 # Cutting a text into blocks may add this many tokens to each.
 _TOKENS_PER_CUT = 4
 # A fast tokenizer keeps its truncation settings as shared state.
-_LOCK = threading.Lock()
+_LOCK = free_in_forks(threading.Lock())
 
 
 def tokenized(tokenizer: Any, texts: Sequence[Text], window: int, spans: bool) -> dict[str, Any]:

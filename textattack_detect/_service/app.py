@@ -7,7 +7,7 @@ import json
 import time
 from collections.abc import AsyncIterator
 from importlib import metadata
-from typing import Any
+from typing import Any, Literal
 
 import prometheus_client as prometheus
 import pydantic
@@ -26,11 +26,12 @@ from textattack_detect._report.template import rendered
 from textattack_detect._service import admission
 from textattack_detect._service.batching import Batcher, Busy
 from textattack_detect._service.metrics import Metrics
-from textattack_detect._service.scoring_thread import ScoringThread
 from textattack_detect._service.settings import MAX_TEXTS, Settings
 from textattack_detect._text import Text, fields
 
 _GONE = 499
+# Of the time limit. The health shows a wait well before callers are refused for it.
+_LONG_WAIT = 0.1
 _REFUSALS = {
     400: "The body is not JSON.",
     401: "The token is missing or wrong.",
@@ -40,7 +41,7 @@ _REFUSALS = {
     422: "The body holds no list of texts of the kind that the model takes.",
     429: "Too many texts are waiting.",
     500: "The model failed on one of the texts.",
-    503: "The texts were not scored within the time limit.",
+    503: "The texts were not scored within the time limit, or before the service stopped.",
 }
 
 
@@ -55,16 +56,15 @@ class Problem(pydantic.BaseModel):
 
 
 class Health(pydantic.BaseModel):
-    status: str = "ok"
+    status: Literal["ok", "busy"] = pydantic.Field(description="Busy while a request waits long.")
     drift: bool = pydantic.Field(description="Whether the traffic has left the calibration.")
 
 
 class _Scoring:
-    def __init__(self, monitor: Monitor, settings: Settings) -> None:
-        self._monitor, self._settings = monitor, settings
+    def __init__(self, monitor: Monitor, settings: Settings, ending: asyncio.Event) -> None:
+        self._monitor, self._settings, self._ending = monitor, settings, ending
         self.metrics = Metrics(monitor)
-        self.thread = ScoringThread(self._score)
-        self.batcher = Batcher(self.thread, settings.max_waiting_characters)
+        self.batcher = Batcher(monitor.score, self.metrics.count, settings.max_waiting_characters)
         self.metrics.waiting.set_function(lambda: self.batcher.waiting_texts)
 
     async def answer(self, request: Request) -> Response:
@@ -89,15 +89,18 @@ class _Scoring:
         """No more work is done for a caller who has hung up."""
         work = asyncio.ensure_future(self.batcher.score(texts))
         gone = asyncio.ensure_future(request.receive())
-        done, pending = await asyncio.wait(
-            [work, gone], timeout=self._settings.answer_seconds, return_when="FIRST_COMPLETED"
-        )
-        for task in pending:
-            task.cancel()
-        if not done:
-            raise HTTPException(503, f"{_REFUSALS[503]} Send fewer at a time, or try again later.")
-        if work not in done:
+        tasks = work, gone, asyncio.ensure_future(self._ending.wait())
+        try:
+            done, _ = await asyncio.wait(
+                tasks, timeout=self._settings.answer_seconds, return_when="FIRST_COMPLETED"
+            )
+        finally:
+            for task in tasks:
+                task.cancel()
+        if work not in done and gone in done:
             raise ClientDisconnect
+        if work not in done:
+            raise HTTPException(503, f"{_REFUSALS[503]} Send fewer at a time, or try again later.")
         if isinstance(error := work.exception(), Busy):
             raise HTTPException(429, _REFUSALS[429], {"Retry-After": "5"})
         if error is not None:
@@ -108,19 +111,15 @@ class _Scoring:
             raise HTTPException(500, _REFUSALS[500])
         return work.result()
 
-    def _score(self, texts: list[Text]) -> list[Detection]:
-        detections = self._monitor.score(texts)
-        self.metrics.count(texts, detections)
-        return detections
-
     def _shown(self, detection: Detection) -> dict[str, Any]:
         if self._settings.details:
             return dataclasses.asdict(detection)
         return {name: getattr(detection, name) for name in Verdict.model_fields}
 
 
-def application(monitor: Monitor, settings: Settings) -> FastAPI:
-    scoring, width = _Scoring(monitor, settings), len(fields(monitor.probe))
+def application(monitor: Monitor, settings: Settings, ending: asyncio.Event) -> FastAPI:
+    """Once `ending` is set, the open requests are refused."""
+    scoring, width = _Scoring(monitor, settings, ending), len(fields(monitor.probe))
     classes = list(map(printable, monitor.classes or []))
     page = rendered("service", pairs=width > 1, token=bool(settings.token), data=classes)
 
@@ -129,7 +128,7 @@ def application(monitor: Monitor, settings: Settings) -> FastAPI:
         batches = asyncio.create_task(scoring.batcher.run())
         yield
         batches.cancel()
-        scoring.thread.stop()
+        await asyncio.wait([batches])
 
     async def refused(request: Request, error: HTTPException) -> Response:
         return admission.Refusal(error, not admission.has_arrived(request))
@@ -160,10 +159,13 @@ def application(monitor: Monitor, settings: Settings) -> FastAPI:
 
     @app.get("/health")
     async def health() -> Health:
-        """It answers only once every model is loaded, and with 503 while one of them hangs."""
-        if scoring.thread.busy_seconds > settings.answer_seconds:
-            raise HTTPException(503, "Scoring has taken longer than the time limit.")
-        return Health(drift=scoring.metrics.drift.alarm is not None)
+        """It answers once every model is loaded, and with 503 while short texts are held up."""
+        long_wait = _LONG_WAIT * settings.answer_seconds
+        if scoring.batcher.held_up_seconds > long_wait:
+            raise HTTPException(503, f"Scoring has been held up for over {long_wait:g} seconds.")
+        is_busy = scoring.batcher.waited_seconds > long_wait
+        drift = scoring.metrics.drift.alarm is not None
+        return Health(status="busy" if is_busy else "ok", drift=drift)
 
     @app.get("/metrics", dependencies=secured, response_class=Response)
     async def metrics(request: Request) -> Response:

@@ -3,7 +3,11 @@
 import asyncio
 import ipaddress
 import json
+import math
+import os
 import socket
+import sys
+import threading
 from typing import Any
 
 import h11
@@ -14,10 +18,12 @@ from textattack_detect._defaults import TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._service.app import application
+from textattack_detect._service.scoring_thread import THREAD_NAME
 from textattack_detect._service.settings import MAX_CONNECTIONS, Settings
 from textattack_detect._text import fields, from_fields
 
-_STOPPING_SECONDS = 30
+# For the last refusals to be sent.
+_CLOSING_SECONDS = 1
 # Word lists and tables are read on first use. These texts use them all.
 _WARM_UP = (
     "A w0nderful, b r i l l i a n t flim, and s\u043e funy. It was definately the bestthing.",
@@ -54,9 +60,17 @@ def address_of(bound: socket.socket) -> str:
 def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
     monitor.score([from_fields([text] * len(fields(monitor.probe))) for text in _WARM_UP])
     timed = type("Timed", (_Timed,), {"seconds": settings.arrival_seconds})
-    return uvicorn.Server(
+    ending = asyncio.Event()
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            # uvicorn would answer the requests that outlast it with 500, and log a traceback.
+            asyncio.get_running_loop().call_later(settings.stopping_seconds, ending.set)
+            await super().shutdown(sockets)
+
+    return Server(
         uvicorn.Config(
-            application(monitor, settings),
+            application(monitor, settings, ending),
             http=timed,
             ws="none",
             # An address can hold a text, and a stranger could fill the log with warnings.
@@ -64,9 +78,21 @@ def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
             log_level="error",
             server_header=False,
             limit_concurrency=MAX_CONNECTIONS,
-            timeout_graceful_shutdown=_STOPPING_SECONDS,
+            timeout_graceful_shutdown=math.ceil(settings.stopping_seconds) + _CLOSING_SECONDS,
         )
     )
+
+
+def run_to_the_end(server: uvicorn.Server, bound: socket.socket) -> None:
+    """For the main thread. Python would abort if it ended while another thread was within torch."""
+    try:
+        server.run([bound])
+    except SystemExit as stop:  # uvicorn passes the signal on, once it has stopped.
+        if not stop.code and any(own.name == THREAD_NAME for own in threading.enumerate()):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+        raise
 
 
 class _Timed(H11Protocol):

@@ -17,4 +17,6 @@ class Settings:
     answer_seconds: float = SERVED_SECONDS
     arrival_seconds: float = 10
     """For a whole request to arrive."""
+    stopping_seconds: float = 30
+    """For the open requests, once the service is told to stop."""
     max_waiting_characters: int = 2 * MAX_BODY_BYTES

@@ -20,6 +20,10 @@ def from_fields(parts: Sequence[str]) -> Text:
     return parts[0] if len(parts) == 1 else tuple(parts)
 
 
+def length_of(text: Text) -> int:
+    return sum(map(len, fields(text)))
+
+
 def as_text(value: object) -> Text:
     """Check a value from a caller or a file, and give it the form that tokenizers take."""
     parts = [value] if isinstance(value, str) else value
@@ -45,7 +49,7 @@ def in_chunks(
     chunk, size = [], 0
     for text in texts:
         chunk.append(text)
-        size += sum(map(len, fields(text)))
+        size += length_of(text)
         if len(chunk) >= count or size >= characters:
             yield chunk
             chunk, size = [], 0
