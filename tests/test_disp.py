@@ -92,6 +92,7 @@ def test_the_score_is_the_confidence_lost_and_sure_predictions_are_repaired_spar
         return 1 / (1 + np.exp(-logit))
 
     monkeypatch.setattr(DISP, "_find", find)
+    monkeypatch.setattr(DISP, "_cut", lambda _, text: list(passages_of(text)))
     victim = Victim.of(WordWeights({"odd": 1, "superb": 6, "awful": -2, "good": 3}))
     batch, detector = Batch(["odd", "odd superb", "odd superb"], victim), DISP(speller=None)
     assert [word.replacement for (word,) in detector.explain(batch)] == ["awful", None, "fine"]

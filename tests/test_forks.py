@@ -44,5 +44,7 @@ def test_a_forked_worker_gives_the_same_verdicts(saved):
     # No fork can use CUDA once its parent has.
     environment = os.environ | variables | {"CUDA_VISIBLE_DEVICES": ""}
     command = [sys.executable, "-c", SERVER, saved]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=False, timeout=300
+    )
     assert done.stdout == "[0, 0, 0] True\n", done.stderr

@@ -23,6 +23,9 @@ class Associations:
     def __init__(self, **cues):
         self.cues = cues
 
+    def afforded(self, gaps, shares, budget):
+        return gaps
+
     def chances(self, gaps):
         return [
             {word: -2 for word, cue in self.cues.items() if cue in gap.before + gap.after}

@@ -8,6 +8,7 @@ import torch
 
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text import Text, fields
+from textattack_detect._text.budgets import Budget, afforded
 from textattack_detect._text.words import Word, find_words
 
 BLOCK_PASSAGES = 1024
@@ -16,6 +17,8 @@ BLOCK_PASSAGES = 1024
 _PASSAGE_WORDS = 48
 # Of a longer word, or gap between words, only the start is read, so no word leaves the window.
 _MAX_PIECE = 40
+# English prose takes a quarter of a token for each character. One passage is always read whole.
+_TOKENS = Budget(512, 0.5)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class Passage:
         return text + self.gaps[-1], owners + [-1] * len(self.gaps[-1])
 
 
+Cut = list[tuple[Passage, list[Word]]]
+"""A text's passages, each with its words."""
+
+
 def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
     everything = find_words(text)
     for field, part in enumerate(fields(text)):
@@ -47,6 +54,39 @@ def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
             first, last = len(words) * number // count, len(words) * (number + 1) // count
             own = words[first:last]
             yield Passage([word.text[:_MAX_PIECE] for word in own], gaps[first : last + 1]), own
+
+
+def thinned(encoder: Encoder, cut: Cut, text: Text, scripts: frozenset[str]) -> Cut:
+    """The passages of this text. Past its budget, they lose the words and signs that take the
+    most tokens for their length, and so keep their ordinary words.
+    """
+
+    def sizes(texts: list[str]) -> list[int]:
+        return list(map(len, encoder.tokens(texts)["input_ids"]))
+
+    budget = _TOKENS.of(text, scripts)
+    if len(cut) < 2 or sum(sizes([passage.spelled_out()[0] for passage, _ in cut])) <= budget:
+        return cut
+    pieces = [
+        piece
+        for passage, _ in cut
+        for gap, word in zip(passage.gaps, passage.words, strict=False)
+        for piece in (gap.rstrip(" "), f" {word}")
+    ]
+    distinct = list(dict.fromkeys(["", *pieces]))
+    size_of = dict(zip(distinct, sizes(distinct), strict=True))
+    costs = [size_of[piece] - size_of[""] for piece in pieces]
+    paid = iter(afforded(costs, list(map(len, pieces)), budget - size_of[""] * len(cut)))
+    found = []
+    for passage, own in cut:
+        has_gap, has_word = zip(*((next(paid), next(paid)) for _ in own), strict=True)
+        if kept := [number for number in range(len(own)) if has_word[number]]:
+            gaps = [
+                passage.gaps[n] if has_gap[n] and (n == 0 or has_word[n - 1]) else " " for n in kept
+            ]
+            words = [passage.words[number] for number in kept]
+            found.append((Passage(words, [*gaps, ""]), [own[number] for number in kept]))
+    return found
 
 
 def word_states(

@@ -111,6 +111,11 @@ class Batch:
         return [whole != read and match_key(whole) != match_key(read) for whole, read in pairs]
 
     @property
+    def token_counts(self) -> list[int]:
+        """How many tokens a transformer victim reads of each text. This does not run it."""
+        return list(map(len, self._encoder().tokens(self.texts)["input_ids"]))
+
+    @property
     def unreadable(self) -> list[list[Word]]:
         """The `words` that are lost to the victim's unknown token or to its vectoriser."""
         encoder, box = self._victim.encoder, self._victim.black_box

@@ -15,12 +15,17 @@ def lost_to_unknown_token(
     tokens, unknown, found = encoder.tokens(texts, spans=True), encoder.tokenizer.unk_token_id, []
     rows = zip(tokens["input_ids"], tokens["fields"], tokens["offset_mapping"], strict=True)
     for row, own in zip(rows, words, strict=True):
-        lost = [(field, *span) for one, field, span in zip(*row, strict=False) if one == unknown]
+        lost = {
+            (field, place)
+            for one, field, span in zip(*row, strict=False)
+            if one == unknown
+            for place in range(*span)
+        }
         found.append(
             [
                 word
                 for word in (own if lost else ())
-                if any(f == word.field and a < word.end and word.start < b for f, a, b in lost)
+                if any((word.field, place) in lost for place in range(word.start, word.end))
             ]
         )
     return found

@@ -47,7 +47,9 @@ class AllowList:
         return self.of(entry for entry in self.entries if key_of(entry) not in gone)
 
     def __contains__(self, written: object) -> bool:
-        return bool(self._keys) and key_of(str(written)) in self._keys
+        # To normalise a run of marks takes the square of its length.
+        may_fit = bool(self._keys) and len(str(written)) <= 10 * MAX_LETTERS
+        return may_fit and key_of(str(written)) in self._keys
 
 
 def key_of(written: str) -> str:

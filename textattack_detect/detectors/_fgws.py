@@ -11,12 +11,15 @@ import numpy as np
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.spelling import Context, Speller
+from textattack_detect._language.spelling.lexicon import in_dictionary
 from textattack_detect._language.synonyms import KEYWORDS, Synonyms, load_synonyms
 from textattack_detect._language.synonyms.base import LIMIT
 from textattack_detect._language.synonyms.lexicons import WordNet
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
-from textattack_detect._text.words import find_words, in_case_of, is_stop_word
+from textattack_detect._text import Text
+from textattack_detect._text.budgets import Budget, afforded, scripts_of
+from textattack_detect._text.words import Word, find_words, in_case_of, is_stop_word
 from textattack_detect.detectors._base import Detector, SuspectWord, restored
 from textattack_detect.detectors._geometry import Floats
 from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_readings
@@ -24,6 +27,8 @@ from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_r
 _FLAG = "--detector-setting fgws.synonyms=SOURCE"
 _UNTUNED_PERCENTILE = 90.0
 _MAX_REMEMBERED_WORDS = 200_000
+# A model takes up to a token for each byte of a string, and a few more for the look-up.
+_ODD_BYTES, _LOOK_UP_BYTES = Budget(640, 0.6), 4
 
 
 @dataclass
@@ -83,15 +88,8 @@ class FGWS(Detector):
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
         percentile = _UNTUNED_PERCENTILE if self.percentile is None else self.percentile
-        threshold = np.percentile(self._type_frequencies, percentile)
-        rare = [
-            [
-                word
-                for word in find_words(text)
-                if self._frequency(word.text.lower()) < threshold and not is_stop_word(word.text)
-            ]
-            for text in batch.texts
-        ]
+        threshold = float(np.percentile(self._type_frequencies, percentile))
+        rare = [self._rare_words(text, threshold) for text in batch.texts]
         substitutes = self._substitutes(word.text.lower() for words in rare for word in words)
         found = [
             [
@@ -106,6 +104,20 @@ class FGWS(Detector):
             for words in rare
         ]
         return with_readings(self._speller, batch, found, float(self._type_frequencies.max()))
+
+    def _rare_words(self, text: Text, threshold: float) -> list[Word]:
+        """Strings that are no known word are looked up as far as the budget goes, short first."""
+        rare = [
+            word
+            for word in find_words(text)
+            if self._frequency(word.text.lower()) < threshold and not is_stop_word(word.text)
+        ]
+        distinct = dict.fromkeys(word.text.lower() for word in rare)
+        odd = [own for own in distinct if not (own in self.state["counts"] or in_dictionary(own))]
+        costs = [len(own.encode()) + _LOOK_UP_BYTES for own in odd]
+        paid = afforded(costs, [1] * len(odd), _ODD_BYTES.of(text, self._scripts))
+        left_out = {own for own, is_paid in zip(odd, paid, strict=True) if not is_paid}
+        return [word for word in rare if word.text.lower() not in left_out]
 
     def _frequency(self, word: str) -> float:
         return math.log1p(self.state["counts"].get(word, 0))
@@ -138,6 +150,10 @@ class FGWS(Detector):
             if isinstance(source, WordNet):
                 return math.ceil(sum(map(len, source.proposals(words, None).values())) / len(words))
         return None
+
+    @functools.cached_property
+    def _scripts(self) -> frozenset[str]:
+        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _context(self) -> Context | None:

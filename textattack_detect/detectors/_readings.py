@@ -1,7 +1,7 @@
 """What the speller makes of a batch, for every detector that repairs."""
 
 import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import regex
 
@@ -22,12 +22,19 @@ _TOKEN_END = regex.compile(r"(?r)\S+\Z")
 _MARKS = "\"'.,;:!?"
 
 
-def readings(speller: Speller, batch: Batch, *, bold: bool = False) -> list[Readings]:
-    """For each text, what is read in place of each disguised stretch."""
+def readings(
+    speller: Speller, batch: Batch, bold_rows: Sequence[int] | None = None
+) -> list[Readings]:
+    """For each text, what is read in place of each disguised stretch.
+
+    With `bold_rows` it is for those texts alone, and holds their doubtful readings too.
+    """
+    weighed = batch.remember((speller, "weighed"), lambda: speller.weighed(batch.texts))
+    if bold_rows is not None:
+        batch, weighed = batch.part(bold_rows), [weighed[row] for row in bold_rows]
     found = []
-    for text, read, lost in zip(
-        batch.texts, speller.readings(batch.texts, bold=bold), batch.unreadable, strict=True
-    ):
+    for text, doubts, lost in zip(batch.texts, weighed, batch.unreadable, strict=True):
+        read = speller.decided(doubts, bold=bold_rows is not None)
         read = {word: meant for word, meant in read.items() if not _is_listed(text, word, batch)}
         # A symbol that touches a word can take it along into the victim's unknown token.
         touched = {w: read.get(w, w.text) for w in [*read, *outside(lost, read)] if lost}
@@ -68,6 +75,8 @@ def outside(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:
 
 def _is_listed(text: Text, word: Word, batch: Batch) -> bool:
     """The stretch, or a token that it touches. An entry's everyday words shield only themselves."""
+    if not batch.allow_list.entries:
+        return False
     part = fields(text)[word.field]
     before = _TOKEN_END.search(part, max(0, word.start - MAX_LETTERS), word.start)
     after = part[word.end : word.end + MAX_LETTERS]

@@ -9,15 +9,17 @@ confusables and from anyascii, and sounds are compared by Metaphone. The table o
 is model-written, and the costs were chosen on the design suite.
 """
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from rapidfuzz.distance import OSA
 
-from textattack_detect._language.spelling.context import Context
+from textattack_detect._language.spelling.context import Context, Gap
 from textattack_detect._language.spelling.doubts import LEEWAY, Doubt, Scanner
 from textattack_detect._language.spelling.lexicon import Lexicon
 from textattack_detect._language.spelling.written import Written
-from textattack_detect._text import Text, fields
+from textattack_detect._text import Text, fields, length_of
+from textattack_detect._text.budgets import Budget
 from textattack_detect._text.words import Word, in_case_of, replace
 
 __all__ = ["Context", "Speller"]
@@ -25,6 +27,10 @@ __all__ = ["Context", "Speller"]
 _CONTEXT_WEIGHT, _WORST_FIT, _BEST_FIT = 0.7, -3.0, 5.0
 # What is written wins a tie, and a near one.
 _DOUBT, _BOLD_DOUBT = 0.5, -3.5
+_CONTEXT_TOKENS = Budget(640, 0.33)
+
+Weighed = dict[Word, tuple[Doubt, Mapping[str, float]]]
+"""A text's doubts, each with the log-probabilities of its readings in their context."""
 
 
 class Speller:
@@ -33,34 +39,25 @@ class Speller:
         self._lexicon, self._context, self._slips = Lexicon(counts), context, slips
         self._scanner = Scanner(self._lexicon)
 
-    def readings(self, texts: Sequence[Text], *, bold: bool = False) -> list[dict[Word, str]]:
-        """For each text, the stretches that are read as other words. `bold` adds doubtful ones."""
+    def readings(self, texts: Sequence[Text]) -> list[dict[Word, str]]:
+        """For each text, the stretches that are read as other words."""
+        return list(map(self.decided, self.weighed(texts)))
+
+    def weighed(self, texts: Sequence[Text]) -> list[Weighed]:
+        """Nearly all the work of reading. It serves for several decisions."""
         doubts = list(map(self._doubts, texts))
-        unclear, gaps = [], []
-        for row, (text, own) in enumerate(zip(texts, doubts, strict=True)):
-            # The words around a gap are read first, as they may be disguised too.
-            likely = {w: d.best if d.leads[d.best] > 0 else w.text for w, d in own.items()}
-            parts, shifts = fields(replace(text, likely)), [0, 0]
-            for word, doubt in own.items():
-                start = word.start + shifts[word.field]
-                shifts[word.field] += len(likely[word]) - len(word.text)
-                first, second = sorted([0, *doubt.leads.values()], reverse=True)[:2]
-                if first - second < LEEWAY:
-                    words = (word.text.lower(), *doubt.leads)
-                    end = start + len(likely[word])
-                    gaps.append(Context.gap(parts[word.field], start, end, words))
-                    unclear.append((row, word))
-        distinct = list(dict.fromkeys(gaps))
+        gaps = list(map(self._gaps, texts, doubts))
+        distinct = list(dict.fromkeys(gap for own in gaps for gap in own.values()))
         found = dict(zip(distinct, self._context.chances(distinct), strict=True))
-        fits = {place: found[gap] for place, gap in zip(unclear, gaps, strict=True)}
         return [
-            {
-                word: meant
-                for word, doubt in own.items()
-                if (meant := self._chosen(word.text, doubt, fits.get((row, word), {}), bold))
-            }
-            for row, own in enumerate(doubts)
+            {word: (doubt, found[at[word]] if word in at else {}) for word, doubt in own.items()}
+            for own, at in zip(doubts, gaps, strict=True)
         ]
+
+    def decided(self, weighed: Weighed, *, bold: bool = False) -> dict[Word, str]:
+        """`bold` adds doubtful readings."""
+        chosen = {word: self._chosen(word.text, *own, bold) for word, own in weighed.items()}
+        return {word: meant for word, meant in chosen.items() if meant}
 
     def strangers(self, text: Text) -> list[Word]:
         """The runs of letters that are no word, name, number or address of any language."""
@@ -84,6 +81,24 @@ class Speller:
             for doubt in self._scanner.doubts(part)
         }
 
+    def _gaps(self, text: Text, doubts: Mapping[Word, Doubt]) -> dict[Word, Gap]:
+        """For the doubts that the context must settle, as far as the budget goes."""
+        # The words around a gap are read first, as they may be disguised too.
+        likely = {w: d.best if d.leads[d.best] > 0 else w.text for w, d in doubts.items()}
+        parts, shifts, gaps = fields(replace(text, likely)), [0, 0], {}
+        for word, doubt in doubts.items():
+            start = word.start + shifts[word.field]
+            shifts[word.field] += len(likely[word]) - len(word.text)
+            first, second = sorted([0, *doubt.leads.values()], reverse=True)[:2]
+            if first - second < LEEWAY:
+                words = (word.text.lower(), *doubt.leads)
+                gaps[word] = Context.gap(parts[word.field], start, start + len(likely[word]), words)
+        if not gaps:
+            return {}
+        budget = _CONTEXT_TOKENS.of(text, self._lexicon.scripts)
+        paid = self._context.afforded(list(gaps.values()), _shares(list(gaps), text), budget)
+        return {word: gap for word, gap in zip(gaps, paid, strict=True) if gap}
+
     def _chosen(
         self, written: str, doubt: Doubt, chances: Mapping[str, float], bold: bool
     ) -> str | None:
@@ -101,3 +116,10 @@ class Speller:
         if is_slip and not self._slips and OSA.distance(written.lower(), meant) == 1:
             return None
         return in_case_of(written, meant)
+
+
+def _shares(words: Sequence[Word], text: Text) -> list[float]:
+    """For each word, the share of the text that is nearer to it than to the others."""
+    places = [w.field * len(fields(text)[0]) + (w.start + w.end) / 2 for w in words]
+    edges = [0, *(sum(pair) / 2 for pair in itertools.pairwise(places)), length_of(text)]
+    return [(end - start) / edges[-1] for start, end in itertools.pairwise(edges)]

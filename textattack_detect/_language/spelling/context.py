@@ -14,12 +14,17 @@ from textattack_detect._models.encoder import Encoder
 
 _SIDE_CHARACTERS = 60
 _BLOCK = 512
+_SHORTER_SIDES = (_SIDE_CHARACTERS, 40, 25, 15, 8)
+_FEWEST_TOKENS = 6
 
 
 class Gap(NamedTuple):
     before: str
     after: str
     words: Sequence[str]
+
+    def within(self, side: int) -> "Gap":
+        return Gap(self.before[-side:], self.after[:side], self.words)
 
 
 class Context:
@@ -35,6 +40,18 @@ class Context:
         before = text[max(0, start - _SIDE_CHARACTERS) : start]
         return Gap(before, text[end : end + _SIDE_CHARACTERS], words)
 
+    def afforded(
+        self, gaps: Sequence[Gap], shares: Sequence[float], budget: float
+    ) -> Sequence[Gap | None]:
+        """A text's gaps, if they take no more tokens than the budget.
+
+        Otherwise each has its share of it, and is cut to fit or left out.
+        """
+        totals = itertools.accumulate(map(self._size, dict.fromkeys(gaps)))
+        if all(total <= budget for total in totals):
+            return gaps
+        return [self._cut(gap, share * budget) for gap, share in zip(gaps, shares, strict=True)]
+
     def chances(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
         """For each gap, the log-probability there of those of its words that are one token."""
         found = []
@@ -42,10 +59,20 @@ class Context:
             found += self._chances(gaps[start : start + _BLOCK])
         return found
 
+    def _cut(self, gap: Gap, tokens: float) -> Gap | None:
+        shorter = map(gap.within, _SHORTER_SIDES if tokens >= _FEWEST_TOKENS else ())
+        return next((own for own in shorter if self._size(own) <= tokens), None)
+
+    def _size(self, gap: Gap) -> int:
+        return len(self._encoder.tokens([self._masked(gap)])["input_ids"][0])
+
+    def _masked(self, gap: Gap) -> str:
+        mask: str = self._encoder.tokenizer.mask_token
+        return gap.before.replace(mask, "") + mask + gap.after.replace(mask, "")
+
     def _chances(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
         encoder, found = self._encoder, {}
-        mask, mask_id = encoder.tokenizer.mask_token, encoder.tokenizer.mask_token_id
-        texts = [g.before.replace(mask, "") + mask + g.after.replace(mask, "") for g in gaps]
+        mask_id, texts = encoder.tokenizer.mask_token_id, list(map(self._masked, gaps))
         words = list(dict.fromkeys(word for gap in gaps for word in gap.words))
         # Without the tokens that stand around every text.
         around = set(encoder.tokens([""])["input_ids"][0])

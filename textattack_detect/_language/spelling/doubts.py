@@ -1,8 +1,9 @@
 """The stretches of a text that may be disguised words, each with its readings."""
 
 import functools
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import regex
@@ -10,13 +11,15 @@ import regex
 from textattack_detect._language.spelling import glyphs
 from textattack_detect._language.spelling.lexicon import Lexicon
 from textattack_detect._language.spelling.respelling import SHORT_WORDS, respellings
-from textattack_detect._language.spelling.search import walk
+from textattack_detect._language.spelling.search import Way, walk
 from textattack_detect._language.spelling.written import (
     FEWEST_LETTERS,
     LETTER,
     ORDINARY_SIGN,
     Written,
 )
+from textattack_detect._models.pauses import pause_point
+from textattack_detect._text.budgets import counted_length
 
 LEEWAY = 4.0
 """In nats: a reading that trails by less may still win by its context."""
@@ -24,7 +27,9 @@ LEEWAY = 4.0
 _MOST_SIGNS, _MOST_READINGS = 4, 8
 _NOT_STANDARD = 3.0
 # Text that is made to be slow gets a narrow search, until plain text has earned the work back.
-_BEAM, _FREE_WAYS, _WAYS_PER_CHARACTER = 16, 20_000, 30
+_BEAM, _FREE_WAYS, _WAYS_PER_CHARACTER = 16, 12_000, 6
+# That search has ways of its own for each atom, so no other part of the text can use them up.
+_NARROW_BEAM, _NARROW_WAYS_PER_CHARACTER, _FEWEST_NARROW_WAYS = 4, 6, 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Scanner:
         # By the number of atoms that are dealt with: the gain, the doubt, and where that starts.
         best: dict[int, tuple[float, Doubt | None, int]] = {0: (0, None, 0)}
         for first in range(len(written.spans)):
+            pause_point()
             for last, doubt in [(first, None), *scan.doubts_from(first)]:
                 gain = best[first][0] + (max(doubt.leads[doubt.best], 1e-3) if doubt else 0)
                 if last + 1 not in best or gain > best[last + 1][0]:
@@ -71,6 +77,8 @@ class _Scan:
         self._text, self._spans, self._atoms = written.text, written.spans, written.atoms
         self._sure, self._bounds = written.sure, written.bounds
         self._ways = 0
+        length = counted_length(self._text, self._lexicon.scripts)
+        self._rate = _WAYS_PER_CHARACTER * length / max(1, len(self._text))
 
     def doubts_from(self, first: int) -> Iterator[tuple[int, Doubt]]:
         """Each with the number of its last atom."""
@@ -100,14 +108,28 @@ class _Scan:
                 for word, chance in self._scanner.respellings(letters).items():
                     yield (first, start, end), word, chance - changed
         before = self._signs(self._bounds[first][0], start)[1]
-        for own in range(start - before, start + 1) if self._invites(first, before) else ():
-            yield from self._walked(first, own)
+        starts = range(start - before, start + 1)
+        for own in starts if self._invites(first, before) else ():
+            yield from self._walked(first, own, self._search(first, own, len(starts)))
 
-    def _walked(self, first: int, start: int) -> Iterator[tuple[tuple[int, int, int], str, float]]:
+    def _search(self, first: int, start: int, searches: int) -> Iterator[tuple[int, str, Way]]:
+        """One of the `searches` that start at this atom or at a sign before it."""
+        if self._ways < _FREE_WAYS + self._rate * start:
+            for found in walk(self._text, start, self._lexicon.starts, _BEAM):
+                self._ways += 1
+                yield found
+            return
+        size = self._spans[first][1] - self._bounds[first][0]
+        ways = max(_FEWEST_NARROW_WAYS, _NARROW_WAYS_PER_CHARACTER * size) // searches
+        # A short atom may be the first of many pieces of a word, so its search must get far.
+        beam = max(1, min(_NARROW_BEAM, size // (2 * searches)))
+        yield from itertools.islice(walk(self._text, start, self._lexicon.starts, beam), ways)
+
+    def _walked(
+        self, first: int, start: int, search: Iterable[tuple[int, str, Way]]
+    ) -> Iterator[tuple[tuple[int, int, int], str, float]]:
         lexicon, spans, last = self._lexicon, self._spans, first
-        beam = _BEAM if self._ways < _FREE_WAYS + _WAYS_PER_CHARACTER * start else 1
-        for place, word, way in walk(self._text, start, lexicon.starts, beam):
-            self._ways += 1
+        for place, word, way in search:
             while last + 1 < len(spans) and place > spans[last + 1][0]:
                 if self._bounds[last][1] < spans[last + 1][0]:
                     return  # An address or a clitic stands between.

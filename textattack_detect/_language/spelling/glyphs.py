@@ -62,6 +62,8 @@ _HIDDEN_RUN = regex.compile(f"{HIDDEN}++")
 # Past a few, more of the same character say nothing new.
 _LONG_RUN = regex.compile(r"(?s)(.)\1{3,}+")
 _MOST_REPEATS = 3
+# To normalise a run of marks takes the square of its length.
+_LONGEST_WORD = 200
 
 
 def steps(text: str, place: int) -> list[tuple[int, Step]]:
@@ -122,5 +124,6 @@ def _look_alikes(character: str) -> list[str]:
 
 def is_mixed(written: str) -> bool:
     """Whether it has letters of two scripts, or letters in a style that no language uses."""
+    written = written[:_LONGEST_WORD]
     is_styled = unicodedata.normalize("NFKC", written) != unicodedata.normalize("NFC", written)
     return is_styled or bool(confusables.is_mixed_script(written))

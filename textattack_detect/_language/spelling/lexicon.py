@@ -8,8 +8,10 @@ from collections.abc import Mapping
 
 import jellyfish
 import lemminflect
+import numpy as np
 import wordfreq
 
+from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import is_stop_word
 
 # Natural logarithms of a word's share of running text. Once in a million words is -13.8.
@@ -34,17 +36,34 @@ class Index:
     def __init__(self, chances: Mapping[str, float]) -> None:
         self.starts: dict[str, float] = {}
         """Each start of a word, with the log-probability of the likeliest word that has it."""
-        self.by_length: dict[int, list[str]] = defaultdict(list)
+        by_length: dict[int, list[str]] = defaultdict(list)
         self.by_sound: dict[str, list[str]] = defaultdict(list)
         self.by_consonants: dict[str, list[str]] = defaultdict(list)
         self.by_letters: dict[str, list[str]] = defaultdict(list)
         for word in sorted(chances, key=chances.__getitem__, reverse=True):
             for end in range(1, len(word) + 1):
                 self.starts.setdefault(word[:end], chances[word])
-            self.by_length[len(word)].append(word)
+            by_length[len(word)].append(word)
             self.by_sound[sound_of(word)].append(word)
             self.by_consonants[consonants_of(word)].append(word)
             self.by_letters[letters_of(word)].append(word)
+        self._by_length = {
+            length: (np.array(words, object), np.array(list(map(_letter_bits, words)), np.uint32))
+            for length, words in by_length.items()
+        }
+
+    def maybe_near(self, letters: str, length: int, slips: int) -> list[str]:
+        """The words of this length, but for most of those that are more slips away.
+
+        A slip brings in one letter at most, and takes out one at most.
+        """
+        if length not in self._by_length:
+            return []
+        (words, bits), own = self._by_length[length], np.uint32(_letter_bits(letters))
+        added, lost = bits & ~own, own & ~bits
+        for differing in (added, lost) * slips:
+            differing &= differing - 1  # This clears one bit.
+        return list(words[(added | lost) == 0])
 
 
 class Lexicon:
@@ -53,6 +72,7 @@ class Lexicon:
     def __init__(self, counts: Mapping[str, int]) -> None:
         self._counts, self._total = counts, max(sum(counts.values()), 10_000)
         self.chance = functools.lru_cache(_REMEMBERED)(self._chance)
+        self.scripts = scripts_of(counts)
         english = _english_index()
         own = [w for w in counts if w.isalpha() and _listed(w) < _RAREST_MEANT and counts[w] > 1]
         self.indexes = english, Index({word: self.chance(word) for word in own})
@@ -101,6 +121,10 @@ def consonants_of(word: str) -> str:
 
 def letters_of(word: str) -> str:
     return "".join(sorted(word))
+
+
+def _letter_bits(word: str) -> int:
+    return sum({1 << (ord(letter) % 32) for letter in word})
 
 
 def _listed(word: str) -> float:

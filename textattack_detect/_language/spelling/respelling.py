@@ -38,7 +38,7 @@ def _near(letters: str, lexicon: Lexicon) -> Iterator[tuple[str, float]]:
     most = 1 + (len(letters) >= _TWO_SLIP_LETTERS)
     for index in lexicon.indexes:
         for length in range(max(2, len(letters) - most), len(letters) + most + 1):
-            words = index.by_length.get(length, ())
+            words = index.maybe_near(letters, length, most)
             for word, slips, _ in process.extract(
                 letters, words, scorer=OSA.distance, score_cutoff=most, limit=None
             ):

@@ -19,7 +19,7 @@ _NOT_READ = {
     r"|[A-Z]{1,2}&[A-Z]{1,2})(?![\w/])",
     "endings in brackets": r"(?<=\w)\(\w{1,2}\)(?![\w(])|\(s\)(?=he\b)",
     "measures": r"(?i:\d{1,9}(?:st|nd|rd|th|[ap]m|ft|[kmc][gmlb]|gb|lbs?|oz|hrs?|mins?|mph)\b"
-    r"|\d{2,9}[skmp]\b|(?<![\w.])\d{1,9}(?:[.,:]\d{1,9})++(?![\w.]))",
+    r"|\d{2,9}[skmp]\b|(?<![\w.])\d{1,9}(?:[.,:]\d{1,9}){1,99}+(?![\w.]))",
     "clitics": rf"(?i:n{_APOSTROPHE}t\b|{_APOSTROPHE}(?:s|re|ve|ll|d|m|t)\b)",
     "flags": rf"(?:{_FLAG_LETTER}{{2}})++(?!{_FLAG_LETTER})",
     "scripts without letter case": rf"(?:(?!{glyphs.HIDDEN})\p{{Lo}}\p{{M}}*+){{2,}}",

@@ -15,6 +15,7 @@ from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import fields
+from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import replace
 from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._combined import heads, parts, signals
@@ -118,7 +119,7 @@ class Combined(Detector):
         """Every signal looks at the text as it is read, so a harmless typo costs nothing."""
         changes = self._readings(batch)
         read = batch.of(map(replace, batch.texts, changes))
-        cuts = list(map(plain_passages, read.texts))
+        cuts = [self._reader.passages(text, self._scripts) for text in read.texts]
         tagged = heads.read(self._reader, self.state, cuts, batch.allow_list)
         for text, words, chances in zip(read.texts, tagged.words, tagged.swapped, strict=True):
             chances[[signals.is_name(word, text) for word in words]] = 0
@@ -159,8 +160,8 @@ class Combined(Detector):
         changes = readings(self._speller, batch)
         allowed = ~batch.of(map(replace, batch.texts, changes)).blocked & ~batch.blocked
         if batch.protects and (rows := np.flatnonzero(allowed).tolist()):
-            bold = readings(self._speller, own := batch.part(rows), bold=True)
-            blocked = batch.of(map(replace, own.texts, bold)).blocked
+            bold = readings(self._speller, batch, bold_rows=rows)
+            blocked = batch.of(map(replace, batch.part(rows).texts, bold)).blocked
             for row, other in itertools.compress(zip(rows, bold, strict=True), blocked):
                 changes[row] = other
         return changes
@@ -168,6 +169,10 @@ class Combined(Detector):
     @functools.cached_property
     def _reader(self) -> Reader:
         return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
+
+    @functools.cached_property
+    def _scripts(self) -> frozenset[str]:
+        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _context(self) -> Context:

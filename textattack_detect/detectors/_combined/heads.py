@@ -16,15 +16,13 @@ from sklearn.linear_model import Ridge
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
-from textattack_detect._language.passages import BLOCK_PASSAGES, Passage
+from textattack_detect._language.passages import BLOCK_PASSAGES, Cut, Passage
 from textattack_detect._language.word_classes import forms_of
 from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._geometry import Floats
 
-Cut = list[tuple[Passage, list[Word]]]
-"""A text's passages, each with its words."""
 Chances = NDArray[np.float32]
 
 _MAX_ROUNDS = 4

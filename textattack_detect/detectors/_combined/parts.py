@@ -1,5 +1,6 @@
 """Ask the victim about the parts of a text, since the whole can hide what one of them says."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from textattack_detect._language.sentences import sentence_spans
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text, fields, from_fields, in_chunks
+from textattack_detect._text.budgets import Budget, afforded
 from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors._geometry import Floats, log_of, margins
 from textattack_detect.detectors._readings import Readings
@@ -23,6 +25,9 @@ _RUN_SHARE = 0.6
 _TRIAL_WORDS = 5000
 _MOST_OTHER_CHARACTERS = 5000
 _SURE = 0.25
+_SENTENCES = Budget(12, 1 / 24)
+# For the victim, on disguised sentences past its window.
+_UNSEEN_TOKENS = Budget(2048, 0.3)
 _TAIL, _LEAST_SCALE = 0.03, 0.3
 # Shares of honest texts. A part counts from the first, and counts fully from the second.
 _UNUSUAL, _RARE = 0.04, 0.01
@@ -68,7 +73,7 @@ def telling(
         return dict(_blocked_parts(read, undecided, learned))
     truncated = batch.truncated
     rows = (row for row in undecided if truncated[row])
-    found = ((row, _turned_part(batch, row, changes[row], learned)) for row in rows)
+    found = ((row, _turned_part(batch, row, changes[row], read, learned)) for row in rows)
     return {row: part for row, part in found if part}
 
 
@@ -77,6 +82,9 @@ def parts_of(text: Text, size: int) -> list[Word]:
     found = []
     for field, whole in enumerate(fields(text)):
         spans = [s for s in sentence_spans(whole) if len(whole[slice(*s)].split()) >= _FEWEST_WORDS]
+        # The runs cover the sentences that are left out.
+        longest = sorted(spans, key=lambda span: span[0] - span[1])[: int(_SENTENCES.of(whole))]
+        spans = sorted(longest)
         if len(words := find_words(whole)) > size / 2:
             run = min(size, math.ceil(len(words) * _RUN_SHARE))
             firsts = [*range(0, len(words) - run, run // 2), len(words) - run]
@@ -101,10 +109,13 @@ def _blocked_parts(read: Batch, rows: list[int], learned: Learned) -> Iterator[t
             yield row, Telling(margin, text, _RARE / max(chance, _RARE))
 
 
-def _turned_part(batch: Batch, row: int, changes: Readings, learned: Learned) -> Telling | None:
+def _turned_part(
+    batch: Batch, row: int, changes: Readings, read: Batch, learned: Learned
+) -> Telling | None:
     """A sentence past the window that is sure of another class, and disguised beyond a slip.
 
-    That is so if reading it changes its class, or if it holds several disguised words.
+    That is so if reading it changes its class, or if it holds several disguised words. With more
+    such sentences than the budget pays for, the whole text counts as one that hides something.
     """
     text, seen = batch.texts[row], fields(batch.read_texts[row])
     unseen = [word for word in changes if not seen[word.field][word.start : word.end].strip()]
@@ -119,19 +130,34 @@ def _turned_part(batch: Batch, row: int, changes: Readings, learned: Learned) ->
     if not sentences:
         return None
     meant = {part: str(replace(part.text, own)) for part, own in sentences.items()}
-    before, after = (
-        _margins(batch, (_alone(text, *each) for each in forms), batch.predictions[row])
-        for forms in (((part, part.text) for part in meant), meant.items())
-    )
-    counts = np.array(list(map(len, sentences.values())))
-    against = np.where((before > 0) | (counts > 1), after, 0)
-    margin, part = min(zip(against.tolist(), meant, strict=True))
-    if -margin <= learned["margin"]:
-        return None
+    after = _afforded_margins(batch, row, meant)
+    against = {part: margin for part, margin in after.items() if -margin > learned["margin"]}
+    slips = {part: part.text for part in against if len(sentences[part]) == 1}
+    honest = {part for part, was in _afforded_margins(batch, row, slips).items() if was <= 0}
+    if not (found := [(margin, part) for part, margin in against.items() if part not in honest]):
+        if len(after) == len(meant):
+            return None
+        whole = _margins(batch, [read.texts[row]], batch.predictions[row])[0]
+        return Telling(whole, read.read_texts[row])
+    margin, part = min(found)
     earlier = (w for w in changes if w.field == part.field and w.start < part.start)
     start = part.start + sum(len(changes[word]) - len(word.text) for word in earlier)
     end = start + len(meant[part])
     return Telling(margin, _blanked(replace(text, changes), part.field, start, end))
+
+
+def _afforded_margins(batch: Batch, row: int, written: Mapping[Word, str]) -> dict[Word, float]:
+    """Of these forms of a text's parts, for those that its budget pays for."""
+    text, costs = batch.texts[row], batch.of(written.values()).token_counts if written else []
+    if not isinstance(text, str):  # The other text of the pair is read with each part.
+        window, *others = batch.of([text, *text[::-1]]).token_counts
+        costs = [
+            min(window, c + others[part.field]) for part, c in zip(written, costs, strict=True)
+        ]
+    paid = afforded(costs, [len(part.text) for part in written], _UNSEEN_TOKENS.of(text))
+    asked = (_alone(text, *each) for each in itertools.compress(written.items(), paid))
+    found = _margins(batch, asked, batch.predictions[row])
+    return dict(zip(itertools.compress(written, paid), found.tolist(), strict=True))
 
 
 def _short_sentences(text: str) -> Iterator[tuple[int, int]]:

@@ -9,12 +9,19 @@ import torch
 
 from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
-from textattack_detect._language.passages import Passage, passages_of, per_passage, word_states
+from textattack_detect._language.passages import (
+    Cut,
+    Passage,
+    passages_of,
+    per_passage,
+    thinned,
+    word_states,
+)
 from textattack_detect._language.word_vectors import WordVectors
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.products import packed_products
 from textattack_detect._text import Text, fields, from_fields
-from textattack_detect._text.words import Word, is_stop_word
+from textattack_detect._text.words import is_stop_word
 
 # As shares of the depth. The top layers serve the encoder's own task, and tell less.
 _LAYERS = (7 / 12, 9 / 12)
@@ -44,6 +51,10 @@ class Reader:
                 del stack[self._layers[-1] :]
                 break
         self._products = packed_products(model)
+
+    def passages(self, text: Text, scripts: frozenset[str]) -> Cut:
+        """Its plain passages, as far as its budget goes. `scripts` are the reference's."""
+        return thinned(self._encoder, plain_passages(text), text, scripts)
 
     def states(self, passages: Sequence[Passage]) -> Iterator[tuple[int, torch.Tensor]]:
         """Each passage's number with its words' states, a batch at a time."""
@@ -81,7 +92,7 @@ class Reader:
         return WordVectors(list(ids), np.asarray(matrix - matrix.sum(axis=0) / max(1, len(ids))))
 
 
-def plain_passages(text: Text) -> list[tuple[Passage, list[Word]]]:
+def plain_passages(text: Text) -> Cut:
     """In lower case and with ordinary spacing, each with the text's own words."""
     # Markup gives way to as many characters, so that the words keep their places.
     parts = [

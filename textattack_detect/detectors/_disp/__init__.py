@@ -12,7 +12,7 @@ import numpy as np
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._language.corruption import Corrupter
-from textattack_detect._language.passages import BLOCK_PASSAGES, Passage, passages_of
+from textattack_detect._language.passages import BLOCK_PASSAGES, Cut, Passage, passages_of, thinned
 from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.word_vectors import (
     WordVectors,
@@ -23,6 +23,8 @@ from textattack_detect._language.word_vectors import (
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._settings import About, Resource
+from textattack_detect._text import Text
+from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import Word, in_case_of
 from textattack_detect.detectors._base import Detector, SuspectWord, restored
 from textattack_detect.detectors._disp import estimator as estimation
@@ -141,7 +143,7 @@ class DISP(Detector):
         """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""
         unsure = batch.probabilities.max(axis=1) < self.sure
         thresholds = np.where(unsure, self.threshold, max(self.threshold, _LIKELY))
-        cuts = ((row, *cut) for row, text in enumerate(batch.texts) for cut in passages_of(text))
+        cuts = ((row, *cut) for row, text in enumerate(batch.texts) for cut in self._cut(text))
         found: list[list[tuple[Word, float, list[str]]]] = [[] for _ in batch.texts]
         while block := list(itertools.islice(cuts, BLOCK_PASSAGES)):
             for row, word, chance, originals in self._find(block, thresholds):
@@ -163,6 +165,9 @@ class DISP(Detector):
         ]
         # Rounding keeps a batch's padding from choosing between equals.
         return [list(option(*best)) for best in enumerate(np.round(losses, 3).argmax(0).tolist())]
+
+    def _cut(self, text: Text) -> Cut:
+        return thinned(self._body, list(passages_of(text)), text, self._scripts)
 
     def _find(
         self, cut: list[tuple[int, Passage, list[Word]]], thresholds: Floats
@@ -199,6 +204,10 @@ class DISP(Detector):
     def _observed(self, words: list[str]) -> WordVectors:
         source = None if self.state["vectors_from_file"] else self._word_source
         return embedded(words, source) if isinstance(source, Encoder) else self._known.of(words)
+
+    @functools.cached_property
+    def _scripts(self) -> frozenset[str]:
+        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _context(self) -> Context | None:

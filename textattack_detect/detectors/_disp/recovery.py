@@ -9,6 +9,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from textattack_detect._language.word_vectors import WordVectors
+from textattack_detect._models.pauses import pause_point
 from textattack_detect._text.words import is_stop_word
 
 # Added to the cosines with the context's estimate and with the word as written.
@@ -20,7 +21,7 @@ _STOP_WORD_COST = 0.3
 # A real word is less often a typo than an unknown one is.
 _KNOWN_WORD_SPELLING = 0.3
 _TWO_EDIT_LETTERS = 7
-_BLOCK = 256
+_BLOCK = 128
 
 
 class Originals(NamedTuple):
@@ -47,6 +48,7 @@ class Recovery:
                 queries[row] += written.unit[written.rows[word]]
         recovered: list[Originals] = []
         for start in range(0, len(words), _BLOCK):
+            pause_point()
             block = words[start : start + _BLOCK]
             nearness = queries[start : start + _BLOCK] @ self._vocabulary.unit.T
             edits = process.cdist(
@@ -67,5 +69,8 @@ class Recovery:
             spelling = (_ONE_EDIT if edits[row] == 1 else _TWO_EDITS) + _SAME_ENDS * same_ends
             scores[row] += spelling * (_KNOWN_WORD_SPELLING if known else 1)
         scores[edits == 0] = -np.inf
-        best = np.argsort(-scores, kind="stable")[: self._kept]
+        # To sort the whole vocabulary would take longer than all the rest.
+        least = np.partition(scores, -min(self._kept, len(scores)))[-self._kept :].min()
+        top = np.flatnonzero(scores >= least)
+        best = top[np.argsort(-scores[top], kind="stable")[: self._kept]]
         return Originals([candidates[row] for row in best], not known and edits[best[0]] == 1)

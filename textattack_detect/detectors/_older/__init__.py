@@ -10,10 +10,11 @@ import numpy as np
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import Resource
 from textattack_detect._text import Text
+from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._combined import heads
-from textattack_detect.detectors._combined.reader import Reader, plain_passages
+from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._combined.signals import Findings, saliencies, share
 from textattack_detect.detectors._geometry import Floats, log_of, margins
 from textattack_detect.detectors._older.spelling import Speller
@@ -52,7 +53,7 @@ class FirstCombined(Detector):
             for own in map(self._speller.corrections, texts)
         ]
         corrected = batch.of(map(replace, texts, corrections))
-        cuts = list(map(plain_passages, corrected.texts))
+        cuts = [self._reader.passages(text, self._scripts) for text in corrected.texts]
         reading = heads.read(self._reader, self.state, cuts, batch.allow_list)
         words = reading.words
 
@@ -71,6 +72,10 @@ class FirstCombined(Detector):
         ]
         suspects = list(map(_suspects, texts, corrections, words, reading.swapped))
         return Findings(np.stack(columns, axis=1), suspects)
+
+    @functools.cached_property
+    def _scripts(self) -> frozenset[str]:
+        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _reader(self) -> Reader:
