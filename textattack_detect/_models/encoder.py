@@ -93,8 +93,9 @@ class Encoder:
         for rows, inputs, masks in self._counted_batches(tokens, "Taking gradients"):
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
                 # In single precision a sure victim's loss, and so its gradient, rounds to zero.
+                # Apple's GPUs have no double precision, so the loss is taken on the processor.
                 with fast_products(), shortcuts.first_token_only(self.model):
-                    logits = decisions(self.forward(inputs).logits.double())
+                    logits = decisions(self.forward(inputs).logits.cpu().double())
                 loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
                 (gradient,) = torch.autograd.grad(loss, watched[0])
             if self.model.config.model_type == "xlnet":  # XLNet puts the batch second.

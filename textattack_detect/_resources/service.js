@@ -8,6 +8,7 @@ function element(tag, text, kind = "") {
 }
 
 function named(prediction) {
+  if (prediction === null) return "none, as the model failed on this text";
   const names = [prediction].flat().map((number) => classes[number] ?? `class ${number}`);
   return names.join(", ") || "no label";
 }
@@ -17,7 +18,7 @@ function verdict(found) {
     ["The model says", named(found.prediction)],
     ["Answer to serve", named(found.robust_prediction)],
   ];
-  if ("p_value" in found && !found.blocked) {
+  if ("p_value" in found && !found.blocked && !found.victim_error) {
     const share = `${(100 * found.p_value).toFixed(1)}%`;
     facts.push(["Suspicion", `${share} of clean texts look at least as suspect`]);
   }

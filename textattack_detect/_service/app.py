@@ -47,8 +47,10 @@ _REFUSALS = {
 
 class Verdict(pydantic.BaseModel):
     flagged: bool = pydantic.Field(description="Whether the text looks attacked.")
-    prediction: Answer = pydantic.Field(description="The model's own class, or its labels.")
-    robust_prediction: Answer = pydantic.Field(description="The answer to act on.")
+    prediction: Answer | None = pydantic.Field(
+        description="The model's own class, or its labels. Null if it failed on this text."
+    )
+    robust_prediction: Answer | None = pydantic.Field(description="The answer to act on.")
 
 
 class Problem(pydantic.BaseModel):

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
+from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.spelling.lexicon import in_dictionary
@@ -47,7 +48,7 @@ class FGWS(Detector):
 
     needs = "probabilities; a source of synonyms"
     cost = "one more victim pass, and a look-up of each new rare word"
-    method_version = 2
+    method_version = DETECTOR_METHODS["fgws"]
     repairs = True
     explanation_rank = 3
 

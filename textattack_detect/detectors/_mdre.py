@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
+from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
@@ -35,7 +36,7 @@ class MDRE(Detector):
     Characteristics of Data Representations", RepL4NLP 2022.
     """
 
-    method_version = 2
+    method_version = DETECTOR_METHODS["mdre"]
     needs = "the victim's last layer, or else its logits; other encoders"
     cost = "the shared victim pass, and a pass of each other encoder"
     needs_layers = self_trains = True

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
+from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.spelling import Context, Speller
@@ -59,7 +60,7 @@ class Combined(Detector):
     It has no paper: the method is this package's own, and docs/detectors.md describes it.
     """
 
-    method_version = 2
+    method_version = DETECTOR_METHODS["combined"]
     needs = "probabilities, and gradients if it can; RoBERTa, with two heads trained in minutes"
     cost = "about 6 more victim passes, and more with protected classes"
     self_trains = always_self_trains = rising = True

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import numpy as np
 
+from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._language.corruption import Corrupter
@@ -68,7 +69,7 @@ class DISP(Detector):
 
     needs = "probabilities; two small transformers, trained for some minutes"
     cost = "a discriminator pass; with suspects, an estimator pass and 1 to 3 victim passes"
-    method_version = 2
+    method_version = DETECTOR_METHODS["disp"]
     repairs = True
     explanation_rank = 4
 
