@@ -18,6 +18,7 @@ from tiny_classifiers import LABELS, TEXTS, fit_on, settings_for
 from textattack_detect import Batch
 from textattack_detect._language.spelling import Context, Speller, doubts
 from textattack_detect._language.spelling.lexicon import Index
+from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import find_words
 from textattack_detect.detectors import FGWS
 from textattack_detect.detectors._combined.parts import parts_of, telling
@@ -80,6 +81,13 @@ def test_garbage_hides_no_disguised_word(guard, kind):
     assert found.flagged or found.blocked
 
 
+def test_a_text_that_swamps_the_speller_is_suspect_and_one_with_many_slips_is_not(guard):
+    slips = PROSE.replace(" film ", " flim ").replace(" story ", " stroy ")
+    batch = guard.batch([costly.made("signs for letters", 1500, WORDS), slips])
+    swaps = guard._contents.fitted[0].detector.score(batch)[:, 1]
+    assert swaps[0] > 0 > swaps[1]
+
+
 def test_a_word_among_plain_ones_keeps_its_context_after_any_garbage(models, monkeypatch):
     asked, context = [], Context(models.masked, "")
     monkeypatch.setattr(context, "chances", lambda gaps: asked.append(gaps) or [{}] * len(gaps))
@@ -101,8 +109,6 @@ def test_a_costly_text_changes_no_other_s_verdict(guard):
 
 
 def test_the_tagger_loses_no_plain_word_to_garbage_nor_any_of_the_reference_s_script(guard):
-    from textattack_detect._text.budgets import scripts_of
-
     reader = guard._contents.fitted[0].detector._reader
 
     def read(text, counts):
@@ -112,9 +118,10 @@ def test_the_tagger_loses_no_plain_word_to_garbage_nor_any_of_the_reference_s_sc
     words = read(text := f"{garbage} the wonderful story {garbage}", {"film": 500, "caf\u00e9": 1})
     assert {"the", "wonderful", "story"} <= set(words)
     assert len(words) < len(find_words(text))
-    russian = "\u0434\u0430, \u043d\u0443! " * 300
-    assert len(read(russian, {"\u0434\u0430": 9, "film": 100})) == 600
-    assert sum(len(p.spelled_out()[0]) for p, _ in reader.passages(russian, frozenset())) < 2100
+    cyrillic = "\u044f,\u044e!" * 300
+    assert (
+        len(read(cyrillic, {"film": 100})) < len(read(cyrillic, {"\u044f": 9, "film": 100})) == 600
+    )
 
 
 def test_tiny_sentences_do_not_multiply_a_text_s_parts():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
-from textattack_detect._language.spelling import Speller
+from textattack_detect._language.spelling import Speller, Weighed
 from textattack_detect._language.spelling.lexicon import in_dictionary
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text, fields
@@ -29,7 +29,7 @@ def readings(
 
     With `bold_rows` it is for those texts alone, and holds their doubtful readings too.
     """
-    weighed = batch.remember((speller, "weighed"), lambda: speller.weighed(batch.texts))
+    weighed = _weighed(speller, batch)
     if bold_rows is not None:
         batch, weighed = batch.part(bold_rows), [weighed[row] for row in bold_rows]
     found = []
@@ -45,6 +45,11 @@ def readings(
                 read[word] = _set_apart(text, word, meant)
         found.append(read)
     return found
+
+
+def swamped(speller: Speller, batch: Batch) -> list[bool]:
+    """Which texts have far more doubtful words than the speller may weigh."""
+    return list(map(speller.is_swamped, _weighed(speller, batch)))
 
 
 def with_readings(
@@ -71,6 +76,10 @@ def outside(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:
         return number > 0 and spans[number - 1][::2] > (word.field, word.start)
 
     return [word for word in words if not is_inside(word)]
+
+
+def _weighed(speller: Speller, batch: Batch) -> list[Weighed]:
+    return batch.remember((speller, "weighed"), lambda: speller.weighed(batch.texts))
 
 
 def _is_listed(text: Text, word: Word, batch: Batch) -> bool:

@@ -22,15 +22,15 @@ from textattack_detect._text import Text, fields, length_of
 from textattack_detect._text.budgets import Budget
 from textattack_detect._text.words import Word, in_case_of, replace
 
-__all__ = ["Context", "Speller"]
+__all__ = ["Context", "Speller", "Weighed"]
 
 _CONTEXT_WEIGHT, _WORST_FIT, _BEST_FIT = 0.7, -3.0, 5.0
 # What is written wins a tie, and a near one.
 _DOUBT, _BOLD_DOUBT = 0.5, -3.5
 _CONTEXT_TOKENS = Budget(640, 0.33)
 
-Weighed = dict[Word, tuple[Doubt, Mapping[str, float]]]
-"""A text's doubts, each with the log-probabilities of its readings in their context."""
+Weighed = dict[Word, tuple[Doubt, Mapping[str, float] | None]]
+"""A text's doubts, each with its readings' log-probabilities in context; None past the budget."""
 
 
 class Speller:
@@ -47,8 +47,9 @@ class Speller:
         """Nearly all the work of reading. It serves for several decisions."""
         doubts = list(map(self._doubts, texts))
         gaps = list(map(self._gaps, texts, doubts))
-        distinct = list(dict.fromkeys(gap for own in gaps for gap in own.values()))
-        found = dict(zip(distinct, self._context.chances(distinct), strict=True))
+        distinct = list(dict.fromkeys(gap for own in gaps for gap in own.values() if gap))
+        found: dict[Gap | None, Mapping[str, float] | None] = {None: None}
+        found.update(zip(distinct, self._context.chances(distinct), strict=True))
         return [
             {word: (doubt, found[at[word]] if word in at else {}) for word, doubt in own.items()}
             for own, at in zip(doubts, gaps, strict=True)
@@ -56,8 +57,16 @@ class Speller:
 
     def decided(self, weighed: Weighed, *, bold: bool = False) -> dict[Word, str]:
         """`bold` adds doubtful readings."""
-        chosen = {word: self._chosen(word.text, *own, bold) for word, own in weighed.items()}
-        return {word: meant for word, meant in chosen.items() if meant}
+        return {
+            word: meant
+            for word, (doubt, chances) in weighed.items()
+            if (meant := self._chosen(word.text, doubt, chances or {}, bold))
+        }
+
+    @staticmethod
+    def is_swamped(weighed: Weighed) -> bool:
+        """Whether the budget left a third of the doubts open, which no honest text comes near."""
+        return 3 * sum(chances is None for _, chances in weighed.values()) > len(weighed)
 
     def strangers(self, text: Text) -> list[Word]:
         """The runs of letters that are no word, name, number or address of any language."""
@@ -81,8 +90,8 @@ class Speller:
             for doubt in self._scanner.doubts(part)
         }
 
-    def _gaps(self, text: Text, doubts: Mapping[Word, Doubt]) -> dict[Word, Gap]:
-        """For the doubts that the context must settle, as far as the budget goes."""
+    def _gaps(self, text: Text, doubts: Mapping[Word, Doubt]) -> dict[Word, Gap | None]:
+        """For the doubts that the context must settle. None where the budget does not reach."""
         # The words around a gap are read first, as they may be disguised too.
         likely = {w: d.best if d.leads[d.best] > 0 else w.text for w, d in doubts.items()}
         parts, shifts, gaps = fields(replace(text, likely)), [0, 0], {}
@@ -97,7 +106,7 @@ class Speller:
             return {}
         budget = _CONTEXT_TOKENS.of(text, self._lexicon.scripts)
         paid = self._context.afforded(list(gaps.values()), _shares(list(gaps), text), budget)
-        return {word: gap for word, gap in zip(gaps, paid, strict=True) if gap}
+        return dict(zip(gaps, paid, strict=True))
 
     def _chosen(
         self, written: str, doubt: Doubt, chances: Mapping[str, float], bold: bool

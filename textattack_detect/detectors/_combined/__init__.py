@@ -22,7 +22,13 @@ from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._combined import heads, parts, signals
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
 from textattack_detect.detectors._geometry import Floats, log_of, margins
-from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, Readings, readings
+from textattack_detect.detectors._readings import (
+    ABOUT_SPELLER,
+    SPELLER,
+    Readings,
+    readings,
+    swamped,
+)
 
 _NEIGHBOURS = 15
 # Clean text has about this share, and differences below it are noise.
@@ -41,7 +47,7 @@ class Combined(Detector):
 
         confidence  -m(x')
         swaps       log(0.05 + e), where e = max(0, sum_i s_i g_i / sum_i g_i - 0.7 mean_i s_i),
-                    or 1 if m(x') < 0
+                    or 1 if m(x') < 0 or the text swamps the speller
         opinion     -m(x') under a linear head on a second encoder
         unreadable  the share of the words of x' that never reach the victim
         strangers   the share that are no word, name or number
@@ -132,6 +138,9 @@ class Combined(Detector):
         shares = np.array(list(map(signals.excess, tagged.swapped, weights)))
         # The tagger cannot see what the speller undid. If that decided the class, all is its.
         shares[margin < 0] = 1
+        # Garbage that uses up the speller's budget may be there to hide a word.
+        is_swamped = np.array(swamped(self._speller, batch))
+        shares[is_swamped] = 1
         judged = list(read.read_texts)
         for row, part in parts.telling(batch, changes, read, self.state["parts"]).items():
             margin[row], judged[row] = part.margin, part.text
@@ -143,7 +152,7 @@ class Combined(Detector):
         if not batch.has_gradients:
             # A vectoriser loses no word of its own training texts, so this column can get a great
             # weight. Honest new words must not outweigh a reading that changes the class.
-            unreadable = np.maximum(unreadable, shares * (margin < 0))
+            unreadable = np.maximum(unreadable, shares * ((margin < 0) | is_swamped))
         columns = [
             -signals.allowing_for_length(margin, sizes, self.state["usual"]),
             np.log(shares + _USUAL_SHARE),
