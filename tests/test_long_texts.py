@@ -147,7 +147,7 @@ def test_a_word_that_the_victim_cannot_read_alone_is_not_cut_up(monitor, text):
 
 def test_a_doubtful_reading_is_taken_only_if_it_makes_the_victim_block(models):
     def model(text):
-        spam = 0.9 if "boring" in text.split() else 0.1 + len(text) % 7 / 100
+        spam = 0.9 if {"boring", "dull", "worst"} & set(text.split()) else 0.1 + len(text) % 7 / 100
         return {"ham": 1 - spam, "spam": spam}
 
     guard = fit_on(model, TEXTS[:200], protect="spam", settings=settings_for(models, "combined"))
