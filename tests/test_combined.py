@@ -132,7 +132,9 @@ def test_a_log_joins_its_own_adversaries(models, monitor):
 
 def test_a_victim_that_never_flips_is_said_so(models, caplog):
     settings = settings_for(models, "combined")
-    monitor = fit_on(WordWeights({"the": 0.1}, bias=2), TEXTS[:200], "combined", settings=settings)
+    monitor = fit_on(
+        WordWeights({"the": 0.1, "tuesday": -3}, bias=2), TEXTS[:200], "combined", settings=settings
+    )
     described = monitor.describe()["detectors"]["combined"]
     assert "without labels" in described["training"]
     assert described["note"].endswith("words weighed equally")

@@ -148,7 +148,7 @@ def test_black_box_detectors_need_only_probabilities(models, reviews):
     assert all(len(set(column(detections, name))) > 1 for name in BLACK_BOX)
 
 
-@pytest.mark.parametrize("name", sorted(set(BUILT_IN) - set(BLACK_BOX)))
+@pytest.mark.parametrize("name", sorted(set(BUILT_IN) - {*BLACK_BOX, "mdre"}))
 def test_the_others_refuse_a_black_box_before_any_work(reviews, name):
     wrapper = WordWeights({"good": 2})
     with pytest.raises(DetectError, match=f"^{name}: it needs the layers"):

@@ -109,7 +109,7 @@ def test_recalibrating_brings_the_rate_back_and_is_saved(monitor, tmp_path):
     assert [own.scores for own in again.score(later[:5])] == [own.scores for own in scores]
     assert again.allow_list == ("Zorblax",)
     assert again.describe()["sizes"]["calibration"] == 500
-    assert again.has_seen([texts(1, 200, 2)[0], texts(1, 100, 0)[0]]).all()
+    assert again.has_seen([texts(500, 200, 2)[0], texts(100, 100, 0)[0]]).all()
     assert flag_rate(again.recalibrate(texts(500, 200, 2), fpr=0.2), later) > 0.14
 
 

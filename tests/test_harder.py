@@ -170,7 +170,7 @@ def test_other_goals_and_other_victims_are_refused():
     with pytest.raises(DetectError, match="harder goal already"):
         harder(harder(swapping(), min_confidence=0.9), min_confidence=0.99)
     with pytest.raises(DetectError, match="fitted for"):
-        harder(swapping(), evade=guard(WordWeights({"good": 1}, bias=3)))
+        harder(swapping(), evade=guard(WordWeights({"good": -4}, bias=3)))
 
 
 def test_the_options_on_the_command_line(attack, models, victim, tmp_path):

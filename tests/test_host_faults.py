@@ -39,7 +39,9 @@ def test_one_rounded_row_does_not_make_logits_of_a_batch():
 
 def test_logits_that_add_up_to_one_are_still_logits():
     low = 1 / (1 + math.exp(5))
-    assert probabilities(Fixed({"a": [3.0, -2.0]}), "a") == pytest.approx([1 - low, low])
+    assert probabilities(Fixed({"a": [3.0, -2.0]}, [2.0, -1.0]), "a") == pytest.approx(
+        [1 - low, low]
+    )
 
 
 @pytest.mark.parametrize(("usual", "positive"), [(0.9, 0.25), (-3.0, 1 / (1 + math.exp(-0.25)))])

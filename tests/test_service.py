@@ -20,6 +20,7 @@ from scripted_logs import Reading, name
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 from tiny_classifiers import TEXTS, fit_on
+from tiny_pipelines import PIPELINE
 
 from textattack_detect import Monitor
 from textattack_detect._cli import main
@@ -504,3 +505,16 @@ def test_the_page_checks_a_text(start, browser):
     assert browser.get_log("browser") == []
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
     assert check("A good film", "another") == "That is not the service's token."
+
+
+def test_a_text_with_an_odd_answer_fails_alone_in_its_request():
+    def model(text):
+        return [-0.28, 1.28] if text == "odd" else PIPELINE.predict_proba([text.strip()])[0]
+
+    monitor = fit_on(model, TEXTS[:200], "softmax")
+    with running(monitor) as client:
+        alone, mixed = (
+            client.post("/v1/score", json={"texts": texts}).json()["results"]
+            for texts in (TEXTS[300:305], ["odd", *TEXTS[300:305]])
+        )
+    assert mixed == [{"flagged": True, "prediction": None, "robust_prediction": None}, *alone]

@@ -47,6 +47,7 @@ torch.manual_seed(0)
 with mock.patch.object(helpers.lstm_for_classification, "GloveEmbeddingLayer", small_embedding):
     network = helpers.LSTMForClassification(hidden_size=16, max_seq_length=32).eval()
 model = textattack.models.wrappers.PyTorchModelWrapper(network, network.tokenizer)
+network.out.bias.data -= torch.as_tensor(model(TEXTS[:60])).mean(0)  # So it gives both classes.
 """
 
 

@@ -114,6 +114,8 @@ class BlackBox:
         for row in (~is_valid).nonzero()[:1, 0].tolist():
             given = brief([float(f"{score:.4g}") for score in scores[row].tolist()])
             cause = f"the model gives {scale}, and {given.replace('nan', 'NaN')} are none"
+            if self.kind is None and _in_range(shares)[row]:
+                cause += ", unless its labels apply each on its own (--head multi-label)"
             raise UnreadableOutput.of(cause, texts[row])
         if scale == "logits":
             return scores.nan_to_num(posinf=CERTAIN, neginf=-CERTAIN)

@@ -31,7 +31,6 @@ from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
 
 MAX_REFERENCE = 200_000
-_FIRST_TEXTS = 100
 
 
 class Fitter:
@@ -42,8 +41,6 @@ class Fitter:
     ) -> None:
         for role, texts in splits.roles.items():
             require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
-        if victim.black_box is not None:  # Its first answers decide how its outputs are read.
-            victim.outputs(splits.fit[:_FIRST_TEXTS])
         self.probes = Batch(probe_texts(Batch(splits.fit, victim)), victim)
         self.identity = Identity.of(victim, self.probes)
         victim.require_own_answers([*splits.fit, *splits.training, *splits.calibration])

@@ -117,7 +117,7 @@ class MDRE(Detector):
 
 def _has_layers(batch: Batch) -> bool:
     try:
-        _ = batch.layers
+        _ = batch.embeddings
     except DetectError:
         return False
     return True
