@@ -28,7 +28,7 @@ verify: .venv/installed
 
 # After a version in textattack_detect/_defaults.py was raised.
 reference-outputs: .venv/installed
-	RECORD=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/test_reference_outputs.py
+	RECORD=1 OMP_NUM_THREADS=1 $(BIN)/pytest tests/project/test_reference_outputs.py
 	$(BIN)/python benchmarks/verify.py --record
 
 # Takes many hours on two cores, and continues after a stop. docs/results.md describes DATA.

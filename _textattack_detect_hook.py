@@ -33,7 +33,7 @@ def _with_plugin(exec_module: "Callable[[ModuleType], None]") -> "Callable[[Modu
         with contextlib.ExitStack() as during:
             # The caches come first, since NLTK may import the hub's client.
             kept = _call("_models.host_caches", lambda own: during.enter_context(own.kept()))
-            prepared = kept and _call("_plugin.nltk_data", lambda own: own.supply_stop_words())
+            prepared = kept and _call("_plugin.host_fixes", lambda own: own.supply_stop_words())
             exec_module(module)
         if prepared:
             _call("_plugin.install", lambda own: own.install())

@@ -10,7 +10,7 @@ from textattack.attack_recipes import DeepWordBugGao2018
 from textattack.models.wrappers import HuggingFaceModelWrapper
 from timing import VICTIM, parser_of, race, save, successes, warmed, with_save
 
-from textattack_detect._io.data import read_examples
+from textattack_detect._io.datasets import read_examples
 from textattack_detect.recipes import with_quick_victim, wrap
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from timing import save, with_save
 
 from textattack_detect import Detection, DriftWatch, Monitor
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._monitor.calibration import threshold
 from textattack_detect._monitor.splits import shuffled
 from textattack_detect._text import Text

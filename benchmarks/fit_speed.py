@@ -6,7 +6,7 @@ from pathlib import Path
 from timing import VICTIM, save, timed, with_save
 
 from textattack_detect import Monitor
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._monitor.splits import shuffled
 
 CALIBRATION = 500

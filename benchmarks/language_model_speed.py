@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from textattack_detect._language.likelihood import LanguageModel, Slot, load_language_model
+from textattack_detect._language.lm import LanguageModel, Slot, load_language_model
 from textattack_detect._text.words import find_words, in_case_of, is_stop_word
 
 

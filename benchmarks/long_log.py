@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from textattack_detect import Monitor, evaluate, read_log
-from textattack_detect._io.data import read_examples
+from textattack_detect._io.datasets import read_examples
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from sklearn.decomposition import KernelPCA
 from timing import VICTIM, save, with_save
 
 from textattack_detect import Batch
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import RDE
 

@@ -16,7 +16,7 @@ from scoring_speed import SETTINGS, SHARING
 from tabulate import tabulate
 
 from textattack_detect._cli.demo_command import VICTIM
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 
 WORDS = 5
 REFERENCES, SCORED, CALIBRATION = (8000, 80_000), (10_000, 100_000), 1000

@@ -11,7 +11,7 @@ import torch
 from timing import VICTIM, save, with_save
 
 from textattack_detect import Monitor
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 
 SHARING = ("softmax", "mle", "rde", "lid", "mdre")
 SETTINGS = {"mdre.encoders": "victim"}

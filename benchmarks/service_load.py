@@ -14,7 +14,7 @@ import psutil
 from timing import save, timed, with_save
 
 from textattack_detect import Monitor
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._text import Text
 
 FIELDS = ("flagged", "prediction", "robust_prediction")

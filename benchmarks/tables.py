@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._benchmark import edits, result_files
-from textattack_detect._benchmark.counts import cell_counts
-from textattack_detect._benchmark.figures import share
+from textattack_detect._benchmark import stored_attacks
+from textattack_detect._benchmark.bench import share
+from textattack_detect._benchmark.stored_attacks import cell_counts
 from textattack_detect._defaults import FEW_ATTACKS
-from textattack_detect._leaderboard import rankings
-from textattack_detect._leaderboard.results import Cell, Results, read_suites
-from textattack_detect._tables.by_attack import rough_notes
-from textattack_detect._tables.figure import Figure
-from textattack_detect._tables.styles import markdown_rows
-from textattack_detect._tables.table import Entry, Table, headers, with_interval
+from textattack_detect._evaluation.intervals import Figure
+from textattack_detect._io import result_files
+from textattack_detect._reports.by_attack import rough_notes
+from textattack_detect._reports.leaderboard import rankings
+from textattack_detect._reports.leaderboard.results import Cell, Results, read_suites
+from textattack_detect._reports.table import Entry, Table, headers, markdown_rows, with_interval
 
 HERE = Path(__file__).parent
 TEST, DESIGN = HERE / "results/cpu", HERE / "design"
@@ -172,7 +172,7 @@ def evasion_transferred() -> Table:
 
 def queries_to_succeed(cell: Path) -> list[float]:
     """For each text that the victim gets right; infinite where the attack failed."""
-    with edits.reading(cell) as (_, rows):
+    with stored_attacks.opened(cell) as (_, rows):
         tried = (row for row in rows if row["outcome"] != "skipped")
         return [r["queries"] if r["outcome"] == "successful" else float("inf") for r in tried]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from textattack_detect import Monitor
 from textattack_detect._console import hide_progress
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._text import fields, from_fields
 
 Piece = Callable[[random.Random, Sequence[str]], str]

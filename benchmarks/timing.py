@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from textattack_detect._benchmark import result_files
 from textattack_detect._cli import demo_command
-from textattack_detect._io import storage
-from textattack_detect._io.data import read_examples
+from textattack_detect._io import result_files, storage
+from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import Text

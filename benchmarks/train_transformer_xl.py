@@ -17,10 +17,14 @@ import numpy as np
 import torch
 
 from textattack_detect._console import progress
-from textattack_detect._language.likelihood import load_language_model
-from textattack_detect._language.transformer_xl import START, TransformerXL
-from textattack_detect._language.transformer_xl_files import read_config, shuffle_margin, tied_keys
-from textattack_detect._language.transformer_xl_network import Network
+from textattack_detect._language.lm import load_language_model
+from textattack_detect._language.lm.transformer_xl import START, TransformerXL
+from textattack_detect._language.lm.transformer_xl_files import (
+    read_config,
+    shuffle_margin,
+    tied_keys,
+)
+from textattack_detect._language.lm.transformer_xl_network import Network
 
 LENGTH, BATCH = 48, 16
 SETTINGS: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 Results are keyed on declared versions, so a change of behaviour that raises no version would leave
 wrong results marked as current. This script notices such a change. With --data, it also replays
-stored attacks of the design suite. tests/test_reference_outputs.py does the same on tiny models.
+stored attacks of the design suite. `make test` does the same on tiny models.
 """
 
 import argparse
@@ -24,10 +24,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from textattack_detect import Monitor, recipes
-from textattack_detect._benchmark import result_files
-from textattack_detect._benchmark.attacking import attacked
 from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.rows import Folders
+from textattack_detect._benchmark.shards import attacked
+from textattack_detect._benchmark.sources import Folders
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cli.demo_command import VICTIM
@@ -38,8 +37,8 @@ from textattack_detect._defaults import (
     RESULTS_VERSION,
     STANDARD_RECIPES,
 )
-from textattack_detect._io import storage
-from textattack_detect._io.data import read_examples
+from textattack_detect._io import result_files, storage
+from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import seed_for

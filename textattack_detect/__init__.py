@@ -8,7 +8,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from textattack_detect._attachable import Monitor as Monitor
     from textattack_detect._errors import DetectError as DetectError
     from textattack_detect._evaluate import Evaluation as Evaluation
     from textattack_detect._evaluate import evaluate as evaluate
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from textattack_detect._monitor.detection import ResultDetections as ResultDetections
     from textattack_detect._monitor.drift import DriftWatch as DriftWatch
     from textattack_detect._plugin.install import install as install
+    from textattack_detect._public_monitor import Monitor as Monitor
     from textattack_detect._settings import About as About
     from textattack_detect._settings import Resource as Resource
     from textattack_detect._text.words import Word as Word
@@ -36,7 +36,7 @@ _HOMES = {
     "Detector": "detectors._base",
     "DriftWatch": "_monitor.drift",
     "Evaluation": "_evaluate",
-    "Monitor": "_attachable",
+    "Monitor": "_public_monitor",
     "Resource": "_settings",
     "ResultDetections": "_monitor.detection",
     "SuspectWord": "detectors._base",

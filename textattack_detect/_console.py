@@ -1,9 +1,12 @@
 """What reaches the terminal: notices, progress bars and users' text."""
 
+import contextlib
 import logging
 import re
+import sys
+import threading
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn, TypeVar
 
 from tqdm import tqdm
@@ -21,6 +24,8 @@ FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 logger = logging.getLogger("textattack_detect")
 # `disable=False` here would overrule TQDM_DISABLE, which keeps the benchmark's workers quiet.
 _bars: dict[str, Any] = {"leave": False, "delay": _QUIET_SECONDS, "mininterval": 1.0}
+
+SECONDS_BETWEEN_LINES = 30
 
 
 def notice(message: str) -> None:
@@ -67,3 +72,23 @@ def printable(text: str) -> str:
         else character
         for character in text
     )
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def reporting(line: Callable[[], str]) -> Iterator[None]:
+    """Say the line now and then, for as long as the work goes on."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(SECONDS_BETWEEN_LINES):
+            say(line())
+
+    threading.Thread(target=repeat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

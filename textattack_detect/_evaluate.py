@@ -4,30 +4,29 @@ import dataclasses
 import itertools
 import json
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from textattack_detect._console import notice
 from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
-from textattack_detect._errors import DetectError, unknown
-from textattack_detect._evaluation import overview, tables
-from textattack_detect._evaluation.cases import Case, Scorer
+from textattack_detect._errors import DetectError, brief, unknown
 from textattack_detect._evaluation.metrics import RESAMPLES
 from textattack_detect._evaluation.results import LogResult, judged
-from textattack_detect._evaluation.screening import Screening, described
-from textattack_detect._evaluation.sources import named_logs
-from textattack_detect._io.data import texts_of
+from textattack_detect._evaluation.screening import Case, Scorer, Screening, described
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.logs import read_log
 from textattack_detect._io.outputs import require_writable, write_new
-from textattack_detect._io.records import Log
+from textattack_detect._io.records import AttackRecord, Log, record_of
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.fitting import check_seed, require_width
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._tables.by_attack import figure_named, required
-from textattack_detect._tables.styles import written
-from textattack_detect._tables.table import Table
+from textattack_detect._reports import evaluation as report
+from textattack_detect._reports.by_attack import figure_named, required
+from textattack_detect._reports.table import Table, written
 from textattack_detect._text import Text
 
 FORMAT = "textattack-detect/evaluation"
@@ -42,6 +41,8 @@ _STYLES = {
     ".htm": "html",
 }
 
+_UNNAMED = "attacks"
+
 
 class Evaluation:
     """A monitor's figures on attack logs. `evaluate` makes one; `print` shows it."""
@@ -50,7 +51,7 @@ class Evaluation:
         self, _monitor: Monitor, _results: list[LogResult], _protocol: str, _seed: int
     ) -> None:
         self._monitor = _monitor.describe()
-        self._training = overview.training_of(self._monitor)
+        self._training = report.training_of(self._monitor)
         self._classes = _monitor.classes or []
         self._results = _results
         self._protocol = _protocol
@@ -74,13 +75,15 @@ class Evaluation:
         match style.lower():
             case "text" | "markdown" | "latex":
                 together = self._overview("caught") if len(self._results) > 1 else None
-                return tables.in_style(style.lower(), self._heading(), together, self._results)
+                return report.in_style(style.lower(), self._heading(), together, self._results)
             case "csv":
-                return tables.as_csv(self._protocol, self._results, self._training)
+                return report.as_csv(self._protocol, self._results, self._training)
             case "json":
                 return json.dumps(self.to_dict(), indent=1) + "\n"
             case "html":
-                from textattack_detect._report.page import page  # matplotlib is slow to import.
+                from textattack_detect._reports.evaluation_page import (
+                    page,  # matplotlib is slow to import.
+                )
 
                 return page(self.to_dict(), self._results, self._classes)
         raise unknown("style", style, set(_STYLES.values()))
@@ -91,8 +94,8 @@ class Evaluation:
 
     def compare(self, one: str, other: str, style: str = "text") -> str:
         """Two detectors' differences on each log, with paired intervals and p-values."""
-        names = overview.compared_names(list(self._monitor["detectors"]), (one, other))
-        return written(overview.compared(self._results, names, self._training, self._seed), style)
+        names = report.compared_names(list(self._monitor["detectors"]), (one, other))
+        return written(report.compared(self._results, names, self._training, self._seed), style)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the style that the suffix names. An existing file is kept under a new name."""
@@ -100,7 +103,7 @@ class Evaluation:
 
     def save_examples(self, path: str | os.PathLike[str]) -> None:
         """Write a CSV file with each evaluated text, its verdict and its scores."""
-        _write(path, tables.examples_csv(self._results))
+        _write(path, report.examples_csv(self._results))
 
     def __str__(self) -> str:
         return self.render().rstrip("\n")
@@ -109,7 +112,7 @@ class Evaluation:
         return f"<Evaluation of {', '.join(result.name for result in self._results)}>"
 
     def _overview(self, key: str) -> Table:
-        return overview.of_figure(self._results, key, self._training)
+        return report.of_figure(self._results, key, self._training)
 
     def _heading(self) -> list[str]:
         monitor = self._monitor
@@ -117,7 +120,7 @@ class Evaluation:
             f"Victim: {monitor['victim']}. The monitor is set to {monitor['fpr'] * 100:g}% false "
             f"alarms{' among allowed texts' * bool(monitor['protect'])}.",
             f"Protocol {self._protocol}: {PROTOCOLS[self._protocol]}.",
-            *overview.training_notes(self._training),
+            *report.training_notes(self._training),
             "Figures are in percent, with 95% bootstrap intervals by original text.",
         ]
 
@@ -228,3 +231,53 @@ def _nothing_to_evaluate(screenings: Mapping[str, Screening]) -> DetectError:
     seen = any(screening.left_out["seen"] for screening in screenings.values())
     advice = " Fit and calibrate a monitor on texts that the log does not attack." if seen else ""
     return DetectError(f"no attack to evaluate: {'. '.join(counts)}.{advice}")
+
+
+def named_logs(logs: Any) -> dict[str, Log]:
+    """A log is a path, AttackRecords or AttackResults. Several come as a list or a mapping."""
+    if isinstance(logs, Mapping):
+        named = {str(name): log for name, log in logs.items()}
+    elif _is_path(logs) or not isinstance(logs, Iterable):
+        named = _with_names([logs])
+    else:
+        items = logs if isinstance(logs, Log) else list(logs)
+        named = _with_names([items] if any(map(_is_result, items)) else items)
+    if not named:
+        raise DetectError("give at least one attack log.")
+    return {name: _read(log) for name, log in named.items()}
+
+
+def _with_names(logs: list[Any]) -> dict[str, Any]:
+    """A file goes by its own name where that is enough, so a shared page shows no folders."""
+    paths = {os.fspath(log) for log in logs if _is_path(log)}
+    uses = Counter(Path(path).name for path in paths)
+    named = {}
+    for number, log in enumerate(logs, 1):
+        if _is_path(log):
+            named[Path(log).name if uses[Path(log).name] == 1 else os.fspath(log)] = log
+        else:
+            named[_UNNAMED if len(logs) == 1 else f"{_UNNAMED} {number}"] = log
+    return named
+
+
+def _read(source: Any) -> Log:
+    if isinstance(source, Log):
+        return source
+    if _is_path(source):
+        return read_log(source)
+    log = Log()
+    for item in source if isinstance(source, Iterable) else [source]:
+        if not _is_result(item):
+            raise DetectError(
+                f"a log must be a path, AttackRecords or AttackResults, not {brief(item)}."
+            )
+        log.append(item if isinstance(item, AttackRecord) else record_of(item))
+    return log
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _is_result(item: object) -> bool:
+    return isinstance(item, AttackRecord) or hasattr(item, "perturbed_result")

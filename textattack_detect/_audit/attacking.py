@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from textattack_detect._audit.folder import Folder
-from textattack_detect._benchmark.attacking import attacked
-from textattack_detect._benchmark.progress import say
-from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.shards import attacked
+from textattack_detect._benchmark.sources import LabelledText
+from textattack_detect._console import say
 from textattack_detect._defaults import AUDIT_FAMILIES
 from textattack_detect._errors import DetectError, without_advice
 from textattack_detect._io.records import AttackRecord
@@ -56,7 +56,7 @@ def attack_of(family: str, victim: Victim) -> Any:
     from textattack_detect._plugin.install import install
 
     install()
-    from textattack_detect.recipes._named import build
+    from textattack_detect.recipes._runner import build
     from textattack_detect.recipes._wrapper import freeze
 
     # For each attack, the host says whether it knows that the goal suits the model. It always does.
@@ -75,7 +75,7 @@ def attack_of(family: str, victim: Victim) -> Any:
 def run_family(
     family: str,
     victim: Victim,
-    rows: Sequence[Row],
+    rows: Sequence[LabelledText],
     seconds: float,
     folder: Folder,
     verdicts: Verdicts,

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import labels as labelling
 from textattack_detect._io.columns import NoLabels
-from textattack_detect._io.data import Examples, read_examples
-from textattack_detect._models import agreement
+from textattack_detect._io.datasets import Examples, read_examples
+from textattack_detect._models import label_matching
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import splits
 from textattack_detect._text import Text, in_chunks
@@ -98,8 +98,8 @@ def for_victim(
         else:
             notes.append(f"{len(blank):,} texts have no label, so only the guard may use them.")
     classes = {text: known[label] for text, label in labels.items() if label in known}
-    sample = list(classes)[: agreement.sample_size(victim.classes.count)]
-    agreement.require_order(
+    sample = list(classes)[: label_matching.sample_size(victim.classes.count)]
+    label_matching.require_order(
         victim.name,
         {label: number for label, number in known.items() if not labelling.is_blank(label)},
         [classes[text] for text in sample],
@@ -125,7 +125,7 @@ def _require_skill(victim: Victim, classes: Mapping[Text, int]) -> None:
     for size in _SKILL_SAMPLES:
         sample = [text for own in by_class.values() for text in own[:size]]
         labels, predictions = [classes[t] for t in sample], victim.probabilities(sample).argmax(1)
-        if agreement.beats_chance(labels, predictions):
+        if label_matching.beats_chance(labels, predictions):
             return
     raise DetectError(
         f"{victim.name} is no better than chance on the labels: it gets "
@@ -148,11 +148,16 @@ def _classes(
         firsts = {label: text for text, label in reversed(filled.items())}
         if label_map or len(firsts) > victim.classes.count:
             raise
-        sample = [*list(filled)[: agreement.sample_size(victim.classes.count)], *firsts.values()]
-        fitting = agreement.fitting_map([filled[t] for t in sample], victim.probabilities(sample))
+        sample = [
+            *list(filled)[: label_matching.sample_size(victim.classes.count)],
+            *firsts.values(),
+        ]
+        fitting = label_matching.fitting_map(
+            [filled[t] for t in sample], victim.probabilities(sample)
+        )
         if fitting is None:
             raise
-        option = agreement.as_option(fitting, names=victim.classes.names)
+        option = label_matching.as_option(fitting, names=victim.classes.names)
         return fitting, [f"By the model's answers, the labels are read as {option}."]
     return {k: n for k, n in zip(present, numbers, strict=True) if n is not None}, []
 
@@ -182,13 +187,13 @@ def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str
     return protecting, [note]
 
 
-def labelled(texts: list[Text], data: Data, victim: Victim) -> list[Row]:
+def labelled(texts: list[Text], data: Data, victim: Victim) -> list[LabelledText]:
     if data.classes is not None:
-        return [Row(text, data.classes[text]) for text in texts]
-    return list(map(Row, texts, victim.probabilities(texts).argmax(axis=1).tolist()))
+        return [LabelledText(text, data.classes[text]) for text in texts]
+    return list(map(LabelledText, texts, victim.probabilities(texts).argmax(axis=1).tolist()))
 
 
-def targets(rows: Sequence[Row], victim: Victim) -> list[Row]:
+def targets(rows: Sequence[LabelledText], victim: Victim) -> list[LabelledText]:
     """The classes take turns, or a rare one would hardly be attacked."""
     by_class, protected = defaultdict(list), victim.classes.protected
     for row in rows:

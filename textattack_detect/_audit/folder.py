@@ -11,12 +11,12 @@ from typing import Any, Literal
 import numpy as np
 import pydantic
 
-from textattack_detect._audit.sizes import Sizes
+from textattack_detect._audit.budget import Sizes
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import records, storage
-from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._io.storage import only_writer
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.loading import manifest_of

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._audit import attacking, data, findings, sizes
+from textattack_detect._audit import attacking, data, summary
+from textattack_detect._audit.budget import affordable
 from textattack_detect._audit.folder import Folder
-from textattack_detect._benchmark.progress import say
-from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._cache import key_of
+from textattack_detect._console import say
 from textattack_detect._defaults import AUDIT_MINUTES
-from textattack_detect._io.data import Examples
+from textattack_detect._io.datasets import Examples
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry, splits
-from textattack_detect._monitor.held_out import HeldOut
+from textattack_detect._monitor.calibration_texts import HeldOut
 from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._settings import comma_list
@@ -67,8 +68,8 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
     if is_resumed:
         folder.require_same_victim(victim, reacted)
     else:
-        affordable = sizes.affordable(victim, others, 60 * request.minutes, request.fpr)
-        folder.begin(key, affordable, victim, reacted)
+        sizes = affordable(victim, others, 60 * request.minutes, request.fpr)
+        folder.begin(key, sizes, victim, reacted)
     most = int(_TEXTS_PER_FAMILY * max(1, request.minutes / AUDIT_MINUTES))
     rows = data.labelled(test, found, victim)
     targets = data.targets(rows, victim)[:most]
@@ -86,11 +87,11 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
     folder.note_guard()
     folder.charge("guard")
     verdicts = attacking.Verdicts(monitor)
-    if not folder.logged(findings.CLEAN):
+    if not folder.logged(summary.CLEAN):
         say("Scoring clean texts.")
         clean = map(_unattacked, rows[: folder.progress.sizes.clean])
-        folder.log(findings.CLEAN, verdicts.added(list(clean)))
-        folder.charge(findings.CLEAN)
+        folder.log(summary.CLEAN, verdicts.added(list(clean)))
+        folder.charge(summary.CLEAN)
     for number, family in enumerate(request.families):
         seconds = _allowance(request, number, folder.progress.seconds)
         attacking.run_family(family, victim, targets, seconds, folder, verdicts, request.seed)
@@ -103,7 +104,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
         "counted": counted,
         "minutes": request.minutes,
     }
-    return findings.findings(about, monitor, request.families, len(targets), folder)
+    return summary.findings(about, monitor, request.families, len(targets), folder)
 
 
 def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder) -> Monitor:
@@ -137,7 +138,7 @@ def _allowance(request: Request, number: int, spent: Mapping[str, float]) -> flo
     return max(left / len(later), _LEAST_SHARE * budget)
 
 
-def _unattacked(row: Row) -> AttackRecord:
+def _unattacked(row: LabelledText) -> AttackRecord:
     return AttackRecord(original=row.text, perturbed=row.text, outcome="skipped", label=row.label)
 
 

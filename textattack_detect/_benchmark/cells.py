@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark import edits, entries
-from textattack_detect._benchmark.attacking import Defence, Recipe, ShardJob
+from textattack_detect._benchmark import entries, stored_attacks
 from textattack_detect._benchmark.corpus import is_short
-from textattack_detect._benchmark.judging import JudgingJob, needs_judging
-from textattack_detect._benchmark.resources import each_name, public_name
-from textattack_detect._benchmark.rows import Row
 from textattack_detect._benchmark.samples import Sample
-from textattack_detect._benchmark.shards import Shards
+from textattack_detect._benchmark.shards import (
+    Defence,
+    JudgingJob,
+    Recipe,
+    ShardJob,
+    Shards,
+    needs_judging,
+)
+from textattack_detect._benchmark.sources import LabelledText, each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import key_of
@@ -86,11 +90,14 @@ class RecipeCell:
         return shards
 
     def _stored(self) -> list[AttackRecord]:
-        with edits.reading(self._edits) as (header, rows):
+        with stored_attacks.opened(self._edits) as (header, rows):
             # Earlier releases did not count a script's files in its key.
             keys = self._key, self._key_for(self.setup.outputs_key)
             if header["key"] in keys or header.get("made_for", "") == self._made_for:
-                return [edits.record_of_row(header, row, self.pool[row["index"]]) for row in rows]
+                return [
+                    stored_attacks.record_of_row(header, row, self.pool[row["index"]])
+                    for row in rows
+                ]
             if self._folder(header["key"]).is_dir():
                 return []
         raise DetectError(
@@ -158,7 +165,9 @@ class RecipeCell:
             "rows": len(records),  # The file holds whole shards, and so may go on past these.
             "stopped_by": self.is_done() and stopped,
         }
-        edits.save(self._edits, {k: v for k, v in header.items() if v}, self.shards.finished())
+        stored_attacks.save(
+            self._edits, {k: v for k, v in header.items() if v}, self.shards.finished()
+        )
 
     def sample(self) -> Sample:
         records, stopped = self.shards.cell()
@@ -181,23 +190,23 @@ class RecipeCell:
         if self.attack.min_confidence or self.attack.evade:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
         facts |= self._evasion
-        methods = {record.run.get(edits.EVADED_METHOD, 1) for record in records}
+        methods = {record.run.get(stored_attacks.EVADED_METHOD, 1) for record in records}
         if self.defence and methods != {self.defence.method_version}:
             facts["evaded_earlier_method"] = True
         method = RECIPE_METHODS.get((self.attack.recipe or "").lower(), 1)
-        if any(record.run.get(edits.METHOD, 1) != method for record in records):
+        if any(record.run.get(stored_attacks.METHOD, 1) != method for record in records):
             facts["earlier_method"] = True
-        if stand_ins := records[0].run.get(edits.STAND_INS):
+        if stand_ins := records[0].run.get(stored_attacks.STAND_INS):
             facts["stand_ins"] = stand_ins
         if len(won) < len(found):
             facts["no_longer_fool"] = len(found) - len(won)
         if judge := self._judge:
-            kept = sum(record.run[edits.KEEPS_MEANING] for record in won)
+            kept = sum(record.run[stored_attacks.KEEPS_MEANING] for record in won)
             facts |= {"judge": public_name(judge), "keep_meaning": kept}
         labels = dict(self._rows[: self.setup.task.clean_size])
         clean, fooled = self.setup.allowed(list(labels)), {record.index for record in won}
         unfooled = [
-            Row(record.original, record.label or 0)
+            LabelledText(record.original, record.label or 0)
             for record in records
             if record.outcome != "error" and record.index not in fooled
         ]
@@ -210,7 +219,7 @@ class RecipeCell:
             [labels[text] for text in clean],
             # Under a harder goal, a failed attack may have fooled the victim too.
             None if self.attack.min_confidence or self.attack.evade else unfooled,
-            [record.run[edits.KEEPS_MEANING] for record in won] if self._judge else None,
+            [record.run[stored_attacks.KEEPS_MEANING] for record in won] if self._judge else None,
         )
 
     @property

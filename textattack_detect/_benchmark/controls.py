@@ -1,4 +1,8 @@
-"""Texts that are no attacks, but that a detector could take for them."""
+"""Texts that are no attacks, but that a detector could take for them. The rules are model-written.
+
+Detectors train on slips of the finger at random places. These follow the sound of a word, or put
+one real word for another, and no detector uses them.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,12 +10,55 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from textattack_detect._benchmark.corpus import is_in_half
-from textattack_detect._benchmark.misspelling import misspelt
-from textattack_detect._benchmark.rows import Row
-from textattack_detect._io.data import read_examples
+from textattack_detect._benchmark.sources import LabelledText
+from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.lines import FilePath
-from textattack_detect._language.surface import untokenised
+from textattack_detect._language.sentences import untokenised
 from textattack_detect._text import Text, digest, fields, from_fields
+from textattack_detect._text.words import find_words, in_case_of, replace
+
+_CONFUSED = [
+    ("their", "there", "they're"),
+    ("your", "you're"),
+    ("its", "it's"),
+    ("too", "to"),
+    ("than", "then"),
+    ("lose", "loose"),
+    ("affect", "effect"),
+    ("whether", "weather"),
+    ("accept", "except"),
+    ("whose", "who's"),
+    ("were", "where"),
+    ("quite", "quiet"),
+]
+_BY_SOUND = [
+    (re.compile(pattern), spelling)
+    for pattern, spelling in [
+        (r"(?<=[a-z])([b-df-hj-np-tv-z])\1(?=[a-z])", r"\1"),
+        (r"(?<=[a-z]{2}[aeiou])([lmnprst])(?=(?:ed|ing|er|y)$)", r"\1\1"),
+        (r"(?<=[a-z])ie(?=[a-z]{2})", "ei"),
+        (r"(?<=[a-z])ei(?=[a-z])", "ie"),
+        (r"(?<=[a-z]{4})en(?=ce|t$|tly)", "an"),
+        (r"(?<=[a-z]{4})an(?=ce|t$|tly)", "en"),
+        (r"(?<=[a-z]{3})ible$", "able"),
+        (r"(?<=[a-z]{3})able$", "ible"),
+        (r"(?<=[a-z]{3})ful$", "full"),
+        (r"(?<=[a-z]{3})ous$", "us"),
+        (r"(?<=[a-z]{3})ally$", "ly"),
+        (r"(?<=[a-z]{3})ely$", "ly"),
+        (r"(?<=[a-z]{3})ite(?=ly$|$)", "ate"),
+        (r"(?<=[a-z]{3})ary$", "ery"),
+        (r"(?<=[a-z]{2})tion", "sion"),
+        (r"(?<=[a-z]{3})or(?=s?$)", "er"),
+        (r"(?<=[a-z]{2}[vkc])ing$", "eing"),
+        (r"(?<=[a-z])ea(?=[kmnpt])", "ee"),
+        (r"ph(?=[a-z])", "f"),
+        (r"^wh(?=[aei])", "w"),
+        (r"(?<=[a-z])sc(?=[ei])", "s"),
+        (r"(?<=[a-z])ought", "aught"),
+        (r"(?<=[a-z])['\u2019](?=[a-z])", ""),
+    ]
+]
 
 # The victim's errors are looked for among this many times the wanted number of texts.
 _SEARCHED = 15
@@ -33,8 +80,25 @@ _DECORATIONS = (
 )
 
 
+def misspelt(text: Text, rng: np.random.Generator) -> Text:
+    """With one to three words misspelt, if it has any that invite it."""
+    choices = {word: own for word in find_words(text) if (own := misspellings(word.text.lower()))}
+    words = list(choices)
+    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
+    return replace(text, {w: in_case_of(w.text, str(rng.choice(choices[w]))) for w in chosen})
+
+
+def misspellings(word: str) -> list[str]:
+    found = [other for group in _CONFUSED if word in group for other in group]
+    found += [pattern.sub(spelling, word, count=1) for pattern, spelling in _BY_SOUND]
+    return [other for other in dict.fromkeys(found) if other != word]
+
+
 def controls(
-    rows: Sequence[Row], count: int, predict: Callable[[list[Text]], Sequence[int]], seed: int
+    rows: Sequence[LabelledText],
+    count: int,
+    predict: Callable[[list[Text]], Sequence[int]],
+    seed: int,
 ) -> dict[str, list[Text]]:
     """At most `count` texts of each kind. The edited ones come from those under "clean"."""
     searched = rows[: _SEARCHED * count]

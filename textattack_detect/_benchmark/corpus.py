@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Sequence
 
-from textattack_detect._benchmark.rows import Folders, Row, read_source, source_name
+from textattack_detect._benchmark.sources import Folders, LabelledText, read_source, source_name
 from textattack_detect._benchmark.suite import TUNED, Source, Task
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._errors import DetectError
-from textattack_detect._io.data import Examples
+from textattack_detect._io.datasets import Examples
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._models.black_boxes import probes_like
 from textattack_detect._models.classes import Classes
@@ -57,7 +57,7 @@ class Corpus:
             seed=seed,
         )
 
-    def training_rows(self) -> list[Row]:
+    def training_rows(self) -> list[LabelledText]:
         """What models may be fine-tuned on: the reference data, less every text that is judged."""
         if any(row.label < 0 for row in self._training):
             raise DetectError("fine-tuning needs a label on each text of the reference.")
@@ -71,13 +71,13 @@ class Corpus:
         )
         return {role: source_name(source, self._folders) for role, source in roles.items()}
 
-    def _drawn(self, source: Source, size: int | None) -> list[Row]:
+    def _drawn(self, source: Source, size: int | None) -> list[LabelledText]:
         """By default one text of each group, as a premise's hypotheses are not independent."""
         key = match_key if self._task.whole_groups else group_key
         groups = {key(row.text): row for row in reversed(self._unused(source))}
         return sorted(groups.values(), key=self._place)[:size]
 
-    def _unused(self, source: Source) -> list[Row]:
+    def _unused(self, source: Source) -> list[LabelledText]:
         examples = read_source(source, self._folders)
         is_test = source == self._task.test
         if examples.labels is None and is_test:
@@ -85,13 +85,13 @@ class Corpus:
         labelled = is_test or (self._task.models and source != self._task.other_domain)
         labels = self._classes(examples) if labelled else None
         rows = [
-            Row(text, -1 if labels is None else labels[number])
+            LabelledText(text, -1 if labels is None else labels[number])
             for number, text in enumerate(examples.texts)
             if is_short(text, self._task.max_words) and group_key(text) not in self._taken
         ]
         return sorted((row for row in rows if labels is None or row.label >= 0), key=self._place)
 
-    def _place(self, row: Row) -> int:
+    def _place(self, row: LabelledText) -> int:
         return digest("benchmark", str(self._seed), match_key(row.text))
 
     def _classes(self, examples: Examples) -> list[int] | None:

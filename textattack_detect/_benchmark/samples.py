@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from textattack_detect._benchmark.corpus import is_in_half, is_short
-from textattack_detect._benchmark.resources import public_name
-from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.sources import LabelledText, public_name
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import code_digest, key_of
-from textattack_detect._evaluation.cases import Scorer
-from textattack_detect._evaluation.screening import Screening
+from textattack_detect._evaluation.screening import Scorer, Screening
 from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import Log
@@ -33,7 +31,7 @@ class Sample:
     facts: dict[str, Any]
     """How it came about, for the results."""
     clean_labels: list[int] | None = None
-    unfooled: list[Row] | None = None
+    unfooled: list[LabelledText] | None = None
     """The other texts that it was run on, if it is known that they did not fool the victim."""
     keeps_meaning: list[bool] | None = None
     """The judge's mark for each attack."""

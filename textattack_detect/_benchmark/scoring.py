@@ -1,22 +1,34 @@
-"""Fit one detector on one task, judge it on every cell, and write its result file."""
+"""The jobs that write result files: a detector's figures, the detectors' times, and transfer."""
 
 import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from textattack_detect._benchmark import result_files
-from textattack_detect._benchmark.bench import Bench, Choices, Material
+import numpy as np
+
+from textattack_detect._benchmark.bench import Bench, Choices, TaskData, share
 from textattack_detect._benchmark.entries import new_detector
-from textattack_detect._benchmark.progress import reporting
-from textattack_detect._benchmark.resources import each_name, machine, public_name
+from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark.sources import each_name, machine, public_name
 from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
+from textattack_detect._console import reporting
 from textattack_detect._defaults import RESULTS_VERSION
-from textattack_detect._io import storage
+from textattack_detect._errors import DetectError
+from textattack_detect._heads import UNSTATED
+from textattack_detect._io import result_files, storage
+from textattack_detect._io.labels import class_numbers
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.calibration import Scores
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import library_versions
+from textattack_detect._text import Text
+
+FLAG = "the task's `transfer`"
+_Classes = tuple[list[str] | None, int]
 
 
 @dataclass(frozen=True)
@@ -25,7 +37,7 @@ class ScoringJob:
     key: str
     name: str
     entry: Entry
-    material: Material
+    material: TaskData
 
     def __call__(self) -> None:
         task, bench = "/".join(self.path.parts[-4:-2]), self._bench()
@@ -72,3 +84,70 @@ def _choices(entry: Entry, fitted: Fitted) -> Choices:
     vars(untuned).update(registry.settings_of(new_detector(entry)))
     with registry.blaming(fitted.name):
         return untuned.choices()
+
+
+@dataclass(frozen=True)
+class TimingJob:
+    """It must run while no other job does."""
+
+    path: Path
+    key: str
+    scored: list[ScoringJob]
+
+    def __call__(self) -> None:
+        times = {}
+        for job in self.scored:
+            bench, fitted, _ = job.fitted()
+            times[job.name] = bench.times(fitted)
+        plain = min(own.plain for own in times.values())
+        detectors = {
+            job.name: {"key": job.key, **times[job.name]._replace(plain=plain).cost()}
+            for job in self.scored
+        }
+        content = {"key": self.key, "machine": machine(), "detectors": detectors}
+        storage.write_whole(self.path, result_files.as_json("costs", content))
+
+
+@dataclass(frozen=True)
+class TransferJob:
+    path: Path
+    key: str
+    material: str
+    name: str
+    model: str
+    classes: _Classes
+    samples: dict[str, Sample]
+
+    def __call__(self) -> None:
+        model = VictimName(self.model, UNSTATED).load(FLAG)
+        order = class_order(model, self.classes)
+
+        def accuracy(texts: list[Text], labels: list[int]) -> list[float]:
+            return share(model.probabilities(texts).argmax(1) == np.take(order, labels))
+
+        cells: dict[str, Any] = {
+            name: {
+                "originals": accuracy(sample.originals, sample.labels),
+                "attacks": accuracy(sample.attacks, sample.labels),
+            }
+            for name, sample in self.samples.items()
+        }
+        result = {"key": self.key, "material": self.material, "model": self.name, "cells": cells}
+        result["code"] = RESULTS_VERSION
+        storage.write_whole(self.path, result_files.as_json("transfer", result))
+
+
+def class_order(model: Victim, classes: _Classes) -> list[int]:
+    """The model's class for each of the victim's: by name where both have names."""
+    (names, count), own = classes, model.classes.names
+    if model.classes.count != count:
+        raise DetectError(f"{model.name} does not have the victim's {count} classes; see {FLAG}.")
+    if names is None or own is None:
+        return list(range(count))
+    try:
+        return [number or 0 for number in class_numbers(names, own, count, None)]
+    except DetectError:
+        raise DetectError(
+            f"{model.name} has the classes {', '.join(own)}, and the victim {', '.join(names)}. "
+            f"Pick another with {FLAG}."
+        ) from None

@@ -1,12 +1,42 @@
-"""A recipe's results on one task: small files in a folder named by what determines them."""
+"""Attack a cell's texts in shards, mark the attacks that keep the meaning, and store both."""
 
+import dataclasses
 import itertools
 import json
+import runpy
+import time
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from textattack_detect._benchmark.entries import new_detector
+from textattack_detect._benchmark.sources import LabelledText, public_name
+from textattack_detect._benchmark.stored_attacks import (
+    EVADED_METHOD,
+    JUDGE,
+    KEEPS_MEANING,
+    METHOD,
+    STAND_INS,
+)
+from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.victims import VictimName
+from textattack_detect._benchmark.workers import kept
+from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import records, storage
-from textattack_detect._io.records import AttackRecord
+from textattack_detect._io.records import AttackRecord, error_record, record_of
+from textattack_detect._language.meaning import Judge
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._monitor.splits import Splits
+from textattack_detect._text import fields
+
+# The host's constraints find a pair's parts by these names.
+_COLUMNS = {1: ("text",), 2: ("premise", "hypothesis")}
+
+FLAG = "the suite's `judge`"
 
 
 class Shards:
@@ -92,3 +122,146 @@ class Shards:
 
 def write(path: Path, rows: Sequence[AttackRecord]) -> None:
     storage.write_whole(path, "".join(map(records.to_line, rows)))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    """Ours, TextAttack's, or a script with a function `attack`, as for --attack-from-file."""
+    settings: dict[str, Any]
+    query_budget: int | None
+    min_confidence: float | None = None
+    hub_only: bool = False
+    evade_answer: bool = False
+
+    def build(self, victim: Victim, monitor: Monitor | None = None) -> Any:
+        """`monitor` is the one to evade."""
+        from textattack_detect._plugin.install import install
+
+        install()
+        from textattack_detect.recipes._goals import aim, require_class_change
+        from textattack_detect.recipes._strict_goals import harder
+        from textattack_detect.recipes._wrapper import freeze
+
+        try:
+            attack = self._built(victim)
+        except DetectError as error:
+            raise DetectError(
+                f"{error} In a suite, options are the attack's `settings` and `hub_only`."
+            ) from error
+        require_class_change(attack)
+        aim(attack.goal_function)
+        freeze(attack)
+        if self.query_budget:
+            attack.goal_function.query_budget = self.query_budget
+        if self.min_confidence or monitor:
+            return harder(
+                attack,
+                min_confidence=self.min_confidence,
+                evade=monitor,
+                evade_answer=self.evade_answer and monitor is not None,
+            )
+        return attack
+
+    def _built(self, victim: Victim) -> Any:
+        from textattack_detect.recipes._runner import build, require_stand_ins
+        from textattack_detect.recipes._wrapper import wrapper_of
+
+        if not self.name.endswith(".py"):
+            return build(self.name, victim, hub_only=self.hub_only, **self.settings)
+        if self.hub_only:
+            require_stand_ins(None)
+        try:
+            return runpy.run_path(self.name)["attack"](wrapper_of(victim), **self.settings)
+        except DetectError:
+            raise
+        except Exception as error:
+            raise DetectError(f"cannot build {self.name} ({first_line(error)}).") from error
+
+
+@dataclass(frozen=True)
+class Defence:
+    """The monitor that an attack evades: one row of the leaderboard, fitted under some seed."""
+
+    key: str
+    entry: Entry
+    splits: Splits
+    fpr: float
+    seed: int
+    method_version: int
+
+    def monitor(self, victim: Victim) -> Monitor:
+        detector = new_detector(self.entry)
+        chosen = {detector.name: detector}
+        return Monitor(fitting.fit(victim, chosen, self.splits, fpr=self.fpr, seed=self.seed))
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    path: Path
+    victim: VictimName
+    recipe: Recipe
+    rows: dict[int, LabelledText]
+    """By their place in the attack's pool."""
+    seed: int
+    defence: Defence | None = None
+
+    def __call__(self) -> None:
+        from textattack_detect.recipes._base import provenance_of
+
+        key = [
+            repr(self.victim),
+            dataclasses.asdict(self.recipe),
+            self.defence and self.defence.key,
+        ]
+        attack = kept(json.dumps(key), self._attack)
+        provenance = provenance_of(attack)
+        noted = {key: provenance[key] for key in provenance.keys() & {METHOD, STAND_INS}}
+        noted |= {EVADED_METHOD: self.defence.method_version} if self.defence else {}
+        records = (attacked(attack, *item, self.seed) for item in self.rows.items())
+        write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
+
+    def _attack(self) -> Any:
+        victim = self.victim.load()
+        monitor = self.defence.monitor(victim) if self.defence else None
+        return self.recipe.build(victim, monitor)
+
+
+def attacked(attack: Any, index: int, row: LabelledText, seed: int) -> AttackRecord:
+    from textattack_detect.recipes._base import seed_for
+
+    parts = fields(row.text)
+    seed_for(row.text, seed)
+    attack.clear_cache()
+    start = time.perf_counter()
+    try:
+        example = OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True))
+        record = record_of(attack.attack(example, row.label))
+    except Exception as error:
+        record = error_record(row.text, row.label, error)
+    return dataclasses.replace(
+        record, index=index, run={"seconds": round(time.perf_counter() - start, 2)}
+    )
+
+
+@dataclass(frozen=True)
+class JudgingJob:
+    path: Path
+    judge: str
+    records: list[AttackRecord]
+
+    def __call__(self) -> None:
+        judge = kept((JUDGE, self.judge), lambda: Judge(self.judge, FLAG))
+
+        def judged(record: AttackRecord) -> AttackRecord:
+            if not needs_judging(record, self.judge):
+                return record
+            verdict = judge.keeps_meaning(record.original, record.perturbed)
+            marks = {JUDGE: public_name(self.judge), KEEPS_MEANING: verdict}
+            return dataclasses.replace(record, run={**record.run, **marks})
+
+        write(self.path, list(map(judged, self.records)))
+
+
+def needs_judging(record: AttackRecord, judge: str) -> bool:
+    return record.outcome == "successful" and record.run.get(JUDGE) != public_name(judge)

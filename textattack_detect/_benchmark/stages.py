@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.progress import SECONDS_BETWEEN_LINES, say
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.workers import Job, Workers
+from textattack_detect._console import SECONDS_BETWEEN_LINES, say
 from textattack_detect._text import digest
 
 _Work = Iterator[tuple[Job, Callable[[], None]]]

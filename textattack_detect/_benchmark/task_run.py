@@ -6,21 +6,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._benchmark import entries, result_files
-from textattack_detect._benchmark.bench import Material
+from textattack_detect._benchmark import entries
+from textattack_detect._benchmark.bench import TaskData
 from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.resources import public_name
 from textattack_detect._benchmark.samples import Sample, log_sample
-from textattack_detect._benchmark.scoring import ScoringJob
+from textattack_detect._benchmark.scoring import ScoringJob, TimingJob, TransferJob
+from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.suite import TUNED, Entry
 from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._benchmark.timing import TimingJob
-from textattack_detect._benchmark.transfer import TransferJob
 from textattack_detect._benchmark.tuning import REPORT, TuningJob
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice
 from textattack_detect._defaults import FEW_ATTACKS, RESULTS_VERSION
-from textattack_detect._io import storage
+from textattack_detect._io import result_files, storage
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.identity import library_versions
 
@@ -170,11 +168,11 @@ class TaskRun:
         return reports
 
     @functools.cached_property
-    def _material(self) -> Material:
+    def _material(self) -> TaskData:
         setup = self.setup
         samples = {name: sample.key for name, sample in self.samples.items()}
         shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
-        return Material(
+        return TaskData(
             key_of([setup.victim_key, *shared, *filter(None, [setup.controls])]),
             setup.victim_name,
             setup.splits,

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from textattack_detect._benchmark import victims
 from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
-from textattack_detect._benchmark.resources import each_name, identity
-from textattack_detect._benchmark.rows import Folders
+from textattack_detect._benchmark.sources import Folders, each_name, identity
 from textattack_detect._benchmark.suite import TF_IDF, TUNED, Noisy, Suite, Task, Tuning
-from textattack_detect._benchmark.tf_idf import TfIdfJob
 from textattack_detect._benchmark.tuning import TuningJob
+from textattack_detect._benchmark.victims import TfIdfJob
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice
 from textattack_detect._errors import unknown

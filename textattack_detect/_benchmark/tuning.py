@@ -8,14 +8,13 @@ from typing import Any
 
 import transformers
 
-from textattack_detect._benchmark.resources import public_name
-from textattack_detect._benchmark.rows import Row
+from textattack_detect._benchmark.sources import LabelledText, public_name
 from textattack_detect._benchmark.suite import Tuning
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub
+from textattack_detect._models.acceleration import fast_products
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.products import fast_products
 from textattack_detect._models.victim import Victim
 
 REPORT = "tuning.json"
@@ -29,7 +28,7 @@ _MAX_VALIDATION = 5000
 class TuningJob:
     folder: Path
     tuning: Tuning
-    rows: list[Row]
+    rows: list[LabelledText]
     class_names: list[str] | None
     class_count: int
 
@@ -119,7 +118,7 @@ class TuningJob:
         return arguments
 
 
-def _features(encoder: Encoder, rows: list[Row]) -> list[dict[str, Any]]:
+def _features(encoder: Encoder, rows: list[LabelledText]) -> list[dict[str, Any]]:
     tokens = encoder.tokens([row.text for row in rows])
     return [
         {name: values[number] for name, values in tokens.items()} | {"label": row.label}

@@ -4,8 +4,7 @@ import argparse
 
 from tabulate import tabulate
 
-from textattack_detect._benchmark.counts import cell_counts
-from textattack_detect._benchmark.export import exported
+from textattack_detect._benchmark.stored_attacks import cell_counts, exported
 from textattack_detect._console import counted, notice, printable
 from textattack_detect._errors import DetectError
 from textattack_detect._io.outputs import require_apart, require_writable, write_new

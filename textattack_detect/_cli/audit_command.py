@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from textattack_detect._audit import advice, data, showing
+from textattack_detect._audit import data, summary
 from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
 from textattack_detect._audit.run import Request, audit
 from textattack_detect._console import notice, printable
@@ -21,6 +21,7 @@ from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
+from textattack_detect._reports import audit as report
 from textattack_detect._settings import assignments
 
 UNDER_THE_BAR = 3
@@ -43,11 +44,11 @@ def run(arguments: argparse.Namespace) -> None:
         except KeyboardInterrupt:
             notice("stopped. The same command continues from here.")
             raise
-        found["next_steps"] = advice.next_steps(found, folder.path)
+        found["next_steps"] = summary.next_steps(found, folder.path)
         storage.write_whole(folder.path / FIGURES, json.dumps(found, indent=1, default=str) + "\n")
-        storage.write_whole(folder.path / PAGE, showing.page(found))
+        storage.write_whole(folder.path / PAGE, report.page(found))
     wrote = f"Open {folder.path / PAGE}. The guard is in {folder.path / GUARD}."
-    print(f"\n{showing.table(found)}\n\n{printable(wrote)}", flush=True)
+    print(f"\n{report.table(found)}\n\n{printable(wrote)}", flush=True)
     if bar is not None and (problems := _under(bar, found)):
         print(f"textattack-detect: --fail-under {bar:g}: {'; '.join(problems)}.", file=sys.stderr)
         sys.exit(UNDER_THE_BAR)

@@ -6,20 +6,20 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from textattack_detect._benchmark import checks, result_files, stages, workers
-from textattack_detect._benchmark.progress import say
-from textattack_detect._benchmark.rows import Folders
+from textattack_detect._benchmark import stages, workers
+from textattack_detect._benchmark.estimates import Estimate, checked
+from textattack_detect._benchmark.sources import Folders
 from textattack_detect._benchmark.stages import Share
 from textattack_detect._benchmark.suite import Entry, Suite, entry_name, locate, read_suite
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._console import counted
+from textattack_detect._console import counted, say
 from textattack_detect._errors import DetectError, first_line, unknown, within
-from textattack_detect._io import storage
-from textattack_detect._io.locks import only_writer
+from textattack_detect._io import result_files, storage
 from textattack_detect._io.outputs import require_writable_folder
-from textattack_detect._leaderboard import board
-from textattack_detect._leaderboard.results import read_suites
+from textattack_detect._io.storage import only_writer
+from textattack_detect._reports.leaderboard import board
+from textattack_detect._reports.leaderboard.results import read_suites
 from textattack_detect._settings import comma_list
 
 
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
         workers.require_ray()
     folders = _folders(path, arguments)
     runs = _runs(suite, folders, arguments)
-    estimates = [estimate for run in runs for estimate in checks.checked(run)]
+    estimates = [estimate for run in runs for estimate in checked(run)]
     if estimates:
         _show(estimates, arguments.workers or workers.default_count())
     elif not all(run.is_made() for run in runs):
@@ -114,7 +114,7 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
     return runs
 
 
-def _show(estimates: Sequence[checks.Estimate], count: int) -> None:
+def _show(estimates: Sequence[Estimate], count: int) -> None:
     say("Every resource loads. Work left, in minutes of one worker:")
     for each in estimates:
         say(f"{'?' if each.seconds is None else f'{each.seconds / 60:,.1f}':>9}  {each.title}")

@@ -7,14 +7,20 @@ from pathlib import Path
 from textattack_detect._cli.models import monitor_of
 from textattack_detect._console import printable
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluate import Evaluation, Request, give_notices, require_page, style_of
-from textattack_detect._evaluation.overview import compared_names
-from textattack_detect._evaluation.sources import named_logs
+from textattack_detect._evaluate import (
+    Evaluation,
+    Request,
+    give_notices,
+    named_logs,
+    require_page,
+    style_of,
+)
 from textattack_detect._io.outputs import require_apart, require_writable, write_new
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._tables import styles
-from textattack_detect._tables.by_attack import figure_named
+from textattack_detect._reports import table
+from textattack_detect._reports.by_attack import figure_named
+from textattack_detect._reports.evaluation import compared_names
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -36,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         evaluation.save_examples(arguments.examples)
         saved.append(arguments.examples)
     for path in arguments.table:
-        write_new(expanded(path), _table(evaluation, arguments, styles.style_for(path)))
+        write_new(expanded(path), _table(evaluation, arguments, table.style_for(path)))
         saved.append(path)
     if _prints_table(arguments) or arguments.style != "text" or not sys.stdout.isatty():
         give_notices(evaluation)
@@ -74,7 +80,7 @@ def _check_files(arguments: argparse.Namespace) -> None:
     if arguments.style == "json" and _prints_table(arguments):
         raise DetectError("--compare and --figure print a table: use --csv in place of --json.")
     for path in arguments.table:
-        styles.style_for(path)
+        table.style_for(path)
     outputs = [("--output", path) for path in arguments.output]
     outputs += [("--table", path) for path in arguments.table]
     outputs += [("--report", arguments.report), ("--examples", arguments.examples)]

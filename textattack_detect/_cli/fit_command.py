@@ -6,13 +6,13 @@ from textattack_detect._cli.models import model_of
 from textattack_detect._console import notice
 from textattack_detect._defaults import HEAD_OPTIONS
 from textattack_detect._heads import Head
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._io.storage import expanded
-from textattack_detect._monitor import held_out, registry
+from textattack_detect._monitor import calibration_texts, registry
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.saving import require_replaceable
+from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._settings import assignments
-from textattack_detect._verdicts import monitor_lines
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
     require_replaceable(folder, registry.chosen(arguments.detector, settings).values())
     reference = texts_of(arguments.reference, text_columns=arguments.text_columns)
     if arguments.calibration is None:
-        raise held_out.missing("--calibration FILE")
+        raise calibration_texts.missing("--calibration FILE")
     if any(folder.glob("*")):
         notice(
             f"the monitor in {arguments.monitor} will be replaced when this fit ends, all but its "
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
         reference,
         arguments.detector,
         arguments.attacks,
-        held_out.given(arguments.calibration, arguments.text_columns),
+        calibration_texts.given(arguments.calibration, arguments.text_columns),
         arguments.fpr,
         **stated,
         settings=settings,

@@ -7,17 +7,17 @@ from textattack_detect._console import printable
 from textattack_detect._errors import DetectError
 from textattack_detect._io.outputs import require_writable, write_new
 from textattack_detect._io.storage import expanded
-from textattack_detect._leaderboard import board, grids
-from textattack_detect._leaderboard.results import Results, read_suites
+from textattack_detect._reports.by_attack import figure_named
+from textattack_detect._reports.leaderboard import board, cell_tables
+from textattack_detect._reports.leaderboard.results import Results, read_suites
+from textattack_detect._reports.table import style_for, written
 from textattack_detect._settings import comma_list
-from textattack_detect._tables import styles
-from textattack_detect._tables.by_attack import figure_named
 
 
 def run(arguments: argparse.Namespace) -> None:
     key = figure_named(arguments.figure or "caught")
     for path in arguments.table:
-        styles.style_for(path)
+        style_for(path)
         require_writable(expanded(path), "--table")
     if arguments.compare and (arguments.figure or arguments.keep_meaning):
         raise DetectError("--compare gives the share caught and the AUROC, on all attacks.")
@@ -41,11 +41,11 @@ def run(arguments: argparse.Namespace) -> None:
 def _give_table(results: Results, key: str, arguments: argparse.Namespace) -> None:
     regime = (arguments.training or "default").replace("-", "_")
     if arguments.compare:
-        table = grids.compared(results, arguments.compare, regime)
+        table = cell_tables.compared(results, arguments.compare, regime)
     else:
-        table = grids.for_paper(results, key, regime, arguments.keep_meaning)
+        table = cell_tables.for_paper(results, key, regime, arguments.keep_meaning)
     for path in arguments.table:
-        write_new(expanded(path), styles.written(table, styles.style_for(path)))
+        write_new(expanded(path), written(table, style_for(path)))
         print(printable(f"Wrote {path}."), file=sys.stderr)
     if arguments.style or not arguments.table:
-        print(styles.written(table, arguments.style or "text"), end="")
+        print(written(table, arguments.style or "text"), end="")

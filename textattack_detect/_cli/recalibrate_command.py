@@ -6,10 +6,10 @@ import shlex
 from textattack_detect._cli.models import monitor_of
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
-from textattack_detect._monitor import fitting, held_out
+from textattack_detect._monitor import calibration_texts, fitting
 from textattack_detect._monitor.loading import manifest_of, require_monitor
 from textattack_detect._monitor.saving import require_replaceable, require_same_fit
-from textattack_detect._verdicts import monitor_lines
+from textattack_detect._reports.verdicts import monitor_lines
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.undo:
         monitor = monitor_of(arguments).undo_recalibration()
     else:
-        clean = held_out.given(arguments.file, arguments.text_columns)
+        clean = calibration_texts.given(arguments.file, arguments.text_columns)
         monitor = monitor_of(arguments).recalibrate(clean, arguments.fpr, force=arguments.force)
     monitor.save(target, replace=False)
     saved = f"Saved to {target}. A running program must load the monitor again."

@@ -8,15 +8,14 @@ import sys
 from collections.abc import Callable, Iterator
 
 from textattack_detect._cli.models import monitor_of
-from textattack_detect._cli.score_styles import kind_of, style_of
 from textattack_detect._console import counted, counter, notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.data import TextRow, stream_rows
-from textattack_detect._io.locks import only_writer
+from textattack_detect._io.datasets import TextRow, stream_rows
 from textattack_detect._io.outputs import new_file, require_writable
-from textattack_detect._io.storage import expanded
+from textattack_detect._io.storage import expanded, only_writer
 from textattack_detect._monitor.drift import DriftWatch
 from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._reports.verdicts import kind_of, style_of
 from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
 
 _Write = Callable[[str], None]

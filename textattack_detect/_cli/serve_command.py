@@ -16,7 +16,7 @@ from textattack_detect._defaults import TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._service.settings import Settings
+from textattack_detect._service.admission import Settings
 from textattack_detect._text import MAX_TEXT_CHARACTERS
 
 _EXTRA = ("fastapi", "uvicorn", "prometheus_client")

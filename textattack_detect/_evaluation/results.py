@@ -1,7 +1,8 @@
-"""One log's figures, with what a reader should know about them."""
+"""One log's figures under a protocol, with what a reader should know about them."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from textattack_detect._console import counted
 from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._evaluation.accuracy import accuracies
-from textattack_detect._evaluation.cases import Case
+from textattack_detect._evaluation.intervals import lacks_clean_texts
 from textattack_detect._evaluation.metrics import (
     BASELINE,
     CALIBRATED,
@@ -21,14 +22,45 @@ from textattack_detect._evaluation.metrics import (
     flags_at,
     measure,
 )
-from textattack_detect._evaluation.protocols import SAMPLERS
-from textattack_detect._evaluation.screening import Screened, described
+from textattack_detect._evaluation.screening import Case, Screened, described
 from textattack_detect._monitor import calibration
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._tables.by_attack import lacks_clean_texts
-from textattack_detect._text import group_key
+from textattack_detect._text import digest, group_key
+
+Sample = tuple[list[Case], list[Case]]
+"""Clean texts and attacks."""
 
 TOGETHER = "together"
+
+
+def _yoo_2(originals: list[Case], attacks: list[Case], _seed: int) -> Sample:
+    return originals, attacks
+
+
+def _liu(originals: list[Case], attacks: list[Case], _seed: int) -> Sample:
+    twins = {case.text: case for case in originals}
+    return [twins[case.original] for case in attacks], attacks
+
+
+def _yoo_1(originals: list[Case], attacks: list[Case], seed: int) -> Sample:
+    """Cut the shuffled originals where the attacks before the cut balance the texts after it."""
+
+    def place(case: Case) -> int:
+        return digest("yoo-1", str(seed), group_key(case.original))
+
+    clean_at, attacks_at = Counter(map(place, originals)), Counter(map(place, attacks))
+    size, before, after = 0, 0, len(originals)
+    for cut in sorted(clean_at):
+        before, after = before + attacks_at[cut], after - clean_at[cut]
+        size = max(size, min(before, after))
+    return sorted(originals, key=place, reverse=True)[:size], sorted(attacks, key=place)[:size]
+
+
+SAMPLERS: dict[str, Callable[[list[Case], list[Case], int], Sample]] = {
+    "yoo-2": _yoo_2,
+    "yoo-1": _yoo_1,
+    "liu": _liu,
+}
 
 
 @dataclass(frozen=True)

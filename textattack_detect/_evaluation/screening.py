@@ -2,18 +2,26 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from textattack_detect._console import counted
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._console import counted, counter
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.accuracy import Answers, Trial
-from textattack_detect._evaluation.cases import Case, Scorer
 from textattack_detect._io.records import AttackRecord, Log, for_victim_of
-from textattack_detect._models.agreement import as_option, disagreement, sample_size
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.label_matching import as_option, disagreement, sample_size
+from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.fitting import require_width
-from textattack_detect._text import Text, digest, fields, group_key
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import Text, digest, fields, group_key, in_chunks
+
+# Enough to draw; keeping every text's embedding would take gigabytes for a long log.
+_EMBEDDINGS_KEPT = 600
 
 REASONS = {
     "not_results": "not results",
@@ -33,6 +41,63 @@ _CANDIDATES = ("successful", "unknown")
 # Stock logs lose some spacing, so a few of a victim's own attacks may not repeat.
 _REPEATED_SHARE = 0.95
 _MIN_ROWS_TO_REORDER = 20
+
+
+@dataclass(frozen=True)
+class Case:
+    text: Text
+    original: Text
+    """The text itself, if it is clean."""
+    detection: Detection
+    side: int
+    """Its class as detectors see it."""
+    embedding: NDArray[np.float32] | None
+
+
+class Scorer:
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.victim = monitor.victim
+        self._clean: dict[Text, Case] = {}
+
+    def clean(self, texts: Sequence[Text]) -> list[Case]:
+        new = [text for text in dict.fromkeys(texts) if text not in self._clean]
+        for start, batch in self._batches(new, "Scoring originals"):
+            cases = self._cases(batch, batch.texts, _EMBEDDINGS_KEPT - start)
+            self._clean.update(zip(batch.texts, cases, strict=True))
+        return [self._clean[text] for text in texts]
+
+    def fooling(self, attacks: Sequence[tuple[Case, Text]]) -> list[Case]:
+        """Those of the perturbed texts that change the victim's class for their original."""
+        cases: list[Case] = []
+        for start, batch in self._batches([text for _, text in attacks], "Scoring attacks"):
+            sources = [source for source, _ in attacks[start : start + len(batch)]]
+            before = [source.side for source in sources]
+            if rows := np.flatnonzero(batch.predictions != before).tolist():
+                originals = [sources[row].text for row in rows]
+                cases += self._cases(batch.part(rows), originals, _EMBEDDINGS_KEPT - len(cases))
+        return cases
+
+    def _batches(self, texts: Sequence[Text], description: str) -> Iterator[tuple[int, Batch]]:
+        with counter(description, len(texts)) as bar:
+            start = 0
+            for chunk in in_chunks(texts):
+                yield start, self.monitor.batch(chunk, self.victim)
+                start += len(chunk)
+                bar.update(len(chunk))
+
+    def _cases(self, batch: Batch, originals: Sequence[Text], embeddings: int) -> list[Case]:
+        kept = embeddings if self.victim.encoder else 0
+        return [
+            Case(
+                batch.texts[row],
+                originals[row],
+                detection,
+                int(batch.predictions[row]),
+                batch.embeddings[row].copy() if row < kept else None,
+            )
+            for row, detection in enumerate(self.monitor.score_batch(batch))
+        ]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.binary import binary_table
 from textattack_detect._io.headers import HEADER_LINES, Expected, known_names
 from textattack_detect._io.lines import (
     JSON_SUFFIXES,
@@ -29,6 +28,7 @@ from textattack_detect._io.text_logs import (
     read_text_log,
     read_textfooler_log,
 )
+from textattack_detect._io.workbooks import binary_table
 
 _EDITS = "textattack-detect/benchmark-attack-edits"
 _EXPECTED = Expected(KNOWN, by_number=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._io import storage
-from textattack_detect._io.locks import is_device, only_writer
+from textattack_detect._io.storage import is_device, only_writer
 
 
 def require_writable(path: Path, flag: str) -> None:

@@ -1,4 +1,4 @@
-"""JSON and safetensors on disk, written so that a failure leaves the earlier version whole."""
+"""Files on disk: one writer at a time, and a failure leaves the earlier version whole."""
 
 import contextlib
 import glob
@@ -9,9 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
+
+from textattack_detect._errors import DetectError
 
 Arrays = dict[str, NDArray[Any]]
 _EARLIER = ".earlier"
@@ -111,3 +114,35 @@ def file_stamps(settings: Iterable[object]) -> list[tuple[str, int, int]]:
 
 def _beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+
+
+def is_device(path: Path) -> bool:
+    """Such as /dev/stdout or a named pipe, which must be written to and never renamed."""
+    parts = path.absolute().parts
+    return (parts[1:2] == ("dev",) and parts[2:3] != ("shm",)) or path.is_fifo()
+
+
+@contextlib.contextmanager
+def only_writer(path: Path, *, wait: bool = False) -> Iterator[None]:
+    """A short write may `wait` for its turn. A long run is refused at once."""
+    if is_device(path):
+        yield
+        return
+    target = path.resolve()
+    place = target.with_name(f".{target.name}.lock")
+    # Another user must be able to open the file that a killed run leaves.
+    lock = filelock.FileLock(place, timeout=-1 if wait else 0, mode=0o666)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise DetectError(f"another run is writing {path}; give another name.") from None
+    except OSError as error:
+        raise DetectError(f"cannot write {path}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        # This is safe from filelock 3.29.5 on, which neither keeps the lock of a deleted file nor
+        # deletes the next writer's.
+        with contextlib.suppress(OSError):  # Windows keeps a file that is open.
+            place.unlink()
+        lock.release()

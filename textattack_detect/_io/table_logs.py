@@ -8,7 +8,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.headers import key
 from textattack_detect._io.labels import whole_number
-from textattack_detect._io.marks import unmark
+from textattack_detect._io.log_markup import unmark
 from textattack_detect._io.records import AttackRecord, Log, Outcome
 from textattack_detect._io.tables import Table, cell_text, is_filled
 

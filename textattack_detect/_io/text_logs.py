@@ -8,9 +8,8 @@ from rapidfuzz import fuzz
 
 from textattack_detect._console import LINE_PREFIX, notice
 from textattack_detect._errors import within
-from textattack_detect._io.escapes import AS_TEXT
 from textattack_detect._io.lines import Line
-from textattack_detect._io.marks import unmark, without_colours
+from textattack_detect._io.log_markup import AS_TEXT, unmark, without_colours
 from textattack_detect._io.records import AttackRecord, Log, Outcome
 from textattack_detect._io.table_logs import Class, class_number, class_of
 from textattack_detect._text import as_text

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from textattack_detect._language.word_classes import forms_of
+from textattack_detect._language.synonyms import forms_of
 from textattack_detect._text.words import in_case_of, is_stop_word
 
 # Attacks go for content words. Together these rates change about 13% of all words.

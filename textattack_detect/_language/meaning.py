@@ -7,11 +7,11 @@ import wordfreq
 from rapidfuzz.distance import OSA
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language import surface
+from textattack_detect._language import sentences
 from textattack_detect._language.sentences import sentence_spans
-from textattack_detect._models.checkpoints import load_classifier
+from textattack_detect._models.acceleration import packed_products
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.products import packed_products
+from textattack_detect._models.transformer_classifiers import load_classifier
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import find_words, replace
 
@@ -81,7 +81,7 @@ def without_slips(original: str, changed: str) -> str:
 def changed_passages(original: str, changed: str) -> Iterator[tuple[str, str]]:
     """In a long text, a model would overlook one changed word."""
     old, new = (
-        [surface.plain(text[start:end]) for start, end in sentence_spans(text)]
+        [sentences.plain(text[start:end]) for start, end in sentence_spans(text)]
         for text in (original, changed)
     )
     matcher = difflib.SequenceMatcher(None, [*map(str.lower, old)], [*map(str.lower, new)], False)

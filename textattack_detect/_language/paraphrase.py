@@ -1,25 +1,38 @@
-"""Paraphrases of a sentence, put together from the places where its back-translations differ."""
+"""Paraphrases of a sentence, from the places where its back-translations differ."""
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import wordfreq
 
 from textattack_detect._cache import cache_path
 from textattack_detect._console import notice
 from textattack_detect._errors import brief
 from textattack_detect._io import cache_space
 from textattack_detect._io.storage import write_whole
-from textattack_detect._language import surface
-from textattack_detect._language.pivots import Pivot
-from textattack_detect._language.rewording_filter import RewordingFilter
-from textattack_detect._language.surface import Rewording
-from textattack_detect._language.translate import Translator
+from textattack_detect._language import sentences
+from textattack_detect._language.lm import LanguageModel
+from textattack_detect._language.meaning import Entailment
+from textattack_detect._language.sentences import Rewording
+from textattack_detect._language.synonyms import word_classes
+from textattack_detect._language.translation import Pivot, Translator
 from textattack_detect._text.privacy import is_all_public
+from textattack_detect._text.words import find_words, is_stop_word
+
+# Translators leave words of the pivot language, and make some up.
+_RAREST_ZIPF = 2.5
+# In nats, for the whole sentence. A rewording that breaks the grammar mostly costs more.
+_MOST_FLUENCY_LOST = 3.0
+# The guard overlooks one wrong word in a long sentence, so it also sees the words alone.
+_WORDS_ENTAILMENT = 0.7
+_NEGATIONS = frozenset({"no", "nor", "not", "never", "neither", "without"})
 
 # Raise this when a change to the method makes cached translations stale.
 _METHOD_VERSION = 2
@@ -27,6 +40,49 @@ _METHOD_VERSION = 2
 _MOST_EDITS_IN_ONE_PLACE = 6
 _RECENT_SENTENCES = 100
 _SENTENCE_ENTAILMENT = 0.9
+
+
+@dataclass
+class RewordingFilter:
+    guard: Entailment | None
+    language_model: LanguageModel | None
+
+    def __call__(self, sentence: str, changes: Sequence[Rewording]) -> list[Rewording]:
+        found = [change for change in changes if _is_plausible(sentence, change)]
+        if self.language_model and found:
+            texts = [sentences.plain(sentences.reworded(sentence, [change])) for change in found]
+            lost = self.language_model.added_losses(sentences.plain(sentence), texts)
+            found = list(itertools.compress(found, lost < _MOST_FLUENCY_LOST))
+        if self.guard is None:
+            return found
+        pairs = {c: (sentence[c.start : c.end], c.words) for c in found}
+        pairs = {c: pair for c, pair in pairs.items() if not _changes_only_grammar(*pair)}
+        plain = [(sentences.plain(old), sentences.plain(new)) for old, new in pairs.values()]
+        holds = dict(zip(pairs, self.guard.both_ways(plain, _WORDS_ENTAILMENT), strict=True))
+        return [change for change in found if holds.get(change, True)]
+
+
+def _is_plausible(sentence: str, change: Rewording) -> bool:
+    """In English words, with the same names, and for one word of the same part of speech."""
+    old, new = sentence[change.start : change.end], change.words
+    added = set(sentences.word_keys(new)).difference(sentences.word_keys(sentence))
+    return (
+        all(wordfreq.zipf_frequency(word, "en") >= _RAREST_ZIPF for word in added)
+        and _names(sentence) == _names(sentences.reworded(sentence, [change]))
+        and (not (old + new).isalpha() or bool(word_classes(old) & word_classes(new)))
+    )
+
+
+def _names(sentence: str) -> set[str]:
+    """The content words with a capital, after the first word."""
+    words = [] if sentence.isupper() else [word.text for word in find_words(sentence)[1:]]
+    return {word for word in words if word[0].isupper() and not is_stop_word(word)}
+
+
+def _changes_only_grammar(old: str, new: str) -> bool:
+    """Out of their sentence, such words entail nothing."""
+    changed = set(sentences.word_keys(old)) ^ set(sentences.word_keys(new))
+    return all(is_stop_word(w) and w not in _NEGATIONS and "n't" not in w for w in changed)
 
 
 class Scores(NamedTuple):
@@ -61,18 +117,18 @@ class Paraphraser:
 
     def edit_limit(self, sentence: str) -> int:
         """A fragment is no paraphrase."""
-        return min(self.max_edits, math.ceil(len(surface.word_keys(sentence)) / 2))
+        return min(self.max_edits, math.ceil(len(sentences.word_keys(sentence)) / 2))
 
     def rewordings(self, sentence: str) -> list[Rewording]:
         """Those that are likely to keep the grammar and the meaning."""
         limit = min(_MOST_EDITS_IN_ONE_PLACE, self.edit_limit(sentence))
         wordings = self._round_trip(sentence).wordings
-        found = {change for other in wordings for change in surface.rewordings(sentence, other)}
+        found = {change for other in wordings for change in sentences.rewordings(sentence, other)}
         return self.sound(sentence, sorted(change for change in found if change.edits <= limit))
 
     def scores(self, sentence: str, paraphrase: str) -> Scores | None:
         """Those that a threshold asks for, or None if it fails one. Each costs several queries."""
-        pair = surface.plain(sentence), surface.plain(paraphrase)
+        pair = sentences.plain(sentence), sentences.plain(paraphrase)
         entailment = forward = back = None
         guard = self.sound.guard
         if guard and not (entailment := guard.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
@@ -91,16 +147,16 @@ class Paraphraser:
         for pivot, beam in zip(self.pivots, self._round_trip(sentence).translations, strict=True):
             score = self.translators[pivot.back].log_probabilities
             sources = [pivot.back_prefix + translation for translation in beam]
-            bases = score([(source, surface.plain(sentence)) for source in sources])
+            bases = score([(source, sentences.plain(sentence)) for source in sources])
             best = sources[int(np.argmax(bases))]
-            ratios.append(score([(best, surface.plain(paraphrase))])[0] - max(bases))
+            ratios.append(score([(best, sentences.plain(paraphrase))])[0] - max(bases))
         return float(np.mean(ratios))
 
     def _forward_log_ratio(self, sentence: str, paraphrase: str) -> float:
         """The other score cannot see the back-translator's errors, since it asks the same model."""
         ratios = []
         for pivot, beam in zip(self.pivots, self._round_trip(sentence).translations, strict=True):
-            texts = surface.plain(sentence), paraphrase
+            texts = sentences.plain(sentence), paraphrase
             pairs = [(pivot.forward_prefix + text, beam[0]) for text in texts]
             base, own = self.translators[pivot.forward].log_probabilities(pairs)
             ratios.append(own - base)
@@ -120,7 +176,7 @@ class Paraphraser:
         with contextlib.suppress(OSError, ValueError, TypeError):  # Not cached yet, or damaged.
             cache_space.note_use(path)
             return _RoundTrip(*json.loads(path.read_bytes()))
-        text = surface.plain(sentence)
+        text = sentences.plain(sentence)
         if not self._readable(text):
             notice(f"sea leaves {brief(sentence)} as it is: the translators cannot spell it.")
             return _RoundTrip([], [])
@@ -149,8 +205,8 @@ class Paraphraser:
 
     def _readable(self, text: str) -> bool:
         return all(
-            surface.word_keys(self.translators[pivot.back].spelling(text))
-            == surface.word_keys(text)
+            sentences.word_keys(self.translators[pivot.back].spelling(text))
+            == sentences.word_keys(text)
             # Twice over, to leave room for a longer translation.
             and all(
                 self.translators[name].fits(f"{pivot.forward_prefix}{text} {text}")

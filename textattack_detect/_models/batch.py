@@ -17,8 +17,13 @@ from textattack_detect._models.black_boxes import CERTAIN
 from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
-from textattack_detect._models.saliency import Gradients, gradients, read_parts
-from textattack_detect._models.unreadable import lost_to_unknown_token, lost_to_vocabulary
+from textattack_detect._models.saliency import (
+    Gradients,
+    gradients,
+    lost_to_unknown_token,
+    lost_to_vocabulary,
+    read_parts,
+)
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text, in_chunks, match_key, privacy
 from textattack_detect._text.allow_list import AllowList

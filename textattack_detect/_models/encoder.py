@@ -1,4 +1,4 @@
-"""A transformer with its tokenizer: logits, pooled layers and gradients, always in eval mode."""
+"""A transformer with its tokenizer: tokens, logits, pooled layers and gradients, in eval mode."""
 
 import contextlib
 import dataclasses
@@ -14,13 +14,19 @@ import transformers
 from numpy.typing import NDArray
 
 from textattack_detect._console import counter
-from textattack_detect._models import hub, pauses, shortcuts
-from textattack_detect._models.batching import padded_batches
-from textattack_detect._models.families import Reading, Rule, reading_of
-from textattack_detect._models.products import Products, fast_products
-from textattack_detect._models.tokens import tokenized
+from textattack_detect._models import acceleration, hub, pauses
+from textattack_detect._models.acceleration import Products, fast_products
+from textattack_detect._models.families import Reading, Rule, padded_batches, reading_of
 from textattack_detect._processes import free_in_forks, prepare_for_forks
-from textattack_detect._text import Text
+from textattack_detect._text import Text, fields, from_fields, in_chunks
+
+# A tokenizer holds some hundred bytes for each token, also for those that it then cuts off.
+_BLOCK_CHARACTERS = 8192
+_CHARACTERS_PER_CALL = 100_000
+# Cutting a text into blocks may add this many tokens to each.
+_TOKENS_PER_CUT = 4
+# A fast tokenizer keeps its truncation settings as shared state.
+_LOCK = free_in_forks(threading.Lock())
 
 Tokens = dict[str, list[list[int]]]
 Inputs = tuple[list[int], dict[str, torch.Tensor], torch.Tensor]
@@ -30,6 +36,50 @@ _TOKENIZER_PROBE = "The Caf\u00e9's FILM, 1984."
 _STATE_LOCK = free_in_forks(threading.RLock())
 
 prepare_for_forks()
+
+
+def tokenized(tokenizer: Any, texts: Sequence[Text], window: int, spans: bool) -> dict[str, Any]:
+    """Unpadded, and truncated as TextAttack truncates.
+
+    With `spans`, "offset_mapping" and "fields" place each token in its text.
+    """
+    tokens: dict[str, Any] = {"input_ids": []}
+    options = {"return_offsets_mapping": True} if spans else {}
+    with _LOCK:
+        read = (from_fields([_read(tokenizer, p, window) for p in fields(text)]) for text in texts)
+        for chunk in in_chunks(read, len(texts), _CHARACTERS_PER_CALL):
+            encoded = tokenizer(chunk, truncation=True, max_length=window, **options)
+            owners = {"fields": map(encoded.sequence_ids, range(len(chunk)))} if spans else {}
+            for name, rows in {**encoded, **owners}.items():
+                tokens.setdefault(name, []).extend(rows)
+    if spans and tokenizer.truncation_side == "left":
+        _shift_spans(tokenizer, tokens, texts, window)
+    return tokens
+
+
+def _read(tokenizer: Any, part: str, window: int) -> str:
+    """As much of a long text as is sure to overfill the window."""
+    from_end, wanted, size = tokenizer.truncation_side == "left", 2 * window, 0
+    while wanted > 0 and size + _BLOCK_CHARACTERS < len(part):
+        start = len(part) - size - _BLOCK_CHARACTERS if from_end else size
+        block = part[start : start + _BLOCK_CHARACTERS]
+        ids = tokenizer(block, add_special_tokens=False, verbose=False)["input_ids"]
+        wanted -= max(0, len(ids) - _TOKENS_PER_CUT)
+        size += _BLOCK_CHARACTERS
+    if wanted > 0:
+        return part
+    return part[-size:] if from_end else part[:size]
+
+
+def _shift_spans(
+    tokenizer: Any, tokens: dict[str, Any], texts: Sequence[Text], window: int
+) -> None:
+    for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
+        with _LOCK:
+            lost = [len(part) - len(_read(tokenizer, part, window)) for part in fields(text)]
+        for token, field in enumerate(owners):
+            if field is not None:
+                spans[token] = tuple(place + lost[field] for place in spans[token])
 
 
 class Encoder:
@@ -65,7 +115,7 @@ class Encoder:
 
     def logits(self, tokens: Tokens, products: Products | None = None) -> torch.Tensor:
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
-        with self._evaluating(), shortcuts.inference(self.model, products):
+        with self._evaluating(), acceleration.inference(self.model, products):
             for rows, inputs, _ in self._counted_batches(tokens, "Classifying"):
                 result[rows] = self.forward(inputs).logits.float().cpu()
         return result
@@ -73,7 +123,7 @@ class Encoder:
     def encode(self, texts: Sequence[Text]) -> tuple[torch.Tensor | None, NDArray[np.float32]]:
         """One pass: the logits, if the model has a head, and each layer's pooled state."""
         order, logits, layers = [], [], []
-        with self._evaluating(), shortcuts.inference(self.model):
+        with self._evaluating(), acceleration.inference(self.model):
             for rows, inputs, mask in self._counted_batches(self.tokens(texts), "Encoding"):
                 output = self.forward(inputs, output_hidden_states=True)
                 states = output.get("decoder_hidden_states") or output.hidden_states
@@ -94,7 +144,7 @@ class Encoder:
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
                 # In single precision a sure victim's loss, and so its gradient, rounds to zero.
                 # Apple's GPUs have no double precision, so the loss is taken on the processor.
-                with fast_products(), shortcuts.first_token_only(self.model):
+                with fast_products(), acceleration.first_token_only(self.model):
                     logits = decisions(self.forward(inputs).logits.cpu().double())
                 loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
                 (gradient,) = torch.autograd.grad(loss, watched[0])

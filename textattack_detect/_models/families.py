@@ -1,13 +1,17 @@
-"""How a family of transformers is read, so that a text gets the answer that it gets alone."""
+"""How a family of transformers is read and batched, so that no text affects another."""
 
-from collections.abc import Callable
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import torch
 from transformers.models.auto import modeling_auto
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub
+from textattack_detect._models.pauses import pause_point
 
 Pooling = Literal["first", "last", "mean"]
 
@@ -20,6 +24,12 @@ IGNORE_PADDING = frozenset(
         *("bart", "t5", "gemma", "gpt2", "llama", "mistral", "qwen2", "qwen3"),
     }
 )
+
+# Past this size a CPU gains nothing and a GPU little, while memory keeps growing.
+_TOKENS_PER_BATCH = {"cpu": 2048}
+_TOKENS_PER_ACCELERATOR_BATCH = 16384
+# On a CPU, one more pass over the weights costs about as much as this many tokens.
+_MOST_CPU_PADDING = 64
 
 
 @dataclass(frozen=True)
@@ -88,3 +98,55 @@ def _pad_id(model: Any, tokenizer: Any) -> int:
     if stated is None:
         model.config.pad_token_id = pad_id
     return int(pad_id)
+
+
+def length_groups(
+    lengths: Sequence[int], token_budget: int, device: torch.device, spares_padding: bool = True
+) -> Iterator[list[int]]:
+    """Row numbers in groups of similar length that fill at most `token_budget` when padded."""
+    most_padding = _MOST_CPU_PADDING if spares_padding and device.type == "cpu" else math.inf
+    group: list[int] = []
+    tokens = 0
+    for row in sorted(range(len(lengths)), key=lengths.__getitem__):
+        pause_point()
+        padded = len(group) * lengths[row]
+        if group and (padded + lengths[row] > token_budget or padded - tokens > most_padding):
+            yield group
+            group, tokens = [], 0
+        group.append(row)
+        tokens += lengths[row]
+    if group:
+        yield group
+
+
+def pad(
+    rows: Sequence[Sequence[int]], value: int, left: bool = False, shortest: int = 0
+) -> torch.Tensor:
+    width = max(shortest, *map(len, rows))
+    fills = [[value] * (width - len(row)) for row in rows]
+    return torch.tensor(
+        [[*fill, *row] if left else [*row, *fill] for row, fill in zip(rows, fills, strict=True)]
+    )
+
+
+def padded_batches(
+    encoded: Mapping[str, Sequence[Sequence[int]]], reading: Reading, device: torch.device
+) -> Iterator[tuple[list[int], dict[str, torch.Tensor], torch.Tensor]]:
+    """Cut a tokenizer's unpadded output into the rows, inputs and mask of each batch."""
+    alike = defaultdict(list)
+    for row, ids in enumerate(encoded["input_ids"]):
+        counted = reading.counted_id is not None and ids.count(reading.counted_id)
+        alike[0 if reading.mixes_lengths else len(ids), counted].append(row)
+    budget = _TOKENS_PER_BATCH.get(device.type, _TOKENS_PER_ACCELERATOR_BATCH)
+    for members in alike.values():
+        lengths = [len(encoded["input_ids"][row]) for row in members]
+        for group in length_groups(lengths, budget, device, reading.spares_padding):
+            rows, shape = [members[i] for i in group], (reading.pads_left, reading.shortest)
+            inputs = {
+                name: pad(
+                    [values[row] for row in rows], reading.pad_id * (name == "input_ids"), *shape
+                )
+                for name, values in encoded.items()
+            }
+            mask = pad([[1] * lengths[i] for i in group], 0, *shape)
+            yield rows, {name: each.to(device) for name, each in inputs.items()}, mask.to(device)

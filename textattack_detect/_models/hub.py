@@ -1,4 +1,4 @@
-"""Load models and tokenizers by hub name or folder, or stop and say how to pick another."""
+"""Load models, tokenizers and their files by hub name or folder, or say how to pick another."""
 
 import contextlib
 import dataclasses
@@ -6,16 +6,20 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 
+import huggingface_hub
 import torch
 import transformers
 from accelerate.utils import align_module_device
+from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
+from textattack_detect._cache import cache_path
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io.storage import expanded
-from textattack_detect._models import host_caches, hub_files
+from textattack_detect._io.storage import expanded, write_whole
+from textattack_detect._models import host_caches
 
 # What TextAttack assumes when a tokenizer states no limit.
 _DEFAULT_WINDOW = 512
@@ -26,6 +30,59 @@ _attempt: ContextVar["_Attempt | None"] = ContextVar("attempt", default=None)
 _Loaded = TypeVar("_Loaded")
 
 host_caches.settle()  # Before any worker starts.
+
+
+def _download(name: str, file: str, revision: str) -> Path | None:
+    """None if the model is known to have no such file. ConnectionError if that cannot be known."""
+    if Path(name).is_dir():
+        return path if (path := Path(name, file)).is_file() else None
+    # transformers may have a cache of its own, and a file in the hub's is not fetched again.
+    cache = None if _in_cache(name, file, revision, None) else _transformers_cache()
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision, cache_dir=cache))
+    except LocalEntryNotFoundError as error:
+        # A mirror may answer with a bare 404, of which the hub's client keeps no note.
+        note = cache_path("absent-files", [name, commit_of(name, revision), file])
+        cause = error.__cause__ or error
+        if getattr(getattr(cause, "response", None), "status_code", None) == HTTPStatus.NOT_FOUND:
+            with contextlib.suppress(OSError):
+                write_whole(note, "")
+        elif not (note.exists() or _known_absent(name, file, revision)):
+            raise ConnectionError(
+                f"{file} is not in the cache, and the hub cannot be asked for it: "
+                f"{first_line(cause)}"
+            ) from error
+    except EntryNotFoundError:
+        pass
+    return None
+
+
+def cached(name: str, file: str, revision: str) -> Path | None:
+    """Where transformers has this file."""
+    return _in_cache(name, file, revision, _transformers_cache())
+
+
+def commit_of(name: str, revision: str) -> str | None:
+    """The commit that `revision` stood for when the model was last loaded."""
+    if Path(name).is_dir():
+        return None
+    found = (cached(name, file, revision) for file in ("config.json", "tokenizer_config.json"))
+    return next((path.parent.name for path in found if path), None)
+
+
+def _known_absent(name: str, file: str, revision: str) -> bool:
+    """By the client's note, or by a whole download, which alone brings `.gitattributes`."""
+    noted = huggingface_hub.try_to_load_from_cache(name, file, _transformers_cache(), revision)
+    return noted is not None or cached(name, ".gitattributes", revision) is not None
+
+
+def _in_cache(name: str, file: str, revision: str, cache: str | None) -> Path | None:
+    found = huggingface_hub.try_to_load_from_cache(name, file, cache, revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _transformers_cache() -> str:
+    return str(transformers.utils.hub.TRANSFORMERS_CACHE)
 
 
 class Untrained(DetectError):
@@ -80,7 +137,7 @@ def fetch(name: str, file: str) -> Path | None:
         if file == attempt.hidden_file:
             return None
     with contextlib.nullcontext() if attempt.is_strict else contextlib.suppress(ConnectionError):
-        return hub_files.fetch(place, file, revision)
+        return _download(place, file, revision)
     return None
 
 
@@ -127,10 +184,10 @@ def load_tokenizer(name: str, flag: str) -> Any:
             return tokenizer
         # transformers goes on without this file if it cannot get it, and may then fold the case.
         revision = address(name)["revision"]
-        is_cached = hub_files.cached(name, _TOKENIZER_SETTINGS, revision)
+        is_cached = cached(name, _TOKENIZER_SETTINGS, revision)
         if not is_cached and fetch(name, _TOKENIZER_SETTINGS):
             tokenizer = transformers.AutoTokenizer.from_pretrained(**address(name))
-        pin(name, hub_files.commit_of(name, revision))
+        pin(name, commit_of(name, revision))
         return tokenizer
 
 

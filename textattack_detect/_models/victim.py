@@ -15,7 +15,7 @@ from textattack_detect._errors import IN_THE_MODEL, DetectError
 from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import scripts
 from textattack_detect._io.storage import expanded
-from textattack_detect._models import checkpoints, hub, pipelines
+from textattack_detect._models import hub, transformer_classifiers
 from textattack_detect._models.black_boxes import BlackBox, OutputKind
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.encoder import Encoder
@@ -72,15 +72,19 @@ class Victim:
             name = getattr(model, "__name__", type(model).__name__)
             return cls(name, None, BlackBox(model, head), head)
         name = network.config.name_or_path or type(network).__name__
-        checkpoints.require_classifier(network.config, name, type(network).__name__)
+        transformer_classifiers.require_classifier(network.config, name, type(network).__name__)
         if hasattr(model, "task"):
-            head = head.over(Head(kind=pipelines.kind_of(model)))
-            victim = cls(name, Encoder(network, pipelines.tokenizer_of(model)), None, head)
+            head = head.over(Head(kind=transformer_classifiers.kind_of(model)))
+            victim = cls(
+                name, Encoder(network, transformer_classifiers.tokenizer_of(model)), None, head
+            )
             victim.pipeline = model
             return victim
         if type(model).__call__.__qualname__ == "HuggingFaceModelWrapper.__call__":
             return cls(name, Encoder(network, tokenizer), None, head)
-        is_several = network.config.num_labels > 1 and checkpoints.is_multi_label(network.config)
+        is_several = network.config.num_labels > 1 and transformer_classifiers.is_multi_label(
+            network.config
+        )
         said = head.over(Head(kind="multi-label" if is_several else None))
         return cls(name, Encoder(network, tokenizer), BlackBox(model, said), head)
 
@@ -88,7 +92,7 @@ class Victim:
     def load(cls, name: str, flag: str = "--model", head: Head = UNSTATED) -> "Victim":
         if name.endswith(".py") and expanded(name).is_file():
             raise DetectError(f"{name} is a script; give it as --model-from-file.")
-        model, tokenizer = checkpoints.load_classifier(name, flag)
+        model, tokenizer = transformer_classifiers.load_classifier(name, flag)
         source = str(expanded(name).resolve()) if expanded(name).is_dir() else name
         return cls(name, Encoder(model, tokenizer), None, head, source)
 
@@ -143,12 +147,12 @@ class Victim:
     def classes(self) -> Classes:
         config = self.encoder.model.config if self.encoder else None
         if (box := self.black_box) is None:
-            return checkpoints.classes_of(config, self.name, self.head)
+            return transformer_classifiers.classes_of(config, self.name, self.head)
         if box.outputs is None:
             box.logits(["A first text."])
         assert box.outputs is not None
         fits = config is not None and config.num_labels == box.outputs
-        labels = box.labels or (checkpoints.label_names(config) if fits else None)
+        labels = box.labels or (transformer_classifiers.label_names(config) if fits else None)
         head = self.head.over(Head.stated(threshold=box.threshold))
         return Classes(box.kind or "single-label", labels, box.outputs, head)
 
@@ -221,7 +225,7 @@ class Victim:
         tokens, agreeing = self.encoder.tokens(sample)["input_ids"], []
         for text, ids, logits in zip(sample, tokens, self.outputs(sample), strict=True):
             try:
-                agreeing.append(pipelines.agrees(self.pipeline, text, logits))
+                agreeing.append(transformer_classifiers.agrees(self.pipeline, text, logits))
             except Exception:
                 # A pipeline that does not truncate has no answer for a text past its window.
                 if len(ids) < self.encoder.reading.window:

@@ -15,7 +15,7 @@ from textattack_detect._errors import first_line
 from textattack_detect._io import cache_space, storage
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import older, registry
+from textattack_detect._monitor import migrations, registry
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, reactions
 from textattack_detect._monitor.manifest import DetectorEntry
@@ -47,7 +47,7 @@ class FitCache:
             library_versions(),
             code_digest(),
         ]
-        older.clear_first_cache()
+        migrations.clear_first_cache()
         cache_space.limit()  # A bad one is refused before the long work.
 
     def fitted(

@@ -17,15 +17,14 @@ from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.calibration import texts_needed
-from textattack_detect._monitor.contents import Contents
-from textattack_detect._monitor.examples import Supply
 from textattack_detect._monitor.fit_cache import FitCache
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.registry import blaming
-from textattack_detect._monitor.seen import Seen
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
+from textattack_detect._monitor.state import MonitorState, Seen
 from textattack_detect._monitor.training import trained
+from textattack_detect._monitor.training_examples import ExampleSource
 from textattack_detect._text import Text, fields, in_chunks
 from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
@@ -69,12 +68,14 @@ class Fitter:
         return self.probes.of(self.splits.fit) if is_known else Batch(self.splits.fit, self._victim)
 
     @functools.cached_property
-    def supply(self) -> Supply:
+    def supply(self) -> ExampleSource:
         training, protects = (
             Batch(self.splits.training, self._victim),
             self._victim.classes.protected,
         )
-        return Supply(self.reference, training, self.splits.attacks, self._seed, bool(protects))
+        return ExampleSource(
+            self.reference, training, self.splits.attacks, self._seed, bool(protects)
+        )
 
     def prepare(self, name: str, detector: Detector) -> None:
         detector.seed = self._seed
@@ -105,14 +106,14 @@ def fit(
     seed: int,
     cache: bool = True,
     calibration_source: str = "the suite",
-) -> Contents:
+) -> MonitorState:
     fitter = Fitter(victim, splits, fpr=fpr, seed=seed, cache=cache)
     source, revision = victim.source, fitter.identity.revision
     with hub.pinned(revisions := {source: revision} if source and revision else {}):
         for name, detector in detectors.items():
             fitter.prepare(name, detector)
         results = [fitter.fitted(name, detector) for name, detector in detectors.items()]
-    return Contents(
+    return MonitorState(
         victim=victim,
         identity=fitter.identity,
         probes=fitter.probes.texts,

@@ -17,9 +17,8 @@ from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import OutputKind
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import older, registry
+from textattack_detect._monitor import migrations, registry
 from textattack_detect._monitor.calibration import texts_needed
-from textattack_detect._monitor.contents import Contents, EarlierCalibration, SavedState
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.manifest import (
@@ -32,7 +31,7 @@ from textattack_detect._monitor.manifest import (
     Manifest,
     state_key,
 )
-from textattack_detect._monitor.seen import Seen
+from textattack_detect._monitor.state import EarlierCalibration, MonitorState, SavedState, Seen
 from textattack_detect._settings import explained
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import EARLIER_METHODS
@@ -45,12 +44,12 @@ def require_monitor(folder: str | Path) -> None:
         raise DetectError(f"{folder} is not a saved monitor: it has no {MANIFEST}.")
 
 
-def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Contents:
+def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
     given = list(detectors)
     return hub.however_fitted(lambda: _load(folder, model, given))
 
 
-def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Contents:
+def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
     classes = [
         registry.detector_class(d) if isinstance(d, str) else d if isinstance(d, type) else type(d)
         for d in detectors
@@ -61,7 +60,7 @@ def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Con
         with hub.pinned(revisions := dict(manifest.revisions)):
             contents = _contents(manifest, arrays, folder, model, classes)
             if version < 3:
-                contents = older.migrated(contents, version, _require_unchanged)
+                contents = migrations.migrated(contents, version, _require_unchanged)
             else:
                 victim = as_stored(contents.victim, contents, manifest.victim_outputs)
                 _require_unchanged(contents := dataclasses.replace(contents, victim=victim))
@@ -69,7 +68,7 @@ def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Con
     return dataclasses.replace(contents, revisions=revisions, folders=folders)
 
 
-def as_stored(victim: Victim, contents: Contents, kind: OutputKind | None) -> Victim:
+def as_stored(victim: Victim, contents: MonitorState, kind: OutputKind | None) -> Victim:
     """A black box with its outputs read as at the fit.
 
     The same classifier in another form, such as a function for a pipeline, may have another scale.
@@ -116,7 +115,7 @@ def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
         )
     arrays = storage.load_arrays(folder / ARRAYS)
     if version == 1:
-        stored, arrays = older.in_second_format(stored, arrays)
+        stored, arrays = migrations.in_second_format(stored, arrays)
     return Manifest.model_validate(stored), arrays, version
 
 
@@ -126,7 +125,7 @@ def _contents(
     folder: Path,
     model: Any,
     classes: list[type[Detector]],
-) -> Contents:
+) -> MonitorState:
     def placed(value: Any) -> Any:
         """A path that is gone may have been moved together with the monitor."""
         if isinstance(value, list):
@@ -139,7 +138,7 @@ def _contents(
     fitted = []
     for stored in manifest.detectors:
         kind = _class_of(stored, classes, folder)
-        entry = older.in_todays_method(stored, kind)
+        entry = migrations.in_todays_method(stored, kind)
         settings = {key: placed(value) for key, value in entry.settings.items()}
         detector = registry.configured(registry.new(kind), settings, entry.name)
         detector.seed = manifest.seed
@@ -157,7 +156,7 @@ def _contents(
     if len(current.baseline) != manifest.sizes["calibration"]:
         raise ValueError("its calibration scores do not fit its manifest")
     hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
-    contents = Contents(
+    contents = MonitorState(
         victim=_victim(
             manifest, folder, placed(manifest.victim_source) if model is None else model
         ),
@@ -179,7 +178,7 @@ def _contents(
             for number, entry in enumerate(manifest.earlier_calibrations)
         ),
     )
-    return older.as_fitted(contents)
+    return migrations.as_fitted(contents)
 
 
 def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -> type[Detector]:
@@ -187,7 +186,7 @@ def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -
     named = named or [_own_class(entry, folder)]
     earlier = [kind for kind in EARLIER_METHODS if registry.BUILT_IN[kind.name] in named]
     for kind in (*named, *earlier):
-        if kind.method_version == older.in_todays_method(entry, kind).method_version:
+        if kind.method_version == migrations.in_todays_method(entry, kind).method_version:
             return kind
     newest = max(kind.method_version for kind in named)
     remedy = "Upgrade it" if entry.method_version > newest else "Pass that class as `detectors`"
@@ -231,7 +230,7 @@ def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
     return victim.without_companions()
 
 
-def _require_unchanged(contents: Contents) -> None:
+def _require_unchanged(contents: MonitorState) -> None:
     probes = Batch(contents.probes, contents.victim)
     contents.identity.require_same(Identity.of(contents.victim, probes))
     for fitted in contents.fitted:

@@ -14,7 +14,7 @@ from textattack_detect._console import counted, counter, notice
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEFAULT_FPR, DEFAULT_REFERENCE_SIZE
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._io.records import AttackRecord, for_victim_of, record_of, shaped_like
 from textattack_detect._io.storage import expanded
 from textattack_detect._models.batch import Batch
@@ -22,20 +22,19 @@ from textattack_detect._models.black_boxes import victim_fault
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
 from textattack_detect._monitor import (
+    calibration_texts,
     fitting,
-    held_out,
     loading,
-    recalibrating,
+    recalibration,
     registry,
     saving,
     weights,
 )
-from textattack_detect._monitor.contents import Contents
 from textattack_detect._monitor.detection import Detection, ResultDetections, Suspicion
-from textattack_detect._monitor.explaining import explanations
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
-from textattack_detect._monitor.verdicts import decide, robust_answers
+from textattack_detect._monitor.state import MonitorState
+from textattack_detect._monitor.verdicts import decide, explanations, robust_answers
 from textattack_detect._text import Text, as_text, in_chunks
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import Softmax
@@ -57,7 +56,7 @@ def _plain_torch(*, trains: bool = False) -> Iterator[None]:
 class Monitor:
     """All of the public Monitor but `attach`, which needs the plugin above it."""
 
-    def __init__(self, _contents: Contents) -> None:
+    def __init__(self, _contents: MonitorState) -> None:
         self._contents = _contents
 
     @classmethod
@@ -103,7 +102,7 @@ class Monitor:
         stated, detectors = Head.stated(head, threshold, protect), list(registry.listed(detectors))
         chosen = registry.chosen(detectors, settings)
         texts = texts_of(reference)
-        clean = held_out.for_reference(reference, texts, calibration, fpr)
+        clean = calibration_texts.for_reference(reference, texts, calibration, fpr)
         records = None if attacks is None else fitting.records_of(attacks)
         splits = split(
             texts,
@@ -113,7 +112,7 @@ class Monitor:
             reference_size=reference_size,
             seed=seed,
         )
-        splits = held_out.counted_once(splits, fpr)
+        splits = calibration_texts.counted_once(splits, fpr)
         options: dict[str, Any] = {"fpr": fpr, "seed": seed, "cache": cache}
         victim = Victim.of(model, stated)
         if victim.encoder is None:
@@ -163,13 +162,13 @@ class Monitor:
                 miss many attacks that are caught now.
         """
         rate = self.fpr if fpr is None else fpr
-        clean = held_out.given(calibration)
-        self._contents = recalibrating.recalibrated(self._contents, clean, rate, force)
+        clean = calibration_texts.given(calibration)
+        self._contents = recalibration.recalibrated(self._contents, clean, rate, force)
         return self
 
     def undo_recalibration(self) -> Self:
         """Go back to the threshold and rate that the last `recalibrate` replaced."""
-        self._contents = recalibrating.restored(self._contents)
+        self._contents = recalibration.restored(self._contents)
         return self
 
     @property
@@ -243,7 +242,9 @@ class Monitor:
         detections = []
         with counter("Scoring", len(checked)) as bar:
             for chunk in in_chunks(checked):
-                detections += self.judge(self.batch(chunk)) if strict else self._each_alone(chunk)
+                detections += (
+                    self.score_batch(self.batch(chunk)) if strict else self._each_alone(chunk)
+                )
                 bar.update(len(chunk))
         if failed := [found.victim_error for found in detections if found.victim_error]:
             notice(f"{counted(len(failed), 'text')} flagged without an answer: {failed[0]}.")
@@ -252,7 +253,7 @@ class Monitor:
     def _each_alone(self, texts: list[Text]) -> list[Detection]:
         """Where the victim fails, halve the texts until those that it fails on are found."""
         try:
-            return self.judge(self.batch(texts))
+            return self.score_batch(self.batch(texts))
         except Exception as error:
             if (cause := victim_fault(error)) is None:
                 raise
@@ -317,7 +318,7 @@ class Monitor:
         return Batch(texts, victim or self.victim, self._contents.allow_list)
 
     @_plain_torch()
-    def judge(self, batch: Batch) -> list[Detection]:
+    def score_batch(self, batch: Batch) -> list[Detection]:
         held, scores = self._contents, self._scores(batch)
         baseline = np.asarray(Softmax().score(batch), np.float64)
         found = decide(batch, held.fitted, scores, held.calibration, held.fpr)

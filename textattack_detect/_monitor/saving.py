@@ -1,9 +1,9 @@
-"""Write a monitor's folder. A save destroys nothing that the monitor loads."""
+"""Write a monitor's folder or its allow-list. A save destroys nothing that the monitor loads."""
 
 import dataclasses
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,12 @@ import safetensors
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
-from textattack_detect._io.locks import only_writer
 from textattack_detect._io.outputs import require_writable_folder
+from textattack_detect._io.storage import only_writer
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
-from textattack_detect._monitor.allowing import stored_list
-from textattack_detect._monitor.contents import Contents, SavedState
 from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.loading import manifest_of
 from textattack_detect._monitor.manifest import (
@@ -31,6 +29,7 @@ from textattack_detect._monitor.manifest import (
     is_bundled_model,
     state_key,
 )
+from textattack_detect._monitor.state import MonitorState, SavedState
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors._base import Detector
 
@@ -64,7 +63,7 @@ def require_same_fit(folder: Path, detectors: Sequence[DetectorEntry]) -> None:
             raise DetectError(f"{folder} holds another monitor; delete it, or give a new folder.")
 
 
-def save(contents: Contents, folder: Path, replace: bool | None) -> Contents:
+def save(contents: MonitorState, folder: Path, replace: bool | None) -> MonitorState:
     """Returns the contents as they were saved. `Monitor.save` describes `replace`."""
     with only_writer(folder, wait=True):
         storage.recover(folder.resolve())
@@ -96,7 +95,7 @@ def save(contents: Contents, folder: Path, replace: bool | None) -> Contents:
     return dataclasses.replace(contents, folders={**contents.folders, folder.resolve(): state})
 
 
-def _over_earlier(contents: Contents, folder: Path, may_replace: bool) -> Contents:
+def _over_earlier(contents: MonitorState, folder: Path, may_replace: bool) -> MonitorState:
     """Refuse to undo another program's work in the folder, and keep the words listed there."""
     known = contents.folders.get(folder.resolve())
     if known and state_key(folder) not in (known.key, None):
@@ -128,7 +127,7 @@ def _bundled(victim: Victim) -> Encoder | None:
     return victim.encoder if victim.source is None or unsafe else None
 
 
-def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, storage.Arrays]:
+def _stored(contents: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest, storage.Arrays]:
     arrays: storage.Arrays = {"baseline": contents.baseline}
     arrays |= {f"seen/{role}": hashes for role, hashes in contents.seen.hashes.items()}
     for number, earlier in enumerate(contents.earlier):
@@ -176,7 +175,7 @@ def _stored(contents: Contents, folder: Path, bundled: bool) -> tuple[Manifest, 
 
 
 def _require_loadable(
-    fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, contents: Contents
+    fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, contents: MonitorState
 ) -> None:
     """Load it as a later program will. The tests do this for the built-in detectors."""
     advice = (
@@ -234,3 +233,20 @@ def _has_bundled(folder: Path) -> bool:
         return bool(json.loads((folder / MANIFEST).read_bytes())["victim_bundled"])
     except (OSError, LookupError, TypeError, ValueError):
         return False
+
+
+def stored_list(folder: Path) -> AllowList:
+    """From the manifest alone, so that the list outlives damage to the monitor's other files."""
+    try:
+        return AllowList.of(json.loads((folder / MANIFEST).read_bytes()).get("allow_list", ()))
+    except (AttributeError, OSError, TypeError, ValueError) as error:
+        raise DetectError(f"cannot read the allow-list in {folder}: {first_line(error)}.") from None
+
+
+def change_list(folder: Path, change: Callable[[AllowList], AllowList]) -> AllowList:
+    with only_writer(folder, wait=True):
+        manifest_of(folder)  # A damaged monitor, or one of a later release, is not written to.
+        changed = change(stored_list(folder))
+        stored = json.loads((folder / MANIFEST).read_bytes()) | {"allow_list": changed.entries}
+        storage.write_whole(folder / MANIFEST, json.dumps(stored, indent=1))
+    return changed

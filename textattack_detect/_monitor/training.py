@@ -10,9 +10,9 @@ from textattack_detect._console import progress
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor import weights
-from textattack_detect._monitor.examples import Examples, Supply
 from textattack_detect._monitor.fitted import Fitted, columns
 from textattack_detect._monitor.registry import blaming
+from textattack_detect._monitor.training_examples import ExampleSource, TrainingExamples
 from textattack_detect.detectors._base import Detector
 
 
@@ -20,7 +20,7 @@ def trains_itself(detector: Detector) -> bool:
     return type(detector).train is not Detector.train
 
 
-def trained(name: str, detector: Detector, supply: Supply, probes: Batch) -> Fitted:
+def trained(name: str, detector: Detector, supply: ExampleSource, probes: Batch) -> Fitted:
     """`detector` has seen the reference."""
     learns = trains_itself(detector)
     examples = None
@@ -42,7 +42,7 @@ def trained(name: str, detector: Detector, supply: Supply, probes: Batch) -> Fit
 
 
 def taught(
-    name: str, detector: Detector, examples: Examples, probes: Batch
+    name: str, detector: Detector, examples: TrainingExamples, probes: Batch
 ) -> tuple[weights.Weights, str]:
     """The column weights, and what was done, in words."""
     steps, combined, source = [], weights.UNCHANGED, examples.source
@@ -63,11 +63,11 @@ def taught(
     return combined, f"{', '.join(steps)} on {source}"
 
 
-def sides(name: str, detector: Detector, examples: Examples) -> list[NDArray[np.float64]]:
+def sides(name: str, detector: Detector, examples: TrainingExamples) -> list[NDArray[np.float64]]:
     return [columns(name, detector, batch) for batch in (examples.clean, examples.attacked)]
 
 
-def _train(name: str, detector: Detector, examples: Examples) -> None:
+def _train(name: str, detector: Detector, examples: TrainingExamples) -> None:
     with blaming(name):
         detector.train(*(batch.of(batch.texts) for batch in (examples.clean, examples.attacked)))
 
@@ -78,7 +78,7 @@ def _is_weighed(name: str, detector: Detector, probes: Batch) -> bool:
     return tunes or columns(name, detector, probes).shape[1] > 1
 
 
-def _tune(name: str, detector: Detector, examples: Examples) -> list[str]:
+def _tune(name: str, detector: Detector, examples: TrainingExamples) -> list[str]:
     if not (choices := detector.choices()):
         return []
 

@@ -1,7 +1,7 @@
-"""The one rule that turns scores into flags and robust predictions, in service and in suites."""
+"""From scores to flags, robust predictions and suspect words. Suites use this rule too."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from textattack_detect._monitor.calibration import Scores, joint_p_values
 from textattack_detect._monitor.fitted import Fitted, by_rank
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._text import Text
+from textattack_detect.detectors._base import SuspectWord, restored
 
 
 class Verdicts(NamedTuple):
@@ -63,3 +64,36 @@ def robust_answers(sides: NDArray[np.intp], batch: Batch, texts: Sequence[Text])
         for row, answer in zip(rows, changed, strict=True):
             answers[row] = answer
     return answers
+
+
+def explanations(
+    detectors: Iterable[Fitted], batch: Batch, flagged: NDArray[np.bool_]
+) -> list[dict[str, Any]]:
+    """For each text, the fields of its Detection that explain."""
+    for fitted in by_rank(detectors):
+        with blaming(fitted.name):
+            if (explained := fitted.detector.explain(batch)) is not None:
+                if not all(isinstance(w, SuspectWord) for own in explained for w in own):
+                    raise DetectError("explain must give a list of SuspectWords for each text.")
+                break
+    else:
+        return [{}] * len(batch)
+    explained = [[word for word in own if _may_suspect(word, batch)] for own in explained]
+    found: list[dict[str, Any]] = [
+        {"suspect_words": tuple(sorted(words, key=lambda word: -word.weight))}
+        for words in explained
+    ]
+    if fitted.detector.repairs:
+        # Repair costs accuracy on clean text, so a text that passes stays as it is.
+        repaired = batch.of(
+            restored(text, words) if flag else text
+            for text, words, flag in zip(batch.texts, explained, flagged, strict=True)
+        )
+        for own, text, answer in zip(found, repaired.texts, repaired.answers, strict=True):
+            own.update(repaired=text, repaired_prediction=answer)
+    return found
+
+
+def _may_suspect(word: SuspectWord, batch: Batch) -> bool:
+    """A listed word may still be set apart from a symbol that hides it."""
+    return word.word not in batch.allow_list or (word.replacement or "").strip() == word.word

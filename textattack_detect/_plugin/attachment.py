@@ -12,21 +12,20 @@ import textattack
 
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import require_page
-from textattack_detect._io.hub_sets import text_at
-from textattack_detect._io.locks import is_device, only_writer
+from textattack_detect._io.datasets import text_at
 from textattack_detect._io.outputs import LineWriter, require_apart, require_writable
 from textattack_detect._io.records import AttackRecord
-from textattack_detect._io.storage import expanded
+from textattack_detect._io.storage import expanded, is_device, only_writer
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin import stock_logs
-from textattack_detect._plugin.dataset import Rows
-from textattack_detect._plugin.guard import guarded
-from textattack_detect._plugin.log_manager import DetectLogManager
-from textattack_detect._plugin.nltk_data import stop_words_stood_in
+from textattack_detect._plugin import loggers
+from textattack_detect._plugin.dataset import ChosenDataset
+from textattack_detect._plugin.host_fixes import stop_words_stood_in
+from textattack_detect._plugin.journal import journal_for
+from textattack_detect._plugin.loggers import DetectLogManager
 from textattack_detect._plugin.parallel import worker_count
-from textattack_detect._plugin.resuming import journal_for
+from textattack_detect._plugin.replay import replaying
 from textattack_detect._text import Text, digest
 from textattack_detect._text.words import stop_words
 from textattack_detect.recipes._base import provenance_of
@@ -51,7 +50,7 @@ def attach(
     if report is not None:
         require_page(report, "report")
     files = [
-        *stock_logs.named_files(attacker.attack_args),
+        *loggers.named_files(attacker.attack_args),
         ("log_to_jsonl", None if log is None else os.fspath(log)),
     ]
     require_apart(files, ())
@@ -79,7 +78,7 @@ def running(
         journal = journal_for(attacker, log, options or {}, monitor)
     writer = journal or (log and LineWriter(log))
     attacker.attack_log_manager.start(writer, continues=bool(journal and journal.records))
-    with guarded(attacker, journal, monitor):
+    with replaying(attacker, journal, monitor):
         yield
     if journal is not None:
         journal.finish()
@@ -145,4 +144,8 @@ class _RowFinder:
             self._rows[text_at(self._dataset, row), self._dataset[row][1]].append(row)
         if not rows:
             return None
-        return self._dataset.rows[rows.pop(0)] if isinstance(self._dataset, Rows) else rows.pop(0)
+        return (
+            self._dataset.rows[rows.pop(0)]
+            if isinstance(self._dataset, ChosenDataset)
+            else rows.pop(0)
+        )

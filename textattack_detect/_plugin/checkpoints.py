@@ -17,7 +17,7 @@ from textattack.shared import AttackCheckpoint
 
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
-from textattack_detect._io.locks import is_device
+from textattack_detect._io.storage import is_device
 from textattack_detect._plugin.journal import note_beside
 from textattack_detect._plugin.options import Options
 

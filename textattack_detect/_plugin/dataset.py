@@ -1,26 +1,138 @@
-"""The attacked data: a file or the host's data set, with labels in the victim's numbering."""
+"""The attacked data: which file or data set a command names, with labels as the victim's classes.
+
+The host lets a shortcut's set replace the one that the user has named, so it is not asked.
+"""
 
 import copy
+import inspect
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import textattack
+from textattack.dataset_args import HUGGINGFACE_DATASET_BY_MODEL, TEXTATTACK_DATASET_BY_MODEL
+from textattack.datasets import Dataset, HuggingFaceDataset
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError, brief
+from textattack_detect._errors import DetectError, brief, first_line
+from textattack_detect._io import datasets, scripts
 from textattack_detect._io import labels as labelling
-from textattack_detect._io.data import is_data_file, read_examples
-from textattack_detect._io.hub_sets import text_at
-from textattack_detect._models import agreement
+from textattack_detect._io.datasets import is_data_file, read_examples, text_at
+from textattack_detect._io.storage import expanded
+from textattack_detect._models import label_matching
 from textattack_detect._models.victim import Victim
-from textattack_detect._plugin import sources
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import comma_list
 
+_SHORTCUTS = HUGGINGFACE_DATASET_BY_MODEL | TEXTATTACK_DATASET_BY_MODEL
+# What the places in a shortcut's tuple, and in NAME^SUBSET^SPLIT, stand for.
+_PLACES = list(inspect.signature(HuggingFaceDataset).parameters)
+_NAME = _PLACES[0]
+_OWNERS = ("", "cornell-movie-review-data", "fancyzhx", "nyu-mll", "stanfordnlp")
 
-class Rows(textattack.datasets.Dataset):
+
+def names_data(arguments: Any) -> bool:
+    return bool(
+        arguments.dataset_from_file
+        or arguments.dataset_from_huggingface
+        or arguments.dataset_by_model
+        or arguments.model in _SHORTCUTS
+    )
+
+
+def load(arguments: Any) -> tuple[Any, str, str | None]:
+    """The data set, its name as a command line would give it, and its split."""
+    if script := arguments.dataset_from_file:
+        dataset = _from_script(script)
+        return dataset, script, datasets.split_of(dataset) or None
+    settings = _hub_settings(arguments)
+    name = "^".join(filter(None, [settings[_NAME], settings.get("subset")]))
+    try:
+        return HuggingFaceDataset(**settings), name, settings["split"]
+    except Exception as error:  # The datasets library has no common base for its errors.
+        if isinstance(error, KeyError) and error.args == (settings["split"],):
+            raise DetectError(
+                f"{name} has no {settings['split']} split. Name another with --dataset-split."
+            ) from error
+        raise DetectError(
+            f"cannot load the data set {name} ({first_line(error)}). "
+            "Pick another with --dataset-from-huggingface or --dataset-from-file."
+        ) from error
+
+
+def require_classifier(shortcut: str | None) -> None:
+    if shortcut in TEXTATTACK_DATASET_BY_MODEL and str(shortcut).startswith("t5"):
+        raise DetectError(
+            f"{shortcut!r} is a sequence-to-sequence model; only classifiers of texts are "
+            "supported."
+        )
+
+
+def _hub_settings(arguments: Any) -> dict[str, Any]:
+    """A shortcut's split and label map hold for its own set, also if the user names that set."""
+    shortcut = arguments.dataset_by_model or arguments.model
+    require_classifier(shortcut)
+    settings = dict(zip(_PLACES, _SHORTCUTS.get(shortcut, ()), strict=False))
+    if arguments.dataset_from_huggingface:
+        parts = arguments.dataset_from_huggingface.split("^")
+        if len(parts) > 3 or not parts[0]:
+            raise DetectError("--dataset-from-huggingface takes NAME[^SUBSET[^SPLIT]].")
+        given = {place: part for place, part in zip(_PLACES, parts, strict=False) if part}
+        settings = (settings if _identity(settings) == _identity(given) else {}) | given
+    elif not settings:
+        problem = f"{shortcut!r} is not a shortcut with a data set" if shortcut else "no data given"
+        raise DetectError(
+            f"{problem}. Name the data with --dataset-from-huggingface or --dataset-from-file."
+        )
+    if settings.get("output_scale_factor"):
+        raise DetectError(
+            f"{shortcut!r} is a regression model; only classifiers of texts are supported."
+        )
+    return settings | {"split": arguments.dataset_split or settings.get("split", "train")}
+
+
+def _identity(settings: dict[str, Any]) -> tuple[str, str | None]:
+    """The hub has given the shortcuts' sets owners, so `glue` is also `nyu-mll/glue`."""
+    owner, _, name = settings.get(_NAME, "").rpartition("/")
+    return name if owner in _OWNERS else f"{owner}/{name}", settings.get("subset")
+
+
+def _from_script(script: str) -> Any:
+    """`FILE.py` with a variable `dataset`, or `FILE.py^NAME`."""
+    file, _, name = script.partition("^")
+    name = name or "dataset"
+    if not expanded(file).is_file():
+        raise DetectError(f"no such file: {file}.")
+    module = scripts.module_of(expanded(file))
+    if not hasattr(module, name):
+        raise DetectError(f"{file} defines no `{name}`. Name another as {file}^NAME.")
+    found = getattr(module, name)
+    if isinstance(found, Dataset):
+        return found
+    # TextAttack's README gives a plain list, which its own command refuses.
+    rows = list(found) if isinstance(found, Iterable) else [found]
+    widths = [_width(row) for row in rows]
+    for row, width in zip(rows, widths, strict=True):
+        if width not in (1, 2) or width != widths[0]:
+            raise DetectError(
+                f"`{name}` in {file} must be a TextAttack Dataset, or a list of (text, label) or "
+                f"of ((text, text), label). It holds {brief(row)}."
+            )
+    return Dataset(rows, ["sentence1", "sentence2"] if 2 in widths else ["text"])
+
+
+def _width(row: Any) -> int | None:
+    """How many texts a row of texts and a label has."""
+    match row:
+        case [str(), _]:
+            return 1
+        case [[*texts], _] if all(isinstance(text, str) for text in texts):
+            return len(texts)
+    return None
+
+
+class ChosenDataset(textattack.datasets.Dataset):
     """Some rows of a data set, with the victim's classes as their labels."""
 
     def __init__(self, data: "AttackData", classes: Mapping[int, int], names: Any) -> None:
@@ -56,7 +168,7 @@ class AttackData:
             stock = textattack.datasets.Dataset(pairs, list(examples.columns))
             self.rows, source, split = examples.rows, path, None
         else:
-            stock, source, split = sources.load(arguments)
+            stock, source, split = load(arguments)
             self.rows = range(len(stock))
         self._stock_names, self._mapped_names = _names(stock)
         self._map = self._label_map or {str(k): str(v) for k, v in (stock.label_map or {}).items()}
@@ -71,7 +183,7 @@ class AttackData:
             "label_map": self._map or None,
         }
 
-    def for_victim(self, victim: Victim, *, to_measure: bool = False) -> Rows:
+    def for_victim(self, victim: Victim, *, to_measure: bool = False) -> ChosenDataset:
         """The labelled rows that --filter-by-labels leaves to attack.
 
         Rows `to_measure` accuracy on are of every class, and may be attacks that it gets wrong.
@@ -97,7 +209,7 @@ class AttackData:
             raise DetectError(f"no rows to attack: the data has {len(chosen)} {kind}.")
         sample = _sampled(labelled, count)
         victim.require_own_answers([text_at(self.whole, place) for place in sample])
-        agreement.require_order(
+        label_matching.require_order(
             victim.name,
             classes,
             [classes[own[place]] for place in sample],
@@ -105,7 +217,7 @@ class AttackData:
             is_mapped=bool(self._label_map) or to_measure,
             names=victim.classes.names,
         )
-        return Rows(self, chosen, names)
+        return ChosenDataset(self, chosen, names)
 
     def _own_labels(self) -> list[str]:
         whole = self.whole
@@ -165,10 +277,10 @@ class AttackData:
             return error
         sample = sorted({*_sampled(filled, count), *firsts.values()})
         probabilities = victim.probabilities([text_at(self.whole, place) for place in sample])
-        fitting = agreement.fitting_map([own[place] for place in sample], probabilities)
+        fitting = label_matching.fitting_map([own[place] for place in sample], probabilities)
         if fitting is None:
             return error
-        option = agreement.as_option(fitting, names=victim.classes.names)
+        option = label_matching.as_option(fitting, names=victim.classes.names)
         return DetectError(f"{error.problem} The victim's answers fit {option}")
 
 
@@ -196,10 +308,12 @@ def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
     if classes == order or set(classes) != set(order):
         return {}
     found = {str(label): number or 0 for label, number in enumerate(classes)}
-    notice(f"matched the data's class names to the victim's, as {agreement.as_option(found)} does.")
+    notice(
+        f"matched the data's class names to the victim's, as {label_matching.as_option(found)} does."
+    )
     return {label: str(number) for label, number in found.items()}
 
 
 def _sampled(places: Sequence[int], class_count: int) -> list[int]:
     order = np.random.default_rng(0).permutation(len(places))
-    return [places[i] for i in order[: agreement.sample_size(class_count)]]
+    return [places[i] for i in order[: label_matching.sample_size(class_count)]]

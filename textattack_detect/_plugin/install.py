@@ -12,8 +12,7 @@ from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import one_line_errors
 from textattack_detect._models import host_caches
 from textattack_detect._plugin import options
-from textattack_detect._plugin.homoglyphs import spare_the_table
-from textattack_detect._plugin.nltk_data import host_is_loaded, supply_stop_words
+from textattack_detect._plugin.host_fixes import host_is_loaded, spare_the_table, supply_stop_words
 
 
 def install() -> None:
@@ -89,8 +88,8 @@ def _take_over(kind: Any, module: str, function: str) -> None:
 
 
 def _resume(_command: Any, arguments: argparse.Namespace) -> None:
+    from textattack_detect._plugin.attack_command import run_attack
     from textattack_detect._plugin.checkpoints import resumed
-    from textattack_detect._plugin.command import run_attack
 
     with one_line_errors():
         run_attack(*options.with_data_files(*resumed(arguments)))

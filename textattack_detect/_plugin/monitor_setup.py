@@ -12,15 +12,14 @@ import numpy as np
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
-from textattack_detect._io import hub_sets
-from textattack_detect._io.data import texts_of
-from textattack_detect._io.hub_sets import text_at
+from textattack_detect._io import datasets
+from textattack_detect._io.datasets import text_at, texts_of
 from textattack_detect._io.records import for_victim_of
 from textattack_detect._io.storage import expanded
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import fitting, held_out, loading, registry, splits
+from textattack_detect._monitor import calibration_texts, fitting, loading, registry, splits
 from textattack_detect._monitor.calibration import texts_needed
-from textattack_detect._monitor.held_out import MIN_CALIBRATION, HeldOut
+from textattack_detect._monitor.calibration_texts import MIN_CALIBRATION, HeldOut
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.options import Options
@@ -63,7 +62,9 @@ class MonitorPlan:
         columns = comma_list(options.text_columns or "") or None
         reference, calibration = options.detector_reference, options.detector_calibration
         self._reference = None if reference is None else texts_of(reference, text_columns=columns)
-        self._calibration = None if calibration is None else held_out.given(calibration, columns)
+        self._calibration = (
+            None if calibration is None else calibration_texts.given(calibration, columns)
+        )
         self._attacks = fitting.records_of(options.detector_attacks)
 
     @property
@@ -110,9 +111,9 @@ class MonitorPlan:
         whole = () if data is None else data.whole
         texts = [text_at(whole, row) for row in range(len(whole))] or reference or [""]
         unattacked = splits.without(texts, attacked)
-        if reference is None and hub_sets.name_of(whole):
+        if reference is None and datasets.hub_name_of(whole):
             size = options.detector_reference_size + 2 * self._calibration_size
-            reference = hub_sets.sampled_split(whole, "train", size, "--detector-reference")
+            reference = datasets.sampled_split(whole, "train", size, "--detector-reference")
         if reference is None and len(unattacked) < splits.MIN_REFERENCE:
             raise DetectError(
                 f"only {len(unattacked)} rows are not attacked, too few to fit detectors on. "
@@ -149,14 +150,14 @@ class MonitorPlan:
     ) -> HeldOut:
         """Attacked data counts as unseen by the victim, unless it is a hub set's training split."""
         options, whole, size = self._options, data.whole, self._calibration_size
-        split = hub_sets.split_of(whole) if hub_sets.name_of(whole) else ""
+        split = datasets.split_of(whole) if datasets.hub_name_of(whole) else ""
         rows = splits.shuffled(self._unlogged(unattacked), options.detector_seed)
         source = f"the rows of {Path(data.description['source']).name} that are not attacked"
         if shared:
             return HeldOut(splits.carved(rows, options.detector_fpr)[0], source)
         candidates = itertools.chain(
             [] if "train" in split else [(rows[:size], f"{source} ({split})" if split else source)],
-            hub_sets.held_out_splits(whole, size + len(attacked), _FLAG),
+            datasets.held_out_splits(whole, size + len(attacked), _FLAG),
         )
         for texts, origin in candidates:
             usable = self._unlogged(splits.without(texts, attacked))[:size]

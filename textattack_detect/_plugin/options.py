@@ -14,7 +14,7 @@ from textattack_detect._defaults import (
     RECIPES,
     STANDARD_RECIPES,
 )
-from textattack_detect._io.data import is_data_file
+from textattack_detect._io.datasets import is_data_file
 from textattack_detect._io.lines import as_data_files
 
 

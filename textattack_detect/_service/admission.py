@@ -1,9 +1,10 @@
-"""Who may ask, and for how much. A refusal never repeats what was sent."""
+"""The service's settings: who may ask, and for how much. A refusal never repeats what was sent."""
 
 import contextlib
 import hmac
 import ipaddress
 import json
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
@@ -11,11 +12,28 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
+from textattack_detect._defaults import SERVED_CHARACTERS, SERVED_SECONDS
 from textattack_detect._errors import DetectError
-from textattack_detect._service.settings import MAX_BODY_BYTES, MAX_TEXTS, Settings
 from textattack_detect._text import Text, as_text, fields
 
+MAX_TEXTS = 1000
+MAX_BODY_BYTES = 4_000_000
+MAX_CONNECTIONS = 1000
+
 _EXAMPLE = '{"texts": ["a fine film"]}'
+
+
+@dataclass(frozen=True)
+class Settings:
+    token: str | None = field(default=None, repr=False)
+    details: bool = False
+    max_characters: int = SERVED_CHARACTERS
+    answer_seconds: float = SERVED_SECONDS
+    arrival_seconds: float = 10
+    """For a whole request to arrive."""
+    stopping_seconds: float = 30
+    """For the open requests, once the service is told to stop."""
+    max_waiting_characters: int = 2 * MAX_BODY_BYTES
 
 
 class Refusal(JSONResponse):

@@ -22,11 +22,11 @@ from textattack_detect._errors import place_of
 from textattack_detect._models.classes import Answer
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._report.template import rendered
+from textattack_detect._reports.html import rendered
 from textattack_detect._service import admission
+from textattack_detect._service.admission import MAX_TEXTS, Settings
 from textattack_detect._service.batching import Batcher, Busy
 from textattack_detect._service.metrics import Metrics
-from textattack_detect._service.settings import MAX_TEXTS, Settings
 from textattack_detect._text import Text, fields
 
 _GONE = 499

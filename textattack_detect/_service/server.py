@@ -17,9 +17,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from textattack_detect._defaults import TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._service.admission import MAX_CONNECTIONS, Settings
 from textattack_detect._service.app import application
 from textattack_detect._service.scoring_thread import THREAD_NAME
-from textattack_detect._service.settings import MAX_CONNECTIONS, Settings
 from textattack_detect._text import fields, from_fields
 
 # For the last refusals to be sent.

@@ -13,9 +13,7 @@ from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.spelling.lexicon import in_dictionary
-from textattack_detect._language.synonyms import KEYWORDS, Synonyms, load_synonyms
-from textattack_detect._language.synonyms.base import LIMIT
-from textattack_detect._language.synonyms.lexicons import WordNet
+from textattack_detect._language.synonyms import KEYWORDS, LIMIT, Synonyms, WordNet, load_synonyms
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text

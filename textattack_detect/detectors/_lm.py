@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from textattack_detect._language.likelihood import LanguageModel, TokenLosses, load_language_model
+from textattack_detect._language.lm import LanguageModel, TokenLosses, load_language_model
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import Resource
 from textattack_detect._text import fields

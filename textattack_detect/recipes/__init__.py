@@ -8,12 +8,12 @@ from textattack_detect import _defaults
 if TYPE_CHECKING:
     from textattack_detect.recipes._alzantot import AlzantotTXL
     from textattack_detect.recipes._disguise import Disguise
-    from textattack_detect.recipes._harder import harder
-    from textattack_detect.recipes._named import build
+    from textattack_detect.recipes._low_precision import with_quick_victim
     from textattack_detect.recipes._padding import Padding
     from textattack_detect.recipes._pruthi import PruthiGreedy, PruthiRandom
-    from textattack_detect.recipes._quick import with_quick_victim
+    from textattack_detect.recipes._runner import build
     from textattack_detect.recipes._sea import SEA
+    from textattack_detect.recipes._strict_goals import harder
     from textattack_detect.recipes._wrapper import wrap
 
 __all__ = [
@@ -30,9 +30,9 @@ __all__ = [
 ]
 
 _FUNCTIONS = (
-    ("_harder", "harder"),
-    ("_named", "build"),
-    ("_quick", "with_quick_victim"),
+    ("_strict_goals", "harder"),
+    ("_runner", "build"),
+    ("_low_precision", "with_quick_victim"),
     ("_wrapper", "wrap"),
 )
 

@@ -8,13 +8,19 @@ from textattack.constraints import PreTransformationConstraint
 from textattack.goal_functions import UntargetedClassification
 from textattack.shared import AttackedText
 
-from textattack_detect._language.likelihood import load_language_model
+from textattack_detect._language.lm import load_language_model
 from textattack_detect._language.synonyms import HUB_SYNONYMS, load_synonyms
 from textattack_detect._models import hub
 from textattack_detect._settings import About
 from textattack_detect._text import fields
-from textattack_detect.recipes._base import HubOnly, SkipStopWords, all_of, recipe, word_limits
-from textattack_detect.recipes._edits import located_words
+from textattack_detect.recipes._base import (
+    HubOnly,
+    SkipStopWords,
+    all_of,
+    located_words,
+    recipe,
+    word_limits,
+)
 from textattack_detect.recipes._genetic import GeneticSearch
 from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
 from textattack_detect.recipes._wrapper import FastModelWrapper

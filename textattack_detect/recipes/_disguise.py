@@ -18,8 +18,14 @@ from textattack_detect._text import fields
 from textattack_detect._text.disguises import JOINED, KINDS, USUAL_KINDS
 from textattack_detect._text.typos import can_misspell
 from textattack_detect._text.words import Word, replace
-from textattack_detect.recipes._base import SkipStopWords, flips, recipe, seeded_by
-from textattack_detect.recipes._edits import located_words, rewrite
+from textattack_detect.recipes._base import (
+    SkipStopWords,
+    flips,
+    located_words,
+    recipe,
+    rewrite,
+    seeded_by,
+)
 
 # Each costs a query, and few victims read this far.
 _MOST_RANKED = 300

@@ -15,10 +15,8 @@ from textattack.goal_function_results import GoalFunctionResult
 from textattack.search_methods import PopulationBasedSearch, SearchMethod
 from textattack.shared import AttackedText, validators
 
-from textattack_detect.recipes._base import flips, seeded_by
-from textattack_detect.recipes._edits import replace_words
-from textattack_detect.recipes._evolution import Evolution, Genome
-from textattack_detect.recipes._genetic import GeneticSearch
+from textattack_detect.recipes._base import flips, replace_words, seeded_by
+from textattack_detect.recipes._genetic import Evolution, GeneticSearch, Genome
 from textattack_detect.recipes._pruthi import Typos
 
 _RECIPE_SHARE = 0.2

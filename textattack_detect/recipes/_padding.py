@@ -15,12 +15,11 @@ from textattack.shared import AttackedText
 from textattack.transformations import Transformation
 
 from textattack_detect._errors import DetectError
-from textattack_detect._io.data import texts_of
+from textattack_detect._io.datasets import texts_of
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import fields
 from textattack_detect._text.words import find_words, is_stop_word
-from textattack_detect.recipes._base import flips, recipe, seeded_by
-from textattack_detect.recipes._edits import rewrite
+from textattack_detect.recipes._base import flips, recipe, rewrite, seeded_by
 
 _PLACES = ("after", "before", "around")
 _FIRST_WORDS, _GROWTH = 8, 2

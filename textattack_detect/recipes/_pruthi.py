@@ -15,8 +15,14 @@ from textattack.transformations import Transformation
 from textattack_detect._models import hub
 from textattack_detect._settings import About
 from textattack_detect._text.typos import KINDS, can_misspell, typos
-from textattack_detect.recipes._base import SkipStopWords, flips, recipe, seeded_by, word_limits
-from textattack_detect.recipes._edits import replace_words
+from textattack_detect.recipes._base import (
+    SkipStopWords,
+    flips,
+    recipe,
+    replace_words,
+    seeded_by,
+    word_limits,
+)
 
 _MaxWords = Annotated[int | None, About("most words changed", 1)]
 _MaxShare = Annotated[float | None, About("largest share of words changed, rounded up", 0.001, 1)]

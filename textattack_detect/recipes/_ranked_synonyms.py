@@ -7,11 +7,11 @@ import numpy as np
 from textattack.shared import AttackedText
 from textattack.transformations import WordSwap
 
-from textattack_detect._language.likelihood import LanguageModel, Slot
+from textattack_detect._language.lm import LanguageModel, Slot
 from textattack_detect._language.synonyms import Synonyms
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, in_case_of, is_stop_word
-from textattack_detect.recipes._edits import located_words, replace_words
+from textattack_detect.recipes._base import located_words, replace_words
 
 
 class RankedSynonyms(WordSwap):

@@ -1,5 +1,6 @@
-"""Parts of TextAttack's recipes that need only the model hub and installed packages."""
+"""Parts for TextAttack's recipes that need only the model hub, or do the same work faster."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,18 +8,21 @@ from typing import Any
 import torch
 from textattack.constraints import Constraint
 from textattack.constraints.semantics.sentence_encoders import SentenceEncoder
-from textattack.shared import AttackedText
+from textattack.shared import AttackedText, utils
 from textattack.shared.validators import transformation_consists_of_word_swaps
-from textattack.transformations import WordSwap
+from textattack.transformations import WordSwap, WordSwapMaskedLM
 
-from textattack_detect._language.synonyms import Synonyms
-from textattack_detect._language.word_classes import word_classes
+from textattack_detect._language.synonyms import Synonyms, word_classes
+from textattack_detect._models.acceleration import packed_products
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import in_case_of, is_stop_word
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 # Its cosine distances against the Universal Sentence Encoder's. See benchmarks/stand_ins.py.
 DISTANCE_RATIO = 2.5
+
+# Those of a word of six pieces, which take the host some minutes.
+_MOST_SPELLINGS = 8**6
 
 
 class SynonymSwap(WordSwap):
@@ -94,3 +98,55 @@ class SimilarSentence(SentenceEncoder):
 
 def as_cosine(threshold: float, metric: str) -> float:
     return math.cos(math.pi * (1 - threshold)) if metric == "angular" else threshold
+
+
+class MaskedLM(torch.nn.Module):
+    """A masked language model that never changes, and that remembers its last answer.
+
+    BERT-Attack asks about the same text until a swap is kept.
+    """
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model, self.config = model, model.config
+        self._products = packed_products(model)
+        self._last: tuple[list[list[int]], Any] = [], None
+
+    def forward(self, **inputs: torch.Tensor) -> Any:
+        if (ids := inputs["input_ids"].tolist()) != self._last[0]:
+            with self._products:
+                self._last = ids, self.model(**inputs)
+        return self._last[1]
+
+
+class UnpaddedMaskedSwap(WordSwapMaskedLM):
+    def __init__(self, model: Any, tokenizer: Any, **settings: Any) -> None:
+        super().__init__(masked_language_model=MaskedLM(model), tokenizer=tokenizer, **settings)
+        self.masked_lm_name = type(model).__name__
+
+    def _encode_text(self, text: str | list[str]) -> Any:
+        """The host pads every text to 512 tokens."""
+        encoded = self._lm_tokenizer(
+            text, max_length=self.max_length, truncation=True, padding=True, return_tensors="pt"
+        )
+        return encoded.to(utils.device)
+
+    def _bert_attack_replacement_words(
+        self, current_text: AttackedText, index: int, id_preds: torch.Tensor, **logits: Any
+    ) -> list[str]:
+        """The host scores all 8**n spellings of a word of n pieces, then keeps the first few."""
+        tokenizer = self._lm_tokenizer
+        masked = current_text.replace_word_at_index(index, tokenizer.mask_token)
+        ids = self._encode_text(masked.text)["input_ids"][0].tolist()
+        if tokenizer.mask_token_id not in ids:
+            return []
+        count = len(tokenizer.tokenize(current_text.words[index]))
+        predicted = id_preds[ids.index(tokenizer.mask_token_id) :][:count].tolist()
+        if len(predicted) < 2:
+            return list(
+                super()._bert_attack_replacement_words(current_text, index, id_preds, **logits)
+            )
+        pieces = [tokenizer.convert_ids_to_tokens(row) for row in predicted]
+        spellings = itertools.islice(itertools.product(*pieces), _MOST_SPELLINGS)
+        words = ("".join(spelling).replace("##", "") for spelling in spellings)
+        return list(itertools.islice(filter(utils.is_one_word, words), self.max_candidates))

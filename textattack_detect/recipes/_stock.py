@@ -1,33 +1,87 @@
-"""TextAttack's six standard recipes, built by its own code from parts that are known to be here."""
+"""TextAttack's six standard recipes, and how to get what they need beyond the model hub."""
 
 import contextlib
 import functools
 import importlib
+import importlib.util
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import nltk
 import transformers
 from textattack.constraints.pre_transformation import StopwordModification
+from textattack.constraints.semantics.sentence_encoders import UniversalSentenceEncoder
 
 from textattack_detect._defaults import STANDARD_RECIPES
+from textattack_detect._errors import DetectError, first_line
 from textattack_detect._language.synonyms import HUB_SYNONYMS, load_synonyms
+from textattack_detect._language.word_vectors import counter_fitted_folder
 from textattack_detect._models import hub
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import stop_words
-from textattack_detect.recipes import _downloads
 from textattack_detect.recipes._base import all_of
-from textattack_detect.recipes._masked_lm import UnpaddedMaskedSwap
 from textattack_detect.recipes._stand_ins import (
     SENTENCE_ENCODER,
     SameWordClass,
     SimilarSentence,
     SynonymSwap,
+    UnpaddedMaskedSwap,
 )
 
 # By the name that the host has cached it under.
 MASKED_LM = "bert-base-uncased"
 _FLAG = "--attack-from-file and a recipe of your own"
 _Makers = dict[str, Callable[..., Any]]
+
+
+def require_vectors() -> None:
+    counter_fitted_folder()
+
+
+def require_tagger() -> None:
+    tagger = "taggers/averaged_perceptron_tagger_eng"
+    _require_nltk("part-of-speech tagger", tagger, "taggers/universal_tagset")
+
+
+def require_wordnet() -> None:
+    if _is_in_nltk("corpora/wordnet") and not _is_in_nltk("corpora/omw-1.4"):
+        nltk.download("omw-1.4", quiet=True)  # As the host does when it builds the recipe.
+    _require_nltk("WordNet", "corpora/wordnet", "corpora/omw-1.4")
+
+
+def require_sentence_encoder() -> None:
+    if not all(map(importlib.util.find_spec, ("tensorflow", "tensorflow_hub"))):
+        raise DetectError(
+            "The Universal Sentence Encoder needs TensorFlow, and a connection to TensorFlow Hub. "
+            "Run `pip install tensorflow tensorflow-hub 'setuptools<82'`."
+        )
+    url = UniversalSentenceEncoder()._tfhub_url
+    try:  # This only downloads. Running it would take the GPU's memory, and make a fork unsafe.
+        importlib.import_module("tensorflow_hub").resolve(url)
+    except Exception as error:  # TensorFlow's errors have no common base.
+        raise DetectError(
+            f"The Universal Sentence Encoder cannot be fetched ({first_line(error)}). Where "
+            'TensorFlow Hub can be reached, set TFHUB_CACHE_DIR and run `python -c "import '
+            f"tensorflow_hub as hub; hub.resolve('{url}')\"`."
+        ) from error
+
+
+def _require_nltk(what: str, *paths: str) -> None:
+    if missing := [path.rpartition("/")[2] for path in paths if not _is_in_nltk(path)]:
+        raise DetectError(
+            f"NLTK's {what} is not installed. Run `python -m nltk.downloader {' '.join(missing)}`."
+        )
+
+
+def _is_in_nltk(path: str) -> bool:
+    """NLTK leaves some of its packages zipped."""
+    for name in (path, f"{path}.zip"):
+        try:
+            nltk.data.find(name)
+        except LookupError:
+            continue
+        return True
+    return False
 
 
 class _Part(NamedTuple):
@@ -68,19 +122,17 @@ class _Dropped(StopwordModification):
 
 # By the class that a recipe's module imports.
 _PARTS = {
-    "WordSwapEmbedding": _Part(
-        "counter-fitted vectors", _downloads.require_vectors, HUB_SYNONYMS, _synonyms
-    ),
-    "WordSwapWordNet": _Part("WordNet", _downloads.require_wordnet, HUB_SYNONYMS, _synonyms),
+    "WordSwapEmbedding": _Part("counter-fitted vectors", require_vectors, HUB_SYNONYMS, _synonyms),
+    "WordSwapWordNet": _Part("WordNet", require_wordnet, HUB_SYNONYMS, _synonyms),
     "PartOfSpeech": _Part(
         "NLTK's tagger",
-        _downloads.require_tagger,
+        require_tagger,
         "the word classes of LemmInflect's dictionary",
         lambda: {"PartOfSpeech": SameWordClass},
     ),
     "UniversalSentenceEncoder": _Part(
         "the Universal Sentence Encoder",
-        _downloads.require_sentence_encoder,
+        require_sentence_encoder,
         SENTENCE_ENCODER,
         _sentence_encoder,
     ),

@@ -9,7 +9,7 @@ from textattack.models.wrappers import HuggingFaceModelWrapper, ModelWrapper
 
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
-from textattack_detect._models.products import Products, packed_products, rough_products
+from textattack_detect._models.acceleration import Products, packed_products, rough_products
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 

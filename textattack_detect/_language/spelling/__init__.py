@@ -14,8 +14,8 @@ from collections.abc import Mapping, Sequence
 
 from rapidfuzz.distance import OSA
 
+from textattack_detect._language.spelling.candidates import LEEWAY, Candidate, Scanner
 from textattack_detect._language.spelling.context import Context, Gap
-from textattack_detect._language.spelling.doubts import LEEWAY, Doubt, Scanner
 from textattack_detect._language.spelling.lexicon import Lexicon
 from textattack_detect._language.spelling.written import Written
 from textattack_detect._text import Text, fields, length_of
@@ -29,7 +29,7 @@ _CONTEXT_WEIGHT, _WORST_FIT, _BEST_FIT = 0.7, -3.0, 5.0
 _DOUBT, _BOLD_DOUBT = 0.5, -3.5
 _CONTEXT_TOKENS = Budget(640, 0.33)
 
-Weighed = dict[Word, tuple[Doubt, Mapping[str, float] | None]]
+Weighed = dict[Word, tuple[Candidate, Mapping[str, float] | None]]
 """A text's doubts, each with its readings' log-probabilities in context; None past the budget."""
 
 
@@ -83,14 +83,14 @@ class Speller:
         whole = [d for d in doubts if d.end - d.start == len(written) and d.leads[d.best] > _DOUBT]
         return any(doubt.best == meant.lower() for doubt in whole)
 
-    def _doubts(self, text: Text) -> dict[Word, Doubt]:
+    def _doubts(self, text: Text) -> dict[Word, Candidate]:
         return {
             Word(part[doubt.start : doubt.end], field, doubt.start, doubt.end): doubt
             for field, part in enumerate(fields(text))
             for doubt in self._scanner.doubts(part)
         }
 
-    def _gaps(self, text: Text, doubts: Mapping[Word, Doubt]) -> dict[Word, Gap | None]:
+    def _gaps(self, text: Text, doubts: Mapping[Word, Candidate]) -> dict[Word, Gap | None]:
         """For the doubts that the context must settle. None where the budget does not reach."""
         # The words around a gap are read first, as they may be disguised too.
         likely = {w: d.best if d.leads[d.best] > 0 else w.text for w, d in doubts.items()}
@@ -109,7 +109,7 @@ class Speller:
         return dict(zip(gaps, paid, strict=True))
 
     def _chosen(
-        self, written: str, doubt: Doubt, chances: Mapping[str, float], bold: bool
+        self, written: str, doubt: Candidate, chances: Mapping[str, float], bold: bool
     ) -> str | None:
         def fit(word: str) -> float:
             gain = chances[word] - self._lexicon.chance(word) if word in chances else 0

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from textattack_detect._errors import DetectError
-from textattack_detect._models import hub, shortcuts
+from textattack_detect._models import acceleration, hub
 from textattack_detect._models.encoder import Encoder
 
 _SIDE_CHARACTERS = 60
@@ -86,7 +86,7 @@ class Context:
         for rows, inputs, _ in encoder.batches(encoder.tokens(texts)):
             # A small window may end before the gap.
             has_gap, places = (inputs["input_ids"] == mask_id).max(1)
-            with shortcuts.inference(encoder.model), self._only_at(places):
+            with acceleration.inference(encoder.model), self._only_at(places):
                 chances = encoder.forward(inputs).logits[:, 0].log_softmax(1).cpu()
             for row, own in itertools.compress(zip(rows, chances, strict=True), has_gap):
                 found[row] = {w: float(own[ids[w]]) for w in gaps[row].words if w in ids}

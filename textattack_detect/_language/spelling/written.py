@@ -4,8 +4,14 @@ import math
 
 import regex
 
-from textattack_detect._language.spelling import glyphs, languages
-from textattack_detect._language.spelling.lexicon import UNLISTED, Lexicon, in_dictionary
+from textattack_detect._language.spelling import glyphs
+from textattack_detect._language.spelling.lexicon import (
+    UNLISTED,
+    Lexicon,
+    foreign_chance,
+    in_dictionary,
+    stands_in_foreign,
+)
 
 LETTER = r"[\p{L}\p{N}\u249c-\u24e9\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 _APOSTROPHE = "['`\u00b4\u2018\u2019\x92]"
@@ -94,7 +100,7 @@ class Written:
         atom = self.atoms[number]
         chance = self._lexicon.chance(atom)
         if not atom.isascii():
-            chance = max(chance, languages.foreign_chance(atom) - _BORROWED)
+            chance = max(chance, foreign_chance(atom) - _BORROWED)
         return chance if self.sure[number] else chance + self._name_bonus(number)
 
     def _name_bonus(self, number: int) -> float:
@@ -127,8 +133,8 @@ class Written:
         if _OTHER_SCRIPT.fullmatch(atom):
             around = self.atoms[max(0, number - 1) : number] + self.atoms[number + 1 : number + 2]
             has_company = any(len(own) > 1 and _OTHER_SCRIPT.fullmatch(own) for own in around)
-            return has_company or (len(atom) > 1 and languages.foreign_chance(atom) > -math.inf)
-        return languages.stands_in_foreign(self.atoms, number, lexicon.chance)
+            return has_company or (len(atom) > 1 and foreign_chance(atom) > -math.inf)
+        return stands_in_foreign(self.atoms, number, lexicon.chance)
 
 
 def _oddness(sign: str) -> float:

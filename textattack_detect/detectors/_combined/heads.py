@@ -17,8 +17,8 @@ from sklearn.linear_model import Ridge
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Cut, Passage
-from textattack_detect._language.word_classes import forms_of
-from textattack_detect._models.products import fast_products
+from textattack_detect._language.synonyms import forms_of
+from textattack_detect._models.acceleration import fast_products
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._geometry import Floats

@@ -18,8 +18,8 @@ from textattack_detect._language.passages import (
     word_states,
 )
 from textattack_detect._language.word_vectors import WordVectors
+from textattack_detect._models.acceleration import packed_products
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.products import packed_products
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import is_stop_word
 

@@ -28,7 +28,7 @@ from textattack_detect._text import Text
 from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import Word, in_case_of
 from textattack_detect.detectors._base import Detector, SuspectWord, restored
-from textattack_detect.detectors._disp import estimator as estimation
+from textattack_detect.detectors._disp import recovery as estimation
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 from textattack_detect.detectors._geometry import Floats

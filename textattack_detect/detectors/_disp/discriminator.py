@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import progress
 from textattack_detect._language.passages import Passage, per_passage, word_states
+from textattack_detect._models.acceleration import fast_products
 from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.products import fast_products
 from textattack_detect._text.words import is_stop_word
 
 _WORD_FACTS = 4

@@ -1,0 +1,75 @@
+"""What the benchmark command says of its time, before and during a run."""
+
+import re
+import threading
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import tiny_suites
+from tiny_suites import OWN, run
+
+from textattack_detect import _console
+from textattack_detect._benchmark import estimates
+from textattack_detect._models.victim import Victim
+
+
+def test_check_estimates_and_runs_nothing(models, tmp_path, capsys):
+    assert run(tmp_path, tiny_suites.suite(models), "--check") == []
+    assert "reviews: attack with stock" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = mock.Mock(now=0)
+    clock.perf_counter = lambda: clock.now
+    monkeypatch.setattr(estimates, "time", clock)
+    return clock
+
+
+@pytest.fixture
+def estimate_over_time(models, tmp_path, clock, capsys, monkeypatch):
+    run(tmp_path, tiny_suites.suite(models, detectors='["softmax"]'))
+
+    def ratio(detector, name):
+        run(tmp_path, None, f"--detector={detector}", "--check")
+        minutes = re.search(rf"([\d.]+)  reviews: fit and score {name}", capsys.readouterr().err)[1]
+        clock.now = 0
+        monkeypatch.setattr(estimates, "measured_seconds", lambda *_: 0)
+        run(tmp_path, None, f"--detector={detector}")
+        return float(minutes) / (clock.now / 60)
+
+    return ratio
+
+
+def test_the_estimate_measures_an_own_detector(tmp_path, estimate_over_time):
+    """On a clock that only the detector moves, by six seconds for each text."""
+    tick = "import textattack_detect._benchmark.estimates as t; t.time.now += 6 * len(batch)"
+    (tmp_path / "mine.py").write_text(
+        OWN.replace("        return", f"        {tick}\n        return")
+    )
+    assert 0.5 < estimate_over_time(f"{tmp_path}/mine.py:Length", "length") < 2
+
+
+def test_the_estimate_counts_once_what_the_victim_is_asked_in_every_fold(
+    clock, estimate_over_time, monkeypatch
+):
+    """On a clock that only the victim moves, by a second for each text."""
+    outputs = Victim.outputs
+
+    def slowly(victim, texts):
+        clock.now += len(texts)
+        return outputs(victim, texts)
+
+    monkeypatch.setattr(Victim, "outputs", slowly)
+    assert 0.5 < estimate_over_time(f"{Path(__file__).parents[2]}/examples/wdr.py:WDR", "wdr") < 2
+
+
+def test_a_long_job_says_what_it_is_doing(capsys, monkeypatch):
+    monkeypatch.setattr(_console, "SECONDS_BETWEEN_LINES", 0.001)
+    asked = threading.Semaphore(0)
+    with _console.reporting(lambda: asked.release() or "at work"):
+        asked.acquire()
+        asked.acquire()
+    assert "at work\n" in capsys.readouterr().err

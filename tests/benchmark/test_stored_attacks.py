@@ -1,0 +1,215 @@
+"""A suite's attacks as a corpus: made once, judged, counted and exported."""
+
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pandas
+import pytest
+import tiny_suites
+import torch
+from tiny_classifiers import LABELS, SAMPLE, TEXTS
+from tiny_suites import result, run
+
+from textattack_detect import DetectError, Monitor, evaluate, read_log
+from textattack_detect._benchmark import suite as suites
+from textattack_detect._benchmark.sources import Folders, read_source
+from textattack_detect._benchmark.stored_attacks import cell_counts
+from textattack_detect._cli import main
+from textattack_detect._language.meaning import Judge
+from textattack_detect._text import match_key
+
+ROOT = Path(__file__).parents[2]
+CELL = "out/tiny/reviews/seed-0/attacks/greedy.jsonl"
+
+
+def suite(models, top="", task=""):
+    text = tiny_suites.suite(models, top, task, '["softmax"]')
+    return text.replace('"deepwordbug"', '"deepwordbug"\nhub_only = true')
+
+
+def kinds(jobs):
+    return Counter(type(job).__name__ for job in jobs)
+
+
+@pytest.fixture(scope="module")
+def made(models, tmp_path_factory):
+    """Attacked under two seeds, and judged by whether the changed text has an even length."""
+    folder = tmp_path_factory.mktemp("corpus")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Judge, "keeps_meaning", lambda _, old, new: len(new) % 2 == 0)
+        jobs = run(folder, suite(models, f"seeds = [0, 1]\njudge = '{models.pairs}'"))
+    return folder, jobs
+
+
+def export(folder, *options):
+    main(["attacks", "export", str(folder / CELL), f"--output={folder}/log.jsonl", *options])
+    records = read_log(folder / "log.jsonl")
+    (folder / "log.jsonl").unlink()
+    return records
+
+
+def test_seeds_vary_the_fits_and_not_the_attacks(made):
+    folder, jobs = made
+    first, second = (job.material for job in jobs if type(job).__name__ == "ScoringJob")
+    assert first.samples == second.samples
+    assert first.splits.calibration != second.splits.calibration
+    assert set(first.splits.calibration) == set(second.splits.calibration)
+    assert first.splits.fit != second.splits.fit
+    shards = [job.path for job in jobs if type(job).__name__ == "ShardJob"]
+    assert len(shards) == len(set(shards))
+    assert not list(folder.glob("out/tiny/reviews/seed-1/attacks/*"))
+
+
+def test_results_hold_the_judge_s_marks_and_the_stand_ins(made):
+    folder, jobs = made
+    kept = sum(len(text) % 2 == 0 for text in jobs[-1].material.samples["greedy"].attacks)
+    cells = result(folder, "task.json")["cells"]
+    assert 0 < kept == cells["greedy"]["keep_meaning"] < 22
+    assert cells["stock"]["stand_ins"] == {"NLTK's stop words": "the bundled list"}
+    counts = cell_counts(folder / "out/tiny")[0]
+    assert (counts["Successes"], counts["Keep meaning"], counts["Ended by"]) == (
+        22,
+        kept,
+        "successes",
+    )
+
+
+def test_the_stored_files_spare_attacking_and_judging_and_hold_no_text(made, tmp_path):
+    folder = shutil.copytree(made[0], tmp_path / "copy", ignore=shutil.ignore_patterns("work"))
+    before = (folder / CELL).read_text()
+    assert run(folder) == []
+    assert (folder / CELL).read_text() == before
+    assert not any(text in before for text in TEXTS)
+
+
+def test_a_cell_that_its_time_has_ended_is_counted_as_the_results_count_it(models, tmp_path):
+    run(tmp_path, suite(models, "cell_minutes = 0"))
+    counts, facts = cell_counts(tmp_path / "out/tiny")[0], result(tmp_path, "task.json")["cells"]
+    assert (counts["Successes"], counts["Ended by"]) == (facts["greedy"]["attacks"], "time")
+    assert len(export(tmp_path, f"--data={SAMPLE}")) == 1
+
+
+def test_attacks_only_fits_nothing_and_a_later_judge_attacks_nothing(models, tmp_path):
+    assert set(kinds(run(tmp_path, suite(models), "--attacks-only"))) == {"ShardJob"}
+    assert {path.suffix for path in tmp_path.glob("out/**/*.*")} == {".jsonl"}
+    jobs = run(tmp_path, suite(models, f"judge = '{models.pairs}'"), "--attacks-only")
+    assert set(kinds(jobs)) == {"JudgingJob"}
+    assert None not in [row["Keep meaning"] for row in cell_counts(tmp_path / "out/tiny")]
+
+
+def test_an_export_is_the_cell_and_can_be_evaluated(made, saved):
+    folder, jobs = made
+    records = export(folder, f"--data={SAMPLE}")
+    won = [record for record in records if record.outcome == "successful"]
+    assert [record.perturbed for record in won] == jobs[-1].material.samples["greedy"].attacks
+    assert all((TEXTS[r.index], LABELS[r.index]) == (r.original, r.label) for r in records)
+    assert all(r.details == {"keeps_meaning": len(r.perturbed) % 2 == 0} for r in won)
+    assert evaluate(Monitor.load(saved), records).to_dict()["logs"][0]["attacks"] > 5
+    with pytest.raises(DetectError, match="attacks export"):
+        read_log(folder / CELL)
+
+
+def test_any_copy_of_the_data_serves(made, tmp_path, caplog):
+    folder = made[0]
+    expected = export(folder, f"--data={SAMPLE.parent}")
+    others = [text.lower() + " " for text in reversed(TEXTS) if text != expected[0].original]
+    pandas.DataFrame({"id": range(len(others)), "sentence": others}).to_csv(
+        tmp_path / "copy.csv", index=False, sep=";"
+    )
+    found = export(folder, f"--data={tmp_path}/copy.csv")
+    assert [r.perturbed.rstrip() for r in found] == [r.perturbed.lower() for r in expected[1:]]
+    assert f"left out 1 of {len(expected)} rows" in caplog.text
+    assert "another letter case" in caplog.text
+
+
+def test_the_hub_s_copy_is_read_if_no_other_is_given(made, tmp_path, monkeypatch):
+    import datasets
+
+    folder = shutil.copytree(made[0] / "out", tmp_path / "out").parent
+    header, *rows = (folder / CELL).read_text().splitlines()
+    header = json.loads(header) | {"data": {"hub": "some/reviews", "split": "test[90%:]"}}
+    (folder / CELL).write_text("\n".join([json.dumps(header), *rows]))
+    known = {("some/reviews", "test"): datasets.Dataset.from_dict({"sms": TEXTS, "label": LABELS})}
+    monkeypatch.setattr(datasets, "load_dataset", lambda name, _, split: known[name, split])
+    expected = export(made[0], f"--data={SAMPLE}")
+    assert [(r.index, r.perturbed) for r in export(folder)] == [
+        (r.index, r.perturbed) for r in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "message"),
+    [
+        (CELL, [], "Give --data with reviews.tsv"),
+        (CELL, ["--data=absent"], "no such file or folder"),
+        (CELL, ["--data=other.txt"], "holds none of the"),
+        (CELL, ["--data=other.txt", "--output=other.txt"], "already an input"),
+        ("other.txt", [], "damaged"),
+        ("out/tiny", [], "no such file"),
+        (
+            ROOT / "tests/data/format-1/results/reviews/seed-0/attacks/stock.jsonl",
+            [],
+            "--attacks-only",
+        ),
+    ],
+)
+def test_a_bad_export_gets_one_line(made, monkeypatch, file, options, message):
+    monkeypatch.chdir(made[0])
+    Path("other.txt").write_text("Shares fell today.\nThey rose again.\n")
+    with pytest.raises(SystemExit, match=message):
+        main(["attacks", "export", str(file), *options])
+
+
+def tuned(models, model):
+    text = suite(models, task=f"protect = 'negative'\nmodels.own = {model}")
+    return (
+        text.replace(f"'{models.victim}'", "'@own'", 1)
+        .replace("= 22", "= 8")
+        .replace("= 20", "= 8")
+    )
+
+
+def test_a_bag_of_words_victim_is_fitted_by_the_suite(models, tmp_path):
+    text = tuned(models, "{ base = 'TF-IDF' }").replace(
+        "calibration_size = 60", "calibration_size = 120"
+    )
+    material = run(tmp_path, text)[-1].material
+    victim, sample = material.victim.load(), material.samples["greedy"]
+    assert victim.encoder is None
+    assert victim.probabilities(sample.originals).argmax(axis=1).tolist() == [0] * 8
+    assert victim.probabilities(sample.attacks).argmax(axis=1).tolist() == [1] * 8
+    report = result(tmp_path, "task.json")["models"]["@own"]
+    assert (report["base"], report["examples"]) == ("tf-idf", 660 - 33)
+
+
+def test_attacks_outlive_a_victim_that_is_tuned_to_other_weights(models, tmp_path):
+    model = f"{{ base = '{models.victim}', layers = 1, epochs = 1, learning_rate = 3e-3 }}"
+    text = tuned(models, model).replace("calibration_size = 60", "calibration_size = 120")
+    before = run(tmp_path, text)[-1].material
+    encoder, rows = before.victim.load().encoder, (tmp_path / CELL).read_text().splitlines()[1:]
+    assert encoder.model.config.num_hidden_layers == 1
+    margins = before.victim.load().outputs(before.samples["greedy"].attacks).diff().flatten()
+    with torch.no_grad():
+        encoder.model.classifier.bias[0] += margins.sort().values[1:3].mean()
+    encoder.model.save_pretrained(before.victim.name)
+    shutil.rmtree(tmp_path / "work/attacks")
+    jobs = run(tmp_path)
+    assert set(kinds(jobs)) == {"ScoringJob"}
+    facts = result(tmp_path, "task.json")["cells"]["greedy"]
+    assert (facts["attacks"], facts["no_longer_fool"]) == (6, 2)
+    assert (tmp_path / CELL).read_text().splitlines()[1:] == rows
+
+
+def test_design_and_test_texts_are_apart(shared_data, tmp_path):
+    paths = suites.locate("cpu"), ROOT / "benchmarks/design.toml"
+    test, design = map(suites.read_suite, paths)
+    assert list(test.tasks) == list(design.tasks)
+    folders = Folders(tmp_path, shared_data, tmp_path, tmp_path)
+    for name in test.tasks:
+        first, second = (
+            {match_key(text) for text in read_source(own.tasks[name].test, folders).texts}
+            for own in (test, design)
+        )
+        assert len(first & second) < (124 if name == "imdb" else 1), name

@@ -1,0 +1,264 @@
+"""Load everything that unfinished work needs, and estimate its time from a small trial."""
+
+import contextlib
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import threadpoolctl
+import torch
+
+from textattack_detect._benchmark import entries, scoring, shards
+from textattack_detect._benchmark.cells import RecipeCell
+from textattack_detect._benchmark.shards import attacked
+from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._benchmark.tuning import TuningJob
+from textattack_detect._benchmark.victims import TfIdfJob
+from textattack_detect._errors import DetectError, within
+from textattack_detect._evaluation.cross_fitting import FOLDS
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.records import for_victim_of
+from textattack_detect._language.meaning import Judge
+from textattack_detect._models import label_matching
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting, registry, training
+from textattack_detect._monitor.fitted import columns
+from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
+from textattack_detect._text import fields
+from textattack_detect.detectors import (
+    DISP,
+    FGWS,
+    LID,
+    LM,
+    MDRE,
+    MLE,
+    RDE,
+    Combined,
+    GradMask,
+    Softmax,
+)
+from textattack_detect.detectors._base import Detector
+
+_TRIAL_TEXTS = 8
+_TRIAL_TEXTS = 16
+# Each training text comes as it is, attacked, and harmlessly changed.
+_EXAMPLES_PER_TEXT = 3
+_PASSES_TO_ATTACK = 16
+
+_TRIAL_ROWS = 3
+_TRIAL_SECONDS = 20
+_TIMED_TEXTS = 16
+_CONTROL_KINDS = 4
+# A forward and a backward pass, and the optimiser's step.
+_PASSES_TO_LEARN = 4
+# Victim passes for each reference text and each judged text. Any other detector is measured.
+_PASSES: dict[type, tuple[float, float]] = {
+    FGWS: (0, 14),
+    DISP: (1, 4),
+    LM: (0, 2),
+    GradMask: (0, 4),
+    Combined: (3, 6),
+    **dict.fromkeys((Softmax, MLE, RDE, LID, MDRE), (1, 1.5)),
+}
+
+
+def pass_seconds(victim: Victim, splits: Splits) -> float:
+    sample = splits.fit[:_TRIAL_TEXTS]
+    return _each(lambda: victim.probabilities(sample), len(sample))
+
+
+def search_seconds(victim: Victim, splits: Splits) -> float:
+    """Of making the adversaries that a detector trains on when it has no log."""
+    return _PASSES_TO_ATTACK * len(splits.training) * pass_seconds(victim, splits)
+
+
+def measured_seconds(
+    name: str, detector: Detector, victim: Victim, splits: Splits, judged: int, cells: int
+) -> float | None:
+    """For a prepared detector, which is spoilt. None if it cannot work on so little."""
+    reference = Batch(splits.fit[:MIN_REFERENCE], victim)
+    first, second, third = (
+        Batch(splits.calibration[n::3][:_TRIAL_TEXTS], victim) for n in range(3)
+    )
+
+    def teach() -> None:
+        detector.train(first.of(first.texts), second.of(second.texts))
+
+    def score() -> None:
+        columns(name, detector, third.of(third.texts))
+
+    # The victim's answers are remembered, so a text can cost far less the second time.
+    try:
+        with registry.blaming(name):
+            fitting = _each(lambda: detector.fit(reference), len(reference))
+            teaching, teaching_again = (_each(teach, len(first) + len(second)) for _ in range(2))
+            choices = max(1, sum(map(len, detector.choices().values())))
+        # The first texts also pay for whatever is loaded late.
+        is_weighed = columns(name, detector, first).shape[1] > 1 or choices > 1
+        scoring, scoring_again = (_each(score, len(third)) for _ in range(2))
+    except DetectError:  # If it is not the sample's size, the real fit will say what is wrong.
+        return None
+    learns = training.trains_itself(detector)
+    examples = _EXAMPLES_PER_TEXT * len(splits.training)
+    scored = judged + examples * is_weighed
+    seconds = fitting * len(splits.fit) + (scoring + scoring_again * (choices - 1)) * scored
+    if learns or detector.self_trains:
+        seconds += search_seconds(victim, splits)
+    if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
+        seconds += teaching * examples + teaching_again * (FOLDS - 1) * judged * cells
+        seconds += scoring_again * 2 * cells * (judged + FOLDS * len(splits.calibration))
+    return seconds
+
+
+def _each(work: Callable[[], object], texts: int) -> float:
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) / max(1, texts)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    title: str
+    seconds: float | None
+    """Of one worker. None where something must be trained before the work can be timed."""
+
+
+def checked(run: TaskRun) -> list[Estimate]:
+    setup, pending = run.setup, run.pending_entries()
+    own = [cell for cell in run.cells.values() if cell.setup is setup]
+    cells = [cell for cell in own if not cell.is_done()]
+    if any(not cell.is_judged() for cell in own):
+        _check_judge(setup.located(setup.suite.judge))
+    if not (cells or pending or run.pending_transfers()):
+        return []
+    with _one_thread(), within(setup.title):
+        victim = setup.victim()
+        if cells and setup.is_ready(setup.task.victim):
+            _check_order(setup, victim)
+        for name in setup.logs:
+            with within(name):
+                _check_log(setup, name)
+        estimates = [
+            Estimate(f"fine-tune {job.folder.name.rpartition('-')[0]}", _tuning_seconds(job))
+            for job in run.tuning_jobs()
+        ]
+        for cell in cells:
+            with within(cell.name):
+                estimates.append(
+                    Estimate(f"attack with {cell.name}", _attack_seconds(cell, victim))
+                )
+        for name in run.pending_transfers():
+            classes = setup.corpus.classes.names, setup.corpus.classes.count
+            scoring.class_order(setup.classifier(name, scoring.FLAG), classes)
+        estimates += _detector_estimates(run, victim) if pending else []
+    return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
+
+
+@functools.cache
+def _check_judge(name: str) -> None:
+    Judge(name, shards.FLAG)
+
+
+def _check_order(setup: Setup, victim: Victim) -> None:
+    rows = setup.corpus.test[: label_matching.sample_size(setup.corpus.classes.count)]
+    label_matching.require_order(
+        victim.name,
+        setup.corpus.labels,
+        [row.label for row in rows],
+        victim.probabilities([row.text for row in rows]),
+        is_mapped=bool(setup.task.label_map),
+        option="label_map",
+        names=setup.corpus.classes.names,
+    )
+
+
+def _check_log(setup: Setup, name: str) -> None:
+    log = for_victim_of(setup.splits.fit[0], setup.logs[name])
+    label_map = setup.task.attacks[name].label_map
+    if not any(len(fields(r.original)) == len(fields(setup.splits.fit[0])) for r in log):
+        texts = [record.original for record in log]
+        fitting.require_width(texts, setup.splits.fit[0], "the log", "the reference")
+    labels = {str(record.label) for record in log if record.label is not None}
+    mapping = parse_label_map(label_map) if label_map else None
+    setup.corpus.classes.numbers(sorted(labels), mapping)
+
+
+def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
+    if cell.defence:
+        from textattack_detect.recipes._strict_goals import require_plain
+
+        require_plain(dataclasses.replace(cell.recipe, min_confidence=None).build(victim))
+        return None
+    setup, attack = cell.setup, cell.recipe.build(victim)
+    if not setup.is_ready(setup.task.victim):
+        return None
+    trial = list(done := cell.shards.finished())
+    for index in cell.order[len(trial) : _TRIAL_ROWS]:
+        if sum(record.run["seconds"] for record in trial) < _TRIAL_SECONDS:
+            trial.append(attacked(attack, index, cell.pool[index], setup.seed))
+    if all(record.outcome == "error" for record in trial):
+        raise DetectError(f"the attack fails on its first texts ({trial[0].error}).")
+    rate = (1 + sum(record.outcome == "successful" for record in trial)) / (2 + len(trial))
+    rows = min(len(cell.pool), (cell.attack.successes or np.inf) / rate)
+    whole = rows * np.mean([record.run["seconds"] for record in trial])
+    minutes = setup.suite.cell_minutes
+    spent = sum(record.run["seconds"] for record in done)
+    return max(0.0, float(min(whole, np.inf if minutes is None else 60 * minutes) - spent))
+
+
+def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
+    setup, task = run.setup, run.setup.task
+    fitter = fitting.Fitter(victim, setup.splits, fpr=setup.suite.fpr, seed=setup.seed, cache=False)
+    judged = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
+    judged += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
+    judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
+    judged += _CONTROL_KINDS * (task.controls or 0)
+    judged += sum(2 * noisy.size for noisy in task.noisy.values())
+    cells = len(run.cells) + len(setup.logs)
+    sample, passes, own = setup.splits.fit[:_TIMED_TEXTS], {}, []
+    words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
+    searches = False
+    for name, entry in run.pending_entries().items():
+        with within(name):
+            detector: Detector = entries.new_detector(entries.located(entry, setup))
+        fitter.prepare(name, detector)
+        if type(detector) in _PASSES:
+            for_reference, for_judged = _PASSES[type(detector)]
+            passes[name] = for_reference * len(setup.splits.fit) + for_judged * judged
+            passes[name] += getattr(detector, "training_words", 0) / max(1, words)
+            searches |= detector.self_trains
+        else:
+            seconds = measured_seconds(name, detector, victim, setup.splits, judged, cells)
+            own.append(Estimate(f"fit and score {name}", seconds))
+    seconds = sum(passes.values()) * pass_seconds(victim, setup.splits)
+    seconds += search_seconds(victim, setup.splits) if searches else 0
+    return [Estimate(f"fit and score {', '.join(passes)}", seconds)] * bool(passes) + own
+
+
+def _tuning_seconds(job: TuningJob) -> float:
+    if isinstance(job, TfIdfJob):
+        return 0
+    encoder = job.untrained()
+    tokens = encoder.tokens([row.text for row in job.rows[:_TIMED_TEXTS]])
+    encoder.logits(tokens)  # The first call pays for reading the weights.
+    start = time.perf_counter()
+    count = len(encoder.logits(tokens))
+    passes = _PASSES_TO_LEARN * job.tuning.epochs * len(job.rows)
+    return passes * (time.perf_counter() - start) / count
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """As in a worker."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpoolctl.threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,198 @@
+"""A cell's attacks as edits with no corpus text, which can be published, counted and exported."""
+
+import contextlib
+import dataclasses
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from rapidfuzz.distance import Levenshtein
+
+from textattack_detect._benchmark.sources import Folders, LabelledText, read_source, source_name
+from textattack_detect._benchmark.suite import Source
+from textattack_detect._console import counted, notice
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io import result_files, storage
+from textattack_detect._io.lines import read_lines
+from textattack_detect._io.records import AttackRecord, from_object
+from textattack_detect._text import Text, digest, fields, from_fields
+
+KIND = "attack-edits"
+# Keys of a record's `run`.
+METHOD, EVADED_METHOD, STAND_INS = "recipe_method", "evaded_method", "stand_ins"
+JUDGE, KEEPS_MEANING = "judge", "keeps_meaning"
+_OF_THE_CELL = (STAND_INS, JUDGE)
+_OF_A_ROW = ("seconds", METHOD, EVADED_METHOD, KEEPS_MEANING)
+_KEPT = ("index", "label", "outcome", "original_prediction", "perturbed_prediction", "queries")
+Edit = tuple[int, int, int, str]
+"""The field, the start and end of the replaced characters, and the new ones."""
+
+_ENDS = {"successes": "successes", "texts": "the pool", "time": "time"}
+
+_IN_THE_LOG = {"victim": "model", "recipe": "recipe", "settings": "recipe_settings"}
+
+
+def edits_between(original: Text, perturbed: Text) -> list[Edit]:
+    return [
+        (field, step.src_start, step.src_end, new[step.dest_start : step.dest_end])
+        for field, (old, new) in enumerate(zip(fields(original), fields(perturbed), strict=True))
+        for step in Levenshtein.opcodes(old, new)
+        if step.tag != "equal"
+    ]
+
+
+def edited(original: Text, edits: Sequence[Edit]) -> Text:
+    parts = list(fields(original))
+    for field, start, end, new in reversed(edits):
+        parts[field] = parts[field][:start] + new + parts[field][end:]
+    return from_fields(parts)
+
+
+def marks_of(text: Text) -> tuple[str, str]:
+    """Hashes that find a text in any copy of its data, and tell if it has the same form there."""
+    parts = fields(text)
+    loose = digest(*(part.lower().rstrip() for part in parts))
+    return f"{loose:016x}"[:10], f"{digest(*parts):016x}"[:4]
+
+
+def save(path: Path, header: Mapping[str, Any], records: Sequence[AttackRecord]) -> None:
+    """One JSON line as a header, then one for each row. Failed attempts keep no edits."""
+    shared = {key: r.run[key] for r in records for key in _OF_THE_CELL if key in r.run}
+    lines: list[dict[str, Any]] = [result_files.stamped(KIND, {**header, **shared})]
+    for record in records:
+        succeeded = record.outcome == "successful"
+        lines.append(
+            {name: getattr(record, name) for name in _KEPT}
+            | dict(zip(("text", "form"), marks_of(record.original), strict=True))
+            | {key: record.run[key] for key in _OF_A_ROW if key in record.run}
+            | {"edits": edits_between(record.original, record.perturbed) if succeeded else []}
+        )
+    storage.write_whole(path, "".join(json.dumps(x, separators=(",", ":")) + "\n" for x in lines))
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+    """The header and the rows. What is amiss in them is reported as damage to the file."""
+    try:
+        header, *rows = (json.loads(line) for _, line in read_lines(path) if line.strip())
+        result_files.require_readable(header, path)
+        yield header, rows
+    except DetectError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise DetectError(
+            f"{path} is damaged ({first_line(error)}). Restore it, or delete it to attack again."
+        ) from error
+
+
+def record_of_row(
+    header: Mapping[str, Any], row: dict[str, Any], source: LabelledText
+) -> AttackRecord:
+    texts = {"original": source.text, "perturbed": edited(source.text, row["edits"])}
+    run = {"seconds": row["seconds"]} | {key: row[key] for key in _OF_A_ROW if key in row}
+    if STAND_INS in header:
+        run[STAND_INS] = header[STAND_INS]
+    if KEEPS_MEANING in row:
+        run[JUDGE] = header[JUDGE]
+    return from_object(row | texts | {"label": source.label, "run": run})
+
+
+def cell_counts(folder: Path) -> list[dict[str, Any]]:
+    """A row for each cell of a suite's results."""
+    paths = sorted(folder.glob("*/seed-*/attacks/*.jsonl"))
+    if not paths:
+        raise DetectError(f"{folder} holds no attacks. Give a suite's results, as DIR/SUITE.")
+    # Earlier releases attacked under every seed.
+    seeds = len({path.parts[-3] for path in paths}) > 1
+    return [
+        {"Task": path.parts[-4], **({"Seed": path.parts[-3]} if seeds else {}), "Cell": path.stem}
+        | _counts(path)
+        for path in paths
+    ]
+
+
+def _counts(path: Path) -> dict[str, Any]:
+    with opened(path) as (header, rows):
+        rows = rows[: header.get("rows")]
+        won = [row for row in rows if row["outcome"] == "successful"]
+        marks = [row.get(KEEPS_MEANING) for row in won]
+        return {
+            "Attacked": sum(row["outcome"] != "skipped" for row in rows),
+            "Successes": len(won),
+            "Keep meaning": None if None in marks else sum(marks),
+            "Queries": round(sum(row["queries"] for row in won) / (len(won) or 1)),
+            "Ended by": _ENDS.get(header.get("stopped_by", ""), ""),
+        }
+
+
+def exported(
+    path: Path, data: Path | None, text_columns: Sequence[str], **reading: str | None
+) -> list[AttackRecord]:
+    """`data` is a file, or a folder as for the suite. Without it, the hub's copy is read."""
+    with opened(path) as (header, rows):
+        if result_files.kind_of(header) != KIND:
+            raise DetectError(f"{path} holds no attacks. Give a file of an `attacks` folder.")
+        if "data" not in header:
+            raise DetectError(
+                f"{path} does not say which texts it attacks. `textattack-detect benchmark SUITE "
+                "--attacks-only` adds that, and attacks nothing again."
+            )
+        source, folders = _place(Source(**header["data"]), data, text_columns)
+        source = source.model_copy(update={key: own for key, own in reading.items() if own})
+        rows, copies = rows[: header.get("rows")], defaultdict(list)
+        examples = read_source(source, folders)
+        for number, text in zip(examples.rows or count(), examples.texts, strict=False):
+            loose, form = marks_of(text)
+            copies[loose].append((form, number, text))
+        name = source_name(source, folders)
+        found = [(row, copies[row["text"]]) for row in rows if row["text"] in copies]
+        _report(len(rows), found, name)
+        return [_record(header, row, own, name) for row, own in found]
+
+
+def _place(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[Source, Folders]:
+    if data is None and not source.hub:
+        raise DetectError(f"these texts are not from the hub. Give --data with {source.file}.")
+    if data is not None and not data.exists():
+        raise DetectError(f"--data: no such file or folder: {data}.")
+    if data is not None and data.is_dir() and not source.file:
+        raise DetectError(f"--data must name the file that holds the texts of {source.hub}.")
+    if data is not None and not data.is_dir():
+        # Only the file that was attacked is known to have the suite's columns.
+        own = source if data.name == Path(source.file or "").name else Source(file=data.name)
+        source = own.model_copy(update={"file": str(data.resolve())})
+    # A part of a hub split, such as train[80%:], is not the part that a file of that role holds.
+    source = source.model_copy(update={"split": source.split.partition("[")[0]})
+    if columns:
+        source = source.model_copy(update={"text_columns": tuple(columns)})
+    return source, Folders(Path(), data, Path(), Path())
+
+
+def _report(rows: int, found: Sequence[tuple[dict[str, Any], Any]], name: str) -> None:
+    if not found:
+        raise DetectError(f"{name} holds none of the {counted(rows, 'attacked text')}.")
+    if len(found) < rows:
+        notice(f"left out {rows - len(found):,} of {rows:,} rows: {name} lacks their texts.")
+    if other := sum(all(copy[0] != row["form"] for copy in own) for row, own in found):
+        notice(
+            f"{name} has {counted(other, 'text')} in another letter case or with other trailing "
+            "spaces than were attacked. The predictions are those of the attacked form."
+        )
+
+
+def _record(
+    header: dict[str, Any], row: dict[str, Any], copies: list[tuple[str, int, Text]], name: str
+) -> AttackRecord:
+    form, number, text = max(copies, key=lambda copy: copy[0] == row["form"])
+    record = record_of_row(header, row, LabelledText(text, row["label"]))
+    perturbed = record.perturbed
+    if form != row["form"] and all(part == part.lower() for part in fields(text)):
+        perturbed = from_fields([part.lower() for part in fields(perturbed)])
+    run = {new: header[old] for old, new in _IN_THE_LOG.items() if old in header}
+    run |= {key: header[key] for key in ("min_confidence", "evade") if key in header}
+    run |= {"data": {"source": name}, **record.run}
+    details = {key: run.pop(key) for key in [KEEPS_MEANING] if key in run}
+    return dataclasses.replace(record, perturbed=perturbed, index=number, details=details, run=run)

@@ -1,0 +1,81 @@
+"""Train a supervised detector on attacks, and judge each text by a model that never saw it.
+
+Texts fall into folds by their original. A fold is scored by weights, and tuned settings, that
+come from the other folds alone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._monitor import calibration, weights
+from textattack_detect._monitor.splits import MIN_ATTACKS
+from textattack_detect._monitor.weights import Columns
+
+FOLDS = 5
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class CellIndices:
+    """Rows of the task's texts."""
+
+    clean: Indices
+    attacks: Indices
+    originals: Indices
+    """Of the attacks, in their order."""
+
+    @classmethod
+    def joined(cls, cells: Sequence["CellIndices"]) -> "CellIndices":
+        parts = ((each.clean, each.attacks, each.originals) for each in cells)
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+Learner = Callable[[CellIndices], Callable[[Indices], NDArray[np.float64]]]
+"""Learns from some rows, and gives what scores any."""
+
+
+def cross_fitted(
+    learn: Learner,
+    cell: CellIndices,
+    folds: Indices,
+    calibration_rows: Indices,
+    *,
+    protects: bool = False,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+    """Each text's score and p-value, or None if a fold would have too few attacks to learn from."""
+    scores, p_values = np.empty(len(folds)), np.empty(len(folds))
+    for fold in range(FOLDS):
+        usable = folds[cell.attacks] != fold
+        attacks, originals = cell.attacks[usable], cell.originals[usable]
+        if len(set(originals)) < MIN_ATTACKS:
+            return None
+        # A blocked original is no example of an allowed text.
+        clean = np.union1d(
+            cell.clean[folds[cell.clean] != fold], originals[:0] if protects else originals
+        )
+        score = learn(CellIndices(clean, attacks, originals))
+        known, own = score(calibration_rows), score(np.flatnonzero(folds == fold))
+        p_values[folds == fold] = calibration.p_values(known[:, None], own[:, None])[:, 0]
+        # The folds' scores differ in scale, so they meet as p-values. The score breaks ties.
+        finer = np.arctan((own - known.mean()) / (known.std() or 1)) / np.pi
+        scores[folds == fold] = finer / (len(known) + 1) - p_values[folds == fold]
+    return scores, p_values
+
+
+def weighing(options: Sequence[Columns], rising: bool = False) -> Learner:
+    """`options` holds every text's columns under each choice of the detector's tuned settings."""
+
+    def learn(cell: CellIndices) -> Callable[[Indices], NDArray[np.float64]]:
+        def quality(own: Columns) -> float:
+            return weights.validated_auroc(
+                own[cell.clean], own[cell.attacks], cell.clean, cell.originals
+            )
+
+        columns = max(options, key=quality) if options[1:] else options[0]
+        combine = weights.trained(columns[cell.clean], columns[cell.attacks], rising)
+        return lambda rows: combine(columns[rows])
+
+    return learn

@@ -1,0 +1,143 @@
+"""All that serves only the monitors of earlier releases. It scores, and trains nothing."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from textattack_detect._console import notice
+from textattack_detect._io import cache_space
+from textattack_detect._io.storage import Arrays
+from textattack_detect._models import families, hub, transformer_classifiers
+from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import OutputKind
+from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.families import Reading
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.fitted import columns
+from textattack_detect._monitor.identity import Identity
+from textattack_detect._monitor.manifest import DetectorEntry
+from textattack_detect._monitor.state import MonitorState, Seen
+from textattack_detect._text import Text, group_key
+from textattack_detect.detectors import DISP, FGWS
+from textattack_detect.detectors._base import Detector
+
+
+def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+    """Format 1 kept the calibration scores in the order of its detectors, all of method 1.
+
+    Its `mdre` is today's without heads.
+    """
+    entries, arrays = [dict(entry) for entry in stored["detectors"]], dict(arrays)
+    scores = arrays.pop("calibration").reshape(stored["sizes"]["calibration"], len(entries))
+    for entry, own in zip(entries, scores.T, strict=True):
+        name, entry["method_version"] = entry["name"], 1
+        if name == "softmax" and not np.allclose(own, arrays["baseline"]):
+            raise ValueError("its detectors are not in the order that they were saved in")
+        if name == "mdre":
+            entry |= {"method_version": 2, "settings": entry["settings"] | {"head_size": 0}}
+        arrays[f"calibration/{name}"] = own
+        arrays[f"weights/{name}"] = np.array([*entry.pop("slopes"), entry.pop("intercept")], float)
+    source, revision = stored["victim_source"], stored["victim"]["revision"]
+    return stored | {
+        "fitted_as": 1,
+        "head": {"kind": "single-label"},
+        "victim_source": None if stored["victim_bundled"] else source,
+        "revisions": {source: revision} if source and revision else {},
+        "places": {},
+        "calibration_source": "a source that was not recorded",
+        "common_words": [],
+        "detectors": entries,
+    }, arrays
+
+
+def in_todays_method(entry: DetectorEntry, kind: type[Detector]) -> DetectorEntry:
+    """The first `fgws` and `disp` are today's without a speller."""
+    if issubclass(kind, FGWS | DISP) and (entry.method_version, kind.method_version) == (1, 2):
+        settings = entry.settings | {"speller": None}
+        return entry.model_copy(update={"method_version": 2, "settings": settings})
+    return entry
+
+
+def as_fitted(contents: MonitorState) -> MonitorState:
+    """A monitor goes on reading layers and hashing texts as it did when it was fitted."""
+    if contents.fitted_as > 1:
+        return contents
+    notice(
+        "this monitor is from an earlier release, and may hold rare words of its reference. "
+        "Fit it again before you share it."
+    )
+    return dataclasses.replace(
+        contents,
+        victim=contents.victim.read_by(_first_pooling),
+        seen=_WholeTexts(contents.seen.hashes, frozenset()),
+    )
+
+
+def migrated(
+    contents: MonitorState, version: int, check: Callable[[MonitorState], None]
+) -> MonitorState:
+    """Check the victim as formats 1 and 2 read it, and take the probes as it is read today.
+
+    Format 1 took its probes from padded batches. Both ignored a pipeline's `max_length`, and did
+    not ask a scikit-learn model's `predict`.
+    """
+    today = then = contents.victim
+    if (box := today.black_box) is not None:
+        kinds = [OutputKind(scale="probabilities"), OutputKind(scale="logits")]
+        kinds = kinds if box.estimator else [OutputKind()]
+        today = then = contents.identity.matched(today, contents.probes, kinds)
+    elif today.pipeline and transformer_classifiers.max_length(today.pipeline):
+        uncut = Encoder(today.pipeline.model, today.pipeline.tokenizer)
+        then = Victim(today.name, uncut, None, today.head).read_by(today.rule)
+        notice(
+            "this monitor was fitted without the pipeline's max_length, which applies from now on. "
+            "Recalibrate it, or fit it again, so that its rate of false alarms holds on long texts."
+        )
+    as_then = then.read_by(_first_reading) if version == 1 else then
+    check(dataclasses.replace(contents, victim=as_then))
+    box = today.black_box
+    if box and box.estimator and box.estimator.has_thresholds(today.head.threshold):
+        # It keeps the scores that it was calibrated on, except where they contradict `predict`.
+        today = today.with_outputs(OutputKind(scale=box.output_kind.scale, follows_predict=True))
+    contents = dataclasses.replace(contents, victim=today)
+    if version == 2 and today is then:
+        return contents
+    probes = Batch(contents.probes, contents.victim)
+    fitted = [
+        dataclasses.replace(each, probe_columns=columns(each.name, each.detector, probes))
+        for each in contents.fitted
+    ]
+    identity = dataclasses.replace(
+        Identity.of(contents.victim, probes), name=contents.identity.name
+    )
+    return dataclasses.replace(contents, identity=identity, fitted=fitted)
+
+
+def clear_first_cache() -> None:
+    for entry in cache_space.entries(cache_space.RETIRED_KINDS):
+        cache_space.remove(entry)
+
+
+class _WholeTexts(Seen):
+    def key(self, text: Text) -> str:
+        return group_key(text)
+
+
+def _first_pooling(model: Any, tokenizer: Any) -> Reading:
+    pooling: families.Pooling = "last" if families.reads_last_token(model.config) else "first"
+    return dataclasses.replace(families.reading_of(model, tokenizer), pooling=pooling)
+
+
+def _first_reading(model: Any, tokenizer: Any) -> Reading:
+    pads = (tokenizer.pad_token_id, model.config.pad_token_id, tokenizer.eos_token_id)
+    reading = _first_pooling(model, tokenizer)
+    return dataclasses.replace(
+        reading,
+        window=hub.stated_window(model, tokenizer),
+        pad_id=next(pad for pad in pads if pad is not None),
+        pads_left=reading.pads_left and tokenizer.padding_side == "left",
+        mixes_lengths=True,
+        spares_padding=False,
+    )

@@ -1,0 +1,88 @@
+"""Everything that a monitor has learned, and the hashes of the texts that it was made from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.fitted import Fitted
+from textattack_detect._monitor.identity import Identity
+from textattack_detect._monitor.manifest import VERSION
+from textattack_detect._text import Text, digest, group_key, privacy
+from textattack_detect._text.allow_list import AllowList
+
+
+@dataclass(frozen=True)
+class Seen:
+    hashes: Mapping[str, NDArray[np.uint64]]
+    """By role."""
+    common: frozenset[str]
+    """The words that count in a hash, besides the public ones."""
+
+    @classmethod
+    def of(cls, roles: Mapping[str, Sequence[Text]]) -> "Seen":
+        empty = cls({}, privacy.common_words(text for texts in roles.values() for text in texts))
+        return cls({role: empty._hashed(texts) for role, texts in roles.items()}, empty.common)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {role: len(hashes) for role, hashes in self.hashes.items()}
+
+    def with_role(self, role: str, texts: Iterable[Text]) -> Self:
+        return replace(self, hashes={**self.hashes, role: self._hashed(texts)})
+
+    def holds(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
+        return np.isin(self._hashed(texts), np.concatenate(list(self.hashes.values())))
+
+    def key(self, text: Text) -> str:
+        return group_key(privacy.redacted(text, self.common))
+
+    def _hashed(self, texts: Iterable[Text]) -> NDArray[np.uint64]:
+        return np.array([digest(self.key(text)) for text in texts], dtype=np.uint64)
+
+
+class EarlierCalibration(NamedTuple):
+    """What a recalibration replaced, under the names that `Contents` has for it."""
+
+    calibration: NDArray[np.float64]
+    baseline: NDArray[np.float64]
+    hashes: NDArray[np.uint64]
+    calibration_source: str
+    fpr: float
+
+
+class SavedState(NamedTuple):
+    """What a folder held when a monitor was last loaded from it or saved to it."""
+
+    key: str
+    allow_list: AllowList
+
+
+@dataclass(frozen=True)
+class MonitorState:
+    victim: Victim
+    identity: Identity
+    probes: list[Text]
+    fitted: list[Fitted]
+    calibration: NDArray[np.float64]
+    """Scores: calibration texts x detectors."""
+    calibration_source: str
+    baseline: NDArray[np.float64]
+    """The calibration texts' `softmax` scores, which every evaluation compares with."""
+    seen: Seen
+    fpr: float
+    seed: int
+    versions: dict[str, str]
+    revisions: dict[str, str]
+    """The commit of each hub model that the victim and the detectors were loaded from."""
+    allow_list: AllowList = field(default_factory=AllowList)
+    fitted_as: int = VERSION
+    """The format of the release that fitted it."""
+    earlier: tuple[EarlierCalibration, ...] = ()
+    """The latest comes last."""
+    folders: Mapping[Path, SavedState] = field(default_factory=dict)
+    """So that a save can tell what others have written there meanwhile. This is not stored."""

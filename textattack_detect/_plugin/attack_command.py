@@ -1,0 +1,199 @@
+"""`textattack attack` with one of our options or recipes, on a data set or on typed text."""
+
+import dataclasses
+import itertools
+import signal
+import sys
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import textattack
+from textattack.loggers import AttackLogManager
+from textattack.shared import AttackedText
+
+from textattack_detect._console import notice
+from textattack_detect._errors import DetectError
+from textattack_detect._evaluate import require_page
+from textattack_detect._io.outputs import (
+    require_apart,
+    require_writable,
+    require_writable_folder,
+)
+from textattack_detect._io.storage import expanded, is_device
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin import checkpoints, dataset, loggers
+from textattack_detect._plugin.attachment import locked, running, watch
+from textattack_detect._plugin.attack_setup import attack_of, recipe_settings, victim_of
+from textattack_detect._plugin.attempt import Attempt, Failure
+from textattack_detect._plugin.dataset import AttackData
+from textattack_detect._plugin.loggers import DetectLogManager
+from textattack_detect._plugin.monitor_setup import MonitorPlan
+from textattack_detect._plugin.options import Options
+from textattack_detect._plugin.parallel import can_fork, worker_count
+from textattack_detect._reports.verdicts import monitor_lines
+from textattack_detect._text import fields
+from textattack_detect.recipes._goals import require_class_change
+from textattack_detect.recipes._low_precision import require_quickness, with_quick_victim
+from textattack_detect.recipes._stock import require_sentence_encoder
+from textattack_detect.recipes._strict_goals import check_confidence, harder, require_plain
+from textattack_detect.recipes._wrapper import freeze, wrapper_of
+
+
+def attack_typed(
+    attack: Any, monitor: Monitor | None, columns: Sequence[str], names: Sequence[str] | None
+) -> None:
+    """The victim's answer to a text counts as its label. `names` are those of the classes."""
+    console = AttackLogManager(None)
+    console.enable_stdout()
+    manager = DetectLogManager(console, monitor, None, {}, None, lambda: lambda _: None)
+    print(attack, "\n")
+    for typed in _typed(columns):
+        example = AttackedText(typed, {"label_names": names} if names else {})
+        result = Attempt(attack)(example, attack.goal_function.get_output(example))
+        if isinstance(result, Failure):
+            notice(f"the attack ended with {result.record.error}.")
+        else:
+            manager.log_result(result)
+
+
+def _typed(columns: Sequence[str]) -> Iterator[OrderedDict[str, str]]:
+    """Until the user types q, or the input ends."""
+    parts: OrderedDict[str, str] = OrderedDict()
+    for column in itertools.cycle(columns):
+        wanted = f"the {column}" if len(columns) > 1 else "a sentence"
+        text = ""
+        while not text.strip():
+            print(f'Enter {wanted} to attack or "q" to quit:', flush=True)
+            try:
+                text = input()
+            except EOFError:
+                return
+        if text == "q":
+            return
+        parts[column] = text
+        if len(parts) == len(columns):
+            yield parts
+            parts = OrderedDict()
+
+
+def run_attack(stock: dict[str, Any], options: Options) -> None:
+    """The cheap checks come first, then the loading, and the fitting last."""
+    try:
+        arguments = textattack.CommandLineAttackArgs(**stock)
+    except AssertionError as error:
+        raise DetectError(str(error)) from None
+    options = checkpoints.with_log(stock, options)
+    if options.log_to_jsonl is not None:
+        options = dataclasses.replace(options, log_to_jsonl=str(expanded(options.log_to_jsonl)))
+    _check_combination(arguments, options)
+    with locked(_checked_logs(arguments, options)), checkpoints.noting(stock, options):
+        _run(arguments, options)
+
+
+def _run(arguments: Any, options: Options) -> None:
+    settings = recipe_settings(arguments.attack_recipe, options)
+    plan = MonitorPlan(options)
+    if arguments.interactive and plan.needs_data and not dataset.names_data(arguments):
+        raise DetectError(
+            "--interactive needs clean text to fit the detectors on. Name a data set, give both "
+            "--detector-reference and --detector-calibration, or use a saved --monitor."
+        )
+    data = AttackData(arguments, options) if plan.needs_data or not arguments.interactive else None
+
+    victim = victim_of(arguments, plan.head)
+    attack = attack_of(arguments, wrapper_of(victim), options.hub_only, settings)
+    if options.detector or options.monitor:
+        require_class_change(attack)
+    if options.min_confidence or options.evade:
+        require_plain(attack)
+    if options.quick_victim:
+        require_quickness(attack.goal_function.model)
+    if data is None or arguments.interactive:
+        names = victim.classes.names if data is None else data.for_victim(victim).label_names
+        monitor = plan.for_typed_text(victim, data)
+        _introduce(monitor, arguments)
+        if data is not None:
+            columns = data.whole.input_columns
+        else:
+            is_pair = monitor is not None and len(fields(monitor.probe)) == 2
+            columns = ["premise", "hypothesis"] if is_pair else ["text"]
+        attack_typed(_final(attack, options, monitor), monitor, columns, names)
+        return
+    attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
+    monitor = plan.monitor(victim, attacker, data)
+    _introduce(monitor, arguments)
+    attacker.attack = _final(attack, options, monitor)
+    source = {
+        "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
+        "data": data.description,
+    }
+    watch(attacker, monitor, options.detector_report, source, plan.clean)
+    log = None if options.log_to_jsonl is None else Path(options.log_to_jsonl)
+    try:
+        with running(attacker, monitor, log, dataclasses.asdict(options)):
+            attacker.attack_dataset()
+    except KeyboardInterrupt:
+        if log is None or is_device(log):
+            raise
+        means = (
+            "`textattack attack-resume`" if arguments.checkpoint_interval else "The same command"
+        )
+        notice(f"stopped. {means} continues from {options.log_to_jsonl}.")
+        raise SystemExit(128 + signal.SIGINT) from None
+
+
+def _introduce(monitor: Monitor | None, arguments: Any) -> None:
+    if monitor is not None and not arguments.silent:
+        print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
+
+
+def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
+    """With the goal and the victim that the options ask for."""
+    freeze(attack)
+    if options.min_confidence or options.evade:
+        evade = monitor if options.evade else None
+        attack = harder(
+            attack,
+            min_confidence=options.min_confidence,
+            evade=evade,
+            evade_answer=options.evade_answer,
+        )
+    return with_quick_victim(attack) if options.quick_victim else attack
+
+
+def _check_combination(arguments: Any, options: Options) -> None:
+    check_confidence(options.min_confidence)
+    if options.evade and not (options.detector or options.monitor):
+        raise DetectError("--evade needs a monitor to evade: give --detector or --monitor.")
+    if options.evade_answer and not options.evade:
+        raise DetectError("--evade-answer needs --evade.")
+    if worker_count(arguments) and options.evade and not can_fork():
+        raise DetectError("--evade can be used with --parallel only on a CPU under Linux.")
+    if options.hub_only and arguments.enable_advance_metrics:
+        raise DetectError(
+            "--enable-advance-metrics needs the Universal Sentence Encoder, and has no stand-in."
+        )
+    if arguments.enable_advance_metrics:  # The host would find it missing only after the run.
+        require_sentence_encoder()
+    if arguments.interactive and (options.log_to_jsonl or options.detector_report):
+        raise DetectError("--interactive writes no log and no report. Attack a file to get those.")
+    for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
+        if not expanded(script.partition("^")[0]).is_file():
+            raise DetectError(f"no such file: {script}.")
+
+
+def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
+    """The files that are written while the attack runs."""
+    if options.log_to_jsonl is not None:
+        require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
+    if options.detector_report is not None:
+        require_page(options.detector_report, "--detector-report")
+    stock = list(loggers.named_files(arguments))
+    for flag, name in stock:
+        require_writable_folder(Path(name), flag)
+    logs = [*stock, ("--log-to-jsonl", options.log_to_jsonl)]
+    inputs = [options.detector_reference, options.detector_calibration, *options.detector_attacks]
+    require_apart(logs, [*inputs, arguments.dataset_from_file, options.synonyms])
+    return [name for _, name in logs]

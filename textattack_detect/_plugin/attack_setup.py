@@ -1,0 +1,145 @@
+"""The victim and the attack that a command line names."""
+
+import json
+from typing import Any
+
+import textattack
+import torch
+import transformers
+from textattack.goal_functions import ClassificationGoalFunction
+from textattack.model_args import HUGGINGFACE_MODELS
+from textattack.models import wrappers
+
+from textattack_detect import _settings
+from textattack_detect._console import notice
+from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._heads import Head
+from textattack_detect._io import scripts
+from textattack_detect._io.storage import expanded
+from textattack_detect._models import hub
+from textattack_detect._models.victim import Victim
+from textattack_detect._plugin import dataset
+from textattack_detect._plugin.options import Options
+from textattack_detect._text import Text
+from textattack_detect.recipes._base import provenance_of
+from textattack_detect.recipes._goals import aim
+from textattack_detect.recipes._runner import build, recipe_class, require_stand_ins
+from textattack_detect.recipes._wrapper import wrapper_of
+
+
+def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
+    if options.hub_only:
+        require_stand_ins(recipe)
+    settings = _settings.assignments(options.recipe_setting, "--recipe-setting")
+    for name in ("synonyms", "language_model", "translators"):
+        if getattr(options, name) is not None:
+            settings[name] = getattr(options, name)
+    if recipe in RECIPES:
+        return _settings.checked(recipe_class(recipe).build, settings, recipe)
+    if settings:
+        raise DetectError(
+            f"the setting {next(iter(settings))!r} needs one of our recipes: "
+            f"{', '.join(RECIPES)}. A detector's settings go in --detector-setting."
+        )
+    return {}
+
+
+def victim_of(arguments: Any, head: Head) -> Victim:
+    if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
+        return Victim.load(name, "--model-from-huggingface", head)
+    if arguments.model_from_file:
+        victim = _from_script(arguments.model_from_file, head)
+    elif arguments.model:
+        victim = _from_host(arguments, head)
+    else:
+        raise DetectError(
+            "name a victim with --model-from-huggingface, --model or --model-from-file."
+        )
+    # The host moves the victim only when the attack starts, which is after the fitting.
+    if isinstance(network := wrapper_of(victim).model, torch.nn.Module):
+        hub.move_to_device(network)
+    return victim
+
+
+def _from_host(arguments: Any, head: Head) -> Victim:
+    """An LSTM or CNN by its shortcut, or a folder that `textattack train` has written."""
+    name = arguments.model
+    dataset.require_classifier(name)
+    try:
+        wrapper = _saved_network(name) or textattack.ModelArgs._create_model_from_args(arguments)
+    except Exception as error:  # The host's downloader raises plain Exceptions.
+        raise DetectError(
+            f"cannot load the victim {name!r} ({first_line(error.__context__ or error)}). "
+            "Pick another with --model-from-huggingface."
+        ) from error
+    victim = Victim.of(wrapper, head)
+    victim.name = name
+    return victim
+
+
+def _saved_network(folder: str) -> Any:
+    """The host's own loader takes the name of such a folder for Python code."""
+    config = expanded(folder) / "config.json"
+    kind = json.loads(config.read_bytes()).get("architectures") if config.is_file() else None
+    if kind not in ("LSTMForClassification", "WordCNNForClassification"):
+        return None
+    network = getattr(textattack.models.helpers, kind).from_pretrained(str(config.parent))
+    return wrappers.PyTorchModelWrapper(network, network.tokenizer)
+
+
+def _from_script(script: str, head: Head) -> Victim:
+    """TextAttack's README gives a bare network and a `tokenizer`, which its own command refuses."""
+    file, _, name = script.partition("^")
+    module = scripts.module_of(expanded(file))
+    network, tokenizer = getattr(module, name or "model", None), getattr(module, "tokenizer", None)
+    if not isinstance(network, torch.nn.Module) or tokenizer is None:
+        return Victim.from_script(script, head)
+    if isinstance(network, transformers.PreTrainedModel):
+        return Victim.of(wrappers.HuggingFaceModelWrapper(network.eval(), tokenizer), head)
+    victim = Victim.of(_BareNetwork(network.eval(), tokenizer), head)
+    victim.name = script
+    return victim
+
+
+class _BareNetwork(wrappers.PyTorchModelWrapper):
+    """Its tokenizer need only `encode` one text, so each text is a batch of its own."""
+
+    def __call__(self, texts: list[Text]) -> torch.Tensor:
+        device = next(self.model.parameters()).device
+        ids = (torch.as_tensor(self.tokenizer.encode(text), device=device) for text in texts)
+        with torch.no_grad():
+            return torch.cat([self.model(row.reshape(1, -1)).reshape(1, -1) for row in ids])
+
+
+def named_attack(recipe: str, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
+    attack = build(recipe, wrapper, hub_only=hub_only, **settings)
+    for old, new in provenance_of(attack).get("stand_ins", {}).items():
+        notice(f"stand-in for {old}: {new}.")
+    return attack
+
+
+def attack_of(arguments: Any, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
+    if arguments.attack_recipe in RECIPES | STANDARD_RECIPES:
+        attack = named_attack(arguments.attack_recipe, wrapper, hub_only, settings)
+        attack.goal_function.batch_size = arguments.model_batch_size
+        if arguments.query_budget:
+            attack.goal_function.query_budget = arguments.query_budget
+        return attack
+    try:
+        attack = textattack.CommandLineAttackArgs._create_attack_from_args(arguments, wrapper)
+    except Exception as error:
+        if arguments.attack_from_file:  # The user's own script deserves its traceback.
+            raise
+        raise DetectError(
+            f"TextAttack cannot build this attack ({first_line(error)}). "
+            "Pick another with --recipe."
+        ) from error
+    if not isinstance(attack.goal_function, ClassificationGoalFunction):
+        raise DetectError(
+            f"the attack's goal, {type(attack.goal_function).__name__}, is not a classification "
+            "goal; only classifiers are supported."
+        )
+    goal = attack.goal_function
+    aim(goal, Victim.of(goal.model, wrapper.victim.head))
+    return attack

@@ -1,1 +1,0 @@
-"""An evaluation as one self-contained web page."""

@@ -1,0 +1,1 @@
+"""Everything that is displayed: tables, terminal lines, pages and the leaderboard."""

@@ -1,0 +1,122 @@
+"""Detectors by attacks: one figure of all detectors, or two detectors against each other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from textattack_detect._console import counted
+from textattack_detect._defaults import FEW_ATTACKS, FIGURES
+from textattack_detect._errors import DetectError, unknown
+from textattack_detect._evaluation.intervals import Figure, difference, lacks_clean_texts
+from textattack_detect._reports.table import ROUGH, Entry, Table, headers, with_interval
+
+Figures = Mapping[str, Figure]
+"""One detector's on one attack, by the keys of `FIGURES`."""
+
+_ROUGH_NOTE = (
+    f"{ROUGH} The sample is too small to show this rate: it has under {FEW_ATTACKS} attacks, or "
+    "too few clean texts to expect one false alarm."
+)
+_FROM_CHANCE = ("auroc", "pair_accuracy")
+_COMPARED = {"caught": "Caught", "auroc": "AUROC"}
+
+
+class Attack(NamedTuple):
+    title: str
+    attacks: int
+    clean: int
+    fpr: float
+    group: str = "logs"
+    kind: str = ""
+    about: str = ""
+    seeds: int | None = None
+    """None where no seed is varied."""
+
+    def header(self, key: str = "") -> Entry:
+        count = self.clean if key == "false_alarms" else self.attacks
+        seeds = counted(self.seeds, "seed") if self.seeds else ""
+        small = ", ".join(filter(None, [f"n={count}", seeds]))
+        return Entry(self.title, small, hint=self.about, label=self.kind, group=self.group)
+
+    def is_rough(self, key: str) -> bool:
+        is_few = self.attacks < FEW_ATTACKS and key != "false_alarms"
+        return is_few or lacks_clean_texts(key, self.clean, self.fpr)
+
+
+def figure_named(name: str) -> str:
+    if (key := name.lower().replace("-", "_")) not in FIGURES:
+        raise unknown("figure", name, FIGURES)
+    return key
+
+
+def by_attack(
+    key: str,
+    attacks: Sequence[Attack],
+    rows: Iterable[tuple[Entry, Sequence[Figures]]],
+    notes: Sequence[str] = (),
+) -> Table:
+    """`rows` holds each detector's name, and its figures on each attack."""
+    body = [
+        [
+            name,
+            *(
+                shaded(own.get(key), key, a.is_rough(key))
+                for a, own in zip(attacks, row, strict=True)
+            ),
+        ]
+        for name, row in rows
+        if any(key in own for own in row)
+    ]
+    title, meaning = FIGURES[key]
+    rates = " or ".join(sorted({f"{100 * attack.fpr:g}%" for attack in attacks}))
+    side = "clean texts" if key == "false_alarms" else "successful attacks"
+    about = f"{meaning.format(rate=rates)} In percent, with 95% intervals; n counts the {side}."
+    if not all(entry.text for row in body for entry in row):
+        about += " A blank was not measured."
+    titles = [Entry("Detector"), *(attack.header(key) for attack in attacks)]
+    return Table(key, title, about, titles, body, [*rough_notes(body), *notes])
+
+
+def shaded(figure: Figure | None, key: str, is_rough: bool = False) -> Entry:
+    heat = None
+    if figure and key != "false_alarms":
+        heat = round(max(0, 2 * figure.value - 1) if key in _FROM_CHANCE else figure.value, 3)
+    return with_interval(figure, is_rough=is_rough, heat=heat)
+
+
+def required(table: Table) -> Table:
+    if not table.rows:
+        raise DetectError(f"nothing here has the figure {table.name}. Pick another with --figure.")
+    return table
+
+
+def comparison(
+    names: Sequence[str], rows: Iterable[tuple[Attack, Figures, Figures]], notes: Sequence[str] = ()
+) -> Table:
+    """`rows` holds the two detectors' figures on each attack."""
+    body = []
+    for attack, one, other in rows:
+        body.append([Entry(attack.title), Entry(f"{attack.attacks:,}", value=attack.attacks)])
+        for key in _COMPARED:
+            found = difference(one[key], other[key])
+            is_rough = attack.is_rough(key)
+            body[-1] += [
+                with_interval(found and found.figure, 1, sign="+", is_rough=is_rough),
+                _p_value(found.p_value) if found else Entry(),
+            ]
+    about = (
+        "Differences in points, with paired 95% intervals: both detectors are judged on the same "
+        "resamples of the same texts. Caught is at the calibrated threshold. The p-values are "
+        "two-sided, and are not corrected for their number."
+    )
+    titles = headers("Attack", "n", *(t for own in _COMPARED.values() for t in (own, f"{own} p")))
+    return Table(
+        "comparison", " minus ".join(names), about, titles, body, [*rough_notes(body), *notes]
+    )
+
+
+def _p_value(value: float) -> Entry:
+    return Entry("<0.001" if value < 0.001 else f"{value:.3f}", value=float(f"{value:.3g}"))
+
+
+def rough_notes(rows: Sequence[Sequence[Entry]]) -> list[str]:
+    return [_ROUGH_NOTE] * any(entry.is_rough for row in rows for entry in row)

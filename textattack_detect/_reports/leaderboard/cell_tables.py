@@ -1,0 +1,279 @@
+"""The leaderboard's tables by cell: attacks, published figures, controls, repair and transfer."""
+
+import dataclasses
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+from textattack_detect._errors import DetectError, unknown
+from textattack_detect._io.result_files import REGIMES
+from textattack_detect._reports import by_attack
+from textattack_detect._reports.by_attack import Attack, Figures, rough_notes
+from textattack_detect._reports.leaderboard import glossary
+from textattack_detect._reports.leaderboard.glossary import attack_of, named
+from textattack_detect._reports.leaderboard.rankings import mean_of, ranked_cells, standings
+from textattack_detect._reports.leaderboard.results import Cell, Results
+from textattack_detect._reports.table import Entry, Table, headers, with_interval
+
+Rows = Mapping[Entry, Mapping[Cell, Figures]]
+
+_MEANING = (
+    "Only the attacks that a judge model marks as keeping the text's meaning count, and the rest "
+    "are taken as failed. The marks are model-labelled. A cell that was not judged, or "
+    "that has no such attack, is left out."
+)
+
+_CONTROLS = {"typos": "harmless typos", "other_domain": "other domain"}
+_CLEAN = {"clean": "Victim alone", "clean_guarded": "Guarded", "changed": "Answers changed"}
+_REPAIRS = {
+    "top_suspect": "Top suspect is a changed word",
+    "attacks_repaired": "Attacks right after repair",
+    "clean": "Clean accuracy",
+    "clean_repaired": "Clean accuracy after repair",
+}
+
+
+def of_figure(results: Results, key: str, *, keep_meaning: bool = False) -> Table:
+    """With a row for each way that a detector was trained."""
+    rows = {
+        glossary.named(results, name, REGIMES[regime] * ((name, "same") in results.figures)): own
+        for (name, regime), own in _ranked(results, keep_meaning).items()
+    }
+    table = _grid(results, key, rows, keep_meaning)
+    if not keep_meaning:
+        return table
+    title, name = f"{table.title}, meaning kept", f"{key}-meaning"
+    return dataclasses.replace(table, name=name, title=title, about=f"{table.about} {_MEANING}")
+
+
+def for_paper(
+    results: Results, key: str, regime: str = "default", keep_meaning: bool = False
+) -> Table:
+    """With one row for each detector, and what it was trained on."""
+    ranked = _ranked(results, keep_meaning)
+    chosen = {name: _trained(results, name, regime) for name, _ in ranked}
+    if keep_meaning and not ranked:
+        raise DetectError(
+            "these results do not say which attacks keep the meaning. Give their suite a `judge`."
+        )
+    if keep_meaning and regime != "default":
+        raise DetectError("--keep-meaning has figures only for detectors with no attack log.")
+    rows = {
+        Entry(name, hint=_training(results, name, own)): ranked[name, own]
+        for name, own in chosen.items()
+    }
+    table = by_attack.required(_grid(results, key, rows, keep_meaning))
+    notes = [*table.notes, *[_MEANING] * keep_meaning, *_training_notes(results, chosen)]
+    titles = {header.text for header in table.headers}
+    notes += glossary.caveats(results, (c for c in results.cells if str(c) in titles), chosen)
+    return dataclasses.replace(table, notes=notes)
+
+
+def compared(results: Results, names: Sequence[str], regime: str = "default") -> Table:
+    known = {name.lower(): name for name, _ in results.figures}
+    for name in names:
+        if name.lower() not in known:
+            raise unknown("detector of these results", name, known.values())
+    names = [known[name.lower()] for name in names]
+    chosen = {name: _trained(results, name, regime) for name in names}
+    one, other = (results.figures[name, chosen[name]] for name in names)
+    cells = [cell for cell in results.cells if cell in one and cell in other]
+    if not cells:
+        raise DetectError(f"{' and '.join(names)} have no cell in common.")
+    rows = [(glossary.attack_of(results, cell), one[cell], other[cell]) for cell in cells]
+    if len(ranked := [cell for cell in ranked_cells(results) if cell in cells]) > 1:
+        total = sum(results.cells[cell]["attacks"] for cell in ranked)
+        means = (
+            {key: mean for key in ("caught", "auroc") if (mean := mean_of(own, key, ranked))}
+            for own in (one, other)
+        )
+        rows.append((Attack(f"Mean of {len(ranked)} cells", total, 0, 0), next(means), next(means)))
+    notes = [*_training_notes(results, chosen), *glossary.caveats(results, cells, chosen)]
+    if any(own[cell]["caught"].draws is None for own in (one, other) for cell in cells):
+        notes.append("These results hold no resamples of the share caught; run the suite again.")
+    return by_attack.comparison(names, rows, notes)
+
+
+def encoder_rows(results: Results) -> Rows:
+    rows = {}
+    for detector in dict.fromkeys(detector for detector, _ in results.encoders):
+        for (owner, encoder), cells in results.encoders.items():
+            if owner == detector:
+                rows[Entry(detector, f"{encoder.rpartition('/')[2]} alone")] = cells
+        for regime in ("default", "same"):
+            cells = results.figures.get((detector, regime), {})
+            rows[Entry(detector, f"ensemble, {REGIMES[regime]}")] = cells
+    return rows
+
+
+def encoders(results: Results) -> Table:
+    about = "AUROC in percent. One encoder's distance needs no training; the ensemble weighs them."
+    table = _grid(results, "auroc", encoder_rows(results))
+    return dataclasses.replace(table, name="encoders", title="MDRE by encoder", about=about)
+
+
+def ablations(results: Results) -> Table:
+    about = (
+        "AUROC in percent, with some of a detector's columns weighed anew on the examples that it "
+        "was trained on, with no attack log."
+    )
+    rows: dict[Entry, Mapping[Cell, Figures]] = {}
+    for (name, design), cells in results.ablations.items():
+        whole = results.figures.get((name, "default"), {})
+        rows.setdefault(glossary.named(results, name, "all columns"), whole)
+        rows[glossary.named(results, name, design)] = cells
+    table = _grid(results, "auroc", rows)
+    return dataclasses.replace(table, name="ablation", title="Ablation", about=about)
+
+
+def _grid(results: Results, key: str, rows: Rows, keep_meaning: bool = False) -> Table:
+    cells = [c for c in results.cells if any(key in own.get(c, ()) for own in rows.values())]
+    attacks = [glossary.attack_of(results, cell) for cell in cells]
+    if keep_meaning:
+        counts = (results.cells[cell].get("keep_meaning", 0) for cell in cells)
+        attacks = [attack._replace(attacks=n) for attack, n in zip(attacks, counts, strict=True)]
+    figures = ((name, [own.get(cell, {}) for cell in cells]) for name, own in rows.items())
+    return by_attack.by_attack(key, attacks, figures)
+
+
+def _ranked(results: Results, keep_meaning: bool) -> dict[tuple[str, str], dict[Cell, Figures]]:
+    figures = results.keeping_meaning if keep_meaning else results.figures
+    order = {(row.detector, row.regime): n for n, row in enumerate(standings(results))}
+    return {key: figures[key] for key in sorted(figures, key=lambda k: order.get(k, len(order)))}
+
+
+def _trained(results: Results, name: str, regime: str) -> str:
+    """A detector that cannot learn from attacks is the same under every regime."""
+    return regime if (name, regime) in results.figures else "default"
+
+
+def _training(results: Results, name: str, regime: str) -> str:
+    if regime != "default":
+        return "trained on " + ("the same attack" if regime == "same" else "the other attacks")
+    if glossary.self_trains(results, name):
+        return "trained on self-made adversaries (random typos and word swaps)"
+    return "not trained on an attack log"
+
+
+def _training_notes(results: Results, regimes: Mapping[str, str]) -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, regime in regimes.items():
+        names.setdefault(_training(results, name, regime), []).append(name)
+    return [f"{how[0].upper()}{how[1:]}: {', '.join(own)}." for how, own in names.items()]
+
+
+def controls(results: Results) -> Table:
+    cells = list(dict.fromkeys(cell for row in results.controls.values() for cell in row))
+    titles = [
+        Entry(
+            f"{cell.task} {_CONTROLS.get(cell.attack, cell.attack.replace('_', ' '))}",
+            f"n={results.control_sizes[cell]}",
+        )
+        for cell in cells
+    ]
+    rows = [
+        [named(results, name), *(with_interval(row.get(cell, {}).get("flagged")) for cell in cells)]
+        for name in dict.fromkeys([*(s.detector for s in standings(results)), *results.controls])
+        if (row := results.controls.get(name))
+    ]
+    about = (
+        "Texts that are no attacks: the percentage flagged, with no attack log, and its 95% "
+        "interval. Lower is better. The typos leave the prediction alone, and reformatting "
+        "changes only case, spacing and marks. A column that ends in corrected has the texts of "
+        "the one before it, as a person corrected them."
+    )
+    return Table("controls", "Controls", about, [Entry("Detector"), *titles], rows)
+
+
+def clean_accuracies(results: Results) -> Table:
+    about = (
+        "Accuracy in percent on texts that nobody attacked, with no attack log. A detector that "
+        "never changes an answer is left out."
+    )
+    changing = {
+        name: cells
+        for name, cells in results.clean.items()
+        if any(own["changed"].value for own in cells.values())
+    }
+    return _by_row(results, "clean", "Accuracy on clean text", about, changing, _CLEAN)
+
+
+def repairs(results: Results) -> Table:
+    about = "In percent, with no attack log. Only a text that is flagged is repaired."
+    return _by_row(results, "repair", "Repair", about, results.repairs, _REPAIRS)
+
+
+def transfers(results: Results) -> Table:
+    about = (
+        "Accuracy in percent of models that were not attacked, on the texts that fool the victim "
+        "and on their originals. Far below chance, an attack has probably changed the true label."
+    )
+    columns = {"originals": "On the originals", "attacks": "On the attacks"}
+    return _by_row(results, "transfer", "Transfer", about, results.transfers, columns, "Model")
+
+
+def _by_row(
+    results: Results,
+    key: str,
+    title: str,
+    about: str,
+    figures: Mapping[str, Mapping[Cell, Figures]],
+    columns: Mapping[str, str],
+    first: str = "Detector",
+) -> Table:
+    rows = [
+        [named(results, name), Entry(str(cell)), *(with_interval(own.get(k)) for k in columns)]
+        for name, cells in figures.items()
+        for cell, own in cells.items()
+    ]
+    return Table(key, title, about, headers(first, "Texts", *columns.values()), rows)
+
+
+def comparisons(results: Results) -> Iterator[Table]:
+    source = resources.files("textattack_detect") / "_resources" / "published.toml"
+    for name, paper in tomllib.loads(source.read_text(encoding="utf-8")).items():
+        cells = [Cell(*title.split()) for title in paper["cells"]]
+        kept = [number for number, cell in enumerate(cells) if cell in results.cells]
+        rows = []
+        for title, values in paper["rows"].items():
+            ours = [_ours(results, paper, title, cells[number]) for number in kept]
+            theirs = [_theirs(values[number]) for number in kept]
+            if any(entry.text for entry in theirs):
+                rows.append([Entry(title), Entry("published"), *theirs])
+            if any(entry.text for entry in ours):
+                rows.append([Entry(title), Entry("ours"), *ours])
+        for row, figures in _our_rows(results, paper.get("ours")).items():
+            ours = [with_interval(figures.get(cells[number])) for number in kept]
+            if any(entry.text for entry in ours):
+                rows.append([row, Entry("ours"), *ours])
+        titles = headers(paper["row_title"], "Source")
+        titles += [attack_of(results, cells[number]).header() for number in kept]
+        about = paper["title"], paper["about"]
+        yield Table(f"published-{name}", *about, titles, rows, rough_notes(rows))
+
+
+def _our_rows(results: Results, table: str | None) -> dict[Entry, dict[Cell, Any]]:
+    """Where our models are not the paper's, ours follow theirs."""
+    if table == "encoders":
+        rows, metric = encoder_rows(results), "pair_accuracy"
+    elif table == "transfers":
+        rows, metric = {Entry(model): own for model, own in results.transfers.items()}, "attacks"
+    else:
+        return {}
+    return {
+        row: {cell: own.get(metric) for cell, own in cells.items()} for row, cells in rows.items()
+    }
+
+
+def _theirs(value: float | str) -> Entry:
+    return Entry() if isinstance(value, str) else Entry(f"{value:.1f}", value=value)
+
+
+def _ours(results: Results, paper: dict[str, Any], detector: str, cell: Cell) -> Entry:
+    """A supervised detector is trained on the same attack, as in the papers."""
+    for regime in ("same", "default") if "metric" in paper else ():
+        if figures := results.figures.get((detector, regime), {}).get(cell):
+            is_rough = attack_of(results, cell).is_rough(paper["metric"])
+            return with_interval(figures.get(paper["metric"]), is_rough=is_rough)
+    return Entry()

@@ -1,1 +1,0 @@
-"""Tables that the leaderboard and `evaluate` share. Nothing here loads a model."""

@@ -1,0 +1,152 @@
+"""Raise an attack's bar: a confident wrong class, or one that a monitor does not flag."""
+
+import copy
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from scipy.special import expit
+from textattack import Attack
+from textattack.shared import AttackedText
+
+from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.detection import Suspicion
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import Text
+from textattack_detect.recipes._base import provenance_of
+from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
+from textattack_detect.recipes._goals import Escape, aim, require_untargeted
+from textattack_detect.recipes._low_precision import QuickAttack
+
+_EVASION_BUDGET = 2000
+
+
+def harder(
+    attack: Attack,
+    *,
+    min_confidence: float | None = None,
+    evade: Monitor | None = None,
+    evade_answer: bool = False,
+    protect: str | Iterable[str | int] | None = None,
+) -> Attack:
+    """A new attack with the same edits and constraints, and a stricter goal.
+
+    Args:
+        attack: Any untargeted attack on a classifier.
+        min_confidence: Success needs the wrong class at this probability or more.
+        evade: Success needs this monitor not to flag the text. The search sees its scores,
+            and has 2,000 queries a text unless the attack has a budget.
+        evade_answer: A flagged text is a success too, if its robust prediction is wrong.
+        protect: Only texts of these classes are attacked, and success needs a class outside them.
+    """
+    require_plain(attack)
+    check_confidence(min_confidence)
+    victim = Victim.of(attack.goal_function.model, Head.stated(protect=protect))
+    if evade_answer and evade is None:
+        raise DetectError("evade_answer needs a monitor to evade.")
+    if evade is not None:
+        if not isinstance(evade, Monitor):
+            raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
+        victim = evade.adopt(victim)
+    goal = HarderGoal(attack.goal_function, victim, min_confidence, evade, evade_answer)
+    if evade is not None and math.isinf(goal.query_budget):
+        goal.query_budget = _EVASION_BUDGET
+    parts = (goal, attack.constraints + attack.pre_transformation_constraints)
+    result = Attack(*parts, attack.transformation, copy.copy(attack.search_method))
+    if evade is not None and swaps_words(attack.transformation):
+        result = Attack(*parts, attack.transformation, EvasiveSearch(result))
+    result.detect_provenance = provenance_of(attack) | {
+        "min_confidence": min_confidence,
+        "evade": evade and list(evade.detectors),
+        "query_budget": None if math.isinf(goal.query_budget) else goal.query_budget,
+        **({"evade_answer": True} if evade_answer else {}),
+    }
+    return result
+
+
+def require_plain(attack: Attack) -> None:
+    goal = getattr(attack, "goal_function", attack)
+    if isinstance(goal, HarderGoal):
+        raise DetectError("this attack has a harder goal already; give both settings at once.")
+    if isinstance(attack, QuickAttack):
+        raise DetectError("give the attack its harder goal first, and its quick victim last.")
+    require_untargeted(goal, "a minimum confidence and evasion")
+
+
+def check_confidence(value: float | None) -> None:
+    if value is not None and not (isinstance(value, int | float) and 0 < value < 1):
+        raise DetectError(
+            f"the minimum confidence must lie between 0 and 1, as 0.99 does: {value!r}."
+        )
+
+
+class HarderGoal(Escape):
+    """Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim."""
+
+    def __init__(
+        self,
+        stock: Any,
+        victim: Victim,
+        min_confidence: float | None,
+        monitor: Monitor | None,
+        aims_at_answer: bool = False,
+    ) -> None:
+        # The host's constructor would warn that it does not know this class.
+        self.__dict__.update(vars(copy.copy(stock)))
+        aim(self, victim)
+        self.min_confidence = min_confidence
+        self.monitor, self.aims_at_answer = monitor, aims_at_answer
+        self._verdicts: dict[Text, Suspicion] = {}
+
+    def init_attack_example(self, attacked_text: AttackedText, ground_truth_output: int) -> Any:
+        self._verdicts = {}
+        return super().init_attack_example(attacked_text, ground_truth_output)
+
+    def fools(self, output: torch.Tensor) -> bool:
+        # The goal that this one replaced may ask for more, by its `target_max_score`.
+        is_low = output[self.ground_truth_output] < (self.target_max_score or math.inf)
+        return (
+            self.escapes(output)
+            and bool(is_low)
+            and self.best_other(output) >= (self.min_confidence or 0)
+        )
+
+    def _call_model(self, texts: Sequence[AttackedText]) -> Any:
+        outputs = super()._call_model(texts)
+        if self.monitor is not None:
+            # The monitor costs several passes, and cannot matter until the victim is fooled.
+            fooling = (
+                t.tokenizer_input for t, o in zip(texts, outputs, strict=True) if self.fools(o)
+            )
+            if new := [text for text in dict.fromkeys(fooling) if text not in self._verdicts]:
+                self._verdicts.update(zip(new, self.monitor.suspicions(new), strict=True))
+        return outputs
+
+    def _is_goal_complete(self, output: torch.Tensor, text: AttackedText) -> bool:
+        return self.fools(output) and (self.monitor is None or self._evades(text)[0])
+
+    def _get_score(self, output: torch.Tensor, text: AttackedText) -> float:
+        if self.monitor is None:
+            return self.best_other(output)
+        if not self.fools(output):
+            return self.best_other(output) / 2
+        evades, nearness = self._evades(text)
+        # Searches take the best score for the result, so a success must outscore every failure.
+        return 0.5 + (nearness + evades) / 4
+
+    def _evades(self, text: AttackedText) -> tuple[bool, float]:
+        """Whether a text that fools the victim beats the monitor, and from 0 to 1 how nearly."""
+        verdict = self._verdicts[text.tokenizer_input]
+        quietness = float(expit(-verdict.guide))
+        if not self.aims_at_answer:
+            return not verdict.flagged, quietness
+        others = list(verdict.evidence)
+        truth = self.model.victim.classes.side(self.ground_truth_output)
+        lead = others.pop(truth) - max(others)
+        return verdict.robust_side != truth, (quietness + float(expit(-math.asinh(lead)))) / 2
+
+    def extra_repr_keys(self) -> list[str]:
+        return [*super().extra_repr_keys(), *(["min_confidence"] if self.min_confidence else [])]
