@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
@@ -30,8 +28,6 @@ _UNWANTED = re.compile(
 )
 _RARE_SHARE = 1 / 3
 _CHUNK = 64
-# Texts of each class. A good model shows its skill on the first, and a weak one gets more.
-_SKILL_SAMPLES = (20, 500)
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,11 @@ def for_victim(
     spelled = labelling.spelled_alike(examples.labels)
     labels = dict(zip(reversed(examples.texts), reversed(spelled), strict=True))
     labels = {text: labels[text] for text in texts}
-    known, notes = _classes(labels, victim, label_map)
+    present = list(dict.fromkeys(labels.values()))
+    known, option = label_matching.match_labels(
+        victim, present, label_map, labels.items(), adopt=True
+    )
+    notes = [f"By the model's answers, the labels are read as {option}."] if option else []
     if not known:
         raise DetectError("no row has a label. To audit without any, give --label-column none.")
     if blank := [label for label in labels.values() if label not in known]:
@@ -98,68 +98,16 @@ def for_victim(
         else:
             notes.append(f"{len(blank):,} texts have no label, so only the guard may use them.")
     classes = {text: known[label] for text, label in labels.items() if label in known}
-    sample = list(classes)[: label_matching.sample_size(victim.classes.count)]
+    named = {label: number for label, number in known.items() if not labelling.is_blank(label)}
     label_matching.require_order(
-        victim.name,
-        {label: number for label, number in known.items() if not labelling.is_blank(label)},
-        [classes[text] for text in sample],
-        victim.probabilities(sample),
-        is_mapped=bool(label_map),
-        names=names,
+        victim, named, classes.items(), is_mapped=bool(label_map), names=names
     )
-    _require_skill(victim, classes)
+    label_matching.require_skill(victim, classes.items())
     by_class = {number: label for label, number in known.items()}
     if not _are_words(names) and len(by_class) == victim.classes.count:
         own = [by_class[number] or "unmarked" for number in sorted(by_class)]
         names = own if _are_words(list(filter(None, by_class.values()))) else names
     return Data(texts, classes, names, notes)
-
-
-def _require_skill(victim: Victim, classes: Mapping[Text, int]) -> None:
-    """Each class counts alike, since a model that allows everything is right on most traffic."""
-    by_class = defaultdict(list)
-    for text, number in classes.items():
-        by_class[number].append(text)
-    if len(by_class) < 2:
-        return
-    for size in _SKILL_SAMPLES:
-        sample = [text for own in by_class.values() for text in own[:size]]
-        labels, predictions = [classes[t] for t in sample], victim.probabilities(sample).argmax(1)
-        if label_matching.beats_chance(labels, predictions):
-            return
-    raise DetectError(
-        f"{victim.name} is no better than chance on the labels: it gets "
-        f"{np.mean(predictions == labels):.0%} of {len(sample):,} texts right, drawn evenly from "
-        "the classes. Check --label-column and --label-map, and that each class keeps its place in "
-        "the model's outputs. To audit without labels, give --label-column none."
-    )
-
-
-def _classes(
-    labels: Mapping[Text, str], victim: Victim, label_map: Mapping[str, str] | None
-) -> tuple[dict[str, int], list[str]]:
-    """For each label that stands for one, and what had to be assumed."""
-    present = list(dict.fromkeys(labels.values()))
-    try:
-        numbers = victim.classes.numbers(present, label_map)
-    except labelling.Unmatched:
-        filled = {text: label for text, label in labels.items() if not labelling.is_blank(label)}
-        # Each label's first row too, as the map must name them all.
-        firsts = {label: text for text, label in reversed(filled.items())}
-        if label_map or len(firsts) > victim.classes.count:
-            raise
-        sample = [
-            *list(filled)[: label_matching.sample_size(victim.classes.count)],
-            *firsts.values(),
-        ]
-        fitting = label_matching.fitting_map(
-            [filled[t] for t in sample], victim.probabilities(sample)
-        )
-        if fitting is None:
-            raise
-        option = label_matching.as_option(fitting, names=victim.classes.names)
-        return fitting, [f"By the model's answers, the labels are read as {option}."]
-    return {k: n for k, n in zip(present, numbers, strict=True) if n is not None}, []
 
 
 def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str]]:

@@ -165,12 +165,10 @@ def _check_judge(name: str) -> None:
 
 
 def _check_order(setup: Setup, victim: Victim) -> None:
-    rows = setup.corpus.test[: label_matching.sample_size(setup.corpus.classes.count)]
     label_matching.require_order(
-        victim.name,
+        victim,
         setup.corpus.labels,
-        [row.label for row in rows],
-        victim.probabilities([row.text for row in rows]),
+        setup.corpus.test,
         is_mapped=bool(setup.task.label_map),
         option="label_map",
         names=setup.corpus.classes.names,

@@ -14,7 +14,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.accuracy import Answers, Trial
 from textattack_detect._io.records import AttackRecord, Log, for_victim_of
 from textattack_detect._models.batch import Batch
-from textattack_detect._models.label_matching import as_option, disagreement, sample_size
+from textattack_detect._models.label_matching import as_option, disagreement
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._monitor.monitor import Monitor
@@ -219,7 +219,6 @@ class Screening:
     def _victim_classes(self, label_map: Mapping[str, str] | None) -> dict[int, int | None]:
         """The victim's class for each of the log's, whose model may order them differently."""
         labels = sorted({label for r in self._records if (label := _label(r)) is not None})
-        count = self._victim.count
         try:
             numbers = self._victim.numbers(list(map(str, labels)), label_map)
         except DetectError as error:
@@ -232,16 +231,13 @@ class Screening:
             and (label := _label(record)) is not None
             and (number := classes[label]) is not None
         }
-        texts = list(sample)[: sample_size(count)]
-        if len(texts) < _MIN_ROWS_TO_REORDER:
+        if len(sample) < _MIN_ROWS_TO_REORDER:
             return classes
-        predictions = self._scorer.victim.probabilities(texts).argmax(axis=1).tolist()
-        found = disagreement([sample[text] for text in texts], predictions, count)
-        if found is None:
+        if (found := disagreement(self._scorer.victim, sample.items())) is None:
             return classes
         if found.better_order is None or label_map is not None:
             self._notes.append(
-                f"The victim gets only {found.accuracy:.0%} of {len(texts)} sampled originals "
+                f"The victim gets only {found.accuracy:.0%} of {found.texts} sampled originals "
                 "right. The log may be of another task, or need another --label-map."
             )
             return classes
@@ -250,7 +246,7 @@ class Screening:
         self._notes.append(
             f"The log's classes are read as {option}, which "
             f"lifts the victim from {found.accuracy:.0%} to {found.better_accuracy:.0%} on "
-            f"{len(texts)} sampled originals."
+            f"{found.texts} sampled originals."
         )
         return {k: None if v is None else found.better_order[v] for k, v in classes.items()}
 

@@ -6,7 +6,7 @@ The host lets a shortcut's set replace the one that the user has named, so it is
 import copy
 import inspect
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from textattack_detect._models import label_matching
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import comma_list
+from textattack_detect._text import Text
 
 _SHORTCUTS = HUGGINGFACE_DATASET_BY_MODEL | TEXTATTACK_DATASET_BY_MODEL
 # What the places in a shortcut's tuple, and in NAME^SUBSET^SPLIT, stand for.
@@ -191,11 +192,8 @@ class AttackData:
         own = self._own_labels()
         if not own:
             raise DetectError("no rows to attack: the data has 0 usable rows.")
-        count = victim.probabilities([text_at(self.whole, 0)]).shape[1]
-        try:
-            classes, names = self._classes(own, victim)
-        except labelling.Unmatched as error:
-            raise self._with_fitting_map(error, own, victim, count) from None
+        victim.outputs([text_at(self.whole, 0)])  # A black box shows its classes when it is asked.
+        classes, names = self._classes(own, victim)
         labelled = [place for place, label in enumerate(own) if label in classes]
         if len(labelled) < len(own):
             notice(f"left out {len(own) - len(labelled)} rows that have no label.")
@@ -207,15 +205,12 @@ class AttackData:
         if self._arguments.num_examples_offset >= len(chosen):
             kind = "usable rows of a protected class" if protected else "usable rows"
             raise DetectError(f"no rows to attack: the data has {len(chosen)} {kind}.")
-        sample = _sampled(labelled, count)
-        victim.require_own_answers([text_at(self.whole, place) for place in sample])
+        examples = ((text, classes[label]) for text, label in self._shuffled(own, labelled))
+        sample = label_matching.sampled(examples, victim.classes.count)
+        victim.require_own_answers([text for text, _ in sample])
+        is_mapped = bool(self._label_map) or to_measure
         label_matching.require_order(
-            victim.name,
-            classes,
-            [classes[own[place]] for place in sample],
-            victim.probabilities([text_at(self.whole, place) for place in sample]),
-            is_mapped=bool(self._label_map) or to_measure,
-            names=victim.classes.names,
+            victim, classes, sample, is_mapped=is_mapped, names=victim.classes.names
         )
         return ChosenDataset(self, chosen, names)
 
@@ -246,8 +241,17 @@ class AttackData:
             present = [label for label in present if label != "-1"]
         elif own_names and not self._label_map:
             names = self._mapped_names or names
-        found = victim.classes.numbers(present, label_map or None)
-        return {k: n for k, n in zip(present, found, strict=True) if n is not None}, names
+        filled = [place for place, label in enumerate(own) if not labelling.is_blank(label)]
+        examples = self._shuffled(own, filled)
+        found, _ = label_matching.match_labels(
+            victim, present, label_map or None, examples, adopt=False
+        )
+        return found, names
+
+    def _shuffled(self, own: list[str], places: list[int]) -> Iterator[tuple[Text, str]]:
+        """Yield these rows' texts and labels in a fixed random order, reading each on demand."""
+        for number in np.random.default_rng(0).permutation(len(places)):
+            yield text_at(self.whole, places[number]), own[places[number]]
 
     def _wanted(self, classes: Mapping[str, int]) -> set[str]:
         """The filter takes the data's own labels. A name also goes by its class's number."""
@@ -265,23 +269,6 @@ class AttackData:
                 f"{brief(', '.join(sorted(classes)))}."
             )
         return wanted
-
-    def _with_fitting_map(
-        self, error: labelling.Unmatched, own: list[str], victim: Victim, count: int
-    ) -> DetectError:
-        own = labelling.spelled_alike(own)
-        filled = [place for place, label in enumerate(own) if not labelling.is_blank(label)]
-        # Each label's first row, as the map must name them all.
-        firsts = {own[place]: place for place in reversed(filled)}
-        if len(firsts) > count:
-            return error
-        sample = sorted({*_sampled(filled, count), *firsts.values()})
-        probabilities = victim.probabilities([text_at(self.whole, place) for place in sample])
-        fitting = label_matching.fitting_map([own[place] for place in sample], probabilities)
-        if fitting is None:
-            return error
-        option = label_matching.as_option(fitting, names=victim.classes.names)
-        return DetectError(f"{error.problem} The victim's answers fit {option}")
 
 
 def _names(stock: Any) -> tuple[Any, Any]:
@@ -308,12 +295,6 @@ def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
     if classes == order or set(classes) != set(order):
         return {}
     found = {str(label): number or 0 for label, number in enumerate(classes)}
-    notice(
-        f"matched the data's class names to the victim's, as {label_matching.as_option(found)} does."
-    )
+    option = label_matching.as_option(found)
+    notice(f"matched the data's class names to the victim's, as {option} does.")
     return {label: str(number) for label, number in found.items()}
-
-
-def _sampled(places: Sequence[int], class_count: int) -> list[int]:
-    order = np.random.default_rng(0).permutation(len(places))
-    return [places[i] for i in order[: label_matching.sample_size(class_count)]]

@@ -46,10 +46,10 @@ def install() -> None:
         return options.add_to(stock_options(parser), "attack")
 
     textattack.CommandLineAttackArgs._add_parser_args = staticmethod(add_options)
-    _take_over(AttackCommand, "command", "run_attack")
+    _take_over(AttackCommand, "attack_command", "run_attack")
     for kind, name in ((TrainModelCommand, "train"), (EvalModelCommand, "eval")):
         _add_options(kind, name)
-        _take_over(kind, f"{name}_command", f"run_{name}")
+        _take_over(kind, "train_eval", f"run_{name}")
     AttackResumeCommand.run = _resume
 
 

@@ -120,15 +120,11 @@ class TrainingData:
     def _require_order(self, victim: Victim) -> None:
         """Labels in another order would be learnt, and saved under the wrong names."""
         labels = dict(self._train)
-        size = label_matching.sample_size(self.class_count)
-        texts = splits.shuffled(labels, 0)[:size]
+        examples = ((text, labels[text]) for text in splits.shuffled(labels, 0))
         known = zip(self._labels, self._numbers(self._labels), strict=True)
         classes = {label: number for label, number in known if number is not None}
-        answers = victim.probabilities(texts)
         try:
-            label_matching.require_order(
-                victim.name, classes, [labels[t] for t in texts], answers, is_mapped=bool(self._map)
-            )
+            label_matching.require_order(victim, classes, examples, is_mapped=bool(self._map))
         except DetectError as error:
             raise DetectError(
                 f"{error} If the labels are right, as in a file of attacks, say so with "
