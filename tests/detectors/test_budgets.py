@@ -84,7 +84,7 @@ def test_garbage_hides_no_disguised_word(guard, kind):
 def test_a_text_that_swamps_the_speller_is_suspect_and_one_with_many_slips_is_not(guard):
     slips = PROSE.replace(" film ", " flim ").replace(" story ", " stroy ")
     batch = guard.batch([costly.made("signs for letters", 1500, WORDS), slips])
-    swaps = guard._contents.fitted[0].detector.score(batch)[:, 1]
+    swaps = guard._state.fitted[0].detector.score(batch)[:, 1]
     assert swaps[0] > 0 > swaps[1]
 
 
@@ -109,7 +109,7 @@ def test_a_costly_text_changes_no_other_s_verdict(guard):
 
 
 def test_the_tagger_loses_no_plain_word_to_garbage_nor_any_of_the_reference_s_script(guard):
-    reader = guard._contents.fitted[0].detector._reader
+    reader = guard._state.fitted[0].detector._reader
 
     def read(text, counts):
         return [word.text for _, own in reader.passages(text, scripts_of(counts)) for word in own]

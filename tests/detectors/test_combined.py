@@ -70,7 +70,7 @@ def test_a_margin_is_the_lead_over_the_best_other_class():
 
 
 def test_the_heads_learn_swapped_words_and_the_class(monitor):
-    detector, victim = monitor._contents.fitted[0].detector, monitor._contents.victim
+    detector, victim = monitor._state.fitted[0].detector, monitor._state.victim
     texts = TEXTS[700:]
     swapped = [replace(text, {find_words(text)[1]: "qzxvkj"}) for text in texts]
     reading = heads.read(detector._reader, detector.state, list(map(plain_passages, swapped)))

@@ -116,8 +116,8 @@ def test_the_same_seed_gives_the_same_detections_and_spares_global_generators(
 def test_suspect_words_are_words_of_the_text(monitor, texts, name):
     from textattack_detect import Batch
 
-    (fitted,) = (item for item in monitor._contents.fitted if item.name == name)
-    explained = fitted.detector.explain(Batch(texts, monitor._contents.victim))
+    (fitted,) = (item for item in monitor._state.fitted if item.name == name)
+    explained = fitted.detector.explain(Batch(texts, monitor._state.victim))
     assert any(explained)
     for text, suspects in zip(texts, explained, strict=True):
         found = {(item.word, item.field, item.start, item.end) for item in suspects}
@@ -137,7 +137,7 @@ def test_repair_changes_only_the_suspect_words_of_flagged_texts(monitor, texts, 
         assert fields(detection.repaired) == tuple(parts)
         weights = [item.weight for item in detection.suspect_words]
         assert weights == sorted(weights, reverse=True)
-    repaired = monitor._contents.victim.probabilities([d.repaired for d in detections])
+    repaired = monitor._state.victim.probabilities([d.repaired for d in detections])
     assert [d.repaired_prediction for d in detections] == repaired.argmax(axis=1).tolist()
 
 

@@ -114,7 +114,7 @@ def test_the_second_classifier_can_overrule_a_blocked_part(guard, monkeypatch, l
 
     monkeypatch.setattr(Reading, "class_scores", class_scores)
     batch = guard.batch([f"{PADDING} {text}" for text in NEGATIVE[:40]])
-    sides = guard._contents.fitted[0].detector.reconsider(batch).argmax(axis=1)
+    sides = guard._state.fitted[0].detector.reconsider(batch).argmax(axis=1)
     assert (~batch.blocked).sum() >= 15
     assert sides[~batch.blocked].any() == is_blocked
 

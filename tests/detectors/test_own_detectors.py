@@ -132,7 +132,7 @@ def test_columns_are_not_weighed_on_the_texts_that_they_were_trained_on(victim):
             known = [text in self.state["known"] for text in batch.texts]
             return np.column_stack([known, -batch.probabilities.max(axis=1)])
 
-    slopes = fit_on(victim, TEXTS[:600], Memory)._contents.fitted[0].weights.slopes
+    slopes = fit_on(victim, TEXTS[:600], Memory)._state.fitted[0].weights.slopes
     assert slopes[0] == 0 < slopes[1]
 
 

@@ -105,7 +105,7 @@ def start():
         def started(**options):
             monitor = scripted_logs.monitor([Held()])
             client = stack.enter_context(running(monitor, **options))
-            detector, pool = monitor._contents.fitted[0].detector, ThreadPoolExecutor(32)
+            detector, pool = monitor._state.fitted[0].detector, ThreadPoolExecutor(32)
             stack.enter_context(pool)
             stack.callback(detector.released.set)
             detector.batches.clear()

@@ -358,9 +358,11 @@ class Bench:
         detector = fitted.detector
         if not self._material.ablation or own.shape[1] == 1 or training.trains_itself(detector):
             return {}
-        if (examples := self.fitter.supply.for_detector(detector, needs_attacks=False)) is None:
+        if (
+            examples := self.fitter.example_source.for_detector(detector, needs_attacks=False)
+        ) is None:
             return {}
-        clean, attacked = training.sides(fitted.name, detector, examples)
+        clean, attacked = training.example_columns(fitted.name, detector, examples)
         names = list(map(public_name, detector.column_names()))
         return _ablation_scores(names, clean, attacked, own, detector.rising)
 
@@ -379,7 +381,7 @@ class Bench:
             twin.state = copy.deepcopy(untrained.state)
             parts = everything.part(cell.clean), everything.part(cell.attacks)
             examples = TrainingExamples(*parts, cell.clean, cell.originals, "")
-            combine, _ = training.taught(name, twin, examples, self.fitter.probes)
+            combine, _ = training.train_on(name, twin, examples, self.fitter.probes)
             return lambda rows: combine(columns(name, twin, everything.part(rows)))
 
         return learn

@@ -1,4 +1,4 @@
-"""From a model and texts to a monitor's contents. Every check comes before the long work."""
+"""From a model and texts to a monitor's state. Every check comes before the long work."""
 
 import dataclasses
 import functools
@@ -22,7 +22,7 @@ from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
-from textattack_detect._monitor.state import MonitorState, Seen
+from textattack_detect._monitor.state import MonitorState, SeenTexts
 from textattack_detect._monitor.training import trained
 from textattack_detect._monitor.training_examples import ExampleSource
 from textattack_detect._text import Text, fields, in_chunks
@@ -68,7 +68,7 @@ class Fitter:
         return self.probes.of(self.splits.fit) if is_known else Batch(self.splits.fit, self._victim)
 
     @functools.cached_property
-    def supply(self) -> ExampleSource:
+    def example_source(self) -> ExampleSource:
         training, protects = (
             Batch(self.splits.training, self._victim),
             self._victim.classes.protected,
@@ -87,10 +87,10 @@ class Fitter:
         return self._cache.fitted(name, detector, self._fit)
 
     def _fit(self, name: str, detector: Detector) -> Fitted:
-        _ = self.supply.logged  # A log that cannot serve is refused before the long work.
+        _ = self.example_source.logged  # A log that cannot serve is refused before the long work.
         with blaming(name):
             detector.fit(self.reference)
-        return trained(name, detector, self.supply, self.probes)
+        return trained(name, detector, self.example_source, self.probes)
 
     @functools.cached_property
     def _cache(self) -> FitCache:
@@ -121,7 +121,7 @@ def fit(
         calibration=np.stack([scores for _, scores in results], axis=1),
         calibration_source=calibration_source,
         baseline=fitter.fitted(Softmax.name, Softmax())[1],
-        seen=Seen.of(fitter.splits.roles),
+        seen=SeenTexts.of(fitter.splits.roles),
         fpr=fpr,
         seed=seed,
         versions=library_versions(),

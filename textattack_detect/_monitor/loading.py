@@ -31,7 +31,7 @@ from textattack_detect._monitor.manifest import (
     Manifest,
     state_key,
 )
-from textattack_detect._monitor.state import EarlierCalibration, MonitorState, SavedState, Seen
+from textattack_detect._monitor.state import EarlierCalibration, MonitorState, SavedState, SeenTexts
 from textattack_detect._settings import explained
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import EARLIER_METHODS
@@ -58,17 +58,17 @@ def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Mon
         key = state_key(folder)  # First, so that a save that comes in between is noticed later.
         manifest, arrays, version = _read(folder)
         with hub.pinned(revisions := dict(manifest.revisions)):
-            contents = _contents(manifest, arrays, folder, model, classes)
+            state = _state(manifest, arrays, folder, model, classes)
             if version < 3:
-                contents = migrations.migrated(contents, version, _require_unchanged)
+                state = migrations.migrated(state, version, _require_unchanged)
             else:
-                victim = as_stored(contents.victim, contents, manifest.victim_outputs)
-                _require_unchanged(contents := dataclasses.replace(contents, victim=victim))
-    folders = {folder.resolve(): SavedState(key or "", contents.allow_list)}
-    return dataclasses.replace(contents, revisions=revisions, folders=folders)
+                victim = as_stored(state.victim, state, manifest.victim_outputs)
+                _require_unchanged(state := dataclasses.replace(state, victim=victim))
+    folders = {folder.resolve(): SavedState(key or "", state.allow_list)}
+    return dataclasses.replace(state, revisions=revisions, folders=folders)
 
 
-def as_stored(victim: Victim, contents: MonitorState, kind: OutputKind | None) -> Victim:
+def as_stored(victim: Victim, state: MonitorState, kind: OutputKind | None) -> Victim:
     """A black box with its outputs read as at the fit.
 
     The same classifier in another form, such as a function for a pipeline, may have another scale.
@@ -76,7 +76,7 @@ def as_stored(victim: Victim, contents: MonitorState, kind: OutputKind | None) -
     if victim.black_box is None or kind is None:
         return victim
     others = (kind.model_copy(update={"scale": scale}) for scale in ("probabilities", None))
-    return contents.identity.matched(victim, contents.probes, [kind, *others])
+    return state.identity.matched(victim, state.probes, [kind, *others])
 
 
 def manifest_of(folder: Path) -> Manifest:
@@ -119,7 +119,7 @@ def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
     return Manifest.model_validate(stored), arrays, version
 
 
-def _contents(
+def _state(
     manifest: Manifest,
     arrays: storage.Arrays,
     folder: Path,
@@ -156,7 +156,7 @@ def _contents(
     if len(current.baseline) != manifest.sizes["calibration"]:
         raise ValueError("its calibration scores do not fit its manifest")
     hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
-    contents = MonitorState(
+    state = MonitorState(
         victim=_victim(
             manifest, folder, placed(manifest.victim_source) if model is None else model
         ),
@@ -166,7 +166,7 @@ def _contents(
         calibration=current.calibration,
         calibration_source=manifest.calibration_source,
         baseline=current.baseline,
-        seen=Seen(hashes, frozenset(manifest.common_words)),
+        seen=SeenTexts(hashes, frozenset(manifest.common_words)),
         fpr=manifest.fpr,
         seed=manifest.seed,
         versions=manifest.versions,
@@ -178,7 +178,7 @@ def _contents(
             for number, entry in enumerate(manifest.earlier_calibrations)
         ),
     )
-    return migrations.as_fitted(contents)
+    return migrations.as_fitted(state)
 
 
 def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -> type[Detector]:
@@ -230,10 +230,10 @@ def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
     return victim.without_companions()
 
 
-def _require_unchanged(contents: MonitorState) -> None:
-    probes = Batch(contents.probes, contents.victim)
-    contents.identity.require_same(Identity.of(contents.victim, probes))
-    for fitted in contents.fitted:
+def _require_unchanged(state: MonitorState) -> None:
+    probes = Batch(state.probes, state.victim)
+    state.identity.require_same(Identity.of(state.victim, probes))
+    for fitted in state.fitted:
         with registry.blaming(fitted.name):
             fitted.detector.prepare(probes)
         if not fitted.reproduces(probes):

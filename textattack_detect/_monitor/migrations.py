@@ -18,7 +18,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.fitted import columns
 from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.manifest import DetectorEntry
-from textattack_detect._monitor.state import MonitorState, Seen
+from textattack_detect._monitor.state import MonitorState, SeenTexts
 from textattack_detect._text import Text, group_key
 from textattack_detect.detectors import DISP, FGWS
 from textattack_detect.detectors._base import Detector
@@ -60,34 +60,34 @@ def in_todays_method(entry: DetectorEntry, kind: type[Detector]) -> DetectorEntr
     return entry
 
 
-def as_fitted(contents: MonitorState) -> MonitorState:
+def as_fitted(state: MonitorState) -> MonitorState:
     """A monitor goes on reading layers and hashing texts as it did when it was fitted."""
-    if contents.fitted_as > 1:
-        return contents
+    if state.fitted_as > 1:
+        return state
     notice(
         "this monitor is from an earlier release, and may hold rare words of its reference. "
         "Fit it again before you share it."
     )
     return dataclasses.replace(
-        contents,
-        victim=contents.victim.read_by(_first_pooling),
-        seen=_WholeTexts(contents.seen.hashes, frozenset()),
+        state,
+        victim=state.victim.read_by(_first_pooling),
+        seen=_WholeTexts(state.seen.hashes, frozenset()),
     )
 
 
 def migrated(
-    contents: MonitorState, version: int, check: Callable[[MonitorState], None]
+    state: MonitorState, version: int, check: Callable[[MonitorState], None]
 ) -> MonitorState:
     """Check the victim as formats 1 and 2 read it, and take the probes as it is read today.
 
     Format 1 took its probes from padded batches. Both ignored a pipeline's `max_length`, and did
     not ask a scikit-learn model's `predict`.
     """
-    today = then = contents.victim
+    today = then = state.victim
     if (box := today.black_box) is not None:
         kinds = [OutputKind(scale="probabilities"), OutputKind(scale="logits")]
         kinds = kinds if box.estimator else [OutputKind()]
-        today = then = contents.identity.matched(today, contents.probes, kinds)
+        today = then = state.identity.matched(today, state.probes, kinds)
     elif today.pipeline and transformer_classifiers.max_length(today.pipeline):
         uncut = Encoder(today.pipeline.model, today.pipeline.tokenizer)
         then = Victim(today.name, uncut, None, today.head).read_by(today.rule)
@@ -96,23 +96,21 @@ def migrated(
             "Recalibrate it, or fit it again, so that its rate of false alarms holds on long texts."
         )
     as_then = then.read_by(_first_reading) if version == 1 else then
-    check(dataclasses.replace(contents, victim=as_then))
+    check(dataclasses.replace(state, victim=as_then))
     box = today.black_box
     if box and box.estimator and box.estimator.has_thresholds(today.head.threshold):
         # It keeps the scores that it was calibrated on, except where they contradict `predict`.
         today = today.with_outputs(OutputKind(scale=box.output_kind.scale, follows_predict=True))
-    contents = dataclasses.replace(contents, victim=today)
+    state = dataclasses.replace(state, victim=today)
     if version == 2 and today is then:
-        return contents
-    probes = Batch(contents.probes, contents.victim)
+        return state
+    probes = Batch(state.probes, state.victim)
     fitted = [
         dataclasses.replace(each, probe_columns=columns(each.name, each.detector, probes))
-        for each in contents.fitted
+        for each in state.fitted
     ]
-    identity = dataclasses.replace(
-        Identity.of(contents.victim, probes), name=contents.identity.name
-    )
-    return dataclasses.replace(contents, identity=identity, fitted=fitted)
+    identity = dataclasses.replace(Identity.of(state.victim, probes), name=state.identity.name)
+    return dataclasses.replace(state, identity=identity, fitted=fitted)
 
 
 def clear_first_cache() -> None:
@@ -120,7 +118,7 @@ def clear_first_cache() -> None:
         cache_space.remove(entry)
 
 
-class _WholeTexts(Seen):
+class _WholeTexts(SeenTexts):
     def key(self, text: Text) -> str:
         return group_key(text)
 

@@ -56,8 +56,8 @@ def _plain_torch(*, trains: bool = False) -> Iterator[None]:
 class Monitor:
     """All of the public Monitor but `attach`, which needs the plugin above it."""
 
-    def __init__(self, _contents: MonitorState) -> None:
-        self._contents = _contents
+    def __init__(self, _state: MonitorState) -> None:
+        self._state = _state
 
     @classmethod
     @_plain_torch(trains=True)
@@ -147,7 +147,7 @@ class Monitor:
         Args:
             replace: True overwrites any monitor and its list. False refuses one of another fit.
         """
-        self._contents = saving.save(self._contents, expanded(folder), replace)
+        self._state = saving.save(self._state, expanded(folder), replace)
 
     @_plain_torch()
     def recalibrate(
@@ -163,21 +163,21 @@ class Monitor:
         """
         rate = self.fpr if fpr is None else fpr
         clean = calibration_texts.given(calibration)
-        self._contents = recalibration.recalibrated(self._contents, clean, rate, force)
+        self._state = recalibration.recalibrated(self._state, clean, rate, force)
         return self
 
     def undo_recalibration(self) -> Self:
         """Go back to the threshold and rate that the last `recalibrate` replaced."""
-        self._contents = recalibration.restored(self._contents)
+        self._state = recalibration.restored(self._state)
         return self
 
     @property
     def detectors(self) -> tuple[str, ...]:
-        return tuple(fitted.name for fitted in self._contents.fitted)
+        return tuple(fitted.name for fitted in self._state.fitted)
 
     @property
     def fpr(self) -> float:
-        return self._contents.fpr
+        return self._state.fpr
 
     @property
     def classes(self) -> list[str] | None:
@@ -187,41 +187,41 @@ class Monitor:
     @property
     def allow_list(self) -> tuple[str, ...]:
         """Words that are never suspected or rewritten. Assign others, and `save` to keep them."""
-        return self._contents.allow_list.entries
+        return self._state.allow_list.entries
 
     @allow_list.setter
     def allow_list(self, words: str | Iterable[str]) -> None:
-        self._contents = dataclasses.replace(self._contents, allow_list=AllowList.of(words))
+        self._state = dataclasses.replace(self._state, allow_list=AllowList.of(words))
 
     @property
     def victim(self) -> Victim:
-        return self._contents.victim
+        return self._state.victim
 
     @property
     def probe(self) -> Text:
         """A text of the shape that it takes: single, or a pair."""
-        return self._contents.probes[0]
+        return self._state.probes[0]
 
     @property
     def calibration_scores(self) -> dict[str, p_values.Scores]:
         """By detector, and then the baseline's."""
-        own = dict(zip(self.detectors, self._contents.calibration.T, strict=True))
-        return own | {Softmax.name: self._contents.baseline}
+        own = dict(zip(self.detectors, self._state.calibration.T, strict=True))
+        return own | {Softmax.name: self._state.baseline}
 
     def describe(self) -> dict[str, Any]:
         """What was used: the victim, the size of each split, and each detector's settings."""
-        held, head = self._contents, self.victim.classes.head
+        state, head = self._state, self.victim.classes.head
         return {
-            "victim": held.identity.name,
+            "victim": state.identity.name,
             "head": head.kind,
             "threshold": head.threshold,
             "protect": list(head.protect),
-            "fpr": held.fpr,
-            "seed": held.seed,
-            "sizes": held.seen.sizes,
-            "calibration_source": held.calibration_source,
-            "allow_list_size": len(held.allow_list.entries),
-            "detectors": {fitted.name: fitted.description() for fitted in held.fitted},
+            "fpr": state.fpr,
+            "seed": state.seed,
+            "sizes": state.seen.sizes,
+            "calibration_source": state.calibration_source,
+            "allow_list_size": len(state.allow_list.entries),
+            "detectors": {fitted.name: fitted.description() for fitted in state.fitted},
         }
 
     def score(self, texts: str | Iterable[Text], *, strict: bool = False) -> list[Detection]:
@@ -271,7 +271,7 @@ class Monitor:
         return ResultDetections(detections[0], detections[-1])
 
     def __repr__(self) -> str:
-        victim = self._contents.identity.name
+        victim = self._state.identity.name
         return f"<Monitor of {victim!r}: {', '.join(self.detectors)}; fpr={self.fpr:g}>"
 
     def __reduce__(self) -> NoReturn:
@@ -282,7 +282,7 @@ class Monitor:
 
     def has_seen(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
         """Which texts it was fitted, trained or calibrated on, ignoring case and spacing."""
-        return self._contents.seen.holds(texts)
+        return self._state.seen.holds(texts)
 
     def adopt(self, victim: Victim) -> Victim:
         """The victim with this monitor's head. One that it was not fitted for is refused."""
@@ -292,42 +292,43 @@ class Monitor:
             victim = victim.with_head(victim.head.over(own))
         if box := self.victim.black_box:
             with contextlib.suppress(DetectError):  # The checks below name the difference.
-                victim = loading.as_stored(victim, self._contents, box.output_kind)
-        found = Identity.of(victim, Batch(self._contents.probes, victim))
+                victim = loading.as_stored(victim, self._state, box.output_kind)
+        found = Identity.of(victim, Batch(self._state.probes, victim))
         if victim.classes.head != own and victim.classes.labels == self.classes:
             raise DetectError(
                 "the monitor was fitted for another head, other thresholds or other protected "
                 f"classes ({own.kind}, protecting {', '.join(own.protect) or 'none'}). Leave these "
                 "unstated to take the monitor's, or fit one for them."
             )
-        self._contents.identity.require_same(found)
+        self._state.identity.require_same(found)
         return victim
 
     @_plain_torch()
     def suspicions(self, texts: Sequence[Text]) -> list[Suspicion]:
-        held, scores = self._contents, self._scores(batch := self.batch(texts))
-        found = decide(batch, held.fitted, scores, held.calibration, held.fpr)
-        guide = np.arcsinh(weights.equal(held.calibration)(scores))
+        state, scores = self._state, self._scores(batch := self.batch(texts))
+        found = decide(batch, state.fitted, scores, state.calibration, state.fpr)
+        guide = np.arcsinh(weights.equal(state.calibration)(scores))
         columns = (found.flagged, guide, found.robust_sides, found.evidence)
         return list(map(Suspicion, *(column.tolist() for column in columns)))
 
     def undoes(self, original: str, written: str) -> bool:
-        return any(each.detector.undoes(original, written) for each in self._contents.fitted)
+        return any(each.detector.undoes(original, written) for each in self._state.fitted)
 
     def batch(self, texts: Sequence[Text], victim: Victim | None = None) -> Batch:
-        return Batch(texts, victim or self.victim, self._contents.allow_list)
+        return Batch(texts, victim or self.victim, self._state.allow_list)
 
     @_plain_torch()
     def score_batch(self, batch: Batch) -> list[Detection]:
-        held, scores = self._contents, self._scores(batch)
+        state, scores = self._state, self._scores(batch)
         baseline = np.asarray(Softmax().score(batch), np.float64)
-        found = decide(batch, held.fitted, scores, held.calibration, held.fpr)
+        found = decide(batch, state.fitted, scores, state.calibration, state.fpr)
         alone = p_values.p_values(
-            np.column_stack([held.baseline, held.calibration]), np.column_stack([baseline, scores])
+            np.column_stack([state.baseline, state.calibration]),
+            np.column_stack([baseline, scores]),
         )
         alone[blocked := batch.blocked] = 1
         protects, truncated = batch.protects, batch.truncated
-        explained = explanations(held.fitted, batch, found.flagged)
+        explained = explanations(state.fitted, batch, found.flagged)
         robust = robust_answers(
             found.robust_sides,
             batch,
@@ -351,4 +352,4 @@ class Monitor:
         ]
 
     def _scores(self, batch: Batch) -> p_values.Scores:
-        return np.stack([fitted.scores(batch) for fitted in self._contents.fitted], axis=1)
+        return np.stack([fitted.scores(batch) for fitted in self._state.fitted], axis=1)

@@ -34,10 +34,10 @@ _ADVICE = (
 )
 
 
-def recalibrated(contents: MonitorState, clean: HeldOut, fpr: float, force: bool) -> MonitorState:
+def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -> MonitorState:
     fitting.check_rate(fpr)
-    fitting.require_width(clean.texts, contents.probes[0], "the clean texts", "the monitor")
-    texts, most = _unseen(contents, clean.texts), _SIZES_USED * splits.calibration_size(fpr)
+    fitting.require_width(clean.texts, state.probes[0], "the clean texts", "the monitor")
+    texts, most = _unseen(state, clean.texts), _SIZES_USED * splits.calibration_size(fpr)
     _require_enough(len(texts), fpr, "distinct texts that the monitor did not learn from")
     distinct = without_near_copies(texts, most)
     if force and len(distinct) < _needed(fpr):
@@ -46,52 +46,52 @@ def recalibrated(contents: MonitorState, clean: HeldOut, fpr: float, force: bool
     if len(distinct) < len(texts):
         why = "which is enough" if len(distinct) == most else "as the others are near-copies"
         notice(f"using {len(distinct):,} of the {len(texts):,} texts, {why}.")
-    scores, blocked = _scored(contents, distinct)
+    scores, blocked = _scored(state, distinct)
     allowed, scores = list(itertools.compress(distinct, ~blocked)), scores[~blocked]
     _require_enough(len(allowed), fpr, "texts that the model allows")
-    flagged = calibration.joint_p_values(contents.calibration, scores[:, 1:]) <= contents.fpr
+    flagged = calibration.joint_p_values(state.calibration, scores[:, 1:]) <= state.fpr
     notice(f"the earlier threshold flagged {flagged.mean():.1%} of these {len(allowed):,} texts.")
     if not force:
         # An attack on a text that is flagged anyway would be caught for no reason of its own.
         targets = itertools.compress(allowed, ~flagged)
-        targets = itertools.compress(distinct, blocked) if contents.victim.protects else targets
-        _require_sound(contents, scores[:, 1:], fpr, list(targets)[:_ATTACKED_TEXTS])
+        targets = itertools.compress(distinct, blocked) if state.victim.protects else targets
+        _require_sound(state, scores[:, 1:], fpr, list(targets)[:_ATTACKED_TEXTS])
     replaced = EarlierCalibration(
-        contents.calibration,
-        contents.baseline,
-        contents.seen.hashes["calibration"],
-        contents.calibration_source,
-        contents.fpr,
+        state.calibration,
+        state.baseline,
+        state.seen.hashes["calibration"],
+        state.calibration_source,
+        state.fpr,
     )
-    earlier = (*contents.earlier, replaced)
+    earlier = (*state.earlier, replaced)
     return dataclasses.replace(
-        contents,
+        state,
         calibration=scores[:, 1:],
         baseline=scores[:, 0],
         calibration_source=clean.source,
-        seen=contents.seen.with_role("calibration", allowed),
+        seen=state.seen.with_role("calibration", allowed),
         fpr=fpr,
         earlier=(earlier[0], *earlier[1:][1 - _KEPT_CALIBRATIONS :]),  # The fit's own always stays.
     )
 
 
-def restored(contents: MonitorState) -> MonitorState:
+def restored(state: MonitorState) -> MonitorState:
     """With the calibration that the last recalibration replaced."""
-    if not contents.earlier:
+    if not state.earlier:
         raise DetectError("the monitor holds no earlier calibration.")
-    last = contents.earlier[-1]._asdict()
-    hashes = {**contents.seen.hashes, "calibration": last.pop("hashes")}
-    seen = dataclasses.replace(contents.seen, hashes=hashes)
-    return dataclasses.replace(contents, **last, seen=seen, earlier=contents.earlier[:-1])
+    last = state.earlier[-1]._asdict()
+    hashes = {**state.seen.hashes, "calibration": last.pop("hashes")}
+    seen = dataclasses.replace(state.seen, hashes=hashes)
+    return dataclasses.replace(state, **last, seen=seen, earlier=state.earlier[:-1])
 
 
-def _scored(contents: MonitorState, texts: list[Text]) -> tuple[Scores, NDArray[np.bool_]]:
+def _scored(state: MonitorState, texts: list[Text]) -> tuple[Scores, NDArray[np.bool_]]:
     """The baseline's and each detector's scores, and which texts the victim blocks."""
     tables, blocked = [], []
     with counter("Scoring", len(texts)) as bar:
         for chunk in in_chunks(texts):
-            batch = Batch(chunk, contents.victim, contents.allow_list)
-            columns = [Softmax().score(batch), *(each.scores(batch) for each in contents.fitted)]
+            batch = Batch(chunk, state.victim, state.allow_list)
+            columns = [Softmax().score(batch), *(each.scores(batch) for each in state.fitted)]
             tables.append(np.column_stack(columns))
             blocked.append(batch.blocked)
             bar.update(len(chunk))
@@ -103,12 +103,12 @@ def _flagged(scores: Scores, clean: Scores, fpr: float) -> float:
     return float(np.mean(calibration.joint_p_values(clean, scores) <= fpr))
 
 
-def _require_sound(contents: MonitorState, new: Scores, fpr: float, targets: list[Text]) -> None:
+def _require_sound(state: MonitorState, new: Scores, fpr: float, targets: list[Text]) -> None:
     """Refuse a sample whose threshold flags ordinary text, or lets attacks through.
 
     Both thresholds are taken at the new rate, so that only the sample is judged.
     """
-    old = contents.calibration
+    old = state.calibration
     if (alarms := _flagged(old, new, fpr)) > fpr + _RUIN:
         raise DetectError(
             f"a threshold from this sample would flag {alarms:.0%} of the texts that the monitor "
@@ -116,9 +116,9 @@ def _require_sound(contents: MonitorState, new: Scores, fpr: float, targets: lis
         )
     if (suspect := _flagged(new, old, fpr)) <= 1.5 * fpr:
         return
-    attacks = _attacks_on(contents, targets)
+    attacks = _attacks_on(state, targets)
     if len(attacks) >= _FEWEST_ATTACKS:
-        scores = _scored(contents, attacks)[0][:, 1:]
+        scores = _scored(state, attacks)[0][:, 1:]
         then, now = _flagged(scores, old, fpr), _flagged(scores, new, fpr)
         is_ruin = then - now >= _RUIN
         harm = f"catch {now:.0%} of {len(attacks)} trial attacks, in place of {then:.0%}"
@@ -132,20 +132,20 @@ def _require_sound(contents: MonitorState, new: Scores, fpr: float, targets: lis
         )
 
 
-def _attacks_on(contents: MonitorState, texts: list[Text]) -> list[Text]:
+def _attacks_on(state: MonitorState, texts: list[Text]) -> list[Text]:
     """Typos and word swaps that fool the victim, from the search that detectors train on."""
-    batch = Batch(texts, contents.victim)
+    batch = Batch(texts, state.victim)
     if not (counts := Counter(word.text.lower() for own in batch.words for word in own)):
         return []
-    corrupter = Corrupter(counts, {}, np.random.default_rng(contents.seed))
-    made = adversaries(batch, list(range(len(texts))), corrupter, contents.seed)
+    corrupter = Corrupter(counts, {}, np.random.default_rng(state.seed))
+    made = adversaries(batch, list(range(len(texts))), corrupter, state.seed)
     return [text for _, text in made]
 
 
-def _unseen(contents: MonitorState, texts: list[Text]) -> list[Text]:
+def _unseen(state: MonitorState, texts: list[Text]) -> list[Text]:
     """Detectors find their own training texts too ordinary."""
-    texts = [t for t in splits.shuffled(texts, contents.seed) if "".join(fields(t)).strip()]
-    learnt = contents.seen.with_role("calibration", []).holds(texts)
+    texts = [t for t in splits.shuffled(texts, state.seed) if "".join(fields(t)).strip()]
+    learnt = state.seen.with_role("calibration", []).holds(texts)
     if learnt.any():
         notice(f"left out {learnt.sum():,} texts that the monitor was fitted or trained on.")
     return list(itertools.compress(texts, ~learnt))

@@ -63,14 +63,14 @@ def require_same_fit(folder: Path, detectors: Sequence[DetectorEntry]) -> None:
             raise DetectError(f"{folder} holds another monitor; delete it, or give a new folder.")
 
 
-def save(contents: MonitorState, folder: Path, replace: bool | None) -> MonitorState:
-    """Returns the contents as they were saved. `Monitor.save` describes `replace`."""
+def save(state: MonitorState, folder: Path, replace: bool | None) -> MonitorState:
+    """Returns the state as they were saved. `Monitor.save` describes `replace`."""
     with only_writer(folder, wait=True):
         storage.recover(folder.resolve())
-        require_replaceable(folder, (fitted.detector for fitted in contents.fitted))
+        require_replaceable(folder, (fitted.detector for fitted in state.fitted))
         if not replace and (folder / MANIFEST).exists():
-            contents = _over_earlier(contents, folder, replace is None)
-        victim = contents.victim
+            state = _over_earlier(state, folder, replace is None)
+        victim = state.victim
         bundled = _bundled(victim)
         if victim.black_box is not None and _has_bundled(folder):
             raise DetectError(
@@ -79,7 +79,7 @@ def save(contents: MonitorState, folder: Path, replace: bool | None) -> MonitorS
             )
         if bundled is None and victim.encoder is not None:
             _require_outside(victim.source or victim.name, folder)
-        manifest, arrays = _stored(contents, folder, bundled is not None)
+        manifest, arrays = _stored(state, folder, bundled is not None)
         try:
             with storage.replacing_folder(folder.resolve()) as draft:
                 (draft / MANIFEST).write_text(json.dumps(manifest.model_dump(), indent=1))
@@ -91,31 +91,31 @@ def save(contents: MonitorState, folder: Path, replace: bool | None) -> MonitorS
             raise DetectError(
                 f"cannot save the monitor to {folder}: {first_line(error)}."
             ) from error
-        state = SavedState(state_key(folder) or "", contents.allow_list)
-    return dataclasses.replace(contents, folders={**contents.folders, folder.resolve(): state})
+        state = SavedState(state_key(folder) or "", state.allow_list)
+    return dataclasses.replace(state, folders={**state.folders, folder.resolve(): state})
 
 
-def _over_earlier(contents: MonitorState, folder: Path, may_replace: bool) -> MonitorState:
+def _over_earlier(state: MonitorState, folder: Path, may_replace: bool) -> MonitorState:
     """Refuse to undo another program's work in the folder, and keep the words listed there."""
-    known = contents.folders.get(folder.resolve())
+    known = state.folders.get(folder.resolve())
     if known and state_key(folder) not in (known.key, None):
         raise DetectError(
             f"the monitor in {folder} was fitted or calibrated anew after this one was loaded, so "
             "nothing was saved. Start again from the new one, or save to another folder."
         )
     if not (known or may_replace):
-        require_same_fit(folder, [fitted.stored()[0] for fitted in contents.fitted])
-    elif not known and (contents.folders or contents.allow_list.entries):
-        return contents  # It is a copy of another monitor, or has a list of its own.
+        require_same_fit(folder, [fitted.stored()[0] for fitted in state.fitted])
+    elif not known and (state.folders or state.allow_list.entries):
+        return state  # It is a copy of another monitor, or has a list of its own.
     try:
         theirs = stored_list(folder).entries
     except DetectError as error:
         notice(f"{error} It is not kept.")
-        return contents
-    before, ours = set(known.allow_list.entries if known else ()), contents.allow_list.entries
+        return state
+    before, ours = set(known.allow_list.entries if known else ()), state.allow_list.entries
     removed = before - (set(ours) & set(theirs))
     merged = AllowList.of(word for word in (*ours, *theirs) if word not in removed)
-    return dataclasses.replace(contents, allow_list=merged)
+    return dataclasses.replace(state, allow_list=merged)
 
 
 def _bundled(victim: Victim) -> Encoder | None:
@@ -127,47 +127,47 @@ def _bundled(victim: Victim) -> Encoder | None:
     return victim.encoder if victim.source is None or unsafe else None
 
 
-def _stored(contents: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest, storage.Arrays]:
-    arrays: storage.Arrays = {"baseline": contents.baseline}
-    arrays |= {f"seen/{role}": hashes for role, hashes in contents.seen.hashes.items()}
-    for number, earlier in enumerate(contents.earlier):
-        names = (f"calibration/{fitted.name}" for fitted in contents.fitted)
+def _stored(state: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest, storage.Arrays]:
+    arrays: storage.Arrays = {"baseline": state.baseline}
+    arrays |= {f"seen/{role}": hashes for role, hashes in state.seen.hashes.items()}
+    for number, earlier in enumerate(state.earlier):
+        names = (f"calibration/{fitted.name}" for fitted in state.fitted)
         own: storage.Arrays = dict(zip(names, earlier.calibration.T, strict=True))
         own |= {"baseline": earlier.baseline, "seen/calibration": earlier.hashes}
         arrays |= {f"earlier/{number}/{name}": array for name, array in own.items()}
     entries = []
-    for fitted, scores in zip(contents.fitted, contents.calibration.T, strict=True):
+    for fitted, scores in zip(state.fitted, state.calibration.T, strict=True):
         entry, own_arrays = fitted.stored()
         if type(fitted.detector) not in registry.BUILT_IN.values():
-            _require_loadable(fitted, entry, own_arrays, contents)
+            _require_loadable(fitted, entry, own_arrays, state)
         entries.append(entry)
         arrays |= own_arrays | {f"calibration/{fitted.name}": scores}
-    source = None if bundled else contents.victim.source
-    paths = _local_files(fitted.detector for fitted in contents.fitted)
+    source = None if bundled else state.victim.source
+    paths = _local_files(fitted.detector for fitted in state.fitted)
     paths += [source] if source and Path(source).is_absolute() else []
     home = folder.resolve()
     manifest = Manifest.model_validate(
         {
-            "fitted_as": contents.fitted_as,
-            "versions": contents.versions,
-            "victim": contents.identity,
-            "head": contents.victim.classes.head,
-            "victim_outputs": contents.victim.black_box and contents.victim.black_box.output_kind,
+            "fitted_as": state.fitted_as,
+            "versions": state.versions,
+            "victim": state.identity,
+            "head": state.victim.classes.head,
+            "victim_outputs": state.victim.black_box and state.victim.black_box.output_kind,
             "victim_source": source,
             "victim_bundled": bundled,
-            "victim_script": None if bundled else contents.victim.script,
-            "revisions": contents.revisions,
+            "victim_script": None if bundled else state.victim.script,
+            "revisions": state.revisions,
             "places": {p: os.path.relpath(p, home) for p in paths if Path(p).drive == home.drive},
-            "fpr": contents.fpr,
-            "seed": contents.seed,
-            "calibration_source": contents.calibration_source,
+            "fpr": state.fpr,
+            "seed": state.seed,
+            "calibration_source": state.calibration_source,
             "earlier_calibrations": [
-                {"source": own.calibration_source, "fpr": own.fpr} for own in contents.earlier
+                {"source": own.calibration_source, "fpr": own.fpr} for own in state.earlier
             ],
-            "sizes": contents.seen.sizes,
-            "common_words": sorted(contents.seen.common),
-            "allow_list": contents.allow_list.entries,
-            "probes": contents.probes,
+            "sizes": state.seen.sizes,
+            "common_words": sorted(state.seen.common),
+            "allow_list": state.allow_list.entries,
+            "probes": state.probes,
             "detectors": entries,
         }
     )
@@ -175,7 +175,7 @@ def _stored(contents: MonitorState, folder: Path, bundled: bool) -> tuple[Manife
 
 
 def _require_loadable(
-    fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, contents: MonitorState
+    fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, state: MonitorState
 ) -> None:
     """Load it as a later program will. The tests do this for the built-in detectors."""
     advice = (
@@ -187,7 +187,7 @@ def _require_loadable(
         if _keys(plain) != _keys(entry.state):
             raise DetectError("JSON would turn a key in its state into a string.")
         twin = registry.configured(registry.new(type(fitted.detector)), entry.settings)
-        twin.seed, probes = contents.seed, Batch(contents.probes, contents.victim)
+        twin.seed, probes = state.seed, Batch(state.probes, state.victim)
         Fitted.restored(twin, entry.model_copy(deep=True), arrays)
         with registry.blaming(fitted.name):
             twin.prepare(probes)

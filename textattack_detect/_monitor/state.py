@@ -17,14 +17,14 @@ from textattack_detect._text.allow_list import AllowList
 
 
 @dataclass(frozen=True)
-class Seen:
+class SeenTexts:
     hashes: Mapping[str, NDArray[np.uint64]]
     """By role."""
     common: frozenset[str]
     """The words that count in a hash, besides the public ones."""
 
     @classmethod
-    def of(cls, roles: Mapping[str, Sequence[Text]]) -> "Seen":
+    def of(cls, roles: Mapping[str, Sequence[Text]]) -> "SeenTexts":
         empty = cls({}, privacy.common_words(text for texts in roles.values() for text in texts))
         return cls({role: empty._hashed(texts) for role, texts in roles.items()}, empty.common)
 
@@ -46,7 +46,7 @@ class Seen:
 
 
 class EarlierCalibration(NamedTuple):
-    """What a recalibration replaced, under the names that `Contents` has for it."""
+    """What a recalibration replaced, under the names that `MonitorState` has for it."""
 
     calibration: NDArray[np.float64]
     baseline: NDArray[np.float64]
@@ -73,7 +73,7 @@ class MonitorState:
     calibration_source: str
     baseline: NDArray[np.float64]
     """The calibration texts' `softmax` scores, which every evaluation compares with."""
-    seen: Seen
+    seen: SeenTexts
     fpr: float
     seed: int
     versions: dict[str, str]

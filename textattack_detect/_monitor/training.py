@@ -20,20 +20,20 @@ def trains_itself(detector: Detector) -> bool:
     return type(detector).train is not Detector.train
 
 
-def trained(name: str, detector: Detector, supply: ExampleSource, probes: Batch) -> Fitted:
+def trained(name: str, detector: Detector, example_source: ExampleSource, probes: Batch) -> Fitted:
     """`detector` has seen the reference."""
     learns = trains_itself(detector)
     examples = None
     if learns or _is_weighed(name, detector, probes):
         with blaming(name):
-            examples = supply.for_detector(detector, needs_attacks=learns)
+            examples = example_source.for_detector(detector, needs_attacks=learns)
             if learns and examples is None:
                 raise DetectError("it trains on attacks, and too few were found. Give a log.")
     combined, training = weights.UNCHANGED, ""
     if examples is not None:
-        combined, training = taught(name, detector, examples, probes)
+        combined, training = train_on(name, detector, examples, probes)
     elif columns(name, detector, probes).shape[1] > 1:
-        combined = weights.equal(columns(name, detector, supply.clean))
+        combined = weights.equal(columns(name, detector, example_source.clean))
         training = "mean of standardised columns, without labels"
     # The batch may remember what the detector made of it before its training.
     return Fitted(
@@ -41,7 +41,7 @@ def trained(name: str, detector: Detector, supply: ExampleSource, probes: Batch)
     )
 
 
-def taught(
+def train_on(
     name: str, detector: Detector, examples: TrainingExamples, probes: Batch
 ) -> tuple[weights.Weights, str]:
     """The column weights, and what was done, in words."""
@@ -57,13 +57,15 @@ def taught(
             _train(name, detector, first)
     steps += _tune(name, detector, examples)
     if columns(name, detector, probes.of(probes.texts)).shape[1] > 1:
-        clean, attacked = sides(name, detector, examples)
+        clean, attacked = example_columns(name, detector, examples)
         combined = weights.trained(clean, attacked, detector.rising)
         steps.append("logistic regression")
     return combined, f"{', '.join(steps)} on {source}"
 
 
-def sides(name: str, detector: Detector, examples: TrainingExamples) -> list[NDArray[np.float64]]:
+def example_columns(
+    name: str, detector: Detector, examples: TrainingExamples
+) -> list[NDArray[np.float64]]:
     return [columns(name, detector, batch) for batch in (examples.clean, examples.attacked)]
 
 
@@ -84,7 +86,7 @@ def _tune(name: str, detector: Detector, examples: TrainingExamples) -> list[str
 
     def quality(values: tuple[object, ...]) -> float:
         vars(detector).update(zip(choices, values, strict=True))
-        clean, attacked = sides(name, detector, examples)
+        clean, attacked = example_columns(name, detector, examples)
         return weights.validated_auroc(clean, attacked, examples.clean_origins, examples.origins)
 
     best = max(progress(list(itertools.product(*choices.values())), "Tuning"), key=quality)
