@@ -35,14 +35,14 @@ class Data:
     texts: list[Text]
     """Distinct, in random order."""
     classes: Mapping[Text, int] | None
-    """Of those that have a label. None if the file has no labels."""
+    """The true class of each text that has a label. It is None if the file has no labels."""
     names: list[str] | None
-    """For the victim's classes: its own, or else the data's."""
+    """The names of the victim's classes: its own, or else the data's."""
     notes: list[str]
     """What was assumed."""
 
     def parted(self) -> tuple[list[Text], list[Text]]:
-        """The texts to judge on, and those that the guard may learn from."""
+        """Return the texts to measure on, and those that the guard may learn from."""
         known = [text for text in self.texts if self.classes is None or text in self.classes]
         test = known[: min(_MOST_TEST, int(_TEST_SHARE * len(self.texts)))]
         return test, splits.without(self.texts, test)
@@ -111,7 +111,7 @@ def for_victim(
 
 
 def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str]]:
-    """A filter's attacker goes one way only, and its guard must know which."""
+    """Guess which classes an attacker wants to escape, and return the victim and a note on it."""
     if victim.classes.protected:
         return victim, []
     names = data.names or [str(number) for number in range(victim.classes.count)]
@@ -142,7 +142,7 @@ def labelled(texts: list[Text], data: Data, victim: Victim) -> list[LabelledText
 
 
 def targets(rows: Sequence[LabelledText], victim: Victim) -> list[LabelledText]:
-    """The classes take turns, or a rare one would hardly be attacked."""
+    """Return the texts to attack. The classes take turns, so that a rare one is attacked too."""
     by_class, protected = defaultdict(list), victim.classes.protected
     for row in rows:
         if not protected or row.label in protected:

@@ -34,14 +34,14 @@ class Progress(pydantic.BaseModel):
     format: Literal["textattack-detect/audit-progress"] = "textattack-detect/audit-progress"
     version: Literal[1, 2] = 2
     key: str
-    """Of the model, the data and the options that decide the results."""
+    """A hash of the model's weights, the data and the options that decide the results."""
     files: str | None = None
     """A hash of the victim's script and of what it read."""
     reactions: list[list[float]] | None = None
     """A black box's probabilities for edited texts. Version 1 has neither these nor `files`."""
     sizes: Sizes
     guard: str | None = None
-    """A hash of its files, once it is fitted."""
+    """A hash of the guard's files, once it is fitted."""
     seconds: dict[str, float] = {}
     """By stage, over all runs."""
 
@@ -62,18 +62,19 @@ class Folder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The lock lies inside, as the folder may be a volume whose parent is read-only."""
+        """Hold the folder's lock. It lies inside, since a volume's parent may be read-only."""
         is_new = not self.path.exists()
         try:
             with only_writer(self.path / FIGURES):
                 yield
         finally:
             if is_new:
-                with contextlib.suppress(OSError):  # Unless it has stayed empty.
+                # This removes the folder only if it is still empty.
+                with contextlib.suppress(OSError):
                     self.path.rmdir()
 
     def resume(self, key: str) -> bool:
-        """False if nothing is there to continue."""
+        """Load the record of an earlier run, and return whether there is one to continue."""
         storage.recover(self.guard.resolve())
         if not self.guard.exists() and not (self.path / LOGS).exists():
             return False
@@ -89,7 +90,7 @@ class Folder:
         return True
 
     def require_same_victim(self, victim: Victim, reactions: list[list[float]]) -> None:
-        """The key covers a transformer's weights. A black box must show that it has not changed."""
+        """Refuse to continue for a black box that has changed. The key covers only weights."""
         progress = self.progress
         if progress.version == 1 and (self.guard / MANIFEST).exists():
             script = manifest_of(self.guard).victim_script
@@ -109,7 +110,7 @@ class Folder:
         progress.version, progress.files, progress.reactions = 2, victim.files, reactions
 
     def begin(self, key: str, sizes: Sizes, victim: Victim, reactions: list[list[float]]) -> None:
-        """A stopped fit keeps its sizes, so that the cache may still hold its work."""
+        """Start a new record. A stopped fit keeps its sizes, so that the cache can still serve it."""
         with contextlib.suppress(OSError, ValueError):
             earlier = Progress.model_validate_json((self.path / _PROGRESS).read_bytes())
             if (earlier.key, earlier.sizes.seconds) == (key, sizes.seconds):
@@ -123,7 +124,7 @@ class Folder:
         storage.write_whole(self.path / _PROGRESS, self.progress.model_dump_json(indent=1))
 
     def skip_time(self) -> None:
-        """Loading again after a stop does not shorten the attacks."""
+        """Charge the time since the last charge to no stage, as when a resumed run loads its models."""
         self._since = time.monotonic()
 
     def note_guard(self) -> None:

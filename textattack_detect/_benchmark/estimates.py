@@ -56,7 +56,8 @@ _TIMED_TEXTS = 16
 _CONTROL_KINDS = 4
 # A forward and a backward pass, and the optimiser's step.
 _PASSES_TO_LEARN = 4
-# Victim passes for each reference text and each judged text. Any other detector is measured.
+# The victim passes that a built-in detector takes for each reference text and each scored text. Any
+# other detector is measured.
 _PASSES: dict[type, tuple[float, float]] = {
     FGWS: (0, 14),
     DISP: (1, 4),
@@ -73,14 +74,18 @@ def pass_seconds(victim: Victim, splits: Splits) -> float:
 
 
 def search_seconds(victim: Victim, splits: Splits) -> float:
-    """Of making the adversaries that a detector trains on when it has no log."""
+    """Estimate the search for the adversaries that a detector trains on when it has no log."""
     return _PASSES_TO_ATTACK * len(splits.training) * pass_seconds(victim, splits)
 
 
 def measured_seconds(
-    name: str, detector: Detector, victim: Victim, splits: Splits, judged: int, cells: int
+    name: str, detector: Detector, victim: Victim, splits: Splits, scored: int, cells: int
 ) -> float | None:
-    """For a prepared detector, which is spoilt. None if it cannot work on so little."""
+    """Estimate a detector's fit and scoring from a trial, or return None if so few texts fail it.
+
+    The detector must be prepared. The trial fits it on a small sample, so it cannot be used
+    afterwards.
+    """
     reference = Batch(splits.fit[:MIN_REFERENCE], victim)
     first, second, third = (
         Batch(splits.calibration[n::3][:_TRIAL_TEXTS], victim) for n in range(3)
@@ -105,13 +110,13 @@ def measured_seconds(
         return None
     learns = training.trains_itself(detector)
     examples = _EXAMPLES_PER_TEXT * len(splits.training)
-    scored = judged + examples * is_weighed
+    scored = scored + examples * is_weighed
     seconds = fitting * len(splits.fit) + (scoring + scoring_again * (choices - 1)) * scored
     if learns or detector.self_trains:
         seconds += search_seconds(victim, splits)
     if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
-        seconds += teaching * examples + teaching_again * (FOLDS - 1) * judged * cells
-        seconds += scoring_again * 2 * cells * (judged + FOLDS * len(splits.calibration))
+        seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells
+        seconds += scoring_again * 2 * cells * (scored + FOLDS * len(splits.calibration))
     return seconds
 
 
@@ -125,7 +130,7 @@ def _each(work: Callable[[], object], texts: int) -> float:
 class Estimate:
     title: str
     seconds: float | None
-    """Of one worker. None where something must be trained before the work can be timed."""
+    """The seconds of one worker. It is None if something must be trained before it can be timed."""
 
 
 def checked(run: TaskRun) -> list[Estimate]:
@@ -212,11 +217,11 @@ def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
 def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     setup, task = run.setup, run.setup.task
     fitter = fitting.Fitter(victim, setup.splits, fpr=setup.suite.fpr, seed=setup.seed, cache=False)
-    judged = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
-    judged += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
-    judged += sum(min(len(log), task.clean_size) for log in setup.logs.values())
-    judged += _CONTROL_KINDS * (task.controls or 0)
-    judged += sum(2 * noisy.size for noisy in task.noisy.values())
+    scored = len(setup.splits.calibration) + min(task.clean_size, len(setup.corpus.test))
+    scored += sum(cell.attack.successes or len(cell.pool) for cell in run.cells.values())
+    scored += sum(min(len(log), task.clean_size) for log in setup.logs.values())
+    scored += _CONTROL_KINDS * (task.controls or 0)
+    scored += sum(2 * noisy.size for noisy in task.noisy.values())
     cells = len(run.cells) + len(setup.logs)
     sample, passes, own = setup.splits.fit[:_TIMED_TEXTS], {}, []
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
@@ -226,12 +231,12 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
             detector: Detector = entries.new_detector(entries.located(entry, setup))
         fitter.prepare(name, detector)
         if type(detector) in _PASSES:
-            for_reference, for_judged = _PASSES[type(detector)]
-            passes[name] = for_reference * len(setup.splits.fit) + for_judged * judged
+            for_reference, for_scored = _PASSES[type(detector)]
+            passes[name] = for_reference * len(setup.splits.fit) + for_scored * scored
             passes[name] += getattr(detector, "training_words", 0) / max(1, words)
             searches |= detector.self_trains
         else:
-            seconds = measured_seconds(name, detector, victim, setup.splits, judged, cells)
+            seconds = measured_seconds(name, detector, victim, setup.splits, scored, cells)
             own.append(Estimate(f"fit and score {name}", seconds))
     seconds = sum(passes.values()) * pass_seconds(victim, setup.splits)
     seconds += search_seconds(victim, setup.splits) if searches else 0
@@ -252,7 +257,7 @@ def _tuning_seconds(job: TuningJob) -> float:
 
 @contextlib.contextmanager
 def _one_thread() -> Iterator[None]:
-    """As in a worker."""
+    """Limit torch and BLAS to one thread, as in a worker."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -46,13 +46,17 @@ class Script:
 
 
 def may_run(file: Path, known_digest: str | None, monitor: Path) -> bool:
-    """A file runs unasked only as it was when it was named, and never one that a monitor brings."""
+    """Tell whether a script that a monitor names may run without the user naming it again.
+
+    It may if it is unchanged and lies outside the monitor's folder, so that a monitor from
+    elsewhere cannot bring code to run.
+    """
     is_outside = file == file.resolve() and not file.is_relative_to(monitor.resolve())
     return is_outside and file.is_file() and source_digest([file]) == known_digest
 
 
 def module_of(path: Path) -> ModuleType:
-    """It runs once for each content, and can import the files beside it."""
+    """Run a script, once for each content, and return its module. It can import its neighbours."""
     if not path.is_file() or path.suffix != ".py":
         raise DetectError(f"no such Python file: {path}.")
     name = f"{PREFIX}{digest(str(path.resolve()), source_digest([path])):x}"
@@ -88,7 +92,7 @@ def inputs_digest(module: ModuleType) -> str:
 
 
 def _is_input(path: Path, home: Path) -> bool:
-    """Hidden folders hold the caches of libraries, which come and go."""
+    """Tell whether a file is the user's. Hidden folders hold libraries' caches, so they are not."""
     parts = (path.relative_to(home) if path.is_relative_to(home) else path).parent.parts
     return (
         path.is_file()
@@ -111,7 +115,7 @@ def _noting_files() -> Iterator[dict[str, bool]]:
 
 @functools.cache
 def _watch_open() -> None:
-    """Python cannot remove such a hook, so it is added once and idles between scripts."""
+    """Note each file that a running script opens. The hook cannot be removed, so it is added once."""
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if _running and event == "open" and not isinstance(arguments[0], int):
@@ -123,7 +127,7 @@ def _watch_open() -> None:
 
 
 def _parsed(file: Path) -> ast.Module:
-    """A module that Python cannot run imports nothing."""
+    """Return a file's syntax tree, which is empty if Python cannot parse it."""
     try:
         return ast.parse(file.read_bytes())
     except (SyntaxError, ValueError):
@@ -147,7 +151,7 @@ def _imported(node: ast.Import | ast.ImportFrom, file: Path, root: Path, own: Pa
     found = []
     for name in {(module or alias.name).partition(".")[0] for alias in node.names}:
         found += [*start.glob(f"{name}.py"), *(start / name).rglob("*.py")]
-    # An installed package lies beside every library.
+    # An installed package lies beside every library, so only its own modules count.
     is_installed = root.name in ("site-packages", "dist-packages")
     package = root / own.relative_to(root).parts[0]
     return [path for path in found if not is_installed or path.is_relative_to(package)]

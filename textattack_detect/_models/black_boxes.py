@@ -14,7 +14,7 @@ from textattack_detect._models.estimators import Estimator, is_estimator
 from textattack_detect._text import Text, fields, from_fields
 
 CERTAIN = 800.0
-"""The logit of a probability of 0 or 1: finite, and far enough out to give that back."""
+"""The logit that stands for a probability of 1. It is finite, and still rounds back to 1."""
 
 _BATCH, _SCIKIT_LEARN_BATCH = 32, 1024
 _ROUNDING = 1e-6
@@ -55,7 +55,7 @@ class UnreadableOutput(DetectError):
 
 
 def victim_fault(error: BaseException | None) -> str | None:
-    """If the error, or one that caused it, is a black box's own: what went wrong, with no text."""
+    """Describe the error without any text if a black box caused it, and otherwise return None."""
     while error is not None:
         if isinstance(error, UnreadableOutput):
             return error.cause
@@ -66,14 +66,14 @@ def victim_fault(error: BaseException | None) -> str | None:
 
 
 class BlackBox:
-    """Its scores as logits."""
+    """Calls a classifier that gives only scores, and turns those into logits."""
 
     def __init__(self, model: Any, head: Head, output_kind: OutputKind | None = None) -> None:
         self.model, self.kind = model, head.kind
         self.output_kind = OutputKind(scale=output_kind.scale if output_kind else None)
         self.labels: list[str] | None = None
         self.threshold: dict[str, float] = {}
-        """The model's own, by label."""
+        """The thresholds that a scikit-learn model brings with it, by label."""
         self.outputs: int | None = None
         """How many scores it gives a text. Known after the first call."""
         # A function may take a list of texts, or one text.
@@ -83,7 +83,7 @@ class BlackBox:
             self.estimator = estimator = Estimator(model)
             follows = estimator.has_thresholds(head.threshold)
             follows = output_kind.follows_predict if output_kind else follows
-            # A threshold of the user's is one on probabilities.
+            # A threshold that the user states refers to probabilities, not to a margin.
             if self.output_kind.scale or not follows:
                 estimator.choose(gives_logits=self.output_kind.scale == "logits")
             self.labels, self.threshold = estimator.labels, estimator.threshold
@@ -123,9 +123,10 @@ class BlackBox:
         return (shares.logit() if is_apart else shares.log()).clip(-CERTAIN, CERTAIN)
 
     def _kind_of(self, first: torch.Tensor, like: Text, is_apart: bool) -> OutputKind:
-        """What most of its first answers are, so that no single text decides it."""
+        """Tell the scale from most of the first answers, so that no single text decides it."""
         if not is_apart and (_in_range(first) & _adds_up(first, 1e-3)).all():
-            return OutputKind(scale="probabilities")  # Probes would cost an attack some queries.
+            # The probes are spared here, since they would cost an attack some queries.
+            return OutputKind(scale="probabilities")
         scores = torch.cat([first, self._scores(probes_like(like))])
         if not len(scores := scores[~scores.isnan().any(1)]):
             raise DetectError("the model gives NaN as a score.")
@@ -157,7 +158,8 @@ class BlackBox:
         for takes_lists in (True, False):
             self.outputs = None
             try:
-                # Twice, or one text's row of six scores would pass for six texts' answers.
+                # Two sizes are tried, or six scores for one text would pass for the answers to six
+                # texts.
                 self._scores(probes, takes_lists)
                 self._scores(probes[:2], takes_lists)
             except Exception as error:  # The user's function can raise anything.
@@ -196,14 +198,15 @@ class BlackBox:
         return scores
 
     def _in_order(self, rows: Any) -> Any:
-        """Named scores go in the order of their names, which no one answer can upset."""
+        """Return rows of numbers. Named scores are sorted by name, whatever order they come in."""
         if isinstance(rows, torch.Tensor):
             return rows.detach().cpu().double()  # Apple's GPUs have no double precision.
         if hasattr(rows, "columns"):
             rows = rows.to_dict("records")
         elif isinstance(rows, Mapping):
             rows = [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)]
-        if isinstance(rows[0], list) and isinstance(rows[0][0], Mapping):  # As a pipeline gives.
+        # A transformers pipeline gives a list of label and score for each text.
+        if isinstance(rows[0], list) and isinstance(rows[0][0], Mapping):
             rows = [{item["label"]: item["score"] for item in row} for row in rows]
         if not isinstance(rows[0], Mapping):
             return [self._in_order(row) if torch.is_tensor(row) else row for row in rows]
@@ -219,12 +222,12 @@ class BlackBox:
 
 
 def _is_wrapper(model: Any) -> bool:
-    """By name, as TextAttack is slow to import."""
+    """Tell a TextAttack ModelWrapper by its class's name, as TextAttack is slow to import."""
     return any(base.__name__ == "ModelWrapper" for base in type(model).__mro__)
 
 
 def probes_like(text: Text) -> list[Text]:
-    """Fixed, varied inputs: single texts or pairs, as `text` is."""
+    """Return fixed, varied inputs that are single texts or pairs, as `text` is."""
     width = len(fields(text))
     return [from_fields((_PROBES * 2)[i : i + width]) for i in range(len(_PROBES))]
 

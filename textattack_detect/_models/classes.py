@@ -17,7 +17,7 @@ from textattack_detect._heads import EVERY_LABEL, Head, Kind
 from textattack_detect._io import labels as labelling
 
 Answer = int | tuple[int, ...]
-"""The model's own: a class, or the labels of a multi-label head that apply."""
+"""A victim's own answer: a class, or the labels of a multi-label head that apply."""
 
 SIDES = ("allowed", "blocked")
 _DEFAULT_THRESHOLD = 0.5
@@ -56,7 +56,7 @@ class Classes:
 
     @property
     def head(self) -> Head:
-        """With nothing left to the model."""
+        """The head with its kind, thresholds and protected classes all spelt out."""
         threshold = {self._name(number): value for number, value in self._cuts.items()}
         return Head(
             kind=self.kind, threshold=threshold, protect=tuple(map(self._name, self._watched))
@@ -137,7 +137,8 @@ class Classes:
         plain = [_TRUTH.get(label.lower(), label) for label in labels]
         try:
             return labelling.class_numbers(plain, SIDES, 2, None)
-        except DetectError:  # They are not whether to block, so they must be the labels that apply.
+        # The labels do not say whether to block, so each must list the model's labels that apply.
+        except DetectError:
             found = {label: self._listed(label) for label in set(labels)}
             return [found[label] for label in labels]
 

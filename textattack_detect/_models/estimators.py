@@ -14,7 +14,8 @@ from textattack_detect._text import Text
 
 
 def is_estimator(model: Any) -> bool:
-    # The call of TextAttack's wrapper needs a method that scikit-learn no longer has.
+    # TextAttack's wrapper is unwrapped, since its call needs a method that scikit-learn has
+    # dropped.
     return _is_wrapped(model) or (not callable(model) and hasattr(model, "predict"))
 
 
@@ -23,7 +24,7 @@ class Estimator:
         self._model = model.model if _is_wrapped(model) else model
         self._features = model.tokenizer.transform if _is_wrapped(model) else list
         self.vectorisers = _vectorisers(model.tokenizer if _is_wrapped(model) else model)
-        """Those that read the raw text. Empty unless each of them has a vocabulary."""
+        """The vectorisers that read the raw text. It is empty unless each has a vocabulary."""
         self._last = last = _last_step(self._model)
         methods = [m for m in ("predict_proba", "decision_function") if hasattr(self._model, m)]
         if not methods:
@@ -42,7 +43,7 @@ class Estimator:
         with contextlib.suppress(Exception):  # A classifier of pairs cannot take this text.
             self.is_multi_label = self._model.predict(self._features(["A text."])).ndim == 2
         self.labels = None if self.is_multi_label else list(map(str, classes))
-        # A model with several outputs lists each one's classes, and one that never varied has one.
+        # The value that means that a label applies. A label that never varied may lack it.
         self._applies = max(np.concatenate(classes)) if isinstance(classes, list) else 1
 
     def choose(self, *, gives_logits: bool) -> None:
@@ -66,7 +67,7 @@ class Estimator:
 
     @property
     def threshold(self) -> dict[str, float]:
-        """By label, that of a FixedThresholdClassifier or a TunedThresholdClassifierCV."""
+        """The threshold of a FixedThresholdClassifier or TunedThresholdClassifierCV, by label."""
         last = self._last
         cut = getattr(last, "best_threshold_", getattr(last, "threshold", None))
         if not (hasattr(last, "response_method") and isinstance(cut, float | int)):
@@ -101,7 +102,7 @@ class Estimator:
 
 
 def _predicts_by_margin(last: Any) -> bool:
-    """The probabilities of these models can contradict their margin."""
+    """Tell whether `predict` goes by a margin, which the model's probabilities can contradict."""
     if type(last).__name__ == "OneVsRestClassifier":
         return any(_predicts_by_margin(_last_step(own)) for own in last.estimators_)
     is_svc = getattr(last, "probability", None) is True

@@ -111,7 +111,7 @@ class Victim:
         return victim
 
     def with_head(self, head: Head) -> "Victim":
-        """What `head` leaves unsaid stays as it was."""
+        """Return the victim with this head. What `head` leaves unstated stays as it was."""
         if (head := head.over(self.head)) == self.head:
             return self
         if (box := self.black_box) is None:
@@ -158,7 +158,7 @@ class Victim:
 
     @property
     def protects(self) -> bool:
-        """Known without asking a black box, which would cost an attack a query."""
+        """Whether any class is protected. This asks no black box, which would cost a query."""
         if self.black_box is None:
             return bool(self.classes.protected)
         return bool(self.head.protect) or self.black_box.kind == "multi-label"
@@ -171,13 +171,13 @@ class Victim:
         return self._companions[name]
 
     def without_companions(self) -> "Victim":
-        """For a saved monitor, which needs them at its own commits."""
+        """Return a copy with no helper models loaded, so that a monitor loads its own commits."""
         twin = copy.copy(self)
         vars(twin).update(_companions={})
         return twin
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
-        """Of its classes. In double precision, so that sure predictions do not tie at 1."""
+        """Return each class's probability, in double precision so that sure ones do not tie."""
         outputs = self.outputs(texts)
         return self.classes.logits(outputs).softmax(1).numpy()
 
@@ -188,7 +188,8 @@ class Victim:
             return self.encoder.logits(self.encoder.tokens(texts)).double()
         outputs = box.logits(texts)
         if box.estimator and box.output_kind.follows_predict:
-            # Scores cannot show how `predict` breaks a tie, nor anything if it goes by others.
+            # `predict` is asked where the scores tie, and for every text if it goes by other
+            # scores.
             is_open = self.classes.is_tied(outputs) | (not box.estimator.is_decisive)
             if rows := is_open.nonzero()[:, 0].tolist():
                 answers = box.estimator.answers([texts[row] for row in rows])

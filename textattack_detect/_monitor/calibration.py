@@ -1,4 +1,4 @@
-"""Scores to p-values that hold their false-alarm rate on text like the calibration set."""
+"""Turn scores into p-values, which hold their false-alarm rate on text like the calibration set."""
 
 import math
 
@@ -19,7 +19,7 @@ def p_values(calibration: Scores, scores: Scores) -> Scores:
 
 
 def threshold(calibration: Scores, fpr: float) -> float:
-    """One detector's scores above this are flagged."""
+    """Return the score of one detector above which a text is flagged."""
     ranks = np.arange(1, len(calibration) + 1)
     return float(np.sort(calibration)[-np.count_nonzero(ranks / (len(calibration) + 1) <= fpr)])
 

@@ -1,4 +1,4 @@
-"""Where calibration texts come from.
+"""Find the calibration texts, and count near-copies among them once.
 
 A victim is surer of its training text, so a threshold set on it flags far too much other text.
 """
@@ -35,7 +35,7 @@ _SAMPLED_TEXTS = 300
 class HeldOut(NamedTuple):
     texts: list[Text]
     source: str
-    """In words, for the monitor's record."""
+    """Where the texts are from, in words, for the monitor's description."""
 
 
 def given(calibration: Any, text_columns: Sequence[str] | None = None) -> HeldOut:
@@ -50,7 +50,10 @@ def given(calibration: Any, text_columns: Sequence[str] | None = None) -> HeldOu
 
 
 def for_reference(reference: Any, texts: list[Text], calibration: Any, fpr: float) -> HeldOut:
-    """`texts` are those of `reference`."""
+    """Return the given calibration texts, or else a held-out split of the reference's data set.
+
+    `texts` are the texts of `reference`, already read.
+    """
     if calibration is None:
         if datasets.is_held_out(datasets.split_of(reference)):
             return given(reference)
@@ -93,7 +96,7 @@ def without_near_copies(texts: Iterable[Text], most: int | None = None) -> list[
 
 
 def counted_once(drawn: splits.Splits, fpr: float) -> splits.Splits:
-    """Without near-copies among the calibration texts, unless the reference repeats itself too."""
+    """Drop near-copies from the calibration texts, unless the reference is as repetitive."""
     require_width(drawn.calibration, drawn.fit[0], "the calibration texts", "the reference")
     distinct, sample = without_near_copies(drawn.calibration), drawn.fit[:_SAMPLED_TEXTS]
     copies = len(drawn.calibration) - len(distinct)

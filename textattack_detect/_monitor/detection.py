@@ -1,4 +1,4 @@
-"""A monitor's verdicts."""
+"""The verdicts that a monitor gives its callers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class Suspicion(NamedTuple):
     """Higher is more suspect. Unlike a p-value, it has no ceiling."""
     robust_side: int
     evidence: list[float]
-    """For each class as detectors see it."""
+    """The support for each class as detectors see it, from which the robust prediction is taken."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,6 @@ _RESULT = pydantic.TypeAdapter(ResultDetections)
 
 
 def from_logged(logged: Mapping[str, Any]) -> ResultDetections:
-    """Undo `dataclasses.asdict` and JSON. The first release logged no robust prediction."""
+    """Read verdicts back from a log's JSON. The first release logged no robust prediction."""
     whole = {side: {"robust_prediction": own["prediction"], **own} for side, own in logged.items()}
     return _RESULT.validate_python(whole)

@@ -20,7 +20,7 @@ from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text, digest, match_key
 
-# The chances that the true rate lies under the low end, and under the high end.
+# The quantiles of the true flag rate that count as the lowest and highest usual rate.
 _ENDS = (0.005, 0.98)
 _RISE, _FALL = 1.6, 1 / 3
 _NEAR_FLAG = 0.2
@@ -32,13 +32,13 @@ _REMEMBERED_TEXTS = 10_000
 @dataclass
 class _Sum:
     p_value: float
-    """It counts the texts that have this or less."""
+    """A text with this p-value or less counts as a hit."""
     usual: float
     other: float
     total: float = 0
     texts: int = 0
     hits: int = 0
-    """These two count from when the sum last stood at zero."""
+    """`texts` and `hits` count from when the sum last stood at zero."""
     alarm: bool = False
 
     def add(self, p_value: float) -> None:
@@ -52,7 +52,7 @@ class _Sum:
 
 
 class DriftWatch:
-    """Give it a monitor's verdicts in the order of the traffic, from one thread."""
+    """Watches a monitor's verdicts for drift. Add them in the traffic's order, from one thread."""
 
     def __init__(self, monitor: Monitor) -> None:
         self.allowed = low, high = _allowed_rates(monitor, monitor.fpr)
@@ -65,7 +65,7 @@ class DriftWatch:
         self._recent: dict[int, None] = {}
 
     def add(self, texts: Iterable[Text], detections: Iterable[Detection]) -> str | None:
-        """The message of an alarm that began among these texts, if one did."""
+        """Take these verdicts, and return the message of an alarm that began among them, if any."""
         begun = None
         for text, detection in zip(texts, detections, strict=True):
             # A p-value of 0 means that the victim had no answer.
@@ -93,7 +93,7 @@ class DriftWatch:
         )
 
     def _is_new(self, text: Text) -> bool:
-        """A retry, or a message that is sent to many, is no further evidence."""
+        """Tell whether the text is new. A retry or a bulk message is no further evidence."""
         if not (key := match_key(text).strip()) or (hashed := digest(key)) in self._recent:
             return False
         self._recent[hashed] = None

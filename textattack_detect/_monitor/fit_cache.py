@@ -25,7 +25,10 @@ from textattack_detect.detectors._base import Detector
 
 
 class FitCache:
-    """Another party's detector is never cached: what its fit depends on cannot be known."""
+    """The cached fits for one victim and one set of texts.
+
+    A user's own detector is never cached, since we cannot know what its fit depends on.
+    """
 
     def __init__(
         self, victim: Victim, identity: Identity, splits: Splits, probes: Batch, enabled: bool
@@ -35,7 +38,8 @@ class FitCache:
         self._calibration = Batch(splits.calibration, victim)
         attacks = [(record.original, record.perturbed) for record in splits.attacks]
         self._shared = [
-            # A black box is known only by its outputs, so take more of them than the probes'.
+            # A black box is known only by its outputs, and the probes are too few to tell two
+            # apart.
             identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
             victim.black_box and enabled and reactions(victim, splits.fit),
             victim.files,
@@ -48,7 +52,7 @@ class FitCache:
             code_digest(),
         ]
         migrations.clear_first_cache()
-        cache_space.limit()  # A bad one is refused before the long work.
+        cache_space.limit()  # This refuses an invalid size limit before the long work starts.
 
     def fitted(
         self, name: str, detector: Detector, fit: Callable[[str, Detector], Fitted]

@@ -22,7 +22,7 @@ _PROBE_TOLERANCE = 0.02
 
 
 def columns(name: str, detector: Detector, batch: Batch) -> NDArray[np.float64]:
-    """The detector's output, checked: texts x columns."""
+    """Run the detector and return its checked output, as texts x columns."""
     with blaming(name):
         values = np.asarray(detector.score(batch), dtype=np.float64)
         if values.ndim not in (1, 2) or len(values) != len(batch) or not values.size:
@@ -52,7 +52,7 @@ class Fitted:
         return self.agrees_with(columns(self.name, self.detector, probes))
 
     def agrees_with(self, found: NDArray[np.float64]) -> bool:
-        """Whether these are its columns for the probes."""
+        """Tell whether these columns for the probes match the stored ones."""
         expected = self.probe_columns
         if found.shape != expected.shape:
             return False
@@ -105,7 +105,7 @@ class Fitted:
 
     @classmethod
     def restored(cls, detector: Detector, entry: DetectorEntry, arrays: Arrays) -> "Fitted":
-        """`detector` is new, and has the entry's settings."""
+        """Put a stored state into `detector`, which must be new and have the entry's settings."""
         start, numbers = f"detectors/{entry.name}/", arrays[f"weights/{entry.name}"]
         detector.state = entry.state | {key: arrays[start + key] for key in entry.arrays}
         for key, count in entry.array_lists.items():

@@ -1,4 +1,4 @@
-"""From a model and texts to a monitor's state. Every check comes before the long work."""
+"""Fit a monitor to a victim and its texts. Every check comes before the long work."""
 
 import dataclasses
 import functools
@@ -49,7 +49,10 @@ class Fitter:
 
     @functools.cached_property
     def splits(self) -> Splits:
-        """Late, as it asks the victim, and every detector's check must come before that."""
+        """The texts by role, redrawn so that only allowed ones calibrate under protection.
+
+        This asks the victim about many texts, so it waits until every detector has been checked.
+        """
         if not self._victim.classes.protected:
             return self._given
         splits = for_protection(self._given, lambda texts: self.probes.of(texts).blocked)
@@ -63,7 +66,8 @@ class Fitter:
 
     @functools.cached_property
     def reference(self) -> Batch:
-        # To find the blocked texts, the victim has been asked about these already.
+        # With protected classes, `splits` has asked the victim already, and those answers are
+        # reused.
         is_known = self._victim.classes.protected
         return self.probes.of(self.splits.fit) if is_known else Batch(self.splits.fit, self._victim)
 
@@ -87,7 +91,8 @@ class Fitter:
         return self._cache.fitted(name, detector, self._fit)
 
     def _fit(self, name: str, detector: Detector) -> Fitted:
-        _ = self.example_source.logged  # A log that cannot serve is refused before the long work.
+        # This refuses an unusable attack log before the long work starts.
+        _ = self.example_source.logged
         with blaming(name):
             detector.fit(self.reference)
         return trained(name, detector, self.example_source, self.probes)
@@ -130,7 +135,7 @@ def fit(
 
 
 def _require_varying(victim: Victim, probes: Batch, splits: Splits) -> None:
-    """Attacks change the class, so nothing can be learnt from a victim that gives only one."""
+    """Refuse a victim that gives one class to every text, since attacks change the class."""
     attacks = [record.perturbed for record in splits.attacks]
     texts = [*splits.fit, *splits.training, *splits.calibration, *attacks]
     batches, side = [], probes.predictions[0]
@@ -172,7 +177,7 @@ def check_seed(seed: int) -> None:
 
 
 def records_of(attacks: Any) -> list[AttackRecord]:
-    """One log or several: paths, AttackRecords, or lists of either."""
+    """Read one log or several, given as paths, AttackRecords or lists of either."""
     if isinstance(attacks, AttackRecord):
         return [attacks]
     if isinstance(attacks, str | os.PathLike):

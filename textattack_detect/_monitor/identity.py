@@ -1,4 +1,4 @@
-"""Which victim and libraries a monitor was made with."""
+"""Tell which victim and libraries a monitor was made with."""
 
 import contextlib
 import re
@@ -38,9 +38,9 @@ class Identity:
     name: str
     revision: str | None
     fingerprint: str | None
-    """Of the weights; none for a black box, which is known by its outputs alone."""
+    """A hash of the weights. A black box has none, and is known by its outputs alone."""
     probabilities: list[list[float]]
-    """On the probes."""
+    """The victim's probabilities for the monitor's probe texts."""
 
     @classmethod
     def of(cls, victim: Victim, probes: Batch) -> "Identity":
@@ -96,7 +96,11 @@ def reactions(victim: Victim, texts: Sequence[Text]) -> list[list[float]]:
 
 
 def probe_texts(reference: Batch) -> list[Text]:
-    """Fixed texts, and mixtures of the reference's common words, which any victim of it knows."""
+    """Return the texts on which a victim and its detectors are later recognised.
+
+    Besides fixed sentences, they mix the reference's common words, so that a victim with a narrow
+    vocabulary reacts to them too.
+    """
     words = (word.text.lower() for text in reference.texts[:500] for word in find_words(text))
     counts = Counter(filter(reference.may_store, words))
     common = [word[:30] for word, _ in counts.most_common(_MIXTURES * _MIXTURE_WORDS * 3)][::-3]

@@ -55,7 +55,8 @@ def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Mon
         for d in detectors
     ]
     with _opening(folder):
-        key = state_key(folder)  # First, so that a save that comes in between is noticed later.
+        # The key is taken first, so that a save during the load counts as a later change.
+        key = state_key(folder)
         manifest, arrays, version = _read(folder)
         with hub.pinned(revisions := dict(manifest.revisions)):
             state = _state(manifest, arrays, folder, model, classes)
@@ -69,7 +70,7 @@ def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Mon
 
 
 def as_stored(victim: Victim, state: MonitorState, kind: OutputKind | None) -> Victim:
-    """A black box with its outputs read as at the fit.
+    """Return a black box with its outputs read as they were at the fit.
 
     The same classifier in another form, such as a function for a pipeline, may have another scale.
     """
@@ -80,7 +81,7 @@ def as_stored(victim: Victim, state: MonitorState, kind: OutputKind | None) -> V
 
 
 def manifest_of(folder: Path) -> Manifest:
-    """For what is needed before the models load, or without them."""
+    """Read a monitor's manifest without loading any model."""
     with _opening(folder):
         return _read(folder)[0]
 
@@ -127,7 +128,7 @@ def _state(
     classes: list[type[Detector]],
 ) -> MonitorState:
     def placed(value: Any) -> Any:
-        """A path that is gone may have been moved together with the monitor."""
+        """Return a setting, with a missing path looked for where it lay beside the monitor."""
         if isinstance(value, list):
             return list(map(placed, value))
         if not isinstance(value, str) or value not in manifest.places or Path(value).exists():

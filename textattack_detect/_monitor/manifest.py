@@ -20,7 +20,7 @@ MANIFEST, ARRAYS, MODEL = "manifest.json", "arrays.safetensors", "model"
 
 
 class DetectorEntry(BaseModel):
-    """Its arrays, column weights and calibration scores are stored under its name."""
+    """One fitted detector. Its arrays, weights and calibration scores are stored under its name."""
 
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants")
 
@@ -32,14 +32,14 @@ class DetectorEntry(BaseModel):
     state: dict[str, Any]
     arrays: list[str]
     array_lists: dict[str, int] = {}
-    """The keys of `state` that hold a list of arrays, with its length."""
+    """The keys of `state` that hold a list of arrays, each with the length of that list."""
     script: str | None = None
     """FILE.py:Class, if it was named so."""
     script_digest: str | None = None
 
 
 class CalibrationEntry(BaseModel):
-    """One that a recalibration replaced. Its arrays are stored under earlier/NUMBER/."""
+    """A calibration that was replaced. Its arrays are stored under earlier/NUMBER/."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -57,7 +57,7 @@ class Manifest(BaseModel):
     victim: Identity
     head: Head
     victim_outputs: OutputKind | None = None
-    """Of a black box, from version 3."""
+    """How a black box's outputs are read. Versions 1 and 2 did not store it."""
     victim_source: str | None
     victim_bundled: bool
     victim_script: Script | None = None
@@ -87,7 +87,7 @@ class Manifest(BaseModel):
 
 
 def state_key(folder: Path) -> str | None:
-    """Changes with each fit or calibration that is saved here, and not with the allow-list."""
+    """Return a hash that changes with each saved fit or calibration, but not the allow-list."""
     try:
         stored = json.loads((folder / MANIFEST).read_bytes()) | {"allow_list": None}
         with safetensors.safe_open(folder / ARRAYS, "numpy") as arrays:

@@ -1,4 +1,4 @@
-"""All that serves only the monitors of earlier releases. It scores, and trains nothing."""
+"""Open the monitors of earlier releases, so that they give the verdicts that they gave then."""
 
 import dataclasses
 from collections.abc import Callable
@@ -25,7 +25,7 @@ from textattack_detect.detectors._base import Detector
 
 
 def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
-    """Format 1 kept the calibration scores in the order of its detectors, all of method 1.
+    """Convert a manifest and arrays of format 1, which kept scores in its detectors' order.
 
     Its `mdre` is today's without heads.
     """
@@ -53,7 +53,7 @@ def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
 
 
 def in_todays_method(entry: DetectorEntry, kind: type[Detector]) -> DetectorEntry:
-    """The first `fgws` and `disp` are today's without a speller."""
+    """Describe a first `fgws` or `disp` as today's method with no speller, which is the same."""
     if issubclass(kind, FGWS | DISP) and (entry.method_version, kind.method_version) == (1, 2):
         settings = entry.settings | {"speller": None}
         return entry.model_copy(update={"method_version": 2, "settings": settings})
@@ -61,7 +61,7 @@ def in_todays_method(entry: DetectorEntry, kind: type[Detector]) -> DetectorEntr
 
 
 def as_fitted(state: MonitorState) -> MonitorState:
-    """A monitor goes on reading layers and hashing texts as it did when it was fitted."""
+    """Make a monitor fitted in format 1 read layers and hash texts as it did then."""
     if state.fitted_as > 1:
         return state
     notice(

@@ -54,7 +54,7 @@ def _plain_torch(*, trains: bool = False) -> Iterator[None]:
 
 
 class Monitor:
-    """All of the public Monitor but `attach`, which needs the plugin above it."""
+    """The public Monitor without `attach`, which needs the plugin and so lies in a later layer."""
 
     def __init__(self, _state: MonitorState) -> None:
         self._state = _state
@@ -199,12 +199,12 @@ class Monitor:
 
     @property
     def probe(self) -> Text:
-        """A text of the shape that it takes: single, or a pair."""
+        """A sample text that shows whether the monitor takes single texts or pairs."""
         return self._state.probes[0]
 
     @property
     def calibration_scores(self) -> dict[str, p_values.Scores]:
-        """By detector, and then the baseline's."""
+        """The calibration texts' scores under each detector, and under the baseline `softmax`."""
         own = dict(zip(self.detectors, self._state.calibration.T, strict=True))
         return own | {Softmax.name: self._state.baseline}
 
@@ -230,7 +230,7 @@ class Monitor:
         A text for which the victim raises an error or gives unreadable scores fails alone: it is
         flagged, and has a `victim_error`. With `strict`, that error is raised.
         """
-        # A table or a mapping would give its column names.
+        # Iterating over a table or a mapping would give its column names.
         is_table = isinstance(texts, Mapping) or hasattr(texts, "columns")
         if is_table or not isinstance(texts, Iterable):
             raise DetectError(
@@ -285,9 +285,10 @@ class Monitor:
         return self._state.seen.holds(texts)
 
     def adopt(self, victim: Victim) -> Victim:
-        """The victim with this monitor's head. One that it was not fitted for is refused."""
+        """Return the victim with this monitor's head, or refuse one that it was not fitted for."""
         own = self.victim.classes.head
-        # Left as it is where that changes nothing, as it may hold packed weights.
+        # A transformer that has this head already is kept, as an attack may have packed its
+        # weights.
         if victim.black_box is not None or victim.classes.head != own:
             victim = victim.with_head(victim.head.over(own))
         if box := self.victim.black_box:

@@ -71,12 +71,13 @@ def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -
         calibration_source=clean.source,
         seen=state.seen.with_role("calibration", allowed),
         fpr=fpr,
-        earlier=(earlier[0], *earlier[1:][1 - _KEPT_CALIBRATIONS :]),  # The fit's own always stays.
+        # The calibration of the fit itself is never dropped.
+        earlier=(earlier[0], *earlier[1:][1 - _KEPT_CALIBRATIONS :]),
     )
 
 
 def restored(state: MonitorState) -> MonitorState:
-    """With the calibration that the last recalibration replaced."""
+    """Return the state with the calibration that the last recalibration replaced."""
     if not state.earlier:
         raise DetectError("the monitor holds no earlier calibration.")
     last = state.earlier[-1]._asdict()
@@ -143,7 +144,7 @@ def _attacks_on(state: MonitorState, texts: list[Text]) -> list[Text]:
 
 
 def _unseen(state: MonitorState, texts: list[Text]) -> list[Text]:
-    """Detectors find their own training texts too ordinary."""
+    """Drop blank texts and those that the detectors learnt from, which look too ordinary to them."""
     texts = [t for t in splits.shuffled(texts, state.seed) if "".join(fields(t)).strip()]
     learnt = state.seen.with_role("calibration", []).holds(texts)
     if learnt.any():

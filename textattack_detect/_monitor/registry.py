@@ -1,4 +1,4 @@
-"""From names, files, instances and settings to detectors that are ready to fit."""
+"""Find detectors by name or file, and apply their settings."""
 
 import contextlib
 import copy
@@ -42,7 +42,7 @@ def names() -> list[str]:
 
 
 def detector_class(use: str) -> type[Detector]:
-    """`use` is a name, or FILE.py:Class."""
+    """Return the class for a detector's name, or for FILE.py:Class."""
     file, _, name = use.rpartition(":")
     if use.endswith(".py"):
         raise DetectError(f"name the detector's class too, as in {use}:MyDetector.")
@@ -63,7 +63,7 @@ def script_of(kind: type[Detector]) -> Path | None:
 
 
 def built_in_for(has_layers: bool) -> list[str]:
-    """What `all` means."""
+    """Return the detectors that `all` stands for, and say which it leaves out for this victim."""
     left_out = [name for name, kind in BUILT_IN.items() if kind.needs_layers and not has_layers]
     if left_out:
         notice(f"`all` leaves out {', '.join(left_out)}: they need a transformer's layers.")
@@ -112,7 +112,7 @@ def new(kind: type[Detector]) -> Detector:
 def configured(
     detector: Detector, settings: Mapping[str, Any], name: str | None = None
 ) -> Detector:
-    """An unfitted twin with these settings, all checked and with its paths absolute."""
+    """Return an unfitted copy with these settings, all checked and with absolute paths."""
     kind, twin = type(detector), copy.copy(detector)
     twin.state, twin.key = {}, object()
     declared = _settings.declared(kind)
@@ -122,7 +122,7 @@ def configured(
 
 
 def settings_of(detector: Detector) -> dict[str, Any]:
-    """A path is given as text."""
+    """Return the detector's settings, with paths as strings."""
     values = {
         name: getattr(detector, name)
         for name in _settings.declared(type(detector))

@@ -35,7 +35,7 @@ from textattack_detect.detectors._base import Detector
 
 
 def require_replaceable(folder: Path, detectors: Iterable[Detector] = ()) -> None:
-    """Saving replaces the whole folder, so it must hold nothing of the user's."""
+    """Refuse a folder that holds any file of the user's, since saving replaces it whole."""
     if folder.exists() and not folder.is_dir():
         raise DetectError(f"{folder} is a file; a monitor is saved as a folder.")
     names = {path.name for path in folder.iterdir()} if folder.exists() else set()
@@ -48,7 +48,7 @@ def require_replaceable(folder: Path, detectors: Iterable[Detector] = ()) -> Non
 
 
 def require_same_fit(folder: Path, detectors: Sequence[DetectorEntry]) -> None:
-    """The folder must hold no monitor, or one that differs only in calibration and allow-list."""
+    """Refuse a folder whose monitor differs in more than its calibration and allow-list."""
 
     def is_same(one: DetectorEntry, other: DetectorEntry) -> bool:
         return (
@@ -64,7 +64,7 @@ def require_same_fit(folder: Path, detectors: Sequence[DetectorEntry]) -> None:
 
 
 def save(state: MonitorState, folder: Path, replace: bool | None) -> MonitorState:
-    """Returns the state as they were saved. `Monitor.save` describes `replace`."""
+    """Write the folder, and return the state as saved. `Monitor.save` describes `replace`."""
     with only_writer(folder, wait=True):
         storage.recover(folder.resolve())
         require_replaceable(folder, (fitted.detector for fitted in state.fitted))
@@ -106,7 +106,8 @@ def _over_earlier(state: MonitorState, folder: Path, may_replace: bool) -> Monit
     if not (known or may_replace):
         require_same_fit(folder, [fitted.stored()[0] for fitted in state.fitted])
     elif not known and (state.folders or state.allow_list.entries):
-        return state  # It is a copy of another monitor, or has a list of its own.
+        # A copy of another monitor, or a fit with a list of its own, replaces the list too.
+        return state
     try:
         theirs = stored_list(folder).entries
     except DetectError as error:
@@ -119,7 +120,11 @@ def _over_earlier(state: MonitorState, folder: Path, may_replace: bool) -> Monit
 
 
 def _bundled(victim: Victim) -> Encoder | None:
-    """A model in memory may have been trained, and another monitor's copy may be replaced."""
+    """Return the transformer that must be copied into the monitor's folder, if any.
+
+    A model that was given in memory may differ from any on disk, and one that lies in another
+    monitor's folder may be replaced there.
+    """
     if victim.black_box is not None:
         return None
     source = Path(victim.source or "")
@@ -177,7 +182,7 @@ def _stored(state: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest,
 def _require_loadable(
     fitted: Fitted, entry: DetectorEntry, arrays: storage.Arrays, state: MonitorState
 ) -> None:
-    """Load it as a later program will. The tests do this for the built-in detectors."""
+    """Refuse a user's detector that would not load again with the same scores."""
     advice = (
         "Keep all that it learns in `state`, under keys that are strings, and give each setting "
         "a default."
@@ -236,7 +241,7 @@ def _has_bundled(folder: Path) -> bool:
 
 
 def stored_list(folder: Path) -> AllowList:
-    """From the manifest alone, so that the list outlives damage to the monitor's other files."""
+    """Read the allow-list from the manifest alone, so that it outlives damage to other files."""
     try:
         return AllowList.of(json.loads((folder / MANIFEST).read_bytes()).get("allow_list", ()))
     except (AttributeError, OSError, TypeError, ValueError) as error:
@@ -245,7 +250,8 @@ def stored_list(folder: Path) -> AllowList:
 
 def change_list(folder: Path, change: Callable[[AllowList], AllowList]) -> AllowList:
     with only_writer(folder, wait=True):
-        manifest_of(folder)  # A damaged monitor, or one of a later release, is not written to.
+        # This refuses a damaged monitor, or one of a later release, before anything is written.
+        manifest_of(folder)
         changed = change(stored_list(folder))
         stored = json.loads((folder / MANIFEST).read_bytes()) | {"allow_list": changed.entries}
         storage.write_whole(folder / MANIFEST, json.dumps(stored, indent=1))

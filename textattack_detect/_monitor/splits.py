@@ -32,12 +32,12 @@ class Splits:
 
 
 def attack_names(records: Iterable[AttackRecord]) -> list[str]:
-    """Without the folder of a recipe's script."""
+    """Return the recipes that these records name, with a script's folder left out."""
     return sorted({Path(str(name)).name for r in records if (name := r.run.get("recipe"))})
 
 
 def calibration_size(fpr: float) -> int:
-    """Enough for about 50 false alarms at the 5% setting, and 20 at any."""
+    """Return enough texts for about 50 false alarms at the 5% setting, and 20 at any."""
     return max(1000, round(20 / fpr))
 
 
@@ -50,7 +50,7 @@ def split(
     reference_size: int,
     seed: int,
 ) -> Splits:
-    """Texts that differ only in case and spacing count as one."""
+    """Draw disjoint texts for each role. Texts that differ only in case and spacing count as one."""
     training, attacks = _from_log(records, seed) if records is not None else ([], [])
     logged = [record.original for record in records or ()]
     pool = without(shuffled(reference, seed), logged)
@@ -58,7 +58,7 @@ def split(
     given = without(shuffled(calibration, seed), logged)
     rest = without(pool, given)
     if len(rest) < len(pool) / 2 and is_mostly_in(given, pool):
-        # One pool serves both roles.
+        # The user gave the same texts as reference and calibration, so they are divided.
         given, _ = carved(given, fpr)
         rest = without(pool, given)
 
@@ -109,7 +109,7 @@ def is_mostly_in(texts: Sequence[Text], others: Iterable[Text]) -> bool:
 
 
 def carved(pool: list[Text], fpr: float) -> tuple[list[Text], list[Text]]:
-    """A calibration set from the pool, and the rest."""
+    """Divide the pool into a calibration set and the rest."""
     size = max(min(calibration_size(fpr), len(pool) // 3), texts_needed(fpr))
     return pool[:size], without(pool, pool[:size])
 

@@ -19,9 +19,9 @@ from textattack_detect._text.allow_list import AllowList
 @dataclass(frozen=True)
 class SeenTexts:
     hashes: Mapping[str, NDArray[np.uint64]]
-    """By role."""
+    """The hashes of the texts in each role: fit, training and calibration."""
     common: frozenset[str]
-    """The words that count in a hash, besides the public ones."""
+    """The private words that are frequent enough to count in a hash. Rarer ones are blanked first."""
 
     @classmethod
     def of(cls, roles: Mapping[str, Sequence[Text]]) -> "SeenTexts":
@@ -83,6 +83,6 @@ class MonitorState:
     fitted_as: int = VERSION
     """The format of the release that fitted it."""
     earlier: tuple[EarlierCalibration, ...] = ()
-    """The latest comes last."""
+    """The calibrations that were replaced, with the latest last."""
     folders: Mapping[Path, SavedState] = field(default_factory=dict)
-    """So that a save can tell what others have written there meanwhile. This is not stored."""
+    """What each folder last held, so that a save notices others' writes. This is not stored."""

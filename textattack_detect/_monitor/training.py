@@ -21,7 +21,7 @@ def trains_itself(detector: Detector) -> bool:
 
 
 def trained(name: str, detector: Detector, example_source: ExampleSource, probes: Batch) -> Fitted:
-    """`detector` has seen the reference."""
+    """Finish a detector that has seen the reference: train it on attacks, and weigh its columns."""
     learns = trains_itself(detector)
     examples = None
     if learns or _is_weighed(name, detector, probes):
@@ -44,7 +44,7 @@ def trained(name: str, detector: Detector, example_source: ExampleSource, probes
 def train_on(
     name: str, detector: Detector, examples: TrainingExamples, probes: Batch
 ) -> tuple[weights.Weights, str]:
-    """The column weights, and what was done, in words."""
+    """Train, tune and weigh on these examples. Return the weights, and what was done in words."""
     steps, combined, source = [], weights.UNCHANGED, examples.source
     if trains_itself(detector):
         untrained = copy.deepcopy(detector.state)

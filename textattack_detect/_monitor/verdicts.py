@@ -1,4 +1,4 @@
-"""From scores to flags, robust predictions and suspect words. Suites use this rule too."""
+"""Decide flags, robust predictions and suspect words. Monitors and suites share this one rule."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -22,15 +22,15 @@ class Verdicts(NamedTuple):
     p_values: Scores
     flagged: NDArray[np.bool_]
     evidence: NDArray[np.float64]
-    """For each class as detectors see it."""
+    """The support for each class as detectors see it, were the text an attack."""
     robust_sides: NDArray[np.intp]
-    """The robust prediction, as such a class."""
+    """The robust prediction, as one of those classes."""
 
 
 def decide(
     batch: Batch, detectors: Iterable[Fitted], scores: Scores, calibration: Scores, fpr: float
 ) -> Verdicts:
-    """`scores` and `calibration` have a column for each detector."""
+    """Apply the verdict rule to a batch. `scores` and `calibration` have a column per detector."""
     # A text that the victim blocks has not escaped it, so a guard never flags or unblocks one.
     p_values = np.where(batch.blocked, 1.0, joint_p_values(calibration, scores))
     flagged, evidence = p_values <= fpr, _evidence(detectors, batch)
@@ -41,7 +41,7 @@ def decide(
 
 
 def _evidence(detectors: Iterable[Fitted], batch: Batch) -> NDArray[np.float64]:
-    """Texts x classes. The victim's own logits, if no detector offers more."""
+    """Return the best-ranked detector's evidence for each class, or else the victim's logits."""
     for fitted in by_rank(detectors):
         with blaming(fitted.name):
             if (given := fitted.detector.reconsider(batch)) is None:
@@ -57,7 +57,11 @@ def _evidence(detectors: Iterable[Fitted], batch: Batch) -> NDArray[np.float64]:
 
 
 def robust_answers(sides: NDArray[np.intp], batch: Batch, texts: Sequence[Text]) -> list[Answer]:
-    """`texts` are the repaired ones, which tell best which of several labels is meant."""
+    """Turn robust sides into the victim's own kind of answer: a class, or a tuple of labels.
+
+    Where several classes or labels lie on that side, the likeliest for the repaired `texts` is
+    taken.
+    """
     answers = batch.answers
     if rows := np.flatnonzero(sides != batch.predictions).tolist():
         changed = batch.of(texts[row] for row in rows).answers_on(sides[rows].tolist())
@@ -95,5 +99,8 @@ def explanations(
 
 
 def _may_suspect(word: SuspectWord, batch: Batch) -> bool:
-    """A listed word may still be set apart from a symbol that hides it."""
+    """Tell whether a word may be shown as suspect.
+
+    A word on the allow-list may not, unless its repair only puts a space between it and a symbol.
+    """
     return word.word not in batch.allow_list or (word.replacement or "").strip() == word.word

@@ -27,7 +27,7 @@ UNCHANGED = Weights(np.ones(1), 0.0)
 
 
 def equal(clean: Columns) -> Weights:
-    """The mean of the standardised columns."""
+    """Return weights that take the mean of the standardised columns."""
     slopes = 1 / (_spread(clean) * clean.shape[1])
     return Weights(slopes, float(-clean.mean(axis=0) @ slopes))
 
@@ -55,7 +55,7 @@ def trained(clean: Columns, adversarial: Columns, rising: bool = False) -> Weigh
 def validated_auroc(
     clean: Columns, adversarial: Columns, clean_origins: NDArray[np.intp], origins: NDArray[np.intp]
 ) -> float:
-    """Cross-validated. Texts with the same number for their original share a fold."""
+    """Return the cross-validated AUROC of trained weights. Texts of one original share a fold."""
     fold_of = np.arange(max(clean_origins.max(), origins.max()) + 1) % _FOLDS
     attacked = np.unique(origins)
     fold_of[attacked] = np.arange(len(attacked)) % _FOLDS

@@ -71,7 +71,10 @@ def require_classifier(shortcut: str | None) -> None:
 
 
 def _hub_settings(arguments: Any) -> dict[str, Any]:
-    """A shortcut's split and label map hold for its own set, also if the user names that set."""
+    """Return the arguments of the hub data set that the command names.
+
+    A shortcut's split and label map apply to its own set, also if the user names that set.
+    """
     shortcut = arguments.dataset_by_model or arguments.model
     require_classifier(shortcut)
     settings = dict(zip(_PLACES, _SHORTCUTS.get(shortcut, ()), strict=False))
@@ -94,13 +97,13 @@ def _hub_settings(arguments: Any) -> dict[str, Any]:
 
 
 def _identity(settings: dict[str, Any]) -> tuple[str, str | None]:
-    """The hub has given the shortcuts' sets owners, so `glue` is also `nyu-mll/glue`."""
+    """Return a set's name and subset, without the owner that the hub added, as in `nyu-mll/glue`."""
     owner, _, name = settings.get(_NAME, "").rpartition("/")
     return name if owner in _OWNERS else f"{owner}/{name}", settings.get("subset")
 
 
 def _from_script(script: str) -> Any:
-    """`FILE.py` with a variable `dataset`, or `FILE.py^NAME`."""
+    """Load the variable `dataset` of `FILE.py`, or another one from `FILE.py^NAME`."""
     file, _, name = script.partition("^")
     name = name or "dataset"
     if not expanded(file).is_file():
@@ -148,7 +151,7 @@ class ChosenDataset(textattack.datasets.Dataset):
 
 
 class AttackData:
-    """Reads the data at once, so that a bad file is refused before the victim is loaded."""
+    """The data of a command. It is read at once, so a bad file is refused before the victim loads."""
 
     def __init__(self, arguments: Any, options: Options) -> None:
         self._arguments = arguments
@@ -232,12 +235,12 @@ class AttackData:
         """Each label's class, and the names to show. A label that means none is left out."""
         present, names = list(dict.fromkeys(own)), victim.classes.names
         label_map = self._map
-        # Those of a multi-label set name its labels, and not allowed and blocked.
+        # A multi-label set's names are those of its labels, and not of allowed and blocked.
         own_names = None if victim.classes.kind == "multi-label" else self._stock_names
         if not label_map and own_names:
             label_map = _by_names(own_names, victim)
             names = names if label_map else own_names
-            # A data set that names its classes means none of them by -1.
+            # In a data set that names its classes, -1 marks a row with no label.
             present = [label for label in present if label != "-1"]
         elif own_names and not self._label_map:
             names = self._mapped_names or names
@@ -254,7 +257,7 @@ class AttackData:
             yield text_at(self.whole, places[number]), own[places[number]]
 
     def _wanted(self, classes: Mapping[str, int]) -> set[str]:
-        """The filter takes the data's own labels. A name also goes by its class's number."""
+        """Return the labels that --filter-by-labels keeps. It takes a label's name or its number."""
         given = {str(label).casefold() for label in self._arguments.filter_by_labels or ()}
         names = dict(enumerate(self._stock_names or ()))
 
@@ -291,7 +294,9 @@ def _by_names(own_names: Sequence[str], victim: Victim) -> dict[str, str]:
     try:
         classes = labelling.class_numbers(own_names, names, len(names), None)
     except DetectError:
-        return {}  # The numbers stand, as in a stock run, and the check of their order follows.
+        # The label numbers are then taken as they are, as in a stock run, and their order is
+        # checked later.
+        return {}
     if classes == order or set(classes) != set(order):
         return {}
     found = {str(label): number or 0 for label, number in enumerate(classes)}

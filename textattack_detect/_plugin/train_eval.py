@@ -35,7 +35,10 @@ _FLAG = "--model-name-or-path"
 
 
 class TrainingData:
-    """A classifier keeps its classes. Any other model takes those of the file."""
+    """The data files of a training run.
+
+    A trained classifier keeps its own classes, and any other model takes those of the file.
+    """
 
     def __init__(self, arguments: Any, options: Options) -> None:
         if arguments.task_type != "classification":
@@ -71,7 +74,7 @@ class TrainingData:
         )
 
     def for_model(self, wrapper: Any) -> list[Any]:
-        """The two sets. A new head gets the names of the classes."""
+        """Return the training and evaluation sets, and give a new head the classes' names."""
         if self._is_trained:
             self._require_order(Victim.of(wrapper))
         elif self._names and hasattr(wrapper.model, "config"):
@@ -92,7 +95,9 @@ class TrainingData:
             count = len(names)
         else:
             names, count = None, stated or 1 + max(filter(None, numbers), default=1)
-            if -1 in numbers and not stated:  # It may be a class, or mean that there is none.
+            # The label -1 may be a class or may mark a missing label, so this raises an error that
+            # asks.
+            if -1 in numbers and not stated:
                 labelling.class_numbers(self._labels, None, count + 1, self._map)
         if not 2 <= count <= _MOST_CLASSES:
             raise DetectError(f"training needs 2 to {_MOST_CLASSES:,} classes, not {count:,}.")
@@ -118,7 +123,7 @@ class TrainingData:
         return rows
 
     def _require_order(self, victim: Victim) -> None:
-        """Labels in another order would be learnt, and saved under the wrong names."""
+        """Refuse labels in another order, which would be learnt and saved under wrong names."""
         labels = dict(self._train)
         examples = ((text, labels[text]) for text in splits.shuffled(labels, 0))
         known = zip(self._labels, self._numbers(self._labels), strict=True)
@@ -145,7 +150,7 @@ def _trained_head(name: str) -> tuple[list[str] | None, int] | None:
 
 
 class _WatchedAttacker(textattack.Attacker):
-    """The host's own stops at a text without letters, and at `--parallel` without a GPU."""
+    """An Attacker that survives a text without letters, and `--parallel` without a GPU."""
 
     def attack_dataset(self) -> Any:
         watch(self, None, None)
