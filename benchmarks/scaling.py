@@ -15,7 +15,7 @@ from pathlib import Path
 from scoring_speed import SETTINGS, SHARING
 from tabulate import tabulate
 
-from textattack_detect._cli.demo_command import VICTIM
+from textattack_detect._defaults import DEMO_VICTIM
 from textattack_detect._io.datasets import texts_of
 
 WORDS = 5
@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds corpora/imdb")
     corpus = parser.parse_args().data / "corpora" / "imdb" / "train.jsonl.gz"
-    options = ["--model", VICTIM, "--detector", ",".join(SHARING), "--calibration", "held.txt"]
+    options = ["--model", DEMO_VICTIM, "--detector", ",".join(SHARING), "--calibration", "held.txt"]
     options += [f"--detector-setting={name}={value}" for name, value in SETTINGS.items()]
     sizes = {f"reference-{size}": size + TRAINING for size in REFERENCES}
     sizes |= {f"new-{size}": size for size in SCORED} | {"held": CALIBRATION}

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from textattack_detect._cli import demo_command
+from textattack_detect._defaults import DEMO_VICTIM
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import Text
 
-VICTIM = demo_command.VICTIM
+VICTIM = DEMO_VICTIM
 Rows = Sequence[tuple[Text, int]]
 
 

@@ -29,8 +29,8 @@ from textattack_detect._benchmark.shards import attacked
 from textattack_detect._benchmark.sources import Folders
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._cli.demo_command import VICTIM
 from textattack_detect._defaults import (
+    DEMO_VICTIM,
     DETECTOR_METHODS,
     RECIPE_METHODS,
     RECIPES,
@@ -133,7 +133,7 @@ def _differing(earlier: Sequence[Any], found: Sequence[Any]) -> list[tuple[Any, 
 
 def real_outputs() -> Iterator[Output]:
     small = {"combined.training_words": 4000, "disp.training_words": 4000, "rde.components": 10}
-    yield from fits("plain", VICTIM, settings=small)
+    yield from fits("plain", DEMO_VICTIM, settings=small)
     yield from fits("pairs", PAIR_VICTIM, settings=small)
     pipeline = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
     pipeline.fit(TEXTS[400:], LABELS[400:])
@@ -146,7 +146,7 @@ def real_outputs() -> Iterator[Output]:
     # The translators of `sea` run in int8, whose rounding differs from processor to processor.
     ctranslate2.Translator = functools.partial(ctranslate2.Translator, compute_type="float32")
     for recipe in (*RECIPES, *STANDARD_RECIPES):
-        attack = recipes.build(recipe, VICTIM, hub_only=True)
+        attack = recipes.build(recipe, DEMO_VICTIM, hub_only=True)
         attack.goal_function.query_budget = 300
         yield attacks(recipe, attack, rows)
 

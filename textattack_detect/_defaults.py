@@ -3,6 +3,7 @@
 DEFAULT_DETECTORS = ("combined",)
 DEFAULT_FPR = 0.05
 DEFAULT_REFERENCE_SIZE = 4000
+DEMO_VICTIM = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 # With fewer successful attacks, figures come with a warning.
 FEW_ATTACKS = 30
 _CAUGHT = "The share of attacks flagged at the threshold that was calibrated for {} false alarms."

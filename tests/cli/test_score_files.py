@@ -15,7 +15,7 @@ from tiny_classifiers import SAMPLE, TEXTS, fit_on
 from textattack_detect import AttackRecord, DataFile, Monitor, read_log
 from textattack_detect._benchmark.sources import Folders, read_source
 from textattack_detect._benchmark.suite import Source
-from textattack_detect._cli import main, score_command
+from textattack_detect._cli import main
 from textattack_detect._io.records import to_line
 from textattack_detect._models.victim import Victim
 
@@ -27,7 +27,7 @@ def monitor(saved):
 
 @pytest.fixture
 def score(saved, monitor, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(score_command, "monitor_of", lambda _: monitor)
+    monkeypatch.setattr("textattack_detect._cli.score.monitor_of", lambda _: monitor)
 
     def run(name, content, output):
         folder = tmp_path_factory.mktemp("score")

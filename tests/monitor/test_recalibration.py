@@ -8,7 +8,7 @@ from tiny_classifiers import TEXTS
 from tiny_pipelines import PIPELINE
 
 from textattack_detect import DetectError, Detector, Monitor
-from textattack_detect._cli import main, recalibrate_command
+from textattack_detect._cli import main, monitors
 from textattack_detect._monitor.calibration_texts import without_near_copies
 from textattack_detect.recipes import PruthiGreedy
 
@@ -134,8 +134,8 @@ def test_the_fit_s_own_calibration_outlasts_any_number_of_others():
 
 def meanwhile(monkeypatch, other_program):
     """Run something after `recalibrate` has loaded its monitor."""
-    load = recalibrate_command.monitor_of
-    monkeypatch.setattr(recalibrate_command, "monitor_of", lambda a: [load(a), other_program()][0])
+    load = monitors.monitor_of
+    monkeypatch.setattr(monitors, "monitor_of", lambda a: [load(a), other_program()][0])
 
 
 def test_a_recalibration_does_not_put_an_old_fit_back(guard, monkeypatch):

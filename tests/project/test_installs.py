@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from textattack_detect import Monitor, read_log
-from textattack_detect._cli.demo_command import VICTIM
+from textattack_detect._defaults import DEMO_VICTIM
 from textattack_detect._models.victim import Victim
 
 ROOT = Path(__file__).parents[2]
@@ -61,7 +61,13 @@ class Environment:
         return file
 
     def attack_with_mdre(self):
-        command = ["attack", "--model-from-huggingface", VICTIM, "--dataset-from-file", self.sample]
+        command = [
+            "attack",
+            "--model-from-huggingface",
+            DEMO_VICTIM,
+            "--dataset-from-file",
+            self.sample,
+        ]
         return self("textattack", *command, "--recipe=deepwordbug", "--detector=mdre", "-n6").stdout
 
 
@@ -91,12 +97,14 @@ def test_install_use_and_uninstall(environment, sources, tmp_path, installer, so
     assert len(successes) >= 2
     assert printed.index("Detector: combined") < printed.index("Baseline: softmax")
     assert sum(r.detections["perturbed"]["flagged"] for r in successes) >= 0.75 * len(successes)
-    predictions = Victim.of(VICTIM).probabilities([r.perturbed for r in successes]).argmax(axis=1)
+    predictions = (
+        Victim.of(DEMO_VICTIM).probabilities([r.perturbed for r in successes]).argmax(axis=1)
+    )
     assert predictions.tolist() == [1 - record.label for record in successes]
     assert "Detector: mdre" in environment.attack_with_mdre()
 
     quick = ["--detector=softmax", "--attack=disguises", "--minutes=2"]
-    environment("textattack-detect", "audit", VICTIM, environment.sample, *quick)
+    environment("textattack-detect", "audit", DEMO_VICTIM, environment.sample, *quick)
     assert "With the guard" in (tmp_path / "audit/index.html").read_text(encoding="utf-8")
     assert Monitor.load(tmp_path / "audit/guard").score(["A fine film."])[0].prediction == 1
 

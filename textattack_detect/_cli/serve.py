@@ -1,4 +1,6 @@
-"""`textattack-detect serve`."""
+"""`serve` answers for a saved monitor over HTTP."""
+
+from __future__ import annotations
 
 import argparse
 import importlib.util
@@ -6,27 +8,73 @@ import math
 import os
 import signal
 import sys
+from typing import TYPE_CHECKING
 
-import threadpoolctl
-import torch
-
-from textattack_detect._cli.models import monitor_of
+from textattack_detect._cli.options import (
+    Commands,
+    add_command,
+    add_monitor,
+    monitor_of,
+)
 from textattack_detect._console import hide_progress, printable
-from textattack_detect._defaults import TOKEN_VARIABLE
+from textattack_detect._defaults import SERVED_CHARACTERS, SERVED_SECONDS, TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
-from textattack_detect._io.storage import expanded
-from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._service.admission import Settings
-from textattack_detect._text import MAX_TEXT_CHARACTERS
+
+if TYPE_CHECKING:
+    from textattack_detect._service.admission import Settings
 
 _EXTRA = ("fastapi", "uvicorn", "prometheus_client")
-_SHORTEST_TOKEN, _LONGEST_TOKEN = 16, 4096
-# oneDNN and torch each keep a kernel for the last 1,024 shapes of batch. Those few bytes split up
-# the heap until it wastes over a gigabyte, and a shape seldom comes again.
+_SHORTEST_TOKEN = 16
+_LONGEST_TOKEN = 4096
+# oneDNN and torch each cache kernels for the last 1,024 shapes of batch. A shape seldom comes
+# again, and those small allocations fragment the heap until it wastes over a gigabyte.
 _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY": "16"}
 
 
-def run(arguments: argparse.Namespace) -> None:
+def add_serve(commands: Commands) -> None:
+    parser = add_command(commands, "serve", "Answer for a saved monitor over HTTP.", _serve)
+    add_monitor(parser)
+    parser.add_argument(
+        "--port", type=int, default=8000, metavar="N", help="0 takes a free one (default: 8000)"
+    )
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--token-file",
+        metavar="FILE",
+        help=f"holds the token that callers must send (default: the variable {TOKEN_VARIABLE})",
+    )
+    parser.add_argument(
+        "--details",
+        action="store_true",
+        help="also give scores, p-values and suspect words, which help an attacker",
+    )
+    parser.add_argument(
+        "--max-characters",
+        type=int,
+        default=SERVED_CHARACTERS,
+        metavar="N",
+        help="the longest text to take (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=SERVED_SECONDS,
+        metavar="SECONDS",
+        help="the longest that a request may wait for its answer (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--threads", type=int, metavar="N", help="for the models (default: one for each core)"
+    )
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    import threadpoolctl
+    import torch
+
+    from textattack_detect._monitor.loading import require_monitor
+
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise DetectError(
             f"serve needs {', '.join(missing)}. Install the package with its extra, as "
@@ -41,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     require_monitor(arguments.monitor)
     settings = _settings(arguments)
-    # While the models load, and once the server has stopped and passes the signal on.
+    # This handler acts while the models load, and when the stopped server raises the signal again.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with bound_socket(arguments.host, arguments.port, settings) as bound:
         print("Loading the models.", file=sys.stderr, flush=True)
@@ -62,6 +110,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
+    from textattack_detect._service.admission import Settings
+    from textattack_detect._text import MAX_TEXT_CHARACTERS
+
     ranges = {
         "port": (0, 65535),
         "threads": (1, 1024),
@@ -77,7 +128,9 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 
 def _token(file: str | None) -> str | None:
-    """Never from the command line, which every user of the machine can read."""
+    """Read the token from the file or the environment. Any user could read a command line."""
+    from textattack_detect._io.storage import expanded
+
     if file is None:
         token = os.environ.get(TOKEN_VARIABLE)
     else:

@@ -1,4 +1,4 @@
-"""`textattack-detect score`: a stream of texts in, a stream of verdicts out."""
+"""`score` reads a stream of texts and writes a stream of verdicts."""
 
 import argparse
 import collections
@@ -7,34 +7,72 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 
-from textattack_detect._cli.models import monitor_of
+from textattack_detect._cli.options import (
+    Commands,
+    add_command,
+    add_monitor,
+    add_reading,
+    add_text_columns,
+    monitor_of,
+)
 from textattack_detect._console import counted, counter, notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.datasets import TextRow, stream_rows
-from textattack_detect._io.outputs import new_file, require_writable
-from textattack_detect._io.storage import expanded, only_writer
-from textattack_detect._monitor.drift import DriftWatch
-from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._reports.verdicts import kind_of, style_of
-from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
 
 _Write = Callable[[str], None]
 
 
-def run(arguments: argparse.Namespace) -> None:
+def add_score(commands: Commands) -> None:
+    parser = add_command(commands, "score", "Score texts with a saved monitor.", _score)
+    add_monitor(parser)
+    parser.add_argument(
+        "file",
+        nargs="?",
+        default="-",
+        metavar="FILE",
+        help="CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)",
+    )
+    styles = parser.add_mutually_exclusive_group()
+    for name in ("JSONL", "CSV"):
+        styles.add_argument(
+            f"--{name.lower()}",
+            dest="style",
+            action="store_const",
+            const=name.lower(),
+            help=f"give {name}, with the input's own columns",
+        )
+    parser.add_argument("--output", metavar="FILE", help="write to this .csv, .tsv or .jsonl file")
+    parser.add_argument(
+        "--line-buffered",
+        action="store_true",
+        help="answer each text before reading the next, as for typed input; slower",
+    )
+    add_text_columns(parser)
+    add_reading(parser, "file")
+
+
+def _score(arguments: argparse.Namespace) -> None:
+    from textattack_detect._monitor.loading import require_monitor
+    from textattack_detect._reports.verdicts import kind_of
+
     require_monitor(arguments.monitor)
     kind = kind_of(arguments.output, arguments.style)
     with _writer(arguments.output, arguments.file) as write:
-        summary = _score(arguments, kind, write)
+        summary = _write_verdicts(arguments, kind, write)
     print(*summary, sep="\n", file=sys.stderr)
 
 
-def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> list[str]:
+def _write_verdicts(arguments: argparse.Namespace, kind: str, write: _Write | None) -> list[str]:
     """Write the verdicts, and return the lines that sum them up."""
+    from textattack_detect._io.datasets import TextRow, stream_rows
+    from textattack_detect._monitor.drift import DriftWatch
+    from textattack_detect._reports.verdicts import style_of
+    from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
+
     typed = arguments.file == "-" and sys.stdin.isatty()
     at_once = typed or arguments.line_buffered
     rows = stream_rows(arguments.file, text_columns=arguments.text_columns, at_once=at_once)
-    # A bad file should fail before the models load; a person should not type before they have.
+    # A file's first row is read now, so that a bad file fails before the models load. Standard
+    # input is read afterwards, so that nobody types while they are loading.
     first = [] if arguments.file == "-" else list(itertools.islice(rows, 1))
     monitor = monitor_of(arguments)
     if typed:
@@ -68,7 +106,7 @@ def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> li
                 print(*lines, sep="", end="", flush=True)
             else:
                 write("".join(lines))
-            if write or not colour:  # Verdicts on a terminal are their own progress.
+            if write or not colour:  # On a terminal, the verdicts themselves show the progress.
                 bar.update(len(chunk))
     texts_shown = (
         f"allowed texts; the model blocks {blocked:,} more" if monitor.victim.protects else "texts"
@@ -78,13 +116,17 @@ def _score(arguments: argparse.Namespace, kind: str, write: _Write | None) -> li
     if unanswered:
         count, first_line = counted(len(unanswered), "text"), unanswered[0]
         summary.append(f"The model had no answer for {count}, the first on line {first_line}.")
-    if alarms:  # Its notice may be far up the screen.
+    if alarms:  # The alarm's notice may have scrolled off the screen.
         summary.append(f"The texts drifted from the calibration by line {alarms[0]}.")
     return summary
 
 
 @contextlib.contextmanager
 def _writer(output: str | None, source: str) -> Iterator[_Write | None]:
+    """Give the function that writes to --output, or None for standard output."""
+    from textattack_detect._io.outputs import new_file, require_writable
+    from textattack_detect._io.storage import expanded, only_writer
+
     if output is None:
         yield None
         return

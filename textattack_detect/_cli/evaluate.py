@@ -1,29 +1,73 @@
-"""`textattack-detect evaluate`."""
+"""`evaluate` measures a saved monitor on attack logs."""
+
+from __future__ import annotations
 
 import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from textattack_detect._cli.models import monitor_of
-from textattack_detect._console import printable
-from textattack_detect._errors import DetectError
-from textattack_detect._evaluate import (
-    Evaluation,
-    Request,
-    give_notices,
-    named_logs,
-    require_page,
-    style_of,
+from textattack_detect._cli.options import (
+    Commands,
+    add_command,
+    add_monitor,
+    add_reading,
+    add_styles,
+    add_table,
+    monitor_of,
 )
-from textattack_detect._io.outputs import require_apart, require_writable, write_new
-from textattack_detect._io.storage import expanded
-from textattack_detect._monitor.loading import require_monitor
-from textattack_detect._reports import table
-from textattack_detect._reports.by_attack import figure_named
-from textattack_detect._reports.evaluation import compared_names
+from textattack_detect._console import printable
+from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
+from textattack_detect._errors import DetectError
+
+if TYPE_CHECKING:
+    from textattack_detect._evaluate import Evaluation
 
 
-def run(arguments: argparse.Namespace) -> None:
+def add_evaluate(commands: Commands) -> None:
+    parser = add_command(
+        commands, "evaluate", "Measure how detectable the attacks in existing logs are.", _evaluate
+    )
+    add_monitor(parser)
+    parser.add_argument(
+        "logs", nargs="+", metavar="LOG", help="attack logs: JSONL, CSV, txt, Parquet or .xlsx"
+    )
+    choices = "; ".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
+    parser.add_argument(
+        "--protocol",
+        default=DEFAULT_PROTOCOL,
+        metavar="NAME",
+        help=f"{choices} (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--label-map", metavar="FROM:TO,...", help="the logs' class numbers as the victim's"
+    )
+    parser.add_argument(
+        "--clean", metavar="FILE", help="texts to measure false alarms on (default: the originals)"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="fixes the bootstrap and the split")
+    add_styles(parser, ("JSON", "CSV", "Markdown", "LaTeX"), "text")
+    add_table(parser)
+    parser.add_argument(
+        "--output",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also write the figures to a .json, .csv, .md, .tex or .txt file; repeatable",
+    )
+    parser.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+    parser.add_argument("--examples", metavar="FILE.csv", help="write each text with its scores")
+    add_reading(parser, "logs", "clean")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    from textattack_detect._evaluate import Request, give_notices, named_logs
+    from textattack_detect._io.outputs import write_new
+    from textattack_detect._io.storage import expanded
+    from textattack_detect._monitor.loading import require_monitor
+    from textattack_detect._reports import table
+    from textattack_detect._reports.evaluation import compared_names
+
     require_monitor(arguments.monitor)
     _check_files(arguments)
     logs = named_logs(arguments.logs)
@@ -34,7 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.compare:
         compared_names(monitor.detectors, arguments.compare)
     evaluation = request.run(monitor)
-    # Files come first: a closed pipe must not cost the long work.
+    # Files are written before anything is printed, so that a closed pipe cannot lose the results.
     saved = [*arguments.output, *filter(None, [arguments.report])]
     for path in saved:
         evaluation.save(path)
@@ -65,6 +109,12 @@ def _table(evaluation: Evaluation, arguments: argparse.Namespace, style: str) ->
 
 
 def _check_files(arguments: argparse.Namespace) -> None:
+    from textattack_detect._evaluate import require_page, style_of
+    from textattack_detect._io.outputs import require_apart, require_writable
+    from textattack_detect._io.storage import expanded
+    from textattack_detect._reports import table
+    from textattack_detect._reports.by_attack import figure_named
+
     if arguments.style != "text" and not Path(arguments.logs[-1]).exists() and arguments.logs[1:]:
         raise DetectError(
             f"no such log: {arguments.logs[-1]}. --{arguments.style} prints; to write a file, "

@@ -1,4 +1,6 @@
-"""`textattack-detect audit`."""
+"""`audit` attacks a classifier, fits a guard for it, and reports on both."""
+
+from __future__ import annotations
 
 import argparse
 import json
@@ -6,33 +8,90 @@ import math
 import sys
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import psutil
-
-from textattack_detect._audit import data, summary
-from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
-from textattack_detect._audit.run import Request, audit
+from textattack_detect._cli.options import (
+    Commands,
+    add_command,
+    add_detectors,
+    add_head,
+    add_reading,
+    add_text_columns,
+)
 from textattack_detect._console import notice, printable
-from textattack_detect._defaults import AUDIT_FAMILIES
+from textattack_detect._defaults import AUDIT_FAMILIES, AUDIT_MINUTES
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._heads import Head
-from textattack_detect._io import storage
-from textattack_detect._io.labels import parse_label_map
-from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import fitting, registry
-from textattack_detect._reports import audit as report
-from textattack_detect._settings import assignments
+from textattack_detect._settings import assignments, comma_list
 
-UNDER_THE_BAR = 3
-# For each text that counts. With more, the figure is of the easy texts.
+if TYPE_CHECKING:
+    from textattack_detect._audit.run import Request
+    from textattack_detect._heads import Head
+    from textattack_detect._models.victim import Victim
+
+_STATUS_UNDER_THE_BAR = 3
+# Attacks that end in an error, for each text that was measured. With more, the guarded accuracy
+# describes only the easy texts, and --fail-under does not accept it.
 _MOST_ERRORS = 0.1
 _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def add_audit(commands: Commands) -> None:
+    parser = add_command(
+        commands, "audit", "Attack a classifier, and fit and judge a guard.", _audit
+    )
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="a hub name, a folder, or FILE.py whose variable `model` is the classifier",
+    )
+    parser.add_argument(
+        "data", metavar="DATA", help="clean text that it was not trained on, best with labels"
+    )
+    parser.add_argument(
+        "--out", default="audit", metavar="DIR", help="for all it writes (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--minutes",
+        type=float,
+        default=AUDIT_MINUTES,
+        metavar="N",
+        help="the time to take; more continues an earlier audit (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--fail-under",
+        metavar="PERCENT",
+        help="end with status 3 if the guarded accuracy under any attack is lower",
+    )
+    parser.add_argument(
+        "--attack",
+        type=comma_list,
+        default=list(AUDIT_FAMILIES),
+        metavar="FAMILIES",
+        help=f"only some of {', '.join(AUDIT_FAMILIES)}: a comma list",
+    )
+    add_head(parser)
+    add_detectors(parser)
+    add_text_columns(parser)
+    parser.add_argument("--label-column", metavar="NAME", help="the label's column, or none")
+    parser.add_argument(
+        "--label-map", metavar="FROM:TO,...", help="the data's labels as the model's classes"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="fixes the splits, guard and attacks")
+    add_reading(parser, "data")
+
+
+def _audit(arguments: argparse.Namespace) -> None:
+    import psutil
+
+    from textattack_detect._audit import data, summary
+    from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
+    from textattack_detect._audit.run import audit
+    from textattack_detect._heads import Head
+    from textattack_detect._io import storage
+    from textattack_detect._reports import audit as report
+
     bar = _bar(arguments.fail_under)
-    # The imports take a part of the budget too.
+    # The time budget starts with the process, since the imports take a part of it.
     started = time.monotonic() - min(60, time.time() - psutil.Process().create_time())
     folder = Folder(storage.expanded(arguments.out), started)
     request = _request(arguments)
@@ -49,12 +108,17 @@ def run(arguments: argparse.Namespace) -> None:
         storage.write_whole(folder.path / PAGE, report.page(found))
     wrote = f"Open {folder.path / PAGE}. The guard is in {folder.path / GUARD}."
     print(f"\n{report.table(found)}\n\n{printable(wrote)}", flush=True)
-    if bar is not None and (problems := _under(bar, found)):
+    if bar is not None and (problems := _shortfalls(bar, found)):
         print(f"textattack-detect: --fail-under {bar:g}: {'; '.join(problems)}.", file=sys.stderr)
-        sys.exit(UNDER_THE_BAR)
+        sys.exit(_STATUS_UNDER_THE_BAR)
 
 
 def _request(arguments: argparse.Namespace) -> Request:
+    from textattack_detect._audit import data
+    from textattack_detect._audit.run import Request
+    from textattack_detect._io.labels import parse_label_map
+    from textattack_detect._monitor import fitting, registry
+
     if not 0 < arguments.minutes < math.inf:
         raise DetectError(f"--minutes must be above 0: {arguments.minutes:g}.")
     fitting.check_rate(arguments.fpr)
@@ -80,6 +144,8 @@ def _request(arguments: argparse.Namespace) -> Request:
 
 
 def _victim(name: str, head: Head) -> Victim:
+    from textattack_detect._models.victim import Victim
+
     if name.lower().endswith(_PICKLES):
         raise DetectError(
             f"{name} is a pickle, which is never loaded unasked. Give a Python file that sets "
@@ -91,7 +157,7 @@ def _victim(name: str, head: Head) -> Victim:
 
 
 def _bar(given: str | None) -> float | None:
-    """In percent."""
+    """Return the value of --fail-under in percent."""
     if given is None:
         return None
     try:
@@ -104,7 +170,8 @@ def _bar(given: str | None) -> float | None:
     return 100 * value if value <= 1 and not given.endswith("%") else value
 
 
-def _under(bar: float, found: Mapping[str, Any]) -> list[str]:
+def _shortfalls(bar: float, found: Mapping[str, Any]) -> list[str]:
+    """Say for each attack why it does not pass --fail-under. The list is empty if all do."""
     problems = []
     for name in found["counted"]:
         own = found["attacks"][name]
