@@ -69,7 +69,10 @@ def fits(task: str, model: Any, **options: Any) -> Iterator[Output]:
     def shaped(texts: Sequence[str]) -> list[Text]:
         if task != "pairs":
             return list(texts)
-        return [(text, " ".join(text.split()[:5]) + ".") for text in texts]
+        starts = [" ".join(text.split()[:5]) for text in texts]
+        # The three forms lead a victim to entailment, contradiction and neither.
+        forms = [(f"{s}.", f"It is false that {s}.", f"{s} in Peru, my aunt says.") for s in starts]
+        return [(text, forms[number][number % 3]) for number, text in enumerate(texts)]
 
     reference, calibration = shaped(TEXTS[:200]), shaped(TEXTS[200:280])
     monitor = Monitor.fit(model, reference, "all", None, calibration, 0.2, cache=False, **options)

@@ -20,7 +20,8 @@ from textattack_detect._text import Text, in_chunks
 
 NONE = "none"
 MIN_TEXTS = 200
-_TEST_SHARE, _MOST_TEST = 0.35, 3000
+_TEST_SHARE = 0.35
+_MOST_TEST = 3000
 _UNWANTED = re.compile(
     r"(is[ _-]?)?(spam|junk|scam|fraud|phish|toxic|offensive|abus|hate|harass|malicious|unsafe"
     r"|harmful|nsfw|injection|jailbreak)",

@@ -24,7 +24,10 @@ from textattack_detect._monitor.manifest import ARRAYS, MANIFEST
 from textattack_detect._text import Text, in_chunks
 from textattack_detect.detectors import Softmax
 
-PAGE, FIGURES, GUARD, LOGS = "index.html", "audit.json", "guard", "logs"
+PAGE = "index.html"
+FIGURES = "audit.json"
+GUARD = "guard"
+LOGS = "logs"
 _PROGRESS = "progress.json"
 # A probability may differ by this much in another batch, or on another processor.
 _ROUNDING = 1e-3
@@ -110,7 +113,7 @@ class Folder:
         progress.version, progress.files, progress.reactions = 2, victim.files, reactions
 
     def begin(self, key: str, sizes: Sizes, victim: Victim, reactions: list[list[float]]) -> None:
-        """Start a new record. A stopped fit keeps its sizes, so that the cache can still serve it."""
+        """Start a new record. A stopped fit keeps its sizes, so the cache can still serve it."""
         with contextlib.suppress(OSError, ValueError):
             earlier = Progress.model_validate_json((self.path / _PROGRESS).read_bytes())
             if (earlier.key, earlier.sizes.seconds) == (key, sizes.seconds):
@@ -124,7 +127,7 @@ class Folder:
         storage.write_whole(self.path / _PROGRESS, self.progress.model_dump_json(indent=1))
 
     def skip_time(self) -> None:
-        """Charge the time since the last charge to no stage, as when a resumed run loads its models."""
+        """Leave the time since the last charge uncounted, as when a resumed run loads models."""
         self._since = time.monotonic()
 
     def note_guard(self) -> None:

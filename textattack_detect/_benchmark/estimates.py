@@ -45,7 +45,6 @@ from textattack_detect.detectors import (
 from textattack_detect.detectors._base import Detector
 
 _TRIAL_TEXTS = 8
-_TRIAL_TEXTS = 16
 # Each training text comes as it is, attacked, and harmlessly changed.
 _EXAMPLES_PER_TEXT = 3
 _PASSES_TO_ATTACK = 16
@@ -69,7 +68,7 @@ _PASSES: dict[type, tuple[float, float]] = {
 
 
 def pass_seconds(victim: Victim, splits: Splits) -> float:
-    sample = splits.fit[:_TRIAL_TEXTS]
+    sample = splits.fit[:_TIMED_TEXTS]
     return _each(lambda: victim.probabilities(sample), len(sample))
 
 

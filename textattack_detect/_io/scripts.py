@@ -115,7 +115,7 @@ def _noting_files() -> Iterator[dict[str, bool]]:
 
 @functools.cache
 def _watch_open() -> None:
-    """Note each file that a running script opens. The hook cannot be removed, so it is added once."""
+    """Note each file that a running script opens. The hook is permanent, so it is added once."""
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if _running and event == "open" and not isinstance(arguments[0], int):

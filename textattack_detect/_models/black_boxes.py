@@ -16,7 +16,8 @@ from textattack_detect._text import Text, fields, from_fields
 CERTAIN = 800.0
 """The logit that stands for a probability of 1. It is finite, and still rounds back to 1."""
 
-_BATCH, _SCIKIT_LEARN_BATCH = 32, 1024
+_BATCH = 32
+_SCIKIT_LEARN_BATCH = 1024
 _ROUNDING = 1e-6
 # A row of probabilities may miss 1 by this much, which admits half precision and rounded outputs.
 _SUM_TOLERANCE = 0.02

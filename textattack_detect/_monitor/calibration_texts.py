@@ -26,8 +26,9 @@ from textattack_detect._text import Text, in_chunks, match_key
 
 # With fewer texts, a rate of 5% could as well be 10%.
 MIN_CALIBRATION = 100
-# The cosine from which two texts are near-copies, and how much of a long text is compared.
-_NEAR_COPY, _COMPARED_CHARACTERS = 0.65, 3000
+# Two texts are near-copies from this cosine between their sets of 4-grams.
+_NEAR_COPY = 0.65
+_COMPARED_CHARACTERS = 3000
 _HARMLESS_SHARE = 0.1
 _SAMPLED_TEXTS = 300
 

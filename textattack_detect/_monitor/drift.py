@@ -22,10 +22,13 @@ from textattack_detect._text import Text, digest, match_key
 
 # The quantiles of the true flag rate that count as the lowest and highest usual rate.
 _ENDS = (0.005, 0.98)
-_RISE, _FALL = 1.6, 1 / 3
+# The changes of the rate that the sums are tuned to notice.
+_RISE = 1.6
+_FALL = 1 / 3
 _NEAR_FLAG = 0.2
-# In nats. A sum is capped a little above this, so that a long alarm can end soon.
-_ALARM, _CAP = 9.0, 12.0
+# A sum raises the alarm at this many nats. It is capped a little higher, so an alarm can end soon.
+_ALARM = 9.0
+_CAP = 12.0
 _REMEMBERED_TEXTS = 10_000
 
 

@@ -16,7 +16,9 @@ from textattack_detect._monitor.identity import Identity
 
 FORMAT = "textattack-detect/monitor"
 VERSION = 3
-MANIFEST, ARRAYS, MODEL = "manifest.json", "arrays.safetensors", "model"
+MANIFEST = "manifest.json"
+ARRAYS = "arrays.safetensors"
+MODEL = "model"
 
 
 class DetectorEntry(BaseModel):

@@ -27,7 +27,8 @@ _SIZES_USED = 5
 _KEPT_CALIBRATIONS = 10
 # A threshold ruins a guard if it adds this share of false alarms, or loses this share of attacks.
 _RUIN = 0.2
-_ATTACKED_TEXTS, _FEWEST_ATTACKS = 100, 20
+_ATTACKED_TEXTS = 100
+_FEWEST_ATTACKS = 20
 _ADVICE = (
     "If it is clean and like your traffic, fit the monitor again on such text, or give --force "
     "(force=True). The monitor is unchanged."
@@ -144,7 +145,7 @@ def _attacks_on(state: MonitorState, texts: list[Text]) -> list[Text]:
 
 
 def _unseen(state: MonitorState, texts: list[Text]) -> list[Text]:
-    """Drop blank texts and those that the detectors learnt from, which look too ordinary to them."""
+    """Drop blank texts and those that the detectors learnt from, which they find too ordinary."""
     texts = [t for t in splits.shuffled(texts, state.seed) if "".join(fields(t)).strip()]
     learnt = state.seen.with_role("calibration", []).holds(texts)
     if learnt.any():

@@ -91,8 +91,8 @@ def save(state: MonitorState, folder: Path, replace: bool | None) -> MonitorStat
             raise DetectError(
                 f"cannot save the monitor to {folder}: {first_line(error)}."
             ) from error
-        state = SavedState(state_key(folder) or "", state.allow_list)
-    return dataclasses.replace(state, folders={**state.folders, folder.resolve(): state})
+        saved = SavedState(state_key(folder) or "", state.allow_list)
+    return dataclasses.replace(state, folders={**state.folders, folder.resolve(): saved})
 
 
 def _over_earlier(state: MonitorState, folder: Path, may_replace: bool) -> MonitorState:

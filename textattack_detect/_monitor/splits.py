@@ -50,7 +50,7 @@ def split(
     reference_size: int,
     seed: int,
 ) -> Splits:
-    """Draw disjoint texts for each role. Texts that differ only in case and spacing count as one."""
+    """Draw disjoint texts for each role. Texts that differ only in case and spacing are one."""
     training, attacks = _from_log(records, seed) if records is not None else ([], [])
     logged = [record.original for record in records or ()]
     pool = without(shuffled(reference, seed), logged)

@@ -21,7 +21,7 @@ class SeenTexts:
     hashes: Mapping[str, NDArray[np.uint64]]
     """The hashes of the texts in each role: fit, training and calibration."""
     common: frozenset[str]
-    """The private words that are frequent enough to count in a hash. Rarer ones are blanked first."""
+    """The private words that are frequent enough to count in a hash. Rarer ones are blanked."""
 
     @classmethod
     def of(cls, roles: Mapping[str, Sequence[Text]]) -> "SeenTexts":

@@ -51,7 +51,7 @@ def train_on(
         _train(name, detector, examples)
         steps.append("its own model")
         if _is_weighed(name, detector, probes.of(probes.texts)):
-            # Its columns would look better than they are on the texts that it was trained on.
+            # Its columns flatter it on its own training texts, so the weights get the other half.
             first, examples = examples.halves()
             detector.state = untrained
             _train(name, detector, first)

@@ -26,8 +26,10 @@ from textattack_detect._text.words import Word, is_stop_word, replace
 from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import log_of, margins
 
-_MAX_WORDS, _MIN_TEXTS = 8000, 40
-_ROUNDS, _TRIES = 7, 3
+_MAX_WORDS = 8000
+_MIN_TEXTS = 40
+_ROUNDS = 7
+_TRIES = 3
 # For a text that has not flipped by then, each further round edits twice as many words.
 _LAST_ROUNDS = 3
 # A round edits one word in this many content words, so that long texts flip too.
@@ -64,7 +66,7 @@ class _Search:
 def adversaries(
     clean: Batch, rows: list[int], corrupter: Corrupter, seed: int, *, garbles: bool = False
 ) -> Made:
-    """A greedy search on each text keeps its first flip; two in three also their furthest."""
+    """Attack these rows greedily. Each gives its first flip, and most also their surest one."""
     rng, rows = np.random.default_rng([seed, 2]), _affordable(clean, rows)
     batch = clean.part(rows)
     starts, searches = margins(log_of(batch.probabilities), batch.predictions), []
@@ -94,7 +96,7 @@ def adversaries(
 def harmless(
     clean: Batch, rows: list[int], corrupter: Corrupter, seed: int, *, blunders: bool = False
 ) -> Made:
-    """Every other text with a few typos, and the rest with `blunders` of grammar.
+    """Give every second text a few typos and, with `blunders`, the rest errors of grammar.
 
     Those that keep their prediction count as clean.
     """
@@ -127,7 +129,7 @@ class TrainingExamples:
     attacked: Batch
     clean_origins: NDArray[np.intp]
     origins: NDArray[np.intp]
-    """For each attack, as `clean_origins` for each clean text, the number of its original."""
+    """The number of each attack's original. `clean_origins` has the same for the clean texts."""
     source: str
 
     def halves(self) -> list["TrainingExamples"]:
@@ -172,7 +174,7 @@ class ExampleSource:
         return self._training.part(self._allowed)
 
     def for_detector(self, detector: Detector, *, needs_attacks: bool) -> TrainingExamples | None:
-        """None if it does not ask for self-made adversaries, or if too few were found."""
+        """Return the logged and self-made attacks for a detector, or None if there are too few."""
         makes = detector.always_self_trains or (
             not self._log and (detector.self_trains or needs_attacks)
         )
@@ -180,7 +182,7 @@ class ExampleSource:
         if makes:
             words = sorted({word.text.lower() for own in self._training.words for word in own})
             near = dict(detector.near_words(words))
-        # One that repairs undoes every typo, so it also gets errors and attacks that it cannot.
+        # A detector that repairs would undo every typo, so it also gets edits that it cannot undo.
         harder = makes and detector.repairs
         key = key_of(near), makes, harder
         if key not in self._made:

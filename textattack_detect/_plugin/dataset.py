@@ -97,7 +97,7 @@ def _hub_settings(arguments: Any) -> dict[str, Any]:
 
 
 def _identity(settings: dict[str, Any]) -> tuple[str, str | None]:
-    """Return a set's name and subset, without the owner that the hub added, as in `nyu-mll/glue`."""
+    """Return a set's name and subset, without an owner that the hub added: `nyu-mll/glue`."""
     owner, _, name = settings.get(_NAME, "").rpartition("/")
     return name if owner in _OWNERS else f"{owner}/{name}", settings.get("subset")
 
@@ -151,7 +151,7 @@ class ChosenDataset(textattack.datasets.Dataset):
 
 
 class AttackData:
-    """The data of a command. It is read at once, so a bad file is refused before the victim loads."""
+    """A command's data. It is read at once, so a bad file is refused before the victim loads."""
 
     def __init__(self, arguments: Any, options: Options) -> None:
         self._arguments = arguments
@@ -257,7 +257,7 @@ class AttackData:
             yield text_at(self.whole, places[number]), own[places[number]]
 
     def _wanted(self, classes: Mapping[str, int]) -> set[str]:
-        """Return the labels that --filter-by-labels keeps. It takes a label's name or its number."""
+        """Return the labels that --filter-by-labels keeps. It takes names and numbers."""
         given = {str(label).casefold() for label in self._arguments.filter_by_labels or ()}
         names = dict(enumerate(self._stock_names or ()))
 
