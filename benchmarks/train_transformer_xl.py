@@ -73,7 +73,9 @@ def train(network: Network, ids: torch.Tensor, starts: torch.Tensor, steps: int)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("output", type=Path)
     parser.add_argument("texts", type=Path, nargs="+", help="gzipped WikiText")
     parser.add_argument("--steps", type=int, default=1500)

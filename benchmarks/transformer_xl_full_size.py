@@ -67,7 +67,9 @@ def rank(model: TransformerXL, length: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("step", choices=["write", "read"])
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
