@@ -1,11 +1,15 @@
 """What a new Python process loads, and the hook that registers the plugin."""
 
 import os
+import pydoc
 import subprocess
 import sys
 
 import pytest
 from tiny_classifiers import fit_on
+
+import textattack_detect
+from textattack_detect import recipes
 
 
 def python(code, *, cwd, **variables):
@@ -76,3 +80,11 @@ def test_a_fault_in_the_plugin_leaves_the_host_usable(tmp_path):
     done = python("import textattack; print(textattack.usable)", cwd=tmp_path)
     assert done.stdout == "True\n"
     assert done.stderr == "textattack-detect: the plugin is off: RuntimeError('broken')\n"
+
+
+@pytest.mark.parametrize(("module", "name"), [(textattack_detect, "Monitor"), (recipes, "SEA")])
+def test_help_shows_the_names_that_are_imported_late(module, name):
+    page = pydoc.plain(pydoc.render_doc(module))
+    assert f"class {name}(" in page
+    for public in module.__all__:
+        assert f"{getattr(module, public).__name__}(" in page

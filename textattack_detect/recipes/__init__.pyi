@@ -1,0 +1,12 @@
+# The public names. Type checkers read this file, and so does lazy_loader in __init__.py.
+
+from ._alzantot import AlzantotTXL as AlzantotTXL
+from ._disguise import Disguise as Disguise
+from ._low_precision import with_quick_victim as with_quick_victim
+from ._padding import Padding as Padding
+from ._pruthi import PruthiGreedy as PruthiGreedy
+from ._pruthi import PruthiRandom as PruthiRandom
+from ._runner import build as build
+from ._sea import SEA as SEA
+from ._strict_goals import harder as harder
+from ._wrapper import wrap as wrap
