@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -357,7 +358,22 @@ def test_an_audit_of_the_first_version_continues_only_with_its_own_script(edited
     with pytest.raises(SystemExit, match="earlier state of the model"):
         audit(*QUICK)
     Path("filter.py").write_text(GUARDED_FILTER)
+    written = Path("rules_of_the_filter.py").stat().st_mtime
+    Path("rules_of_the_filter.py").write_text(RULES.replace('"")', '" ")'))
+    with pytest.raises(SystemExit, match="earlier state of the model"):
+        audit(*QUICK)
+    Path("rules_of_the_filter.py").write_text(RULES)
+    os.utime("rules_of_the_filter.py", (written, written))
     assert audit(*QUICK)["attacks"] == edited_filter["attacks"]
+
+
+def test_a_text_that_the_model_fails_on_does_not_end_the_audit(files, caplog):
+    odd = (
+        f"[-0.28, 1.28] if text == {files.message[3]!r} else pipeline.predict_proba([text + ''])[0]"
+    )
+    Path("filter.py").write_text(f"{FILTER}\npipeline = model\nmodel = lambda text: {odd}\n")
+    assert audit(*QUICK)["texts"] == len(files) - 1
+    assert "left out 1 text that the model has no answer for" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """A victim gives the answers of the user's classifier, and no text changes how another is read."""
 
+import copy
 import json
 import pickle
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,6 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -21,6 +22,7 @@ from stored_victims import (
     SCORED,
     TWO_LABELS,
     VICTIMS,
+    Cautious,
     cut_pipeline,
     fitted,
     trained,
@@ -28,13 +30,17 @@ from stored_victims import (
 from tiny_classifiers import LABELS, TEXTS, fit_on, settings_for
 from tiny_pipelines import PIPELINE
 
-from textattack_detect import DetectError, Monitor
+from textattack_detect import DetectError, Detector, Monitor
 from textattack_detect._heads import Head
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.victim import Victim
 
 DATA = Path(__file__).parents[1] / "data"
+NO_PREDICT = ("own-threshold", "percentages", "stray")
 MORE = {
+    "margins of each label": lambda: trained(
+        MultiOutputClassifier(SVC(probability=True, random_state=0)), TWO_LABELS
+    ),
     "forest, all labels": VICTIMS["forest"][0],
     "a margin that never applies": lambda: trained(
         OneVsRestClassifier(LinearSVC()), ONE_NEVER_APPLIES
@@ -61,7 +67,7 @@ def predictions(monitor, texts):
     return [found.prediction for found in monitor.score(texts)]
 
 
-@pytest.mark.parametrize("name", sorted({*VICTIMS, *MORE} - {"own-threshold", "percentages"}))
+@pytest.mark.parametrize("name", sorted({*VICTIMS, *MORE} - {*NO_PREDICT, "own-predict"}))
 def test_a_monitor_gives_the_classifier_s_own_answers(name, tmp_path):
     make, stated = VICTIMS.get(name) or (MORE[name], {})
     monitor = fitted(model := make(), **stated)
@@ -90,16 +96,21 @@ def test_a_threshold_of_the_user_s_is_reached_at_a_tie(tmp_path):
     assert blocked != (model.predict(SCORED)[:, 0] == 1).tolist()
 
 
-@pytest.mark.parametrize("version", [2, 3])
-@pytest.mark.parametrize("name", VICTIMS)
-def test_a_stored_monitor_opens_and_keeps_its_verdicts_where_they_were_right(
-    version, name, tmp_path
-):
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        (version, name)
+        for version in (2, 3)
+        for name in VICTIMS
+        if (version, name) != (3, "own-predict")
+    ],
+)
+def test_a_stored_monitor_opens_and_keeps_its_verdicts(version, name, tmp_path):
     folder, model = DATA / f"format-{version}/victims", VICTIMS[name][0]()
     stored = json.loads((folder / f"{name}.json").read_text())
     Monitor.load(folder / name, model).save(tmp_path)
     threshold = VICTIMS[name][1].get("threshold")
-    is_stated = name in ("own-threshold", "percentages")
+    is_stated = name in NO_PREDICT
     then = [tuple(answer) if isinstance(answer, list) else answer for answer, *_ in stored]
     expected = then if is_stated else own_answers(model, SCORED)
     assert (then == expected) == (is_stated or version > 2)
@@ -110,7 +121,7 @@ def test_a_stored_monitor_opens_and_keeps_its_verdicts_where_they_were_right(
         kept = [
             (each.flagged, pytest.approx(each.scores["softmax"], abs=1e-3)) == (flagged, score)
             for each, answer, (_, flagged, score) in zip(found, then, stored, strict=True)
-            if each.prediction == answer
+            if each.prediction == answer or name != "neighbours"
         ]
         assert all(kept) or (version, name) == (2, "cut-pipeline")
 
@@ -120,11 +131,6 @@ def test_a_stored_monitor_keeps_its_earlier_calibration():
     assert (monitor.fpr, monitor.undo_recalibration().fpr) == (0.1, 0.2)
     stored = json.loads((DATA / "format-2/victims/percentages.json").read_text())
     assert [each.flagged for each in monitor.score(SCORED)] == [own[1] for own in stored]
-
-
-class Cautious(LogisticRegression):
-    def predict(self, features):
-        return (self.predict_proba(features)[:, 1] >= 0.7).astype(int)
 
 
 def test_a_predict_of_its_own_stops_the_fit_unless_the_threshold_is_stated():
@@ -213,6 +219,38 @@ def test_a_text_with_an_odd_answer_fails_alone(kind, tmp_path):
         with pytest.raises((DetectError, KeyError)):
             each.score(["A secret"], strict=True)
         assert each.score(SCORED) == before
+
+
+def test_a_fit_and_a_recalibration_leave_out_a_text_with_an_odd_answer(caplog):
+    def model(texts):
+        # One in some hundred of the fit's own edits fails too.
+        strays = [zlib.crc32(text.encode()) % 97 == 0 and text not in TEXTS for text in texts]
+        odd = filter_that(ODD_ANSWERS["out of range"])
+        return odd(["secret" if stray else text for text, stray in zip(texts, strays, strict=True)])
+
+    class Learning(Detector):
+        def train(self, clean, attacked):
+            self.state["attacks"] = len(attacked)
+
+        def score(self, batch):
+            return -batch.probabilities.max(axis=1)
+
+    clean = [text for text in TEXTS if "secret" not in text]
+    monitor = Monitor.fit(
+        model, ["A secret", *clean[:300]], Learning, None, ["My secret", *clean[300:450]]
+    )
+    assert "left out 2 texts that the model has no answer for" in caplog.text
+    assert monitor.describe()["sizes"]["calibration"] == 150
+    assert (
+        monitor.recalibrate(["No secret", *clean[450:650]]).describe()["sizes"]["calibration"]
+        == 200
+    )
+
+
+def test_a_copy_of_a_monitor_has_a_threshold_of_its_own():
+    monitor = fitted(PIPELINE)
+    for twin in (copy.copy(monitor), copy.deepcopy(monitor)):
+        assert (twin.recalibrate(TEXTS[700:], 0.1).fpr, monitor.fpr) == (0.1, 0.2)
 
 
 def test_the_first_text_does_not_decide_the_kind_of_output():

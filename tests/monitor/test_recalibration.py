@@ -57,6 +57,20 @@ def test_a_sample_with_attacks_in_it_is_refused_unless_forced(attacks, protect, 
     assert flagged(monitor.recalibrate(sample, force=True), attacks) < 0.7
 
 
+def test_small_steps_cannot_add_up_to_a_ruin_and_a_forced_one_is_a_new_start(attacks):
+    monitor = fit()
+
+    def poison_slowly():
+        for count in range(18, len(attacks), 2):
+            monitor.recalibrate([*TEXTS[400:800], *attacks[:count]])
+
+    with pytest.raises(DetectError, match="may hold attacks"):
+        poison_slowly()
+    assert flagged(monitor, attacks) > 0.7
+    for force in (True, False):
+        monitor.recalibrate([*TEXTS[400:800], *attacks], force=force)
+
+
 def test_near_copies_count_once():
     monitor = fit()
     with pytest.raises(DetectError, match="no near-copies of each other, and there are 1"):
@@ -162,6 +176,8 @@ def test_words_that_are_listed_or_removed_meanwhile_stay_so(guard):
         assert Monitor.load("guard").allow_list == ("New", "Stays", "Theirs")
     guard(detector="mle")
     assert Monitor.load("guard").allow_list == ("New", "Stays", "Theirs")
+    guard("other", words=["Other"]).save("guard")
+    assert Monitor.load("guard").allow_list == ("New", "Other", "Stays", "Theirs")
 
 
 @pytest.mark.parametrize("is_late", [False, True])
@@ -183,6 +199,8 @@ def test_out_renews_an_earlier_copy_and_keeps_its_words(guard):
     main(["allow", "copy", "Zorblax"])
     main(["recalibrate", "guard", "later", "--out", "copy"])
     copy = Monitor.load("copy")
+    main(["recalibrate", "copy", "--undo"])
+    assert Monitor.load("copy").describe()["calibration_source"] == "recent"
     assert (copy.describe()["calibration_source"], copy.allow_list) == (
         "later",
         ("Qwix", "Zorblax"),

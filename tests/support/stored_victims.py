@@ -1,10 +1,11 @@
 """Classifiers whose answers the second format of monitors misread, and those monitors' maker.
 
-Run it from an empty folder under tests/data, once for a new format version. The monitors in
-format-2/victims were written by commit d888cc4.
+Run it in a folder under tests/data with the victims' names, once for a new format version. The
+monitors in format-2/victims were written by commit d888cc4.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,11 @@ def trained(last, labels):
     return make_pipeline(TfidfVectorizer(), last).fit(TEXTS[:400], labels[:400])
 
 
+class Cautious(LogisticRegression):
+    def predict(self, features):
+        return (self.predict_proba(features)[:, 1] >= 0.7).astype(int)
+
+
 def huber():
     return SGDClassifier("modified_huber", alpha=0.003, random_state=0)
 
@@ -39,6 +45,12 @@ def huber():
 def percentages():
     model = trained(LogisticRegression(C=10), LABELS)
     return lambda texts: 100 * model.predict_proba(texts)
+
+
+def with_a_stray():
+    """One of the calibration texts gets an answer that is no probability."""
+    model = trained(LogisticRegression(C=10), LABELS)
+    return lambda text: [-0.28, 1.28] if text == TEXTS[555] else model.predict_proba([text + ""])[0]
 
 
 def cut_pipeline():
@@ -65,6 +77,8 @@ VICTIMS = {
     "own-threshold": (lambda: trained(KNeighborsClassifier(5), TWO_LABELS), {"threshold": 0.7}),
     "percentages": (percentages, {}),
     "cut-pipeline": (cut_pipeline, {}),
+    "stray": (with_a_stray, {}),
+    "own-predict": (lambda: trained(Cautious(C=10), LABELS), {}),
 }
 
 
@@ -73,7 +87,8 @@ def fitted(model, **stated):
 
 
 def main():
-    for name, (make, stated) in VICTIMS.items():
+    for name in sys.argv[1:]:
+        make, stated = VICTIMS[name]
         monitor = fitted(make(), **stated)
         if hasattr(monitor, "undo_recalibration") and name == "percentages":
             monitor.recalibrate(TEXTS[760:], 0.1, force=True)

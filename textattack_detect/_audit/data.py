@@ -14,6 +14,7 @@ from textattack_detect._io import labels as labelling
 from textattack_detect._io.columns import NoLabels
 from textattack_detect._io.datasets import Examples, read_examples
 from textattack_detect._models import label_matching
+from textattack_detect._models.black_boxes import answered
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import splits
 from textattack_detect._text import Text, in_chunks
@@ -29,6 +30,8 @@ _UNWANTED = re.compile(
 )
 _RARE_SHARE = 1 / 3
 _CHUNK = 64
+# Testing, calibrating and fitting seldom get further into the shuffled texts than this.
+_MOST_USED = 10_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,8 @@ def for_victim(
     examples: Examples, victim: Victim, label_map: Mapping[str, str] | None, seed: int
 ) -> Data:
     texts = splits.shuffled(examples.texts, seed)
-    victim.outputs(texts[:_CHUNK])  # A black box shows its classes only when it is asked.
+    if victim.black_box:  # It also shows its classes only when it is asked.
+        texts = [*answered(victim.outputs, texts[:_MOST_USED]), *texts[_MOST_USED:]]
     victim.require_own_answers(texts)
     names = victim.classes.names
     if examples.labels is None:

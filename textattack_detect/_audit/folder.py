@@ -96,8 +96,11 @@ class Folder:
         """Refuse to continue for a black box that has changed. The key covers only weights."""
         progress = self.progress
         if progress.version == 1 and (self.guard / MANIFEST).exists():
-            script = manifest_of(self.guard).victim_script
-            is_same = not (script and victim.script) or script.digest == victim.script.digest
+            # That version kept no hash of the model's files, so they must be older than its guard.
+            fitted_at = (self.guard / ARRAYS).stat().st_mtime
+            is_same = all(path.stat().st_mtime <= fitted_at for path in victim.inputs[1:])
+            if (script := manifest_of(self.guard).victim_script) and victim.script:
+                is_same &= script.digest == victim.script.digest
         else:
             is_same = progress.files == victim.files and _is_close(progress.reactions, reactions)
         if not is_same:

@@ -8,7 +8,7 @@ import importlib.util
 import os
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -77,18 +77,24 @@ def module_of(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
-def inputs_digest(module: ModuleType) -> str:
-    """A hash of a script, its own modules and the files that it read, such as a stored model.
-
-    Comments and the files' places do not count.
-    """
+def inputs_of(module: ModuleType) -> list[Path]:
+    """Return a script, its own modules and the files that it read, such as a stored model."""
     script = Path(module.__file__ or "")
-    inputs = [ast.unparse(_parsed(file)) for file in own_modules(script)]
-    for name, is_written in vars(module)[_OPENED].items():
-        if not is_written and _is_input(path := Path(name).resolve(), script.parent):
-            with path.open("rb") as file:
-                inputs.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return key_of(sorted(inputs))
+    opened = vars(module)[_OPENED]
+    read = {Path(name).resolve() for name, is_written in opened.items() if not is_written}
+    return [*own_modules(script), *sorted(path for path in read if _is_input(path, script.parent))]
+
+
+def digest_of(inputs: Iterable[Path]) -> str:
+    """Hash these files. Their places, and the comments of Python files, do not count."""
+
+    def content(path: Path) -> str:
+        if path.suffix == ".py":
+            return ast.unparse(_parsed(path))
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return key_of(sorted(map(content, inputs)))
 
 
 def _is_input(path: Path, home: Path) -> bool:

@@ -1,17 +1,17 @@
 """Any classifier that gives only scores: a function, a scikit-learn model or a user's wrapper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pydantic
 import torch
 
-from textattack_detect._console import progress
+from textattack_detect._console import counted, notice, progress
 from textattack_detect._errors import IN_THE_MODEL, DetectError, brief, place_of, raised_at
 from textattack_detect._heads import Head
 from textattack_detect._models.estimators import Estimator, is_estimator
-from textattack_detect._text import Text, fields, from_fields
+from textattack_detect._text import Text, fields, from_fields, in_chunks
 
 CERTAIN = 800.0
 """The logit that stands for a probability of 1. It is finite, and still rounds back to 1."""
@@ -21,7 +21,7 @@ _SCIKIT_LEARN_BATCH = 1024
 _ROUNDING = 1e-6
 # A row of probabilities may miss 1 by this much, which admits half precision and rounded outputs.
 _SUM_TOLERANCE = 0.02
-# Logits leave the range from 0 to 1 for more than this share of the texts.
+# Odd answers for up to this share of the texts are strays, and do not show what the model gives.
 _STRAY_SHARE = 0.05
 _PROBES = (
     "This is the best thing that I have seen all year.",
@@ -40,6 +40,8 @@ class OutputKind(pydantic.BaseModel, frozen=True, extra="forbid"):
     """None leaves it to the model's first answers."""
     follows_predict: bool = False
     """Whether a scikit-learn model's own `predict` decides the class."""
+    always_predicts: bool = False
+    """Whether `predict` is asked about every text, since no fit has compared it with the scores."""
 
 
 class UnreadableOutput(DetectError):
@@ -64,6 +66,34 @@ def victim_fault(error: BaseException | None) -> str | None:
             return f"the model failed ({place_of(error)})"
         error = error.__cause__
     return None
+
+
+def unanswered(ask: Callable[[list[Text]], object], texts: Sequence[Text]) -> set[Text]:
+    """Return the texts on which a black box fails. If they are many, its error is raised."""
+    failed: set[Text] = set()
+
+    def search(part: list[Text]) -> None:
+        try:
+            ask(part)
+        except Exception as error:
+            if victim_fault(error) is None or len(failed) > _STRAY_SHARE * len(texts):
+                raise
+            if half := len(part) // 2:
+                search(part[:half])
+                search(part[half:])
+            else:
+                failed.update(part)
+
+    for chunk in in_chunks(texts):
+        search(chunk)
+    return failed
+
+
+def answered(ask: Callable[[list[Text]], object], texts: Sequence[Text]) -> list[Text]:
+    """Return the texts without those on which a black box fails, and say how many those are."""
+    if failed := unanswered(ask, texts):
+        notice(f"left out {counted(len(failed), 'text')} that the model has no answer for.")
+    return [text for text in texts if text not in failed]
 
 
 class BlackBox:
@@ -92,6 +122,7 @@ class BlackBox:
             self.output_kind = OutputKind(
                 scale="logits" if estimator.gives_logits else "probabilities",
                 follows_predict=follows,
+                always_predicts=bool(output_kind and output_kind.always_predicts),
             )
 
     @property

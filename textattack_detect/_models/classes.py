@@ -105,15 +105,20 @@ class Classes:
         return shifted.topk(2).values.diff()[:, 0] > -_TIE
 
     def moved_to(self, outputs: torch.Tensor, answers: Sequence[Answer]) -> torch.Tensor:
-        """The nearest outputs that give these answers."""
+        """Return outputs that give these answers with the same confidence.
+
+        A label on the wrong side of its threshold is mirrored, and a wanted class trades places
+        with the leading one.
+        """
         shifted = self._shifted(outputs)
         wanted = torch.tensor([np.isin(range(self._size), own).tolist() for own in answers])
         if self.kind == "multi-label":
-            is_wrong = wanted != (shifted > 0)
-            moves = (torch.where(wanted, 10 * _TIE, -10 * _TIE) - shifted) * is_wrong
+            mirrored = shifted.abs().clamp(min=10 * _TIE) * torch.where(wanted, 1, -1)
+            moves = (mirrored - shifted) * (wanted != (shifted > 0))
         else:
-            is_behind = wanted & (torch.arange(self._size) != shifted.argmax(1, keepdim=True))
-            moves = (shifted.amax(1, keepdim=True) + 10 * _TIE - shifted) * is_behind
+            leads = torch.arange(self._size) == shifted.argmax(1, keepdim=True)
+            gaps = (shifted.amax(1, keepdim=True) + 10 * _TIE - shifted) * (wanted & ~leads)
+            moves = gaps - leads * (gaps.sum(1, keepdim=True) - 10 * _TIE).clamp(min=0)
         return outputs + (moves.diff() if outputs.shape[1] == 1 else moves)
 
     def class_of(self, answer: Answer | Sequence[int] | None) -> int:

@@ -35,7 +35,8 @@ class Estimator:
         if not hasattr(self._model, "classes_"):
             raise DetectError(f"the {type(model).__name__} has no classes; fit it first.")
         self._methods = methods
-        self._method = self._decisive = methods[-1 if _predicts_by_margin(last) else 0]
+        self._decisive = "decision_function" if _predicts_by_margin(last) else methods[0]
+        self._method = self._decisive if self._decisive in methods else methods[0]
         classes = self._model.classes_
         if getattr(last, "decision_function_shape", "") == "ovo" and len(classes) > 2:
             raise DetectError('the SVC scores pairs of classes; set decision_function_shape="ovr".')
@@ -103,7 +104,7 @@ class Estimator:
 
 def _predicts_by_margin(last: Any) -> bool:
     """Tell whether `predict` goes by a margin, which the model's probabilities can contradict."""
-    if type(last).__name__ == "OneVsRestClassifier":
+    if type(last).__name__ in ("OneVsRestClassifier", "MultiOutputClassifier", "ClassifierChain"):
         return any(_predicts_by_margin(_last_step(own)) for own in last.estimators_)
     is_svc = getattr(last, "probability", None) is True
     return is_svc or getattr(last, "response_method", None) == "decision_function"

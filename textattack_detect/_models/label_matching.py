@@ -134,7 +134,7 @@ def require_skill(victim: Victim, examples: Iterable[tuple[Text, int]]) -> None:
             return
     raise DetectError(
         f"{victim.name} is no better than chance on the labels: it gets "
-        f"{right.sum() / len(sample):.0%} of {len(sample):,} texts right, drawn evenly from the "
+        f"{np.mean(right / sizes):.0%} of a class's texts right on average, over {len(present)} "
         "classes. Check --label-column and --label-map, and that each class keeps its place in "
         "the model's outputs. To audit without labels, give --label-column none."
     )

@@ -4,6 +4,7 @@ import copy
 import functools
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,10 @@ class Victim:
         self.source = source
         """The hub name or folder that is known to give these weights."""
         self.script: scripts.Script | None = None
+        self.inputs: list[Path] = []
+        """For a black box, that script and the user's files that it imported or read."""
         self.files: str | None = None
-        """For a black box, a hash of that script and of the user's files that it read."""
+        """A hash of those files."""
         self.pipeline: Any = None
         """The transformers pipeline that the encoder stands for."""
         self.rule: Rule = reading_of
@@ -107,7 +110,9 @@ class Victim:
             )
         victim = cls.of(getattr(module, name or "model"), head)
         victim.script = scripts.Script.of(expanded(file), name or "model")
-        victim.files = scripts.inputs_digest(module) if victim.black_box else None
+        if victim.black_box:
+            victim.inputs = scripts.inputs_of(module)
+            victim.files = scripts.digest_of(victim.inputs)
         return victim
 
     def with_head(self, head: Head) -> "Victim":
@@ -190,7 +195,8 @@ class Victim:
         if box.estimator and box.output_kind.follows_predict:
             # `predict` is asked where the scores tie, and for every text if it goes by other
             # scores.
-            is_open = self.classes.is_tied(outputs) | (not box.estimator.is_decisive)
+            asks_all = box.output_kind.always_predicts or not box.estimator.is_decisive
+            is_open = self.classes.is_tied(outputs) | asks_all
             if rows := is_open.nonzero()[:, 0].tolist():
                 answers = box.estimator.answers([texts[row] for row in rows])
                 outputs[rows] = self.classes.moved_to(outputs[rows], answers)

@@ -15,6 +15,7 @@ from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import answered
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.fit_cache import FitCache
@@ -53,9 +54,10 @@ class Fitter:
 
         This asks the victim about many texts, so it waits until every detector has been checked.
         """
+        splits = self._given if self._victim.black_box is None else self._answered()
         if not self._victim.classes.protected:
-            return self._given
-        splits = for_protection(self._given, lambda texts: self.probes.of(texts).blocked)
+            return splits
+        splits = for_protection(splits, lambda texts: self.probes.of(texts).blocked)
         if len(splits.calibration) < texts_needed(self._fpr):
             raise DetectError(
                 f"the victim allows only {len(splits.calibration)} of the calibration texts, and a "
@@ -66,9 +68,8 @@ class Fitter:
 
     @functools.cached_property
     def reference(self) -> Batch:
-        # With protected classes, `splits` has asked the victim already, and those answers are
-        # reused.
-        is_known = self._victim.classes.protected
+        # In these cases `splits` has asked the victim already, and its answers are reused.
+        is_known = self._victim.classes.protected or self._victim.encoder is None
         return self.probes.of(self.splits.fit) if is_known else Batch(self.splits.fit, self._victim)
 
     @functools.cached_property
@@ -89,6 +90,17 @@ class Fitter:
     def fitted(self, name: str, detector: Detector) -> tuple[Fitted, NDArray[np.float64]]:
         """The fitted detector, and its scores on the calibration texts."""
         return self._cache.fitted(name, detector, self._fit)
+
+    def _answered(self) -> Splits:
+        """Return the given splits without the texts on which a black box fails."""
+        given = self._given
+        texts = [*given.fit, *given.training, *given.calibration]
+        texts += [record.perturbed for record in given.attacks]
+        kept = set(answered(lambda part: self.probes.of(part).predictions, texts))
+        roles = {role: [t for t in own if t in kept] for role, own in given.roles.items()}
+        failed = set(texts) - kept
+        attacks = [r for r in given.attacks if failed.isdisjoint((r.original, r.perturbed))]
+        return Splits(**roles, attacks=attacks)
 
     def _fit(self, name: str, detector: Detector) -> Fitted:
         # This refuses an unusable attack log before the long work starts.

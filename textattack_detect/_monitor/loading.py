@@ -31,7 +31,7 @@ from textattack_detect._monitor.manifest import (
     Manifest,
     state_key,
 )
-from textattack_detect._monitor.state import EarlierCalibration, MonitorState, SavedState, SeenTexts
+from textattack_detect._monitor.state import Calibration, MonitorState, SavedState, SeenTexts
 from textattack_detect._settings import explained
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import EARLIER_METHODS
@@ -84,6 +84,12 @@ def manifest_of(folder: Path) -> Manifest:
     """Read a monitor's manifest without loading any model."""
     with _opening(folder):
         return _read(folder)[0]
+
+
+def calibrations_of(folder: Path) -> list[Calibration]:
+    """Read a monitor's calibrations, the current one last, without loading any model."""
+    with _opening(folder):
+        return _calibrations(*_read(folder)[:2])
 
 
 @contextlib.contextmanager
@@ -144,18 +150,7 @@ def _state(
         detector = registry.configured(registry.new(kind), settings, entry.name)
         detector.seed = manifest.seed
         fitted.append(Fitted.restored(detector, entry, arrays))
-
-    def calibration(start: str, source: str, fpr: float) -> EarlierCalibration:
-        columns = ["baseline", *(f"calibration/{each.name}" for each in fitted)]
-        scores = np.stack([arrays[start + column] for column in columns], axis=1)
-        if not np.isfinite(scores).all() or len(scores) < texts_needed(fpr):
-            raise ValueError("its calibration scores do not fit its manifest")
-        seen = arrays[f"{start}seen/calibration"]
-        return EarlierCalibration(scores[:, 1:], scores[:, 0], seen, source, fpr)
-
-    current = calibration("", manifest.calibration_source, manifest.fpr)
-    if len(current.baseline) != manifest.sizes["calibration"]:
-        raise ValueError("its calibration scores do not fit its manifest")
+    *earlier, current = _calibrations(manifest, arrays)
     hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
     state = MonitorState(
         victim=_victim(
@@ -174,12 +169,25 @@ def _state(
         revisions=manifest.revisions,
         allow_list=AllowList.of(manifest.allow_list),
         fitted_as=manifest.fitted_as,
-        earlier=tuple(
-            calibration(f"earlier/{number}/", entry.source, entry.fpr)
-            for number, entry in enumerate(manifest.earlier_calibrations)
-        ),
+        earlier=tuple(earlier),
     )
     return migrations.as_fitted(state)
+
+
+def _calibrations(manifest: Manifest, arrays: storage.Arrays) -> list[Calibration]:
+    """Return the replaced calibrations in their order, and then the current one."""
+    earlier = enumerate(manifest.earlier_calibrations)
+    places = {f"earlier/{number}/": (entry.source, entry.fpr) for number, entry in earlier}
+    places[""] = manifest.calibration_source, manifest.fpr
+    columns, found = ["baseline", *(f"calibration/{e.name}" for e in manifest.detectors)], []
+    for start, (source, fpr) in places.items():
+        scores = np.stack([arrays[start + column] for column in columns], axis=1)
+        size = len(scores) if start else manifest.sizes["calibration"]
+        if not (np.isfinite(scores).all() and len(scores) == size >= texts_needed(fpr)):
+            raise ValueError("its calibration scores do not fit its manifest")
+        hashes = arrays[f"{start}seen/calibration"]
+        found.append(Calibration(scores[:, 1:], scores[:, 0], hashes, source, fpr))
+    return found
 
 
 def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -> type[Detector]:

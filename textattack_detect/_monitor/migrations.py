@@ -1,6 +1,7 @@
 """Open the monitors of earlier releases, so that they give the verdicts that they gave then."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -99,8 +100,16 @@ def migrated(
     check(dataclasses.replace(state, victim=as_then))
     box = today.black_box
     if box and box.estimator and box.estimator.has_thresholds(today.head.threshold):
-        # It keeps the scores that it was calibrated on, except where they contradict `predict`.
-        today = today.with_outputs(OutputKind(scale=box.output_kind.scale, follows_predict=True))
+        # It keeps the confidences that it was calibrated on, and `predict` gives the class.
+        today = today.with_outputs(
+            OutputKind(scale=box.output_kind.scale, follows_predict=True, always_predicts=True)
+        )
+    elif box and box.output_kind.scale == "probabilities" and _was_calibrated_on_logits(state):
+        today = today.with_outputs(OutputKind(scale="logits"))
+        notice(
+            "this monitor's fit took the model's probabilities for logits after one odd answer. "
+            "They are still read so, to hold its threshold. A new fit will catch more."
+        )
     state = dataclasses.replace(state, victim=today)
     if version == 2 and today is then:
         return state
@@ -111,6 +120,17 @@ def migrated(
     ]
     identity = dataclasses.replace(Identity.of(state.victim, probes), name=state.identity.name)
     return dataclasses.replace(state, identity=identity, fitted=fitted)
+
+
+def _was_calibrated_on_logits(state: MonitorState) -> bool:
+    """Tell whether a stray output made the fit put probabilities through a softmax.
+
+    Only strays are then surer than softmax([0, 1]), and the probes, which were asked first.
+    """
+    surest = 1 / (1 + math.exp(-1)) + 1e-6
+    is_flat = np.quantile(1 - state.baseline, 0.99) <= surest
+    sure_probes = np.mean(np.max(state.identity.probabilities, axis=1) > surest)
+    return bool(is_flat and sure_probes >= 0.25 and not state.victim.head.threshold)
 
 
 def clear_first_cache() -> None:

@@ -1,6 +1,7 @@
 """The monitor: detectors fitted to one victim, with a calibrated verdict."""
 
 import contextlib
+import copy
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -140,9 +141,9 @@ class Monitor:
     def save(self, folder: str | os.PathLike[str], *, replace: bool | None = None) -> None:
         """Write JSON and safetensors to a new folder, or over an earlier monitor.
 
-        Words that were put on the allow-list there since this monitor was loaded are kept, and a
-        new fit keeps the whole list. If someone has saved another fit or calibration there since,
-        the save is refused.
+        The words on that monitor's allow-list are kept, except those that were removed from this
+        one after it was loaded from there. If someone has saved another fit or calibration there
+        since that load, the save is refused.
 
         Args:
             replace: True overwrites any monitor and its list. False refuses one of another fit.
@@ -273,6 +274,13 @@ class Monitor:
     def __repr__(self) -> str:
         victim = self._state.identity.name
         return f"<Monitor of {victim!r}: {', '.join(self.detectors)}; fpr={self.fpr:g}>"
+
+    def __copy__(self) -> Self:
+        return type(self)(self._state)
+
+    def __deepcopy__(self, _memo: object) -> Self:
+        """Return a copy that shares the models, which no method of a monitor changes."""
+        return copy.copy(self)
 
     def __reduce__(self) -> NoReturn:
         raise DetectError(

@@ -11,6 +11,7 @@ from textattack_detect._console import counter, notice
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import answered
 from textattack_detect._monitor import calibration, fitting, splits
 from textattack_detect._monitor.calibration import Scores
 from textattack_detect._monitor.calibration_texts import (
@@ -18,13 +19,12 @@ from textattack_detect._monitor.calibration_texts import (
     HeldOut,
     without_near_copies,
 )
-from textattack_detect._monitor.state import EarlierCalibration, MonitorState
+from textattack_detect._monitor.state import Calibration, MonitorState, kept
 from textattack_detect._monitor.training_examples import adversaries
 from textattack_detect._text import Text, fields, in_chunks
 from textattack_detect.detectors import Softmax
 
 _SIZES_USED = 5
-_KEPT_CALIBRATIONS = 10
 # A threshold ruins a guard if it adds this share of false alarms, or loses this share of attacks.
 _RUIN = 0.2
 _ATTACKED_TEXTS = 100
@@ -47,6 +47,8 @@ def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -
     if len(distinct) < len(texts):
         why = "which is enough" if len(distinct) == most else "as the others are near-copies"
         notice(f"using {len(distinct):,} of the {len(texts):,} texts, {why}.")
+    if state.victim.black_box:
+        distinct = answered(state.victim.outputs, distinct)
     scores, blocked = _scored(state, distinct)
     allowed, scores = list(itertools.compress(distinct, ~blocked)), scores[~blocked]
     _require_enough(len(allowed), fpr, "texts that the model allows")
@@ -57,14 +59,13 @@ def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -
         targets = itertools.compress(allowed, ~flagged)
         targets = itertools.compress(distinct, blocked) if state.victim.protects else targets
         _require_sound(state, scores[:, 1:], fpr, list(targets)[:_ATTACKED_TEXTS])
-    replaced = EarlierCalibration(
+    replaced = Calibration(
         state.calibration,
         state.baseline,
         state.seen.hashes["calibration"],
         state.calibration_source,
         state.fpr,
     )
-    earlier = (*state.earlier, replaced)
     return dataclasses.replace(
         state,
         calibration=scores[:, 1:],
@@ -72,8 +73,7 @@ def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -
         calibration_source=clean.source,
         seen=state.seen.with_role("calibration", allowed),
         fpr=fpr,
-        # The calibration of the fit itself is never dropped.
-        earlier=(earlier[0], *earlier[1:][1 - _KEPT_CALIBRATIONS :]),
+        earlier=kept([*state.earlier, replaced]),
     )
 
 
@@ -108,25 +108,36 @@ def _flagged(scores: Scores, clean: Scores, fpr: float) -> float:
 def _require_sound(state: MonitorState, new: Scores, fpr: float, targets: list[Text]) -> None:
     """Refuse a sample whose threshold flags ordinary text, or lets attacks through.
 
-    Both thresholds are taken at the new rate, so that only the sample is judged.
+    All thresholds are taken at the new rate, so that only the sample is weighed. The harm is
+    counted from the present calibration, and also from the fit's, or small steps could add up. A
+    present one that is itself that far from the fit's was forced, and then counts alone.
     """
-    old = state.calibration
-    if (alarms := _flagged(old, new, fpr)) > fpr + _RUIN:
-        raise DetectError(
-            f"a threshold from this sample would flag {alarms:.0%} of the texts that the monitor "
-            f"is calibrated on now, so the sample is far more uniform than those. {_ADVICE}"
-        )
-    if (suspect := _flagged(new, old, fpr)) <= 1.5 * fpr:
+    present = state.calibration
+    first = state.earlier[0].calibration if state.earlier else present
+
+    def floods(clean: Scores, candidate: Scores) -> bool:
+        return _flagged(clean, candidate, fpr) > fpr + _RUIN
+
+    for old in [present] if floods(first, present) else [present, first]:
+        if floods(old, new):
+            raise DetectError(
+                f"a threshold from this sample would flag {_flagged(old, new, fpr):.0%} of the "
+                f"texts that the monitor was calibrated on, so it is far more uniform. {_ADVICE}"
+            )
+    suspect = _flagged(new, present, fpr)
+    if max(suspect, _flagged(new, first, fpr)) <= 1.5 * fpr:
         return
     attacks = _attacks_on(state, targets)
     if len(attacks) >= _FEWEST_ATTACKS:
         scores = _scored(state, attacks)[0][:, 1:]
-        then, now = _flagged(scores, old, fpr), _flagged(scores, new, fpr)
+        at_fit, then, now = (_flagged(scores, own, fpr) for own in (first, present, new))
+        then = max(then, at_fit) if at_fit - then < _RUIN else then
         is_ruin = then - now >= _RUIN
         harm = f"catch {now:.0%} of {len(attacks)} trial attacks, in place of {then:.0%}"
     else:
-        is_ruin = suspect > 2 * fpr and alarms < fpr / 10
-        harm = "pass texts that are more suspect than nearly all of the present calibration's"
+        old = first if _flagged(first, present, fpr) >= fpr / 10 else present
+        is_ruin = _flagged(new, old, fpr) > 2 * fpr and _flagged(old, new, fpr) < fpr / 10
+        harm = "pass texts that are more suspect than nearly all that it was calibrated on"
     if is_ruin:
         raise DetectError(
             f"a threshold from this sample would {harm}. The sample may hold attacks: score it, "

@@ -19,7 +19,7 @@ from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.fitted import Fitted, columns
-from textattack_detect._monitor.loading import manifest_of
+from textattack_detect._monitor.loading import calibrations_of, manifest_of
 from textattack_detect._monitor.manifest import (
     ARRAYS,
     MANIFEST,
@@ -29,7 +29,7 @@ from textattack_detect._monitor.manifest import (
     is_bundled_model,
     state_key,
 )
-from textattack_detect._monitor.state import MonitorState, SavedState
+from textattack_detect._monitor.state import MonitorState, SavedState, kept
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors._base import Detector
 
@@ -105,9 +105,8 @@ def _over_earlier(state: MonitorState, folder: Path, may_replace: bool) -> Monit
         )
     if not (known or may_replace):
         require_same_fit(folder, [fitted.stored()[0] for fitted in state.fitted])
-    elif not known and (state.folders or state.allow_list.entries):
-        # A copy of another monitor, or a fit with a list of its own, replaces the list too.
-        return state
+        # Undoing this save should bring back the folder's own threshold.
+        state = dataclasses.replace(state, earlier=kept(calibrations_of(folder)))
     try:
         theirs = stored_list(folder).entries
     except DetectError as error:

@@ -15,6 +15,8 @@ from textattack_detect._monitor.manifest import VERSION
 from textattack_detect._text import Text, digest, group_key, privacy
 from textattack_detect._text.allow_list import AllowList
 
+_KEPT_CALIBRATIONS = 10
+
 
 @dataclass(frozen=True)
 class SeenTexts:
@@ -45,14 +47,19 @@ class SeenTexts:
         return np.array([digest(self.key(text)) for text in texts], dtype=np.uint64)
 
 
-class EarlierCalibration(NamedTuple):
-    """What a recalibration replaced, under the names that `MonitorState` has for it."""
+class Calibration(NamedTuple):
+    """One set of calibration texts with its rate, under the names that `MonitorState` uses."""
 
     calibration: NDArray[np.float64]
     baseline: NDArray[np.float64]
     hashes: NDArray[np.uint64]
     calibration_source: str
     fpr: float
+
+
+def kept(earlier: Sequence[Calibration]) -> tuple[Calibration, ...]:
+    """Return the latest of these calibrations, and always the first, which is the fit's."""
+    return (earlier[0], *earlier[1:][1 - _KEPT_CALIBRATIONS :])
 
 
 class SavedState(NamedTuple):
@@ -82,7 +89,7 @@ class MonitorState:
     allow_list: AllowList = field(default_factory=AllowList)
     fitted_as: int = VERSION
     """The format of the release that fitted it."""
-    earlier: tuple[EarlierCalibration, ...] = ()
+    earlier: tuple[Calibration, ...] = ()
     """The calibrations that were replaced, with the latest last."""
     folders: Mapping[Path, SavedState] = field(default_factory=dict)
     """What each folder last held, so that a save notices others' writes. This is not stored."""

@@ -20,6 +20,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import unanswered
 from textattack_detect._monitor.splits import MIN_ATTACKS, attack_names
 from textattack_detect._text import Text, match_key
 from textattack_detect._text.words import Word, is_stop_word, replace
@@ -78,7 +79,10 @@ def adversaries(
         searches.append(_Search(batch.texts[row], waiting, change, row % 3 > 0, starts[row]))
     for number in progress(range(_ROUNDS + _LAST_ROUNDS), "Making adversaries"):
         tried = [(r, e) for r, each in enumerate(searches) for e in each.tries(number)]
-        outputs = batch.probabilities_of([batch.edited(row, edits) for row, edits in tried])
+        edited = [batch.edited(row, edits) for row, edits in tried]
+        failed = unanswered(batch.probabilities_of, edited)
+        tried = [own for own, text in zip(tried, edited, strict=True) if text not in failed]
+        outputs = batch.probabilities_of([text for text in edited if text not in failed])
         after = margins(log_of(outputs), batch.predictions[[row for row, _ in tried]])
         for (row, edits), margin in zip(tried, after, strict=True):
             if margin < searches[row].margin:
@@ -109,6 +113,8 @@ def harmless(
         words = clean.words[row]
         errors = corrupter.blunders([word.text for word in words])
         made.append((row, clean.edited(row, {words[n]: error for n, error in errors.items()})))
+    failed = unanswered(clean.probabilities_of, [text for _, text in made])
+    made = [(row, text) for row, text in made if text not in failed]
     rows = [row for row, _ in made]
     kept = clean.of(text for _, text in made).predictions == clean.predictions[rows]
     return [
