@@ -1,13 +1,37 @@
-"""Where fits and other results worth keeping are cached."""
+"""The cache of fits and other results: where it lies, what names an entry, and its size limit.
 
+The user chooses its folder, so only entries with names like ours are ever deleted.
+"""
+
+import contextlib
 import functools
 import hashlib
 import json
+import math
 import os
+import re
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
+
+from textattack_detect._errors import DetectError
 
 _PACKAGE = Path(__file__).parent
+
+_KINDS = ("detectors", "paraphrases", "translators", "word-vectors")
+RETIRED_KINDS = ("fits", "sea")
+"""The first release wrote these. They are no longer read, and hold rare words of users' texts."""
+LIMIT_VARIABLE = "TEXTATTACK_DETECT_CACHE_GB"
+_DEFAULT_GB = 5
+# An entry's name, or that of a draft which a killed run has left.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}|\.[0-9a-f]{32}\.[0-9a-f]{8}(\.earlier)?")
+
+
+class CacheEntry(NamedTuple):
+    last_used: float
+    path: Path
+    size: int
 
 
 def cache_root() -> Path:
@@ -16,7 +40,7 @@ def cache_root() -> Path:
 
 
 def key_of(determined_by: object) -> str:
-    """A name for a result, from everything (as JSON) that determines it."""
+    """Return a name for a result: the hash of everything that determines it, given as JSON."""
     description = json.dumps(determined_by, sort_keys=True)
     return hashlib.sha256(description.encode()).hexdigest()[:32]
 
@@ -27,10 +51,53 @@ def cache_path(kind: str, determined_by: object) -> Path:
 
 @functools.cache
 def code_digest() -> str:
-    """A hash of the package's code, for caches that may be lost. Results go by versions."""
+    """Hash the package's code, for caches that may be lost. Stored results go by versions."""
     return source_digest([*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("_resources/*.txt")])
 
 
 def source_digest(files: Iterable[Path]) -> str:
-    """The same wherever the files lie, and whatever ends their lines."""
+    """Hash the files' text. Neither their paths nor their line ends change the hash."""
     return key_of(sorted(path.read_text("utf-8", "replace") for path in files))
+
+
+def size_limit() -> float:
+    """Return the most bytes that the cache may hold."""
+    given = os.environ.get(LIMIT_VARIABLE) or str(_DEFAULT_GB)
+    with contextlib.suppress(ValueError):
+        if 0 <= (gigabytes := float(given.lower().removesuffix("gb"))) < math.inf:
+            return gigabytes * 1e9
+    raise DetectError(f"{LIMIT_VARIABLE} must be a number of gigabytes, such as 5: {given!r}.")
+
+
+def cache_entries(kinds: tuple[str, ...] = (*_KINDS, *RETIRED_KINDS)) -> list[CacheEntry]:
+    """Return the entries of these kinds, the least recently used first."""
+    found = []
+    for path in (path for kind in kinds for path in (cache_root() / kind).glob("*")):
+        if _ENTRY_NAME.fullmatch(path.name):
+            with contextlib.suppress(OSError):  # Another run may be replacing it.
+                files = list(path.iterdir()) if path.is_dir() else [path]
+                size = sum(file.stat().st_size for file in files)
+                found.append(CacheEntry(path.stat().st_mtime, path, size))
+    return sorted(found)
+
+
+def note_use(path: Path) -> None:
+    """Mark an entry as just used, so that it is deleted last."""
+    with contextlib.suppress(OSError):
+        os.utime(path)
+
+
+def make_room(keep: Path | None = None) -> None:
+    """Delete the oldest entries until the rest fit, but never `keep`."""
+    found = cache_entries()
+    excess = sum(entry.size for entry in found) - size_limit()
+    for entry in found:
+        if excess > 0 and entry.path != keep and remove_entry(entry):
+            excess -= entry.size
+
+
+def remove_entry(entry: CacheEntry) -> bool:
+    """Try to delete the entry, and return whether it is gone."""
+    with contextlib.suppress(OSError):
+        shutil.rmtree(entry.path) if entry.path.is_dir() else entry.path.unlink()
+    return not entry.path.exists()

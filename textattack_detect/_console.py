@@ -13,9 +13,10 @@ from tqdm import tqdm
 
 _Item = TypeVar("_Item")
 _QUIET_SECONDS = 3.0
-# An attack's queries come in batches under this size, and it has a bar of its own.
+# So few texts get no bar. An attack's queries come in such batches, and it has its own bar.
 _ONE_QUERY_BATCH = 64
-# Sets our lines under a printed result apart from its text, also for the log reader.
+# This marks our lines under a printed result, so that neither a person nor the log reader takes
+# them for a part of its text.
 LINE_PREFIX = "[detect] "
 
 FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
@@ -39,12 +40,12 @@ def progress(items: Iterable[_Item], description: str, total: int | None = None)
 
 
 def hide_progress() -> None:
-    """For a service, whose standard error is a log."""
+    """Turn all bars off, as a service must, whose standard error is a log."""
     _bars["disable"] = True
 
 
 def counter(description: str, total: int | None) -> "tqdm[NoReturn]":
-    """The same bar, counting texts by `update`."""
+    """Return a bar like that of `progress`, which counts texts through `update`."""
     hidden: dict[str, Any] = {"disable": True} if total and total <= _ONE_QUERY_BATCH else {}
     return tqdm(desc=description, total=total, unit=" texts", **(_bars | hidden))
 
@@ -54,11 +55,12 @@ def counted(number: int, noun: str) -> str:
 
 
 def inert(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    """Put an apostrophe before a cell that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if FORMULA.match(cell) or cell.startswith("'") else cell
 
 
 def markdown_text(text: str) -> str:
+    """Escape the text, so that Markdown shows it as it is."""
     return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(text))
 
 
@@ -75,6 +77,7 @@ def printable(text: str) -> str:
 
 
 def say(line: str) -> None:
+    """Print a line about a command's progress on standard error."""
     print(printable(line), file=sys.stderr, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""Defaults that the API and both commands share. Light enough for `--help` to import."""
+"""Defaults that the API and both commands share. It imports nothing, so `--help` can use it."""
 
 DEFAULT_DETECTORS = ("combined",)
 DEFAULT_FPR = 0.05
@@ -30,7 +30,7 @@ FIGURES = {
         for rate in (1, 5, 10)
     },
 }
-"""What a table of detectors by attacks can show: by key, its title and its meaning."""
+"""The title and the meaning of each figure that a table of detectors by attacks can show."""
 
 AUDIT_MINUTES = 15.0
 AUDIT_FAMILIES = {
@@ -40,8 +40,10 @@ AUDIT_FAMILIES = {
     "synonyms": "alzantot-txl",
     "paraphrases": "sea",
 }
-"""With their recipes. The quickest come first, and leave their spare time to the others."""
-SERVED_CHARACTERS, SERVED_SECONDS = 20_000, 300.0
+"""The recipe of each family. The quickest come first, and leave their spare time to the others."""
+
+SERVED_CHARACTERS = 20_000
+SERVED_SECONDS = 300.0
 TOKEN_VARIABLE = "TEXTATTACK_DETECT_TOKEN"
 
 RECIPES = {
@@ -52,9 +54,10 @@ RECIPES = {
     "disguise": ("_disguise", "Disguise"),
     "padding": ("_padding", "Padding"),
 }
-"""By command-line name, the module of `recipes` and the class."""
+"""The module in `recipes` and the class of each of our recipes, by its command-line name."""
 RECIPE_METHODS = {"alzantot-txl": 2, "sea": 2}
-"""Raised when a recipe finds other attacks than before with the same settings. The first is 1."""
+"""The method version of each recipe that is past version 1. Raise it when the recipe finds other
+attacks than before with the same settings."""
 DETECTOR_METHODS = {
     **dict.fromkeys(("softmax", "mle", "rde", "lid", "lm", "gradmask"), 1),
     **dict.fromkeys(("mdre", "fgws", "disp", "combined"), 2),
@@ -72,7 +75,7 @@ STANDARD_RECIPES = {
     "textbugger": ("textbugger_li_2018", "TextBuggerLi2018"),
     "deepwordbug": ("deepwordbug_gao_2018", "DeepWordBugGao2018"),
 }
-"""The same for those of TextAttack's own recipes that have stand-ins."""
+"""The module and the class of each of TextAttack's own recipes that can run on stand-ins."""
 
 HEAD_OPTIONS = {
     "protect": (

@@ -1,4 +1,4 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and how its messages are made and shown."""
 
 import contextlib
 import difflib
@@ -12,9 +12,10 @@ from collections.abc import Iterable, Iterator
 from textattack_detect._console import printable
 
 IN_THE_MODEL = "This error is the classifier's own."
-"""A note on an exception. A program gets it as it is, and a command ends with one line."""
+"""The note on an exception that the victim raised. A command reports such a one in one line."""
 
-_CAUSE_CHARACTERS, _VALUE_CHARACTERS = 300, 60
+_CAUSE_CHARACTERS = 300
+_VALUE_CHARACTERS = 60
 
 
 class DetectError(ValueError):
@@ -30,7 +31,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> DetectError:
 
 
 def without_advice(message: str, option: str, other: str = "") -> str:
-    """With `other` in place of each sentence that names an option which the caller lacks."""
+    """Put `other` in place of each sentence that advises an option which the caller lacks."""
     sentence = rf"(?<=\.) (?:(?!\. ).)*{option}(?:(?!\. ).)*\.?"
     return re.sub(sentence, lambda _: other and f" {other}", message)
 
@@ -43,12 +44,12 @@ def first_line(error: BaseException) -> str:
 
 
 def raised_at(error: Exception) -> str:
-    """An error of the user's own code, with its last place there."""
+    """Describe an error of the user's own code: its type, its place and its message."""
     return f"{place_of(error)}: {first_line(error)}"
 
 
 def place_of(error: BaseException) -> str:
-    """The same without its message."""
+    """Give an error's type and its last place in the user's own code, without its message."""
     frames = traceback.extract_tb(error.__traceback__)
     foreign = (os.path.dirname(__file__), *(sysconfig.get_path(k) for k in ("stdlib", "purelib")))  # noqa: PTH120
     last = ([frame for frame in frames if not frame.filename.startswith(foreign)] or frames)[-1]
@@ -61,7 +62,7 @@ def brief(value: object) -> str:
 
 
 def _shortened(text: str, limit: int) -> str:
-    """Ends with a whole sentence if one fits, and otherwise with a whole word and an ellipsis."""
+    """Cut the text after a whole sentence if one fits, or else after a word, with an ellipsis."""
     if len(text) <= limit:
         return text
     sentences = text[: limit + 1].rpartition(". ")[0]
@@ -72,7 +73,7 @@ def _shortened(text: str, limit: int) -> str:
 
 @contextlib.contextmanager
 def within(name: str) -> Iterator[None]:
-    """Put a name before the messages."""
+    """Put `name` before the message of a DetectError that the block raises."""
     try:
         yield
     except DetectError as error:
@@ -80,20 +81,20 @@ def within(name: str) -> Iterator[None]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch reports it as a RuntimeError."""
+    """Whether memory ran out, which torch reports as a RuntimeError."""
     said = re.search("out of memory|allocate memory", str(error), re.IGNORECASE)
     return isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and bool(said))
 
 
 @contextlib.contextmanager
 def one_line_errors() -> Iterator[None]:
-    """For commands: end with the message and a non-zero status, not a traceback."""
+    """End a command with one line and a non-zero status, in place of a traceback."""
     try:
         try:
             yield
         finally:
             _flush_output()
-    except BrokenPipeError:  # As under `| head`: the reader has all that it wants.
+    except BrokenPipeError:  # A reader such as `head` has all that it wants.
         raise SystemExit(0) from None
     except DetectError as error:
         raise _exit(str(error)) from None

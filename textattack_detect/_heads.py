@@ -15,15 +15,15 @@ EVERY_LABEL = "*"
 
 class Head(pydantic.BaseModel, frozen=True, extra="forbid"):
     kind: Kind | None = None
-    """None leaves it to the model's config or outputs."""
+    """With None, the model's config or its outputs tell the kind."""
     threshold: dict[str, _Share] = {}
-    """By label, or under `EVERY_LABEL`."""
+    """The probability from which each label applies. `EVERY_LABEL` is the key for all of them."""
     protect: tuple[str, ...] = ()
-    """Names or numbers."""
+    """The names or numbers of the classes that an attacker wants to escape."""
 
     @classmethod
     def stated(cls, head: Any = None, threshold: Any = None, protect: Any = None) -> "Head":
-        """As given in Python, in a suite or on a command line."""
+        """Check the three options, as they are given in Python, a suite or a command line."""
         if isinstance(threshold, str):
             parts = (part.rpartition("=") for part in _settings.comma_list(threshold))
             threshold = {label.strip() or EVERY_LABEL: value for label, _, value in parts}
@@ -43,7 +43,7 @@ class Head(pydantic.BaseModel, frozen=True, extra="forbid"):
             raise DetectError(_settings.explained(error, name)) from None
 
     def over(self, other: "Head") -> "Head":
-        """With what it leaves unsaid taken from `other`."""
+        """Return this head, with whatever it leaves unsaid taken from `other`."""
         return Head(
             kind=self.kind or other.kind,
             threshold=self.threshold or other.threshold,

@@ -18,18 +18,22 @@ from textattack_detect._errors import DetectError
 
 Lock = TypeVar("Lock", threading.Lock, "threading.RLock")
 
-# One thread and one hash seed, so that sums and sets come out alike in every worker.
+# Every worker has one thread and the same hash seed, so that sums and sets come out alike.
 ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
     "PYTHONHASHSEED": "0",
     "TOKENIZERS_PARALLELISM": "false",
     "TQDM_DISABLE": "1",
 }
+# This is omp_pause_soft of omp.h.
 _SOFT_PAUSE = 1
 
 
 def release_openmp_workers() -> bool:
-    """End this thread's idle workers, which torch starts again on need. False if it cannot."""
+    """End this thread's idle OpenMP workers, and return False if that cannot be done.
+
+    torch starts them again when it needs them.
+    """
     try:
         # A library's handle also finds the functions of those that it was linked with.
         torch = ctypes.CDLL(sys.modules["torch._C"].__file__)
@@ -63,7 +67,7 @@ def prepare_for_forks() -> None:
 
 
 def free_in_forks(lock: Lock) -> Lock:
-    """A fork waits for this lock, so that the child finds it free and what it guards whole."""
+    """Make every fork wait for this lock, so that the child finds it free and its data whole."""
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(
             before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
@@ -72,7 +76,7 @@ def free_in_forks(lock: Lock) -> Lock:
 
 
 def cores_for(bytes_each: int) -> int:
-    """One worker for each core, as far as the memory goes."""
+    """Return a number of workers: one for each core, but no more than the memory can hold."""
     import joblib
     import psutil
 
@@ -83,7 +87,11 @@ def cores_for(bytes_each: int) -> int:
 def pool(
     count: int, flag: str, method: str = "spawn", prepare: Callable[[], None] | None = None
 ) -> Iterator[futures.Executor]:
-    """`flag` sets the count. Each worker calls `prepare` first, which a fork need not pickle."""
+    """Give a pool of `count` workers, which are killed when the block ends.
+
+    An error message names `flag` as the option that sets the count. Each worker calls `prepare`
+    first. With the method "fork", that function is not pickled.
+    """
     before = {name: os.environ.get(name) for name in ENVIRONMENT}
     os.environ.update(ENVIRONMENT)
     context = multiprocessing.get_context(method)
@@ -109,7 +117,7 @@ def pool(
 
 
 def _start(prepare: Callable[[], None] | None) -> None:
-    """The parent answers Ctrl-C, and a worker must not outlive it."""
+    """Set a worker up: it leaves Ctrl-C to its parent, and ends when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # tqdm's own lock is a system semaphore, which a killed worker would leak with a warning.
     tqdm.set_lock(threading.RLock())

@@ -15,7 +15,7 @@ import pydantic
 
 from textattack_detect._errors import DetectError, brief, unknown
 
-# By the start of pydantic's name for the error.
+# What a value must be, by the start of pydantic's name for the error.
 _EXPECTED = {
     "int": "a whole number",
     "float": "a number",
@@ -44,7 +44,7 @@ class About:
 
 @dataclass(frozen=True)
 class Resource(About):
-    """For a setting that names models or files, unless it is one of the `keywords`."""
+    """An `About` for a setting whose values name models or files, except for the `keywords`."""
 
     keywords: tuple[str, ...] = ()
 
@@ -58,7 +58,7 @@ class Setting:
 
 
 def declared(target: Callable[..., Any]) -> dict[str, Setting]:
-    """The parameters of a function or dataclass that have defaults."""
+    """Return the settings of a function or dataclass: its parameters that have defaults."""
     hints = typing.get_type_hints(target, include_extras=True)
     settings = {}
     for name, parameter in inspect.signature(target).parameters.items():
@@ -85,7 +85,7 @@ def checked(target: Callable[..., Any], values: Mapping[str, Any], owner: str) -
 
 
 def known_names(values: Mapping[str, Any], known: Iterable[str], owner: str) -> dict[str, Any]:
-    """The names in any letter case, and with - for _."""
+    """Return the values under their known names. Any letter case matches, and so does - for _."""
     names = {name.lower(): name for name in known}
     for given in values:
         if given.lower().replace("-", "_") not in names:
@@ -94,7 +94,7 @@ def known_names(values: Mapping[str, Any], known: Iterable[str], owner: str) -> 
 
 
 def as_typed(kind: Any, value: Any) -> Any:
-    """What a person types for None, a list, a choice or a path, in the form that pydantic takes."""
+    """Turn what a person types for None, a list, a choice or a path into what pydantic takes."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
         return as_typed(arguments[0], value)
@@ -110,7 +110,7 @@ def as_typed(kind: Any, value: Any) -> Any:
 
 
 def explained(error: pydantic.ValidationError, name: str = "") -> str:
-    """Its first finding, as a sentence."""
+    """Put pydantic's first complaint into a sentence."""
     found = error.errors()[0]
     place = name or ".".join(map(str, found["loc"]))
     if found["type"] == "missing":
@@ -125,7 +125,7 @@ def explained(error: pydantic.ValidationError, name: str = "") -> str:
 
 
 def located(setting: Setting, value: Any) -> Any:
-    """With each local file or folder that it names as an absolute path."""
+    """Return the value, with each local file or folder that it names as an absolute path."""
     if isinstance(value, tuple):
         return tuple(located(setting, item) for item in value)
     if isinstance(value, Path):

@@ -16,7 +16,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io.log_markup import AS_TEXT, escaped_characters
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import AttackRecord, for_victim_of, to_line
-from textattack_detect._io.text_logs import is_log_syntax
+from textattack_detect._io.stock_logs import is_log_syntax
 from textattack_detect._text import MAX_TEXT_CHARACTERS, fields
 
 STYLES = {

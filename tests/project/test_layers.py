@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[2] / "textattack_detect"
 # A module imports only from its own layer and those before it.
 LAYERS = [
-    *("_defaults", "_cache", "_console", "_errors", "_processes", "_text", "_settings", "_heads"),
+    *("_defaults", "_console", "_errors", "_cache", "_processes", "_text", "_settings", "_heads"),
     *("_io", "_models", "_language", "detectors", "_monitor", "_evaluation", "_reports"),
     *("_evaluate", "recipes", "_plugin", "_public_monitor"),
     *("_benchmark", "_audit", "_service", "_cli", "", "__main__"),

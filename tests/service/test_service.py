@@ -25,7 +25,7 @@ from tiny_pipelines import PIPELINE
 from textattack_detect import Monitor
 from textattack_detect._cli import main
 from textattack_detect._models.victim import Victim
-from textattack_detect._service import scoring_thread
+from textattack_detect._service import scheduling
 from textattack_detect._service import server as serving
 from textattack_detect._service.admission import MAX_BODY_BYTES, Settings
 
@@ -238,7 +238,7 @@ def test_long_and_short_texts_of_a_request_keep_their_order_and_verdicts(models)
 
 
 def test_a_paused_detector_s_lock_holds_up_nobody_for_good(start, monkeypatch):
-    monkeypatch.setattr(scoring_thread, "_STALLED_SECONDS", 0.05)
+    monkeypatch.setattr(scheduling, "_STALLED_SECONDS", 0.05)
     service = start()
     long, short = service.hold(f"lock {LONG}"), service.send("lock")
     until(lambda: ["lock"] in service.detector.batches)
@@ -247,7 +247,7 @@ def test_a_paused_detector_s_lock_holds_up_nobody_for_good(start, monkeypatch):
 
 
 def test_a_black_box_is_never_called_from_two_threads_at_once(monkeypatch):
-    monkeypatch.setattr(scoring_thread, "_STALLED_SECONDS", 0)
+    monkeypatch.setattr(scheduling, "_STALLED_SECONDS", 0)
     inside, most = [], []
 
     def model(texts):

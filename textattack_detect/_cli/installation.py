@@ -10,7 +10,7 @@ from importlib import resources
 from typing import Any
 
 from textattack_detect import _settings
-from textattack_detect._cache import cache_root
+from textattack_detect._cache import cache_entries, cache_root, remove_entry, size_limit
 from textattack_detect._cli.options import Commands, add_command
 from textattack_detect._console import printable
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEMO_VICTIM, RECIPES
@@ -97,16 +97,15 @@ def add_cache(commands: Commands) -> None:
 
 
 def _cache(arguments: argparse.Namespace) -> None:
-    from textattack_detect._io import cache_space
 
-    entries, place = cache_space.entries(), printable(str(cache_root()))
+    entries, place = cache_entries(), printable(str(cache_root()))
     size = _megabytes(sum(entry.size for entry in entries))
     if arguments.action == "clear":
-        if kept := [entry for entry in entries if not cache_space.remove(entry)]:
+        if kept := [entry for entry in entries if not remove_entry(entry)]:
             raise DetectError(f"cannot delete {kept[0].path}. Check the folder's permissions.")
         print(f"Deleted {size} from {place}.")
         return
-    print(f"{place} holds {size}, and may hold {_megabytes(cache_space.limit())}.")
+    print(f"{place} holds {size}, and may hold {_megabytes(size_limit())}.")
     for kind in dict.fromkeys(entry.path.parent.name for entry in entries):
         own = [entry.size for entry in entries if entry.path.parent.name == kind]
         print(f"  {kind}: {len(own):,}, {_megabytes(sum(own))}")

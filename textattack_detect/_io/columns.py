@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.headers import key, last_word
-from textattack_detect._io.tables import Row, Table
+from textattack_detect._io.tables import FileTable, Row
 
 PAIRS = (
     ("premise", "hypothesis"),
@@ -44,10 +44,13 @@ KNOWN = TEXT_NAMES.union(" ".join((*_LABELS, "id idx index")).split(), *PAIRS)
 
 
 class NoLabels(DetectError):
-    """No column could hold them."""
+    """The table has no column that could hold the labels."""
 
 
-def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | None) -> list[int]:
+def text_positions(
+    table: FileTable, sample: Sequence[Row], wanted: Sequence[str] | None
+) -> list[int]:
+    """Return the place of the text's column, or the two places of a pair's."""
     if wanted:
         positions = [_position(table, column, "--text-columns") for column in wanted]
         if len(positions) > 2 or len(set(positions)) < len(positions):
@@ -56,7 +59,7 @@ def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | 
     keys = [key(column) for column in table.columns]
     found = _by_name(keys[: table.first_keys]) or _by_name(keys)
     if not found:
-        # Under a header the rows have no say, as anybody may have written their texts.
+        # Under a header only the names count, because anybody may have written the cells.
         others = _by_exclusion(table.columns) if table.has_header else _with_prose(table, sample)
         found = [[position] for position in ([0] if len(keys) == 1 else others)]
         if len(found) == 1 and (len(keys) > 1 or table.has_header):
@@ -70,8 +73,9 @@ def text_positions(table: Table, sample: Sequence[Row], wanted: Sequence[str] | 
 
 
 def label_position(
-    table: Table, texts: Sequence[int], wanted: str | None, needed: bool
+    table: FileTable, texts: Sequence[int], wanted: str | None, needed: bool
 ) -> int | None:
+    """Return the place of the label's column, or None if it is unclear and not `needed`."""
     if wanted:
         return _position(table, wanted, "--label-column")
     keys = [key(column) for column in table.columns]
@@ -104,14 +108,14 @@ def _named(keys: Sequence[str], groups: Sequence[str]) -> list[int]:
 
 
 def _by_name(keys: Sequence[str]) -> list[list[int]]:
-    """Each choice of one column, or of two, that has the usual names."""
+    """Return each choice of one column, or of two, that has the usual names."""
     pairs = [pair for pair in PAIRS if all(keys.count(name) == 1 for name in pair)]
     found = [[keys.index(name) for name in pair] for pair in pairs]
     return found or [[position] for position in _named(keys, _TEXTS)]
 
 
 def _by_exclusion(columns: Sequence[str]) -> list[int]:
-    """The columns with a name such as `full_text`, or else all that are not known to hold none."""
+    """Return the columns named like `full_text`, or else all that may hold a text."""
     ends = list(map(last_word, columns))
     return [at for at, end in enumerate(ends) if end in TEXT_NAMES] or [
         at
@@ -120,13 +124,13 @@ def _by_exclusion(columns: Sequence[str]) -> list[int]:
     ]
 
 
-def _with_prose(table: Table, sample: Sequence[Row]) -> list[int]:
-    """The columns in which a cell is several words long."""
+def _with_prose(table: FileTable, sample: Sequence[Row]) -> list[int]:
+    """Return the columns in which some cell is several words long."""
     places = range(len(table.columns))
     return [at for at in places if any(_PROSE.search(row[at][:200]) for _, row in sample)]
 
 
-def _position(table: Table, column: str, flag: str) -> int:
+def _position(table: FileTable, column: str, flag: str) -> int:
     """Find a column by its exact name, by its name loosely, or by its number from 1."""
     found = [index for index, name in enumerate(table.columns) if name == column] or [
         index for index, name in enumerate(table.columns) if key(name) == key(column)
@@ -144,7 +148,7 @@ def _position(table: Table, column: str, flag: str) -> int:
     raise DetectError(f"{table.name} has no column {column!r} ({flag}). {_listing(table)}")
 
 
-def _listing(table: Table) -> str:
+def _listing(table: FileTable) -> str:
     if not table.has_header:
         return f"It has no header, so its columns go by number, 1 to {len(table.columns)}."
     return f"Its columns: {', '.join(map(brief, table.columns[:20]))}."

@@ -11,9 +11,10 @@ import numpy as np
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief, first_line
+from textattack_detect._io.binary_tables import binary_table
 from textattack_detect._io.columns import ENDINGS, KNOWN, TEXT_NAMES, label_position, text_positions
 from textattack_detect._io.file_kinds import (
-    Ahead,
+    Lookahead,
     is_json,
     is_pipe,
     is_table,
@@ -33,22 +34,20 @@ from textattack_detect._io.lines import (
     suffix_of,
 )
 from textattack_detect._io.tables import (
+    FileTable,
     JsonCells,
     Row,
-    Table,
     cell_text,
     delimited_table,
     is_filled,
     json_table,
 )
-from textattack_detect._io.workbooks import binary_table
 from textattack_detect._text import Text, as_text, fields, from_fields
 
 _Cells = tuple[int, Text, Sequence[Any]]
 """A row's line number, its text and its cells."""
 
 _SAMPLE_ROWS = 50
-
 _HELD_OUT = re.compile("valid|dev|test", re.IGNORECASE)
 
 
@@ -56,7 +55,7 @@ _HELD_OUT = re.compile("valid|dev|test", re.IGNORECASE)
 class Examples:
     texts: list[Text]
     labels: list[str] | None
-    """As the file spells them, stripped. None when there is no label column."""
+    """The labels as the file spells them, stripped, or None if there is no label column."""
     columns: tuple[str, ...]
     """The names of the text columns."""
     rows: list[int] = field(default_factory=list)
@@ -67,14 +66,14 @@ class TextRow(NamedTuple):
     line: int
     text: Text
     cells: Mapping[str, Any]
-    """By column, as the file has them."""
+    """The cells by their columns' names, as the file has them."""
     columns: Sequence[str]
-    """Of the table. A JSON object may have fewer keys, or more."""
+    """The table's columns. A JSON object may have fewer keys, or more."""
     text_columns: frozenset[str]
 
 
 def is_data_file(path: FilePath) -> bool:
-    """False for what stock --dataset-from-file takes: `x.py` or `x.py^name`."""
+    """Whether it is data, and not the `x.py` or `x.py^name` of TextAttack's --dataset-from-file."""
     script, caret, _ = os.fspath(path).rpartition("^")
     return not (os.fspath(path).endswith(".py") or (caret and script.endswith(".py")))
 
@@ -107,7 +106,7 @@ def read_examples(
 def stream_rows(
     path: FilePath, *, text_columns: Sequence[str] | None = None, at_once: bool = False
 ) -> Iterator[TextRow]:
-    """Every row, with an empty text if it has none. `-` is standard input.
+    """Yield every row, with an empty text if it has none. `-` is standard input.
 
     With `at_once`, a pipe's first text does not wait for later ones.
     """
@@ -121,17 +120,8 @@ def stream_rows(
         yield TextRow(line, text, own, names, holding)
 
 
-def _distinct_names(columns: Sequence[str]) -> list[str]:
-    """A name that comes again is numbered, as pandas does it."""
-    names: dict[str, None] = {}
-    for column in columns:
-        forms = itertools.chain([column], (f"{column}.{number}" for number in itertools.count(1)))
-        names[next(form for form in forms if form not in names)] = None
-    return list(names)
-
-
 def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[Text]:
-    """The texts of a file, a TextAttack or Hugging Face data set, a DataFrame or an iterable."""
+    """Return the texts of a file, a TextAttack or Hugging Face set, a DataFrame or an iterable."""
     if isinstance(source, str | os.PathLike):
         return read_examples(source, text_columns=text_columns).texts
     if isinstance(source, Mapping):
@@ -148,17 +138,58 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
 
     items = list(source)
     if all(isinstance(item, tuple) and item and isinstance(item[0], Mapping) for item in items):
-        # Its items are (columns, label), and it has already chosen the text columns.
+        # A TextAttack Dataset gives (columns, label), and has already chosen the text columns.
         items = [item[0] if text_columns else tuple(item[0].values()) for item in items]
     if items and all(isinstance(item, Mapping) for item in items):
         cells = ((n, [item.get(column) for column in items[0]]) for n, item in enumerate(items, 1))
-        table = Table("the data set", [str(column) for column in items[0]], cells)
+        table = FileTable("the data set", [str(column) for column in items[0]], cells)
         _, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
         return [text for _, text, _ in _filled(table.name, rows)]
     texts = [as_text(item) for item in items]
     if len({len(fields(text)) for text in texts}) > 1:
         raise DetectError("single texts and pairs are mixed; a model takes one kind.")
     return texts
+
+
+def text_at(dataset: Any, row: int) -> Text:
+    return as_text(tuple(dataset[row][0].values()))
+
+
+def split_of(dataset: Any) -> str:
+    """Return the name of a Hugging Face data set's split, wrapped by TextAttack or not, or ""."""
+    inner = getattr(dataset, "_dataset", dataset)
+    return str(inner.split or "") if hasattr(inner, "features") else ""
+
+
+def is_held_out(split: str) -> bool:
+    return bool(_HELD_OUT.search(split)) and "train" not in split.lower()
+
+
+def hub_name_of(dataset: Any) -> str | None:
+    return getattr(dataset, "_name", None)
+
+
+def sampled_split(dataset: Any, split: str, size: int, flag: str) -> list[Text]:
+    """Return up to `size` texts of another split of a hub data set, the same ones each time."""
+    try:
+        columns = (dataset.input_columns, dataset.output_column)
+        rows = type(dataset)(dataset._name, dataset._subset, split, columns)
+    except Exception as error:  # The datasets library has no common base for its errors.
+        raise DetectError(
+            f"cannot load the {split} split of {dataset._name!r} ({first_line(error)}). "
+            f"Give clean text with {flag}."
+        ) from error
+    chosen = np.random.default_rng(0).permutation(len(rows))[:size].tolist()
+    return [text_at(rows, row) for row in chosen]
+
+
+def held_out_splits(dataset: Any, size: int, flag: str) -> Iterator[tuple[list[Text], str]]:
+    """Yield a sample of each validation split and then each test split, with its description."""
+    if hub_name_of(dataset) is None:
+        return
+    splits = filter(is_held_out, dataset._dataset.info.splits or ())
+    for split in sorted(splits, key=lambda name: "test" in name.lower()):
+        yield sampled_split(dataset, split, size, flag), f"the {split} split of {dataset._name}"
 
 
 def _open_table(
@@ -169,15 +200,16 @@ def _open_table(
     need_labels: bool = False,
     limit_size: bool = True,
     at_once: bool = False,
-) -> Table:
+) -> FileTable:
+    """Open any kind of data file as a table. One text a line gives the one column `text`."""
     name, suffix = name_of(path), suffix_of(path)
-    expected = _expected(_names(text_columns), label_column)
+    expected = _expected(_column_list(text_columns), label_column)
     if table := binary_table(path, expected, limit_size=limit_size):
         return table
     first, lines = peek(read_lines(path, limit_size=limit_size))
     if not first and limit_size:
         raise DetectError(f"{name} is empty.")
-    ahead = Ahead(path, lines, limit_size=limit_size, at_once=at_once)
+    ahead = Lookahead(path, lines, limit_size=limit_size, at_once=at_once)
     refuse_wide(ahead)
     if suffix in JSON_SUFFIXES or is_json(ahead):
         return json_table(ahead.taken(), name, 1 if at_once else SAMPLE_LINES)
@@ -188,7 +220,7 @@ def _open_table(
         return table
     refuse_labelled(ahead)
     rows = ((number, [text.rstrip("\r\n")]) for number, text in from_the_top(ahead.taken()))
-    return Table(name, ["text"], rows)
+    return FileTable(name, ["text"], rows)
 
 
 def _expected(text_columns: Sequence[str], label_column: str | None) -> Expected:
@@ -199,25 +231,29 @@ def _expected(text_columns: Sequence[str], label_column: str | None) -> Expected
     return Expected(KNOWN | named, TEXT_NAMES | named, ENDINGS, named, by_number, places)
 
 
-def _names(text_columns: Sequence[str] | None) -> Sequence[str]:
+def _column_list(text_columns: Sequence[str] | None) -> Sequence[str]:
     return text_columns.split(",") if isinstance(text_columns, str) else text_columns or ()
 
 
 def _choose_texts(
-    table: Table, text_columns: Sequence[str] | None, sample_size: int
+    table: FileTable, text_columns: Sequence[str] | None, sample_size: int
 ) -> tuple[list[int], Iterator[_Cells]]:
+    """Return the places of the text columns, and each row with its text."""
     sample, rows = sample_of(table.rows, sample_size)
     if not sample and table.columns == ["text"]:
         return [0], iter(())
     sample = [row for row in sample if is_filled(row[1])]
-    positions = text_positions(table, sample, _names(text_columns))
+    positions = text_positions(table, sample, _column_list(text_columns))
     # A JSON cell may hold a whole pair.
     in_one_cell = any(isinstance(c := cells[positions[0]], list) and c[1:] for _, cells in sample)
     return positions, _texts(table, rows, positions, 2 if in_one_cell else len(positions))
 
 
-def _repeats(cells: Sequence[Any], columns: Sequence[str], texts: Sequence[int]) -> bool:
-    """Files that were joined keep their headers. Only a cell that is no text can show one."""
+def _repeats_header(cells: Sequence[Any], columns: Sequence[str], texts: Sequence[int]) -> bool:
+    """Whether a row repeats the header, as in files that were joined.
+
+    A text may say anything, so this needs a named column that holds no text.
+    """
     return any(name for at, name in enumerate(columns) if at not in texts) and all(
         isinstance(cell, str) and cell.strip('\ufeff" ') == column
         for cell, column in zip(cells, columns, strict=True)
@@ -225,11 +261,11 @@ def _repeats(cells: Sequence[Any], columns: Sequence[str], texts: Sequence[int])
 
 
 def _texts(
-    table: Table, rows: Iterator[Row], positions: Sequence[int], likely_width: int
+    table: FileTable, rows: Iterator[Row], positions: Sequence[int], likely_width: int
 ) -> Iterator[_Cells]:
     width = 0
     for number, cells in rows:
-        if _repeats(cells, table.columns, positions):
+        if _repeats_header(cells, table.columns, positions):
             cells = [""] * len(cells)
         try:
             text = _row_text([cells[position] for position in positions])
@@ -243,7 +279,7 @@ def _texts(
 
 
 def _filled(name: str, rows: Iterator[_Cells]) -> Iterator[_Cells]:
-    """The rows that have a text, each with its number from 0 in place of its line's."""
+    """Yield the rows that have a text, each numbered from 0 in place of its line number."""
     empty = first_empty = 0
     for number, (line, text, cells) in enumerate(rows):
         if any(fields(text)):
@@ -263,41 +299,10 @@ def _row_text(parts: Sequence[Any]) -> Text:
     return as_text(from_fields([cell_text(part) for part in parts]))
 
 
-def text_at(dataset: Any, row: int) -> Text:
-    return as_text(tuple(dataset[row][0].values()))
-
-
-def split_of(dataset: Any) -> str:
-    """The split's name, also for a data set of the datasets library. Empty for any other data."""
-    inner = getattr(dataset, "_dataset", dataset)
-    return str(inner.split or "") if hasattr(inner, "features") else ""
-
-
-def is_held_out(split: str) -> bool:
-    return bool(_HELD_OUT.search(split)) and "train" not in split.lower()
-
-
-def hub_name_of(dataset: Any) -> str | None:
-    return getattr(dataset, "_name", None)
-
-
-def sampled_split(dataset: Any, split: str, size: int, flag: str) -> list[Text]:
-    try:
-        columns = (dataset.input_columns, dataset.output_column)
-        rows = type(dataset)(dataset._name, dataset._subset, split, columns)
-    except Exception as error:  # The datasets library has no common base for its errors.
-        raise DetectError(
-            f"cannot load the {split} split of {dataset._name!r} ({first_line(error)}). "
-            f"Give clean text with {flag}."
-        ) from error
-    chosen = np.random.default_rng(0).permutation(len(rows))[:size].tolist()
-    return [text_at(rows, row) for row in chosen]
-
-
-def held_out_splits(dataset: Any, size: int, flag: str) -> Iterator[tuple[list[Text], str]]:
-    """A sample of each validation split and then each test split, with its description."""
-    if hub_name_of(dataset) is None:
-        return
-    splits = filter(is_held_out, dataset._dataset.info.splits or ())
-    for split in sorted(splits, key=lambda name: "test" in name.lower()):
-        yield sampled_split(dataset, split, size, flag), f"the {split} split of {dataset._name}"
+def _distinct_names(columns: Sequence[str]) -> list[str]:
+    """Number each name that comes again, as pandas does."""
+    names: dict[str, None] = {}
+    for column in columns:
+        forms = itertools.chain([column], (f"{column}.{number}" for number in itertools.count(1)))
+        names[next(form for form in forms if form not in names)] = None
+    return list(names)

@@ -26,19 +26,23 @@ from textattack_detect._io.tables import is_filled, parse_json
 from textattack_detect._text import CHUNK_TEXTS
 
 _Item = TypeVar("_Item")
-# One line like these may be prose; a file of them is a table.
+# These find a label in a line. One such line may be prose, but a file of them is a table.
 _LABEL = re.compile(r"\t|(?<!\S)__label__\S")
 _LIKELY_LABEL = re.compile(r"\S[,;|][\w-]+$|, ?-?\d$|^-?\d+[,;|]\D|^\d [^\d\s]")
+# A cell that starts with a space or holds a line break may be a piece of prose.
 _CUT_PROSE = re.compile(r"^ |[\r\n]")
 
 
 def is_pipe(path: FilePath) -> bool:
-    """Whether it can be read only once."""
+    """Whether the file can be read only once."""
     return path == STANDARD_INPUT or is_device(expanded(path))
 
 
-class Ahead:
-    """A file's lines, which can be looked through before they are read."""
+class Lookahead:
+    """A file's lines, which can be looked through before they are read.
+
+    With `at_once`, the first text must be answered before any more arrive, so only it is seen.
+    """
 
     def __init__(
         self, path: FilePath, lines: Iterator[Line], *, limit_size: bool, at_once: bool
@@ -47,13 +51,14 @@ class Ahead:
         self.path, self._limit_size = path, limit_size
         self._lines = lines
         self._held: list[Line] = []
-        self.is_pipe, self.is_hurried = is_pipe(path), at_once
+        self.is_pipe, self.at_once = is_pipe(path), at_once
 
     def taken(self) -> Iterator[Line]:
-        """All the lines, to be read once the looking is over."""
+        """Return all the lines, to be read once the looking is over."""
         return itertools.chain(self._held, self._lines)
 
     def lines(self) -> Iterator[Line]:
+        """Yield the lines from the top, without using them up."""
         if not self.is_pipe:  # A file is opened again, so that a long one is not held.
             yield from read_lines(self.path, limit_size=self._limit_size)
             return
@@ -68,8 +73,11 @@ class Ahead:
         return self.within_reach(line for line in self.lines() if line[1].strip())
 
     def within_reach(self, items: Iterable[_Item]) -> Iterator[_Item]:
-        """All of a file's lines or rows, and of a pipe's those that its first answer waits for."""
-        reach = 1 if self.is_hurried else CHUNK_TEXTS if self.is_pipe else None
+        """Limit lines or rows to those that may be looked at.
+
+        That is all of a file, but of a pipe only those that its first answer waits for anyway.
+        """
+        reach = 1 if self.at_once else CHUNK_TEXTS if self.is_pipe else None
         return itertools.islice(items, reach)
 
     def are_all(self, test: Callable[[str], object], least: int = 1) -> bool:
@@ -81,12 +89,13 @@ class Ahead:
         return count >= least
 
 
-def refuse_wide(ahead: Ahead) -> None:
+def refuse_wide(ahead: Lookahead) -> None:
+    """Refuse UTF-16 text that is being read in another encoding."""
     if ahead.are_all(is_wide):
         raise not_text(ahead.path, 1)
 
 
-def is_json(ahead: Ahead) -> bool:
+def is_json(ahead: Lookahead) -> bool:
     def is_object(line: str) -> bool:
         return line.lstrip("\ufeff \t").startswith("{") and isinstance(parse_json(line), dict)
 
@@ -101,12 +110,12 @@ def is_json(ahead: Ahead) -> bool:
     return False
 
 
-def is_table(ahead: Ahead, expected: Expected, need_labels: bool) -> bool:
-    """Spreadsheets and some corpora save tables as .txt, and a pipe has no suffix."""
+def is_table(ahead: Lookahead, expected: Expected, need_labels: bool) -> bool:
+    """Whether the lines are a table. Some tables are saved as .txt, and a pipe has no suffix."""
     # A file of lines has one column, which is called "text".
     if expected.by_number or expected.given - {"text"}:
         return True
-    if not ahead.is_hurried and ahead.are_all(lambda line: "\t" in line.strip(" ")):
+    if not ahead.at_once and ahead.are_all(lambda line: "\t" in line.strip(" ")):
         return True
     is_below_text = False
     for place, (number, line) in enumerate(itertools.islice(ahead.filled(), HEADER_LINES)):
@@ -126,9 +135,9 @@ def is_table(ahead: Ahead, expected: Expected, need_labels: bool) -> bool:
     return False
 
 
-def refuse_labelled(ahead: Ahead) -> None:
-    """Whole lines are about to be taken as texts, so they must not carry labels."""
-    if not ahead.is_hurried and (
+def refuse_labelled(ahead: Lookahead) -> None:
+    """Refuse lines that seem to carry labels, before each is taken whole as a text."""
+    if not ahead.at_once and (
         ahead.are_all(lambda line: _LABEL.search(line.strip()))
         or ahead.are_all(lambda line: _LIKELY_LABEL.search(line.strip()), least=2)
     ):
@@ -140,7 +149,7 @@ def refuse_labelled(ahead: Ahead) -> None:
         )
 
 
-def _rows_fit(ahead: Ahead, header: int, separator: str) -> bool:
+def _rows_fit(ahead: Lookahead, header: int, separator: str) -> bool:
     """Whether every row has the header's width."""
     texts = (text for number, text in ahead.lines() if number >= header)
     top = next(texts)

@@ -1,7 +1,7 @@
 """Where a CSV or TSV table starts, what separates its cells, and whether it has a header.
 
-Anybody may have written the texts of the rows. So the search goes down from the top, and ends at
-the first line that is a header by itself.
+Anybody may have written the texts of the rows, and one may be made to look like a header. So the
+search goes down from the top, and ends at the first line that is a header by itself.
 """
 
 import csv
@@ -31,7 +31,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS + SAMPLE_CH
 
 @dataclass(frozen=True)
 class Expected:
-    """What a reader knows of the columns before it sees the file. Names are keys."""
+    """What a reader knows of the columns before it sees the file, with names as `key` gives."""
 
     known: Collection[str]
     alone: Collection[str] = ()
@@ -43,23 +43,26 @@ class Expected:
     by_number: bool = False
     """Whether a first row that may or may not be a header counts as data."""
     text_places: Collection[int] = ()
-    """Of the texts that the user gave by number, from 0."""
+    """The places, from 0, of the text columns that the user gave by number."""
 
 
 class Layout(NamedTuple):
     header: int
-    """Its line number, or 0 if there is none."""
+    """The header's line number, or 0 if there is no header."""
     separator: str
     width: int
 
 
 def key(column: str) -> str:
-    """Equal for column names that differ only in case, spaces and punctuation."""
+    """Return a form of a column's name that ignores case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", column.casefold())
 
 
 def last_word(column: str) -> str:
-    """Of `full_text`, `FullText` and `Full Text`, but not of words in a sentence."""
+    """Return "text" for `full_text`, `FullText` and `Full Text`.
+
+    A run of lower-case words, as in a sentence, counts as one word.
+    """
     words = re.findall(r"[A-Z]?[a-z]+(?: [a-z]+)*|[^\W_a-z]+", column)
     return words[-1].lower() if words else ""
 
@@ -69,7 +72,7 @@ def is_number(cell: str) -> bool:
 
 
 def known_names(line: str, known: Collection[str]) -> tuple[int, str]:
-    """The most `known` column keys that the line holds under any separator, and that separator."""
+    """Return the most `known` names that the line holds under any separator, and that separator."""
     rows = {separator: _cells(line[:_NAMES_WITHIN], separator) for separator in _SEPARATORS}
     counts = {s: (len({*map(key, row)} & {*known}), len(row)) for s, row in rows.items()}
     separator = max(counts, key=counts.__getitem__)
@@ -83,7 +86,7 @@ def is_padded(line: str, separator: str) -> bool:
 
 
 def plain_header(line: Line, expected: Expected) -> Layout | None:
-    """The layout, if the table's first line settles it. A pipe then waits for no other."""
+    """Return the layout if the first line alone settles it, so that a pipe need not wait."""
     layout = _as_header(line, expected)
     if layout is None or not _holds_given(line[1], expected) or _separators(line[1])[1:]:
         return None
@@ -91,7 +94,7 @@ def plain_header(line: Line, expected: Expected) -> Layout | None:
 
 
 def find_layout(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
-    """`lines` are the file's first ones that are not empty."""
+    """Find the header and the separator from the file's first lines that are not empty."""
     head = range(min(len(lines), HEADER_LINES))
     first = next((at for at in head if _holds_given(lines[at][1], expected)), 0)
     for at in head[first:]:
@@ -124,6 +127,7 @@ def has_named_header(lines: Sequence[Line], expected: Expected) -> bool:
 
 
 def _as_header(line: Line, expected: Expected, separator: str = "") -> Layout | None:
+    """Return the layout that the line gives if its names show it to be a header, or else None."""
     number, text = line
     separator = separator or known_names(text, expected.known)[1]
     cells = _cells(text, separator)
@@ -143,7 +147,10 @@ def _holds_given(line: str, expected: Expected) -> bool:
 
 
 def _may_be_title(line: str, separator: str, expected: Expected) -> bool:
-    """Such as "Reviews, May", or one that a spreadsheet has padded to the width of the table."""
+    """Whether a line that looks like a header may be a title above the table.
+
+    Examples are "Reviews, May", and a title that a spreadsheet has padded to the table's width.
+    """
     first, *rest = _cells(line, separator)
     if any(rest):
         return is_padded(line, separator) and known_names(line, expected.known)[0] < 2
@@ -151,7 +158,10 @@ def _may_be_title(line: str, separator: str, expected: Expected) -> bool:
 
 
 def _header_below(lines: Sequence[Line], expected: Expected) -> Layout | None:
-    """A header that no text could have forged in a table that starts at the first of `lines`."""
+    """Look for the real header below a first line that may be a title.
+
+    A line counts only if no text could have forged it, were the first line the table's start.
+    """
     own = _separator(lines, expected)
     above, is_spaced = _cells(lines[0][1], own), is_padded(lines[0][1], own)
     starts = [at for at, _ in _numbered_rows([text for _, text in lines[:HEADER_LINES]], own)]
@@ -184,7 +194,7 @@ def _separators(line: str) -> list[str]:
 
 
 def _separator(lines: Sequence[Line], expected: Expected) -> str:
-    """The first line's. Of several, the one that every row has, as the true one must."""
+    """Return the first line's separator. Of several, take the one that gives all rows one width."""
     texts = [text for _, text in lines]
     found = _separators(texts[0])
     if found[1:]:
@@ -193,7 +203,7 @@ def _separator(lines: Sequence[Line], expected: Expected) -> str:
 
 
 def _by_shape(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
-    """For a table whose header, if it has one, holds no known name."""
+    """Find the layout of a table whose header, if it has one, holds no known name."""
     texts = [text for _, text in lines]
     separator, width = _shape(texts)
     # A title fills the first cell only.
@@ -213,6 +223,7 @@ def _by_shape(lines: Sequence[Line], name: str, expected: Expected) -> Layout:
 
 
 def _without_header(lines: Sequence[Line], name: str, expected: Expected, doubtful: int) -> Layout:
+    """Take the line at `doubtful` as data if columns were given by number, or else refuse."""
     if not expected.by_number:
         number, text = lines[doubtful]
         raise DetectError(
@@ -232,7 +243,7 @@ def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
 
 
 def _numbered_rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the place of its first line. A line with a stray quote is a row by itself."""
+    """Yield each row with the place of its first line. A line with a stray quote is one row."""
     at = 0
     while at < len(lines):
         rest = [*lines[at:], ""]
@@ -252,7 +263,7 @@ def _numbered_rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, 
 
 
 def _shape(lines: Sequence[str]) -> tuple[str, int]:
-    """The separator that cuts most rows into the same number of cells, and that number."""
+    """Return the separator that cuts most rows into the same number of cells, and that number."""
     best, best_share = (ONE_COLUMN, 1), 0.6
     for separator in _SEPARATORS:
         widths = Counter(map(len, _rows(lines, separator)))
@@ -265,13 +276,14 @@ def _shape(lines: Sequence[str]) -> tuple[str, int]:
 def _has_header(lines: Sequence[str], separator: str, texts: Collection[int]) -> bool | None:
     """Whether the first row names the columns, or None if it may as well be a short text.
 
-    The columns of the `texts` have no say.
+    The columns at the places `texts` are not looked at.
     """
     first, *below = _rows(lines, separator)
     names = [at for at, cell in enumerate(first) if _column([first], at) and _NAME.fullmatch(cell)]
     named = {first[at]: _column(below, at) for at in names if at not in texts}
     over_numbers = any(map(_are_numbers, named.values()))
-    # A class comes again in its column. So does the header of a joined file, but with every name.
+    # A first cell that comes again in its column is a class and no name. The headers of files that
+    # were joined come again too, but as whole rows, so those rows are left out.
     others = [row for row in below if key("".join(row)) != key("".join(first))]
     recurs = any(first[at] in _column(others, at) for at in names if at not in texts)
     if (recurs and first[0]) or not _are_names(first):

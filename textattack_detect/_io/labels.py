@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from textattack_detect._errors import DetectError, brief
 
-# Spelled as by `_canonical`. SNLI writes "-" or -1, R "NA", NumPy "nan" and databases "NULL".
+# These mean that a row has no label, in the spelling of `_canonical`. SNLI writes "-" or -1,
+# R "NA", NumPy "nan" and databases "NULL".
 _UNLABELLED = ("", "-", "-1", "na", "nan", "null")
 _NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
 
 
 class Unmatched(DetectError):
-    """Labels that need a map. Whoever has the victim can replace the advice with one that fits."""
+    """The labels need a map. A caller who has the victim can give `problem` better advice."""
 
     def __init__(self, problem: str, advice: str = "") -> None:
         super().__init__(f"{problem} {advice}".strip())
@@ -45,7 +46,7 @@ def class_numbers(
     class_count: int,
     label_map: Mapping[str, str] | None,
 ) -> list[int | None]:
-    """Each label's class in the victim, or None for a row with no label."""
+    """Return each label's class in the victim, or None for a row with no label."""
     classes = _Classes(class_names or (), class_count)
     spellings = {label: _canonical(label) for label in dict.fromkeys(labels)}
     present = set(spellings.values())
@@ -64,34 +65,36 @@ def class_numbers(
 
 
 def class_number(name: str, class_names: Sequence[str] | None, class_count: int, role: str) -> int:
-    """The class that an option names."""
+    """Return the class that an option names. `role` is what an error calls the option."""
     return _Classes(class_names or (), class_count).target(name, role)
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
-    """In order, each in the first of its spellings."""
+    """Return the different labels, sorted, each in the first of its spellings."""
     return sorted(set(spelled_alike(list(labels))), key=_canonical)
 
 
 def spelled_alike(labels: Sequence[str]) -> list[str]:
-    """Each in the first of its spellings."""
+    """Replace each label by the first spelling of it that occurs."""
     keys = {label: _canonical(label) for label in dict.fromkeys(labels)}
     firsts = {key: label for label, key in reversed(keys.items())}
     return [firsts[keys[label]] for label in labels]
 
 
 def is_blank(label: str) -> bool:
-    """True of what can only mean that a row has no label."""
+    """Whether the label can only mean that a row has none. That leaves out -1."""
     return _canonical(label) in _UNLABELLED and _number(label) is None
 
 
 def whole_number(text: str) -> int | None:
-    """The value of `2`, `2.0` or `2,0`, or None for anything else."""
+    """Return the value of `2`, `2.0` or `2,0`, or None for anything else."""
     value = _number(text)
     return int(value) if value is not None and value.is_integer() else None
 
 
 class _Classes:
+    """Finds the victim's class for a name, an abbreviation or a number."""
+
     def __init__(self, names: Sequence[str], count: int) -> None:
         self._names = names
         self._keys = [_canonical(name) for name in names]
@@ -141,7 +144,7 @@ def _number(text: str) -> float | None:
 
 
 def _canonical(label: str) -> str:
-    """One spelling for `1` and `1.0`, and for `Sci/Tech` and `sci_tech`."""
+    """Return one spelling for `1` and `1.0`, and one for `Sci/Tech` and `sci_tech`."""
     label = unicodedata.normalize("NFKC", label)
     if (number := _number(label)) is not None:
         return str(int(number) if number.is_integer() else number)
@@ -150,14 +153,17 @@ def _canonical(label: str) -> str:
 
 
 def _abbreviates(label: str, name: str) -> bool:
-    """`pos` for `positive`, or the reverse; but `toxic_severe` is not the class `toxic`."""
+    """Whether one is short for the other, as `pos` is for `positive`.
+
+    The label `toxic_severe` does not match the class `toxic`.
+    """
     return (len(label) >= 3 and name.startswith(label)) or (
         len(name) == 3 and name.isalpha() and label.startswith(name)
     )
 
 
 def _check_minus_one(others: set[str], class_count: int, is_mapped: bool) -> None:
-    """-1 usually means no label, but some files use it for the negative class."""
+    """Refuse labels in which -1 may be a class, though it usually means no label."""
     if others == {"1"}:
         raise Unmatched(
             "the labels are -1 and 1, but classes count from 0 and -1 means no label.",
@@ -175,7 +181,7 @@ def _check_minus_one(others: set[str], class_count: int, is_mapped: bool) -> Non
 def _check_no_accidental_merge(
     spellings: Mapping[str, str], mapped: Mapping[str, int], numbers: Mapping[str, int | None]
 ) -> None:
-    """Half a swap, such as `0:1` alone, would silently put two labels in one class."""
+    """Refuse half a swap, such as `0:1` alone, which would put two labels in one class."""
     targets = {mapped[canonical] for canonical in spellings.values() if canonical in mapped}
     for label, canonical in spellings.items():
         if canonical not in mapped and canonical.isdigit() and numbers[label] in targets:

@@ -32,8 +32,10 @@ SAMPLE_LINES = 200
 SAMPLE_CHARACTERS = 1_000_000
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-# Text is decoded in blocks, so an error could not tell its line. This mark in the line does.
-_UNDECODED, _MARKING = "\udcff", "textattack-detect-mark"
+# Text is decoded in blocks, so a decoding error cannot tell its line. This error handler puts a
+# mark in place of the bad bytes, and the line that holds the mark is reported.
+_MARKING = "textattack-detect-mark"
+_UNDECODED = "\udcff"
 codecs.register_error(_MARKING, lambda error: (_UNDECODED, getattr(error, "end")))  # noqa: B009
 
 
@@ -64,11 +66,15 @@ class DataFile(str):
 def as_data_files(
     names: Mapping[str, Any], encoding: str | None, sheet: str | None
 ) -> dict[str, Any]:
-    """A command's files, each a name, a list of names or None, with its --encoding and --sheet."""
+    """Attach a command's --encoding and --sheet to the names of its files.
+
+    Each value of `names` is a name, a list of names or None, and keeps that shape.
+    """
     if not (encoding or sheet):
         return dict(names)
     lists = {key: [own] if isinstance(own, str) else own or [] for key, own in names.items()}
-    # Beside a spreadsheet's export, JSON is a log of ours or a corpus, and those are UTF-8.
+    # If other kinds of file are given too, --encoding is meant for those. The JSON files are then
+    # logs of ours or corpora, which are UTF-8.
     all_json = all(suffix_of(name) in JSON_SUFFIXES for own in lists.values() for name in own)
 
     def file(name: str) -> DataFile:
@@ -82,7 +88,7 @@ def as_data_files(
 
 
 def name_of(path: FilePath) -> str:
-    """What messages call the file."""
+    """Return what messages call the file."""
     return "standard input" if path == STANDARD_INPUT else printable(os.fspath(path))
 
 
@@ -110,7 +116,7 @@ def read_lines(path: FilePath, *, limit_size: bool = True) -> Iterator[Line]:
             stack.enter_context(stream)
             packed = file if zipped and file.seekable() else None
             yield from _limited(stream, path, packed, limit_size)
-    except UnicodeError:  # UTF-16 that does not start with its byte-order mark.
+    except UnicodeError:  # The file is read as UTF-16, and has no byte-order mark.
         raise not_text(path, 1) from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DetectError(f"{name} is a damaged gzip file: {first_line(error)}.") from None
@@ -124,7 +130,10 @@ def is_wide(line: str) -> bool:
 
 
 def peek(lines: Iterator[Line]) -> tuple[str, Iterator[Line]]:
-    """The first line that is not blank, and the lines from it on; or "" and the last line."""
+    """Return the first line that is not blank, and the lines from that one on.
+
+    If all are blank, return "" and only the last line.
+    """
     last = []
     for line in lines:
         if line[1].strip():
@@ -142,7 +151,7 @@ def from_the_top(lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def sample_of(items: Iterator[_Item], count: int) -> tuple[list[_Item], Iterator[_Item]]:
-    """The first `count` items, or fewer if they are long, and all the items again."""
+    """Return the first `count` items, or fewer if they are long, and all the items again."""
     sample, size = [], 0
     for item in itertools.islice(items, count):
         sample.append(item)
@@ -150,32 +159,6 @@ def sample_of(items: Iterator[_Item], count: int) -> tuple[list[_Item], Iterator
         if size > SAMPLE_CHARACTERS:
             break
     return sample, itertools.chain(sample, items)
-
-
-def _limited(
-    stream: io.TextIOBase, path: FilePath, packed: io.BufferedReader | None, limit_size: bool
-) -> Iterator[Line]:
-    name, total, next_check = name_of(path), 0, RATIO_CHECKED_FROM
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
-        if _UNDECODED in line:
-            raise not_text(path, number)
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise DetectError(
-                f"{name}, line {number}: longer than the limit of "
-                f"{MAX_LINE_CHARACTERS:,} characters."
-            )
-        total += len(line)
-        if packed is not None and total > next_check:
-            if total > MAX_GZIP_RATIO * packed.tell():
-                raise too_packed(name, "unzip it first")
-            next_check += RATIO_CHECKED_FROM
-        if limit_size and (total > MAX_FILE_BYTES or number > MAX_LINES):
-            raise too_large(name)
-        yield number, line.removeprefix("\ufeff") if number == 1 else line
-
-
-def _encoding_of(path: FilePath) -> str:
-    return (path.encoding if isinstance(path, DataFile) else None) or "utf-8"
 
 
 def not_text(path: FilePath, line: int) -> DetectError:
@@ -198,3 +181,33 @@ def too_packed(name: str, advice: str) -> DetectError:
         f"{name} unzips to over {MAX_GZIP_RATIO} times its size, which real text does not. "
         f"If it is meant to, {advice}."
     )
+
+
+def _limited(
+    stream: io.TextIOBase, path: FilePath, packed: io.BufferedReader | None, limit_size: bool
+) -> Iterator[Line]:
+    """Number the lines, and stop at one that is undecodable or passes a limit.
+
+    `packed` is the gzip file under the stream, whose position tells how far it has expanded.
+    """
+    name, total, next_check = name_of(path), 0, RATIO_CHECKED_FROM
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+        if _UNDECODED in line:
+            raise not_text(path, number)
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise DetectError(
+                f"{name}, line {number}: longer than the limit of "
+                f"{MAX_LINE_CHARACTERS:,} characters."
+            )
+        total += len(line)
+        if packed is not None and total > next_check:
+            if total > MAX_GZIP_RATIO * packed.tell():
+                raise too_packed(name, "unzip it first")
+            next_check += RATIO_CHECKED_FROM
+        if limit_size and (total > MAX_FILE_BYTES or number > MAX_LINES):
+            raise too_large(name)
+        yield number, line.removeprefix("\ufeff") if number == 1 else line
+
+
+def _encoding_of(path: FilePath) -> str:
+    return (path.encoding if isinstance(path, DataFile) else None) or "utf-8"

@@ -1,6 +1,7 @@
 """The colour marks and escapes in TextAttack's logs, and the texts that they stand for.
 
-An apostrophe or a backslash escape would not do, as a stock log may hold those as text.
+The plugin escapes texts in these logs with <AS TEXT> and <CHAR XXXX>. An apostrophe or a backslash
+would not do, since a log of TextAttack alone may hold those as text.
 """
 
 import dataclasses
@@ -15,7 +16,7 @@ from textattack_detect._io.records import AttackRecord
 from textattack_detect._text import Text, as_text, fields, from_fields
 
 AS_TEXT = "<AS TEXT>"
-"""Goes before a text whose start a spreadsheet or the log reader would act on."""
+"""This goes before a text whose start a spreadsheet or the log reader would act on."""
 
 # The first character of whatever the host, a spreadsheet or this module writes as a mark.
 _MARK = re.compile(
@@ -45,7 +46,7 @@ _PLAIN_COLUMN = re.compile(rf"(?:^|{_BREAK})(?:\[\[|{_ANSI})?({_NAME})(?:\]\]|{_
 
 
 def escaped_characters(text: str, keep: str = "") -> list[str]:
-    """One string for each character, so that marks can still be placed by offset."""
+    """Escape the text as one string for each character, so marks can still be placed by offset."""
     marks = {found.start() for found in _MARK.finditer(text)}
     return [
         f"<CHAR {ord(character):04X}>"
@@ -140,7 +141,7 @@ class _Unmarker:
         return _BLANK_LINE.split(text) if self._is_early_pair else [text]
 
     def _unbracket(self, original: str, perturbed: str) -> tuple[str, str]:
-        """Marks go round changed words only, so brackets round an unchanged one are the text's."""
+        """Remove the [[ ]] round changed words. Brackets round an unchanged word are the text's."""
         before, after = _BRACKETS.split(original), _BRACKETS.split(perturbed)
         if before[1::2] == after[1::2]:
             return original, perturbed
@@ -158,7 +159,10 @@ def _unbracketed(parts: Sequence[str]) -> Text:
 
 
 def _common_column_names(rows: Sequence[Printed]) -> set[tuple[str, str]]:
-    """Unmarked names that head every row. One row alone may just be a text with colons in it."""
+    """Return the two unmarked column names that every row has, if there are such.
+
+    One row alone shows none, since it may just be a text with colons in it.
+    """
     common: set[tuple[str, str]] = set()
     # A log that marks words marks its column names as well.
     changed = [original + perturbed for original, perturbed in rows if original != perturbed]

@@ -1,10 +1,11 @@
-"""Any attack log as records."""
+"""`read_log` tells which kind of attack log a file is, and reads it as records."""
 
 import dataclasses
 from collections.abc import Iterator
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
+from textattack_detect._io.binary_tables import binary_table
 from textattack_detect._io.headers import HEADER_LINES, Expected, known_names
 from textattack_detect._io.lines import (
     JSON_SUFFIXES,
@@ -20,15 +21,15 @@ from textattack_detect._io.lines import (
     suffix_of,
 )
 from textattack_detect._io.records import FORMAT, Log, from_object
-from textattack_detect._io.table_logs import KNOWN, read_table_log
-from textattack_detect._io.tables import delimited_table, json_table, parse_json
-from textattack_detect._io.text_logs import (
+from textattack_detect._io.stock_logs import (
+    KNOWN,
     is_heading,
     is_textfooler_line,
+    read_table_log,
     read_text_log,
     read_textfooler_log,
 )
-from textattack_detect._io.workbooks import binary_table
+from textattack_detect._io.tables import delimited_table, json_table, parse_json
 
 _EDITS = "textattack-detect/benchmark-attack-edits"
 _EXPECTED = Expected(KNOWN, by_number=True)
@@ -58,6 +59,7 @@ def read_log(path: FilePath, *, encoding: str | None = None, sheet: str | None =
 
 
 def _read_text(path: FilePath, log: Log) -> list[bool]:
+    """Add a text file's records to `log`, and say for each whether its class stayed the same."""
     name = name_of(path)
     first, lines = peek(read_lines(path))
     if not first:
@@ -83,6 +85,7 @@ def _read_text(path: FilePath, log: Log) -> list[bool]:
 
 
 def _kind(line: str) -> str | None:
+    """Return the kind of log that the line shows, or None if it shows none."""
     if line.startswith("{") and f'"{FORMAT}"' in line:
         return "ours"
     if is_heading(line):
@@ -107,7 +110,7 @@ def _read_our_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
 
 
 def _fail_unchanged(log: Log, same: list[bool], name: str) -> None:
-    """Only a changed class is an adversary, whatever goal the attack had."""
+    """Count a success whose class stayed the same as failed, whatever goal the attack had."""
     found = [at for at, record in enumerate(log) if same[at] and record.outcome == "successful"]
     for at in found:
         log[at] = dataclasses.replace(log[at], outcome="failed")
@@ -119,6 +122,7 @@ def _fail_unchanged(log: Log, same: list[bool], name: str) -> None:
 
 
 def _report(log: Log, name: str) -> None:
+    """Give notice of the rows that were left out, and of those with an unknown outcome."""
     if log.other_lines:
         shown = ", ".join(map(str, log.other_lines[:5])) + (", ..." if log.other_lines[5:] else "")
         notice(

@@ -1,4 +1,4 @@
-"""Write the files that a user names, and never over one that is already there."""
+"""Write the files that a user names. A file that is already there is kept under a new name."""
 
 import contextlib
 import io
@@ -23,14 +23,14 @@ def require_writable(path: Path, flag: str) -> None:
 
 
 def require_writable_folder(path: Path, flag: str) -> None:
-    """The nearest folder above `path` that exists must take a new entry."""
+    """Check that the nearest existing folder above `path` can take a new entry."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not is_device(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise DetectError(f"{flag}: cannot write in {folder}.")
 
 
 def require_apart(outputs: Iterable[tuple[str, str | None]], inputs: Iterable[str | None]) -> None:
-    """No output, given with its flag, may be an input of the command or another output."""
+    """Refuse an output that is also an input or another output. Each comes with its flag."""
     taken = {storage.expanded(name).resolve() for name in inputs if name}
     for flag, name in outputs:
         if name and not is_device(path := storage.expanded(name)) and not path.is_dir():
@@ -48,7 +48,7 @@ def write_new(path: Path, content: str) -> None:
 def new_file(path: Path) -> Iterator[Callable[[str], None]]:
     """Yield a function that adds text. An earlier file keeps its name until the block succeeds.
 
-    Whoever uses it holds `only_writer`.
+    The caller must hold `only_writer`.
     """
     with contextlib.ExitStack() as stack:
         with _writing(path):
@@ -69,7 +69,7 @@ def new_file(path: Path) -> Iterator[Callable[[str], None]]:
 class LineWriter:
     """A log that grows while a run lasts, so that a stopped run keeps its results.
 
-    It opens the file for each write, so it can be pickled. Whoever uses it holds `only_writer`
+    It opens the file for each write, so it can be pickled. The caller must hold `only_writer`
     for the whole run.
     """
 
@@ -93,11 +93,11 @@ class LineWriter:
                 raise
 
     def finish(self) -> None:
-        """Nothing more will be written."""
+        """Do nothing. A subclass cleans up here once the run has ended."""
 
 
 def _write_all(file: io.RawIOBase, text: str) -> None:
-    """The file has no buffer, so that closing it cannot fail a second time."""
+    """Write the whole text. The file is unbuffered, so that closing it cannot fail again."""
     rest = memoryview(text.encode())
     while rest:
         rest = rest[file.write(rest) :]
@@ -114,10 +114,11 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def _set_aside(path: Path) -> None:
+    """Keep an earlier file as NAME.1.SUFFIX, or under the next free number."""
     if not is_device(path) and path.is_file() and path.stat().st_size:
         names = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(1))
         kept = next(name for name in names if not name.exists())
-        try:  # With a second name, the first is never without a file.
+        try:  # Unlike a rename, a link leaves no moment at which `path` is missing.
             kept.hardlink_to(path)
         except OSError:  # FAT and some network drives have no links.
             path.rename(kept)

@@ -18,7 +18,8 @@ VERSION = 1
 
 Outcome = Literal["successful", "failed", "skipped", "error", "unknown"]
 KEPT_CLASS = {"goal_met_in_same_class": True}
-"""In the details of a result that the host counts as a success, and that is no adversary."""
+"""This goes into the details of a result that the host counts as a success, though the class
+stayed the same."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,10 @@ class Log(list[AttackRecord]):
 
 
 def for_victim_of(like: Text, records: Sequence[AttackRecord]) -> list[AttackRecord]:
-    """A log that names no columns shows a pair as two lines. Only the victim can tell it so."""
+    """Return the records with texts of two lines as pairs, if the victim's text `like` is one.
+
+    A log that names no columns shows a pair as two lines, so only the victim can tell.
+    """
     found = []
     for record in records:
         original, perturbed = (
@@ -73,7 +77,7 @@ def for_victim_of(like: Text, records: Sequence[AttackRecord]) -> list[AttackRec
 
 
 def shaped_like(like: Text, text: Text) -> Text:
-    """A text of two lines as a pair, if `like` is one."""
+    """Return a text of two lines as a pair if `like` is one, and any other text as it is."""
     if isinstance(like, str) or not isinstance(text, str) or text.count("\n") != 1:
         return text
     return tuple(re.split(r"\r?\n", text))
@@ -123,7 +127,7 @@ def from_object(item: Mapping[str, Any]) -> AttackRecord:
 
 
 def error_record(text: Text, label: int, error: Exception) -> AttackRecord:
-    """For an attack that raised `error`. One that would hit every text alike is raised again."""
+    """Record that an attack raised `error`, or raise it if it would hit every text alike."""
     if isinstance(error, DetectError | MemoryError | OSError):
         raise error
     # NLTK reports missing data as a plain LookupError.

@@ -1,4 +1,4 @@
-"""Files on disk: one writer at a time, and a failure leaves the earlier version whole."""
+"""Files on disk. One program writes at a time, and a failure leaves the earlier file whole."""
 
 import contextlib
 import glob
@@ -33,7 +33,7 @@ def load_arrays(path: Path) -> Arrays:
 
 
 def expanded(name: str | os.PathLike[str]) -> Path:
-    """With `~` as the home folder. Path.expanduser raises for a name such as "~notes.csv"."""
+    """Expand `~` to the home folder. Path.expanduser would raise for a name like "~notes.csv"."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
@@ -55,6 +55,7 @@ def write_whole(path: Path, content: str) -> None:
 
 
 def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    """Load the array at `path`, or compute it and try to save it there."""
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         return load_arrays(path)["array"]
     array = compute()
@@ -96,14 +97,14 @@ def recover(folder: Path) -> None:
 
 
 def named_paths(settings: Iterable[object]) -> list[str]:
-    """The local files and folders that settings name."""
+    """Return the local files and folders that the settings' values name."""
     values = [v for item in settings for v in (item if isinstance(item, tuple) else [item])]
     # Unlike pathlib, this takes a text that is too long for a name.
     return [v for v in values if isinstance(v, str) and v and os.path.exists(expanded(v))]  # noqa: PTH110
 
 
 def file_stamps(settings: Iterable[object]) -> list[tuple[str, int, int]]:
-    """Size and time of the local files and model folders that settings name."""
+    """Return the path, size and time of each local file that settings name, also in folders."""
     stamps = []
     for path in map(expanded, named_paths(settings)):
         for file in sorted(path.iterdir()) if path.is_dir() else [path]:
@@ -112,19 +113,15 @@ def file_stamps(settings: Iterable[object]) -> list[tuple[str, int, int]]:
     return stamps
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-
-
 def is_device(path: Path) -> bool:
-    """Such as /dev/stdout or a named pipe, which must be written to and never renamed."""
+    """Whether it is a device or a named pipe, which must be written to and never renamed."""
     parts = path.absolute().parts
     return (parts[1:2] == ("dev",) and parts[2:3] != ("shm",)) or path.is_fifo()
 
 
 @contextlib.contextmanager
 def only_writer(path: Path, *, wait: bool = False) -> Iterator[None]:
-    """A short write may `wait` for its turn. A long run is refused at once."""
+    """Hold the lock on `path`. If another program has it, `wait` for it or else refuse at once."""
     if is_device(path):
         yield
         return
@@ -146,3 +143,7 @@ def only_writer(path: Path, *, wait: bool = False) -> Iterator[None]:
         with contextlib.suppress(OSError):  # Windows keeps a file that is open.
             place.unlink()
         lock.release()
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")

@@ -33,18 +33,20 @@ _NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
+    """A table as it is read from a file. Its rows can be gone through once."""
+
     name: str
     columns: list[str]
     rows: Iterator[Row]
     has_header: bool = True
-    """If not, the columns are named "1", "2" and so on."""
+    """Without one, the columns are named "1", "2" and so on."""
     first_keys: int | None = None
     """How many of the columns the first JSON object has. Those that later ones add come after."""
 
 
 class JsonCells(list[Any]):
-    """A row that knows its object, which may have keys that the first ones lack."""
+    """A row that keeps its JSON object, which may have keys that are no columns."""
 
     def __init__(self, item: dict[str, Any], columns: Sequence[str]) -> None:
         super().__init__(map(item.get, columns))
@@ -61,7 +63,7 @@ def is_filled(cells: Sequence[object]) -> bool:
 
 def delimited_table(
     lines: Iterator[Line], name: str, expected: Expected, broken: list[int] | None = None
-) -> Table:
+) -> FileTable:
     """Read CSV or TSV.
 
     A malformed row is an error, unless there is a list `broken` to take its line number.
@@ -88,21 +90,21 @@ def delimited_table(
     lines = (line for line in from_the_top(lines) if line[0] >= header)
     columns = [str(number + 1) for number in range(width)]
     if header:
-        columns, lines = _names(lines, separator)
+        columns, lines = _header_names(lines, separator)
     rows = _quoted(lines, name, separator, len(columns), padded, may_be_bare)
-    return Table(name, columns, _fitted(rows, name, columns, broken), bool(header))
+    return FileTable(name, columns, _fitted(rows, name, columns, broken), bool(header))
 
 
-def json_table(lines: Iterator[Line], name: str, sample_size: int = SAMPLE_LINES) -> Table:
+def json_table(lines: Iterator[Line], name: str, sample_size: int = SAMPLE_LINES) -> FileTable:
     """Read JSON lines. The first `sample_size` objects give the columns."""
     sample, objects = sample_of(_json_objects(lines, name), sample_size)
     columns = list(dict.fromkeys(column for _, item in sample for column in item)) or ["text"]
     rows = ((number, JsonCells(item, columns)) for number, item in objects)
-    return Table(name, columns, rows, first_keys=next((len(i) for _, i in sample if i), None))
+    return FileTable(name, columns, rows, first_keys=next((len(i) for _, i in sample if i), None))
 
 
 def parse_json(text: str) -> Any:
-    """The text's value, or None if it is not JSON."""
+    """Return the text's value, or None if it is not JSON."""
     try:
         return json.loads(text.lstrip("\ufeff"), strict=False)
     except (ValueError, RecursionError):
@@ -114,7 +116,7 @@ def _json_objects(lines: Iterator[Line], name: str) -> Iterator[tuple[int, dict[
     for index, (number, text) in enumerate(filled):
         value = parse_json(text)
         if index == 0 and text.lstrip().startswith("[") and not _is_pair(value):
-            # What json.dump writes: one array. Its items are numbered in place of lines.
+            # The file is one array, as json.dump writes. Its items are numbered in place of lines.
             items = parse_json(text + "".join(rest for _, rest in filled))
             if not isinstance(items, list):
                 raise DetectError(f"{name} is neither a JSON array nor one JSON object a line.")
@@ -137,8 +139,8 @@ def _as_object(value: object, name: str, number: int) -> dict[str, Any]:
     )
 
 
-def _names(lines: Iterator[Line], separator: str) -> tuple[list[str], Iterator[Line]]:
-    """The cells of the first row, in which a quoted one may hold line breaks, and the rest."""
+def _header_names(lines: Iterator[Line], separator: str) -> tuple[list[str], Iterator[Line]]:
+    """Return the header's names and the lines after it. A quoted name may hold line breaks."""
     taken: list[Line] = []
 
     def feed() -> Iterator[str]:
@@ -156,7 +158,11 @@ def _names(lines: Iterator[Line], separator: str) -> tuple[list[str], Iterator[L
 def _quoted(
     lines: Iterator[Line], name: str, separator: str, width: int, padded: bool, may_be_bare: bool
 ) -> Iterator[_Cells]:
-    """Each row's cells, or None where its quotes are wrong. No row bears on how another is read."""
+    """Yield each row's cells, or None for a row whose quotes are wrong.
+
+    A row with a stray quote never changes how the rows after it are read. `padded` says that a
+    space follows each separator, and `may_be_bare` that quotes may be a part of the texts.
+    """
     taken: list[Line] = []
     returned: deque[Line] = deque()
     has_warned = False
@@ -166,7 +172,8 @@ def _quoted(
         while line := returned.popleft() if returned else next(lines, None):
             taken.append(line)
             yield line[1]
-            # A row has two lone quotes a cell. With more, each stray one could reread the file.
+            # A row has at most two lone quotes for each cell. Without this stop, every stray quote
+            # could make the reader go through the rest of the file again.
             if (quotes := quotes + line[1].replace('""', "").count('"')) > 2 * width:
                 return
 
@@ -207,7 +214,10 @@ def _bare(line: str, separator: str) -> list[str]:
 
 
 def _are_rows(taken: list[Line], cells: list[str], separator: str) -> bool:
-    """Whether each line of a quoted text would be a row too, with numbers where the others have."""
+    """Whether the lines of one quoted text also look like rows of their own.
+
+    Each must have the row's width, and they must agree on which of the other cells are numbers.
+    """
     rows = [_bare(line, separator) for _, line in taken if line.strip()]
     if len(cells) == 1 or any(len(row) != len(cells) for row in rows):
         return False

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import wordfreq
 
-from textattack_detect._cache import cache_path
+from textattack_detect._cache import cache_path, make_room, note_use
 from textattack_detect._console import notice
 from textattack_detect._errors import brief
-from textattack_detect._io import cache_space
 from textattack_detect._io.storage import write_whole
 from textattack_detect._language import sentences
 from textattack_detect._language.lm import LanguageModel
@@ -113,7 +112,7 @@ class Paraphraser:
 
     def __post_init__(self) -> None:
         self._recent: dict[str, _RoundTrip] = {}
-        cache_space.make_room()  # Translations are small, so once in a run is enough.
+        make_room()  # Translations are small, so once in a run is enough.
 
     def edit_limit(self, sentence: str) -> int:
         """A fragment is no paraphrase."""
@@ -174,7 +173,7 @@ class Paraphraser:
         search = [list(map(dataclasses.astuple, self.pivots)), self.beams, self.pivot_beams]
         path = cache_path("paraphrases", [_METHOD_VERSION, models, search, sentence])
         with contextlib.suppress(OSError, ValueError, TypeError):  # Not cached yet, or damaged.
-            cache_space.note_use(path)
+            note_use(path)
             return _RoundTrip(*json.loads(path.read_bytes()))
         text = sentences.plain(sentence)
         if not self._readable(text):

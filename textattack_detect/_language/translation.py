@@ -17,9 +17,9 @@ import ctranslate2
 import torch
 import transformers
 
-from textattack_detect._cache import cache_path
+from textattack_detect._cache import cache_path, make_room, note_use
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io import cache_space, storage
+from textattack_detect._io import storage
 from textattack_detect._io.storage import expanded
 from textattack_detect._models import hub
 
@@ -93,14 +93,14 @@ class Translator:
 
     def _load(self) -> Any:
         with contextlib.suppress(RuntimeError):  # Not converted yet, or damaged.
-            cache_space.note_use(self._folder)
+            note_use(self._folder)
             return _engine_of(self._folder)
         with hub.loading(self._name, self._flag), tempfile.TemporaryDirectory() as scratch:
             self._convert(scratch)
             # A cache that cannot be written costs only time.
             with contextlib.suppress(OSError), storage.replacing_folder(self._folder) as draft:
                 shutil.copytree(scratch, draft, dirs_exist_ok=True)
-            cache_space.make_room(keep=self._folder)
+            make_room(keep=self._folder)
             return _engine_of(Path(scratch))
 
     def _convert(self, folder: str) -> None:

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._cache import cache_path
+from textattack_detect._cache import cache_path, make_room, note_use
 from textattack_detect._errors import DetectError, first_line
-from textattack_detect._io import cache_space, storage
+from textattack_detect._io import storage
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import is_stop_word
 
@@ -79,8 +79,8 @@ def whole_words(encoder: Encoder) -> WordVectors:
     )
     path = cache_path("word-vectors", [encoder.fingerprint(), words])
     matrix = storage.cached_array(path, lambda: embedded(words, encoder).matrix)
-    cache_space.note_use(path)
-    cache_space.make_room(keep=path)
+    note_use(path)
+    make_room(keep=path)
     return WordVectors(words, matrix)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import safetensors
 from numpy.typing import NDArray
 
-from textattack_detect._cache import cache_path, code_digest
+from textattack_detect._cache import cache_path, code_digest, make_room, note_use, size_limit
 from textattack_detect._console import notice
 from textattack_detect._errors import first_line
-from textattack_detect._io import cache_space, storage
+from textattack_detect._io import storage
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import migrations, registry
@@ -52,7 +52,7 @@ class FitCache:
             code_digest(),
         ]
         migrations.clear_first_cache()
-        cache_space.limit()  # This refuses an invalid size limit before the long work starts.
+        size_limit()  # This refuses an invalid size limit before the long work starts.
 
     def fitted(
         self, name: str, detector: Detector, fit: Callable[[str, Detector], Fitted]
@@ -67,7 +67,7 @@ class FitCache:
         fitted = self._read(folder, detector) or self._written(folder, fit(name, detector))
         path = folder / f"calibration-{digest(json.dumps(self._calibration.texts)):x}"
         scores = storage.cached_array(path, lambda: fitted.scores(self._calibration))
-        cache_space.note_use(folder)
+        note_use(folder)
         return fitted, scores
 
     def _read(self, folder: Path, detector: Detector) -> Fitted | None:
@@ -88,5 +88,5 @@ class FitCache:
                 storage.save_arrays(draft / "arrays.safetensors", arrays)
         except (OSError, safetensors.SafetensorError) as error:
             notice(f"the fit cannot be cached: {first_line(error)}.")
-        cache_space.make_room(keep=folder)
+        make_room(keep=folder)
         return fitted

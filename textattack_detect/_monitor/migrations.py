@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from textattack_detect._cache import RETIRED_KINDS, cache_entries, remove_entry
 from textattack_detect._console import notice
-from textattack_detect._io import cache_space
 from textattack_detect._io.storage import Arrays
 from textattack_detect._models import families, hub, transformer_classifiers
 from textattack_detect._models.batch import Batch
@@ -114,8 +114,8 @@ def migrated(
 
 
 def clear_first_cache() -> None:
-    for entry in cache_space.entries(cache_space.RETIRED_KINDS):
-        cache_space.remove(entry)
+    for entry in cache_entries(RETIRED_KINDS):
+        remove_entry(entry)
 
 
 class _WholeTexts(SeenTexts):

@@ -22,8 +22,8 @@ from textattack_detect._io import storage
 from textattack_detect._io.log_markup import AS_TEXT, escaped_characters
 from textattack_detect._io.outputs import LineWriter
 from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
+from textattack_detect._io.stock_logs import is_log_syntax
 from textattack_detect._io.storage import is_device
-from textattack_detect._io.text_logs import is_log_syntax
 from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.attempt import Failure

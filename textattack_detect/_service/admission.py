@@ -1,4 +1,7 @@
-"""The service's settings: who may ask, and for how much. A refusal never repeats what was sent."""
+"""The service's settings, and the checks of who may ask and for how much.
+
+A refusal never repeats what was sent.
+"""
 
 import contextlib
 import hmac
@@ -30,9 +33,9 @@ class Settings:
     max_characters: int = SERVED_CHARACTERS
     answer_seconds: float = SERVED_SECONDS
     arrival_seconds: float = 10
-    """For a whole request to arrive."""
+    """The time within which a whole request must arrive."""
     stopping_seconds: float = 30
-    """For the open requests, once the service is told to stop."""
+    """The time that open requests still get once the service is told to stop."""
     max_waiting_characters: int = 2 * MAX_BODY_BYTES
 
 
@@ -56,6 +59,7 @@ class Refusal(JSONResponse):
 
 
 def require_caller(request: Request, token: str | None) -> None:
+    """Refuse a request that lacks the token. With no token set, refuse all but local callers."""
     headers = request.headers
     if token is not None:
         scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -64,7 +68,8 @@ def require_caller(request: Request, token: str | None) -> None:
             problem = "Send the service's token, as the header Authorization: Bearer TOKEN."
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
         return
-    # Any page that the operator's browser opens can reach loopback, under its own name too.
+    # Any page in the operator's browser can reach loopback, even under the page's own host name
+    # (DNS rebinding). So both the Host and the Origin are checked.
     host = headers.get("host", "localhost")
     if not _is_loopback(host) or headers.get("origin", f"//{host}").partition("//")[2] != host:
         problem = "With no token, the service answers only as localhost, and no other site's page."
@@ -72,7 +77,7 @@ def require_caller(request: Request, token: str | None) -> None:
 
 
 async def texts_of(request: Request, like: Text, settings: Settings) -> list[Text]:
-    """`like` is of the shape that the monitor takes."""
+    """Read and check a request's texts. They must be single texts or pairs, as `like` is."""
     try:
         given = json.loads(await _body(request))
     except (ValueError, RecursionError):

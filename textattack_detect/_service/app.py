@@ -1,4 +1,4 @@
-"""The service's routes."""
+"""The service's routes. The docstrings of the routes appear in its OpenAPI description."""
 
 import asyncio
 import contextlib
@@ -25,12 +25,13 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._reports.html import rendered
 from textattack_detect._service import admission
 from textattack_detect._service.admission import MAX_TEXTS, Settings
-from textattack_detect._service.batching import Batcher, Busy
 from textattack_detect._service.metrics import Metrics
+from textattack_detect._service.scheduling import Batcher, Busy
 from textattack_detect._text import Text, fields
 
+# The status that nginx logs for a caller who has hung up.
 _GONE = 499
-# Of the time limit. The health shows a wait well before callers are refused for it.
+# /health reports a wait of this share of the time limit, well before callers are refused for it.
 _LONG_WAIT = 0.1
 _REFUSALS = {
     400: "The body is not JSON.",
@@ -62,66 +63,9 @@ class Health(pydantic.BaseModel):
     drift: bool = pydantic.Field(description="Whether the traffic has left the calibration.")
 
 
-class _Scoring:
-    def __init__(self, monitor: Monitor, settings: Settings, ending: asyncio.Event) -> None:
-        self._monitor, self._settings, self._ending = monitor, settings, ending
-        self.metrics = Metrics(monitor)
-        self.batcher = Batcher(monitor.score, self.metrics.count, settings.max_waiting_characters)
-        self.metrics.waiting.set_function(lambda: self.batcher.waiting_texts)
-
-    async def answer(self, request: Request) -> Response:
-        """One verdict for each text, in their order."""
-        start, status = time.monotonic(), _GONE
-        try:
-            admission.require_caller(request, self._settings.token)
-            texts = await admission.texts_of(request, self._monitor.probe, self._settings)
-            results = list(map(self._shown, await self._detections(request, texts)))
-            status = 200
-            self.metrics.seconds.observe(time.monotonic() - start)
-            return Response(json.dumps({"results": results}), media_type="application/json")
-        except ClientDisconnect:
-            return Response(status_code=_GONE)
-        except HTTPException as error:
-            status = error.status_code
-            raise
-        finally:
-            self.metrics.requests.labels(status).inc()
-
-    async def _detections(self, request: Request, texts: list[Text]) -> list[Detection]:
-        """No more work is done for a caller who has hung up."""
-        work = asyncio.ensure_future(self.batcher.score(texts))
-        gone = asyncio.ensure_future(request.receive())
-        tasks = work, gone, asyncio.ensure_future(self._ending.wait())
-        try:
-            done, _ = await asyncio.wait(
-                tasks, timeout=self._settings.answer_seconds, return_when="FIRST_COMPLETED"
-            )
-        finally:
-            for task in tasks:
-                task.cancel()
-        if work not in done and gone in done:
-            raise ClientDisconnect
-        if work not in done:
-            raise HTTPException(503, f"{_REFUSALS[503]} Send fewer at a time, or try again later.")
-        if isinstance(error := work.exception(), Busy):
-            raise HTTPException(429, _REFUSALS[429], {"Retry-After": "5"})
-        if error is not None:
-            while error.__cause__:
-                error = error.__cause__
-            # Its message may quote the text.
-            notice(f"scoring failed with {place_of(error)}.")
-            raise HTTPException(500, _REFUSALS[500])
-        return work.result()
-
-    def _shown(self, detection: Detection) -> dict[str, Any]:
-        if self._settings.details:
-            return dataclasses.asdict(detection)
-        return {name: getattr(detection, name) for name in Verdict.model_fields}
-
-
 def application(monitor: Monitor, settings: Settings, ending: asyncio.Event) -> FastAPI:
-    """Once `ending` is set, the open requests are refused."""
-    scoring, width = _Scoring(monitor, settings, ending), len(fields(monitor.probe))
+    """Build the app. Once `ending` is set, it refuses the requests that are still open."""
+    scoring, width = _ScoreRoute(monitor, settings, ending), len(fields(monitor.probe))
     classes = list(map(printable, monitor.classes or []))
     page = rendered("service", pairs=width > 1, token=bool(settings.token), data=classes)
 
@@ -145,7 +89,7 @@ def application(monitor: Monitor, settings: Settings, ending: asyncio.Event) -> 
         docs_url=None,
         redoc_url=None,
     )
-    # Only for the description: `require_caller` does the checking.
+    # This only puts the token into the OpenAPI description. `require_caller` checks it.
     secured = [Security(HTTPBearer(auto_error=False))] if settings.token else []
     verdict: Any = Detection if settings.details else Verdict
     app.post(
@@ -183,8 +127,70 @@ def application(monitor: Monitor, settings: Settings, ending: asyncio.Event) -> 
     return app
 
 
+class _ScoreRoute:
+    """Answers POST /v1/score, and owns the batcher and the metrics."""
+
+    def __init__(self, monitor: Monitor, settings: Settings, ending: asyncio.Event) -> None:
+        self._monitor, self._settings, self._ending = monitor, settings, ending
+        self.metrics = Metrics(monitor)
+        self.batcher = Batcher(monitor.score, self.metrics.count, settings.max_waiting_characters)
+        self.metrics.waiting.set_function(lambda: self.batcher.waiting_texts)
+
+    async def answer(self, request: Request) -> Response:
+        """One verdict for each text, in their order."""
+        start, status = time.monotonic(), _GONE
+        try:
+            admission.require_caller(request, self._settings.token)
+            texts = await admission.texts_of(request, self._monitor.probe, self._settings)
+            results = list(map(self._shown, await self._detections(request, texts)))
+            status = 200
+            self.metrics.seconds.observe(time.monotonic() - start)
+            return Response(json.dumps({"results": results}), media_type="application/json")
+        except ClientDisconnect:
+            return Response(status_code=_GONE)
+        except HTTPException as error:
+            status = error.status_code
+            raise
+        finally:
+            self.metrics.requests.labels(status).inc()
+
+    async def _detections(self, request: Request, texts: list[Text]) -> list[Detection]:
+        """Wait for the detections. The work is dropped if the caller hangs up or time runs out."""
+        work = asyncio.ensure_future(self.batcher.score(texts))
+        gone = asyncio.ensure_future(request.receive())
+        tasks = work, gone, asyncio.ensure_future(self._ending.wait())
+        try:
+            done, _ = await asyncio.wait(
+                tasks, timeout=self._settings.answer_seconds, return_when="FIRST_COMPLETED"
+            )
+        finally:
+            for task in tasks:
+                task.cancel()
+        if work not in done and gone in done:
+            raise ClientDisconnect
+        if work not in done:
+            raise HTTPException(503, f"{_REFUSALS[503]} Send fewer at a time, or try again later.")
+        if isinstance(error := work.exception(), Busy):
+            raise HTTPException(429, _REFUSALS[429], {"Retry-After": "5"})
+        if error is not None:
+            while error.__cause__:
+                error = error.__cause__
+            # The error's message is not logged, as it may quote the text.
+            notice(f"scoring failed with {place_of(error)}.")
+            raise HTTPException(500, _REFUSALS[500])
+        return work.result()
+
+    def _shown(self, detection: Detection) -> dict[str, Any]:
+        if self._settings.details:
+            return dataclasses.asdict(detection)
+        return {name: getattr(detection, name) for name in Verdict.model_fields}
+
+
 def _request_body(width: int, settings: Settings) -> dict[str, Any]:
-    """The body is read by hand, as its size must be checked before it is parsed."""
+    """Describe the body for OpenAPI.
+
+    FastAPI cannot do so, because we read the body ourselves to check its size before parsing.
+    """
     text: dict[str, Any] = {"type": "string", "maxLength": settings.max_characters}
     if width > 1:
         text = {"type": "array", "items": text, "minItems": width, "maxItems": width}

@@ -19,10 +19,10 @@ from textattack_detect._errors import DetectError
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._service.admission import MAX_CONNECTIONS, Settings
 from textattack_detect._service.app import application
-from textattack_detect._service.scoring_thread import THREAD_NAME
+from textattack_detect._service.scheduling import THREAD_NAME
 from textattack_detect._text import fields, from_fields
 
-# For the last refusals to be sent.
+# After the open requests are refused, the server waits this long for the refusals to be sent.
 _CLOSING_SECONDS = 1
 # Word lists and tables are read on first use. These texts use them all.
 _WARM_UP = (
@@ -32,7 +32,7 @@ _WARM_UP = (
 
 
 def bound_socket(host: str, port: int, settings: Settings) -> socket.socket:
-    """It takes no connection until the server runs, so nothing is answered half loaded."""
+    """Bind the address without listening yet, so no caller connects while the models load."""
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
         family, kind, protocol, _, address = min(found, key=lambda each: each[0])
@@ -58,13 +58,14 @@ def address_of(bound: socket.socket) -> str:
 
 
 def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
+    """Warm the monitor up, and return the server that answers for it."""
     monitor.score([from_fields([text] * len(fields(monitor.probe))) for text in _WARM_UP])
     timed = type("Timed", (_Timed,), {"seconds": settings.arrival_seconds})
     ending = asyncio.Event()
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            # uvicorn would answer the requests that outlast it with 500, and log a traceback.
+            # Left to uvicorn, requests that outlast the shutdown would get 500 and log a traceback.
             asyncio.get_running_loop().call_later(settings.stopping_seconds, ending.set)
             await super().shutdown(sockets)
 
@@ -73,7 +74,7 @@ def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
             application(monitor, settings, ending),
             http=timed,
             ws="none",
-            # An address can hold a text, and a stranger could fill the log with warnings.
+            # A URL can hold a text, and a stranger could fill the log with warnings.
             access_log=False,
             log_level="error",
             server_header=False,
@@ -84,7 +85,11 @@ def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
 
 
 def run_to_the_end(server: uvicorn.Server, bound: socket.socket) -> None:
-    """For the main thread. Python would abort if it ended while another thread was within torch."""
+    """Serve on the main thread until a signal stops the server.
+
+    If a scoring thread is then still alive, the process ends at once. Python would abort if it shut
+    down while that thread was within torch.
+    """
     try:
         server.run([bound])
     except SystemExit as stop:  # uvicorn passes the signal on, once it has stopped.
@@ -96,7 +101,7 @@ def run_to_the_end(server: uvicorn.Server, bound: socket.socket) -> None:
 
 
 class _Timed(H11Protocol):
-    """uvicorn would wait for ever on a request that comes a byte at a time."""
+    """Refuses a request that arrives too slowly, for which uvicorn would wait for ever."""
 
     seconds: float
     _timer: asyncio.TimerHandle | None = None
@@ -110,7 +115,7 @@ class _Timed(H11Protocol):
         self._set_timer(self.conn.their_state in (h11.IDLE, h11.SEND_BODY))
 
     def on_response_complete(self) -> None:
-        super().on_response_complete()  # It starts a request that was sent behind this one.
+        super().on_response_complete()  # This may start a request that was pipelined behind.
         if self.conn.their_state is h11.SEND_BODY:
             self._set_timer(is_arriving=True)
 

@@ -6,8 +6,8 @@ import pytest
 from tiny_classifiers import fit_on
 
 from textattack_detect import DetectError
+from textattack_detect._cache import LIMIT_VARIABLE, cache_entries, make_room, note_use, size_limit
 from textattack_detect._cli import main
-from textattack_detect._io import cache_space
 
 
 @pytest.fixture
@@ -27,16 +27,16 @@ def left(cache):
 
 
 def test_what_was_used_longest_ago_goes_first(cache, monkeypatch):
-    monkeypatch.setenv(cache_space.LIMIT_VARIABLE, "0.002")
-    cache_space.note_use(cache / "detectors" / ("a" * 32))
-    cache_space.make_room()
+    monkeypatch.setenv(LIMIT_VARIABLE, "0.002")
+    note_use(cache / "detectors" / ("a" * 32))
+    make_room()
     assert left(cache) == "acdn"
 
 
 def test_a_fit_makes_room_and_keeps_itself(cache, monkeypatch, models, reviews):
-    monkeypatch.setenv(cache_space.LIMIT_VARIABLE, "0")
+    monkeypatch.setenv(LIMIT_VARIABLE, "0")
     fit_on(models.victim, reviews[:200], "softmax")
-    (entry,) = cache_space.entries()
+    (entry,) = cache_entries()
     assert (entry.path / "arrays.safetensors").exists()
 
 
@@ -51,6 +51,6 @@ def test_clear_deletes_only_our_own_entries(cache, capsys):
 
 @pytest.mark.parametrize("value", ["much", "-1", "nan"])
 def test_a_bad_limit_is_named(monkeypatch, value):
-    monkeypatch.setenv(cache_space.LIMIT_VARIABLE, value)
+    monkeypatch.setenv(LIMIT_VARIABLE, value)
     with pytest.raises(DetectError, match="TEXTATTACK_DETECT_CACHE_GB must be a number"):
-        cache_space.limit()
+        size_limit()

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from textattack_detect import DataFile, DetectError, read_log
-from textattack_detect._io import lines, workbooks
+from textattack_detect._io import binary_tables, lines
 from textattack_detect._io.datasets import read_examples, stream_rows, texts_of
 
 TEXTS = ["warm, funny\nfilm", "NA", "=dull café scenes"]
@@ -126,7 +126,7 @@ def test_a_log_reads_as_its_csv_does(tmp_path, suffix, write):
 def test_a_small_workbook_that_would_fill_the_memory_is_refused(
     tmp_path, monkeypatch, old, new, cause
 ):
-    monkeypatch.setattr(workbooks, "_SHEET_ROWS", 10_000)
+    monkeypatch.setattr(binary_tables, "_SHEET_ROWS", 10_000)
     path = rewritten(workbook(tmp_path / "a.xlsx", Data=[["text"], ["a"]]), old, new)
     with pytest.raises(DetectError, match=cause):
         texts_of(path)

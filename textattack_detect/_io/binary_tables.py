@@ -18,7 +18,7 @@ from textattack_detect._io import lines
 from textattack_detect._io.headers import Expected, has_named_header
 from textattack_detect._io.lines import DataFile, FilePath, Line, name_of, suffix_of
 from textattack_detect._io.storage import expanded
-from textattack_detect._io.tables import Row, Table, delimited_table
+from textattack_detect._io.tables import FileTable, Row, delimited_table
 
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_CELLS = 50_000_000
@@ -26,14 +26,16 @@ _SHEET_ROWS = 1_048_576
 # Parquet stores a repeated text once, so only a few rows are unpacked at a time.
 _BATCH_ROWS = 128
 _OTHER_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".arrow", ".feather", ".zip", ".pkl")
-# How a workbook spells a control character, and an underscore before what looks like one.
+# A workbook escapes control characters in this way, and an underscore that would start an escape.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_", re.IGNORECASE)
 
 _Sheet = list[list[str]]
 
 
-def binary_table(path: FilePath, expected: Expected, *, limit_size: bool = True) -> Table | None:
-    """None for a file whose name says that it is text."""
+def binary_table(
+    path: FilePath, expected: Expected, *, limit_size: bool = True
+) -> FileTable | None:
+    """Open a Parquet file or a workbook. Return None if the name is that of a text file."""
     name, suffix = name_of(path), suffix_of(path)
     if suffix in _OTHER_SUFFIXES:
         raise DetectError(
@@ -63,8 +65,8 @@ def _require_plausible(name: str, unpacked: int, packed: int) -> None:
         raise lines.too_packed(name, "save it as CSV")
 
 
-def _parquet_table(path: FilePath, limit_size: bool) -> Table:
-    import pyarrow.parquet  # Slow to import, and text files do not need it.
+def _parquet_table(path: FilePath, limit_size: bool) -> FileTable:
+    import pyarrow.parquet  # It is slow to import, and text files do not need it.
 
     name = name_of(path)
     with _reading(name, "Parquet file"), expanded(path).open("rb") as source:
@@ -85,11 +87,11 @@ def _parquet_table(path: FilePath, limit_size: bool) -> Table:
                     number += 1
                     yield number, list(map(_as_json, cells))
 
-    return Table(name, columns, rows())
+    return FileTable(name, columns, rows())
 
 
 def _as_json(value: Any) -> Any:
-    """The value as a JSONL file would hold it."""
+    """Return the value as a JSONL file would hold it."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
@@ -98,14 +100,14 @@ def _as_json(value: Any) -> Any:
         return list(map(_as_json, value))
     if isinstance(value, dict):
         return {name: _as_json(item) for name, item in value.items()}
-    # Some writers store texts as bytes. Any other bytes, such as a picture's, only ride along.
+    # Some writers store texts as bytes. Other bytes, such as a picture's, must cause no error.
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def _chosen_sheet(path: FilePath, expected: Expected) -> _Sheet:
     name, wanted = name_of(path), path.sheet if isinstance(path, DataFile) else None
     with _reading(name, ".xlsx workbook"), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of styles and extensions, which are not read.
+        warnings.simplefilter("ignore")  # They are about styles and extensions, which we skip.
         sheets = _sheets(path, wanted)
     if not sheets:
         raise DetectError(f"{name} is empty{f' in sheet {wanted!r}' if wanted else ''}.")
@@ -122,15 +124,15 @@ def _chosen_sheet(path: FilePath, expected: Expected) -> _Sheet:
 
 
 def _sheets(path: FilePath, wanted: str | None) -> dict[str, _Sheet]:
-    """The `wanted` sheet, or else those that are shown; but none that is empty."""
-    import openpyxl  # Slow to import, and text files do not need it.
+    """Read the `wanted` sheet, or else all that are visible. Empty ones are left out."""
+    import openpyxl  # It is slow to import, and text files do not need it.
 
     name, file = name_of(path), expanded(path)
     with zipfile.ZipFile(file) as archive:
         size = sum(part.file_size for part in archive.infolist())
     _require_plausible(name, size, file.stat().st_size)
     if size > MAX_WORKBOOK_BYTES:
-        raise _too_large(name)
+        raise _workbook_too_large(name)
 
     def values(*, results: bool) -> dict[str, list[list[Any]]]:
         book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
@@ -145,13 +147,15 @@ def _sheets(path: FilePath, wanted: str | None) -> dict[str, _Sheet]:
                     f"{name} has no sheet {wanted!r} (--sheet). It has {brief(book.sheetnames)}."
                 )
             used: Counter[str] = Counter()
-            return {sheet.title: _rows(sheet, name, used) for sheet in chosen}
+            return {sheet.title: _sheet_rows(sheet, name, used) for sheet in chosen}
 
     found = values(results=False)
     if any(_is_formula(cell) for rows in found.values() for row in rows for cell in row):
         for title, rows in values(results=True).items():
             _put_results(found[title], rows)
-    texts = {title: [list(map(_shown, row)) for row in rows] for title, rows in found.items()}
+    texts = {
+        title: [list(map(_cell_as_text, row)) for row in rows] for title, rows in found.items()
+    }
     return {title: rows for title, rows in texts.items() if rows}
 
 
@@ -177,14 +181,14 @@ def _is_named(title: str, wanted: str) -> bool:
 
 
 def _is_formula(cell: Any) -> bool:
-    """An array formula is an object that names its range."""
+    """Whether a cell is a text that starts with "=", or openpyxl's object for an array formula."""
     return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
 
 
-def _rows(sheet: Any, name: str, used: Counter[str]) -> list[list[Any]]:
-    """Without the empty cells and rows at the ends, which formatting alone may have made.
+def _sheet_rows(sheet: Any, name: str, used: Counter[str]) -> list[list[Any]]:
+    """Read a sheet, without the empty cells and rows that formatting may leave at its ends.
 
-    `used` counts the cells and characters of all the workbook's sheets.
+    `used` counts the cells and characters of all the workbook's sheets, for the limits.
     """
     sheet.reset_dimensions()  # Some programs state a wrong size.
     rows: list[list[Any]] = []
@@ -199,11 +203,11 @@ def _rows(sheet: Any, name: str, used: Counter[str]) -> list[list[Any]]:
         used["characters"] += sum(len(cell) for cell in row if isinstance(cell, str))
         is_large = max(used["cells"], last * width) > MAX_CELLS or number > _SHEET_ROWS
         if is_large or used["characters"] > MAX_WORKBOOK_BYTES:
-            raise _too_large(name)
+            raise _workbook_too_large(name)
     return rows[:last]
 
 
-def _shown(cell: Any) -> str:
+def _cell_as_text(cell: Any) -> str:
     if isinstance(cell, str):
         return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell)
     if isinstance(cell, float) and cell.is_integer():
@@ -214,7 +218,7 @@ def _shown(cell: Any) -> str:
 
 
 def _as_csv(rows: Sequence[list[str]]) -> Iterator[Line]:
-    """So that a title and a header are found as in the sheet's export. A row keeps its number."""
+    """Write the rows as numbered CSV lines, so that the header is found as in a CSV export."""
     width = max(map(len, rows))
     # A table need not start in the first column.
     start = min((next(at for at, c in enumerate(row) if c) for row in rows if any(row)), default=0)
@@ -224,7 +228,7 @@ def _as_csv(rows: Sequence[list[str]]) -> Iterator[Line]:
         yield number, out.getvalue()
 
 
-def _too_large(name: str) -> DetectError:
+def _workbook_too_large(name: str) -> DetectError:
     return DetectError(
         f"{name} is over a workbook's limit of {MAX_WORKBOOK_BYTES / 1e6:g} MB unzipped or "
         f"{MAX_CELLS:,} cells. Save it as CSV or Parquet."
