@@ -18,7 +18,7 @@ from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import Text
 
 VICTIM = DEMO_VICTIM
-Rows = Sequence[tuple[Text, int]]
+LabelledTexts = Sequence[tuple[Text, int]]
 
 
 class Noting:
@@ -58,7 +58,7 @@ def save(file: Path | None, **figures: Any) -> None:
         storage.write_whole(file, result_files.as_json("speed", content))
 
 
-def random_rows(file: Path, count: int) -> Rows:
+def random_rows(file: Path, count: int) -> LabelledTexts:
     examples = read_examples(file, need_labels=True)
     rows = list(zip(examples.texts, map(int, examples.labels or []), strict=True))
     return [rows[row] for row in np.random.default_rng(0).permutation(len(rows))[:count]]
@@ -70,15 +70,18 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def warmed(attack: Any) -> Any:
-    """With its one-off set-up paid for."""
+    """Run the attack once, so that its set-up is not timed, and return it."""
     attack.attack("A good film.", 1)
     return attack
 
 
 def race(
-    attacks: Mapping[str, Any], rows: Rows
+    attacks: Mapping[str, Any], rows: LabelledTexts
 ) -> tuple[dict[str, list[AttackRecord]], dict[str, float]]:
-    """Each attack's records and seconds. Text by text, so that a slow spell hits all alike."""
+    """Return each attack's records and seconds.
+
+    The attacks take turns on each text, so that a slow spell of the machine hits all alike.
+    """
     from textattack.shared.utils import set_seed
 
     records: dict[str, list[AttackRecord]] = {name: [] for name in attacks}

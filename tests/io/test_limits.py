@@ -17,7 +17,7 @@ CAPPED = """
 import resource, sys
 import psutil
 from textattack_detect._errors import one_line_errors
-from textattack_detect._io.data import read_examples
+from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.logs import read_log
 
 cap = psutil.Process().memory_info().vms + 150 * 2**20
