@@ -6,7 +6,7 @@ import pytest
 import tiny_classifiers
 import torch
 
-from textattack_detect._models.acceleration import fast_products, packed_products
+from textattack_detect._models.acceleration import fast_matmul, packed_matmul
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "bart"])
@@ -14,7 +14,7 @@ def test_outputs_and_gradients_are_torch_s(family, tmp_path):
     model, tokenizer = tiny_classifiers.classifier(tmp_path, family)
     inputs = tokenizer(tiny_classifiers.TEXTS[:5], padding=True, return_tensors="pt")
     found = []
-    for context in (contextlib.nullcontext(), fast_products(learning=True)):
+    for context in (contextlib.nullcontext(), fast_matmul(learning=True)):
         with context:
             logits = model(**inputs).logits
         weights = list(model.parameters())
@@ -25,5 +25,5 @@ def test_outputs_and_gradients_are_torch_s(family, tmp_path):
 def test_packed_weights_give_the_same_outputs():
     layer, states = torch.nn.Linear(70, 50), torch.linspace(-1, 1, 420).view(2, 3, 70)
     expected = layer(states)
-    with torch.inference_mode(), packed_products(layer):
+    with torch.inference_mode(), packed_matmul(layer):
         torch.testing.assert_close(layer(states), expected)

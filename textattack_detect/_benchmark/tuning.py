@@ -13,7 +13,7 @@ from textattack_detect._benchmark.suite import Tuning
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub
-from textattack_detect._models.acceleration import fast_products
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 
@@ -78,7 +78,7 @@ class TuningJob:
                 processing_class=encoder.tokenizer,
             )
             trainer.remove_callback(transformers.PrinterCallback)
-            with fast_products(learning=True):
+            with fast_matmul(learning=True):
                 trainer.train()
         logits = encoder.logits(encoder.tokens([row.text for row in self.rows[:held]]))
         right = sum(c == row.label for c, row in zip(logits.argmax(1), self.rows, strict=False))

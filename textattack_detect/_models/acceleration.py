@@ -1,4 +1,7 @@
-"""Faster matrix products and shortcuts through a transformer. The model is left as it was."""
+"""Contexts that make a transformer run faster in torch, and leave the model as it was.
+
+Most of them route the multiplications of its linear layers to other kernels.
+"""
 
 import contextlib
 import threading
@@ -12,18 +15,21 @@ from torch.overrides import TorchFunctionMode
 from textattack_detect._errors import DetectError
 from textattack_detect._models.pauses import pause_point
 
-Products = contextlib.AbstractContextManager[Any]
+Matmul = contextlib.AbstractContextManager[Any]
+"""A context within which torch multiplies by a model's weights in another way."""
 
-# A layer with fewer outputs is a head: cheap, and the place where rounding hurts most.
-_FEWEST_ROUNDED_OUTPUTS = 16
-_ZERO_BYTE = 128
-# The half makes a cast round to the nearest.
-_MIDDLE = torch.tensor(_ZERO_BYTE + 0.5)
+# A layer with fewer outputs is a head. It stays exact, as it is cheap and rounding hurts most
+# there.
+_FEWEST_INT8_OUTPUTS = 16
+_ZERO_POINT = 128
+# A cast to bytes cuts off the fraction, so adding a half makes it round to the nearest.
+_ROUNDING_OFFSET = torch.tensor(_ZERO_POINT + 0.5)
 # oneDNN compiles a kernel for each new shape, so row counts are rounded up.
 _ROW_STEP = 16
 
 _BERT_LIKE = ("encoder.layer", "attention.output")
-# The layers, and where a layer's attention ends. These heads read only the first token.
+# For each classifier whose head reads only the first token: the path of its list of layers, and
+# that of the module in which a layer's attention ends.
 _END_OF_ATTENTION = {
     "BertForSequenceClassification": _BERT_LIKE,
     "DistilBertForSequenceClassification": ("transformer.layer", "sa_layer_norm"),
@@ -31,23 +37,30 @@ _END_OF_ATTENTION = {
 }
 
 
-def fast_products(*, learning: bool = False) -> Products:
-    """The same results, up to rounding. Linear layers get gradients only when `learning`."""
+def fast_matmul(*, learning: bool = False) -> Matmul:
+    """Multiply with oneDNN where it is available. The results are torch's own, up to rounding.
+
+    The weights of linear layers get gradients only when `learning`.
+    """
     return _OneDnn(learning) if _has_onednn() else contextlib.nullcontext()
 
 
-def packed_products(model: torch.nn.Module) -> Products:
-    """The same for a model that never changes. Keep the result, as it holds the weights' copies.
+def packed_matmul(model: torch.nn.Module) -> Matmul:
+    """Multiply with copies of the weights in oneDNN's own layout, if memory allows.
 
-    They are in oneDNN's layout, which saves a third of the time of a product with few rows.
+    That saves a third of the time when a batch is small. The weights must not change afterwards.
+    The context holds the copies, so keep it and enter it again.
     """
     size = sum(weights.nbytes for weights in model.parameters())
     has_room = psutil.virtual_memory().available > 2 * size
-    return _Packed() if _has_onednn() and has_room else fast_products()
+    return _Packed() if _has_onednn() and has_room else fast_matmul()
 
 
-def rough_products(model: torch.nn.Module) -> tuple[str, Products]:
-    """Approximate and faster still: the precision's name, and its products. Keep those too."""
+def low_precision_matmul(model: torch.nn.Module) -> tuple[str, Matmul]:
+    """Return the name of a faster, approximate precision, and the context that multiplies in it.
+
+    It is float16 on a GPU and int8 on a CPU. Keep the context, which holds the int8 weights.
+    """
     weights = next(model.parameters())
     if not weights.is_cpu:
         return "float16", torch.autocast(weights.device.type, torch.float16)
@@ -57,6 +70,8 @@ def rough_products(model: torch.nn.Module) -> tuple[str, Products]:
 
 
 class _OneDnn(TorchFunctionMode):
+    """Sends the linear layers that run within it to oneDNN."""
+
     def __init__(self, learning: bool = False) -> None:
         super().__init__()
         self._learning = learning
@@ -65,16 +80,16 @@ class _OneDnn(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if len(args) == 3 and not kwargs:
-            if func is torch.nn.functional.linear and _suits(args[1], args[0]):
+            if func is torch.nn.functional.linear and _suits_onednn(args[1], args[0]):
                 return self._linear(*args)
             # GPT-2 keeps its weights transposed.
-            if func is torch.addmm and _suits(args[2], args[1]) and args[0].dim() == 1:
+            if func is torch.addmm and _suits_onednn(args[2], args[1]) and args[0].dim() == 1:
                 return self._linear(args[1], args[2].T, args[0])
         return func(*args, **(kwargs or {}))
 
     def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
         if not torch.is_grad_enabled():
-            return _product(states, weight, bias)
+            return _multiply(states, weight, bias)
         if not self._learning:
             weight, bias = weight.detach(), None if bias is None else bias.detach()
         # With more dimensions the result is a view, which a model may not then change in place.
@@ -83,17 +98,17 @@ class _OneDnn(TorchFunctionMode):
 
 
 class _Packed(_OneDnn):
-    """For inference only."""
+    """Copies each weight into oneDNN's layout on its first use. It takes no gradients."""
 
     def __init__(self) -> None:
         super().__init__()
         self._copies: dict[int, tuple[torch.Tensor, Any]] = {}
 
     def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
-        return _product(states, self._copy_of(weight), bias)
+        return _multiply(states, self._copy_of(weight), bias)
 
     def _copy_of(self, weight: torch.Tensor) -> Any:
-        # Holding on to the weight keeps its address from another.
+        # The weight is kept too, so that no other tensor can get its address.
         if (address := weight.data_ptr()) not in self._copies:
             self._copies[address] = weight, self._packed(weight.detach().contiguous())
         return self._copies[address][1]
@@ -107,32 +122,34 @@ class _Packed(_OneDnn):
 
 
 class _Int8(_Packed):
-    """Each output's weights and each token's state have a scale of their own."""
+    """Multiplies bytes. Each token has its own scale, so no text depends on its batch."""
 
     def __init__(self) -> None:
         super().__init__()
         self._last: tuple[torch.Tensor, ...] = ()
 
     def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
-        if len(weight) < _FEWEST_ROUNDED_OUTPUTS:
-            return _product(states, weight, bias)
-        rounded, scales = self._rounded(states)
+        if len(weight) < _FEWEST_INT8_OUTPUTS:
+            return _multiply(states, weight, bias)
+        quantised, scales = self._quantised(states)
         result = torch.ops.onednn.qlinear_pointwise(
-            *(rounded, 1.0, _ZERO_BYTE, *self._copy_of(weight)),
+            *(quantised, 1.0, _ZERO_POINT, *self._copy_of(weight)),
             *(None, 1.0, 0, torch.float32, "none", [], ""),
         )[: scales.numel()].view(*states.shape[:-1], -1)
         if bias is None:
             return result.mul_(scales)
         return torch.addcmul(bias, result, scales, out=result)
 
-    def _rounded(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        # Attention multiplies one state by three weights.
+    def _quantised(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        # Attention multiplies the same states by three weights, so the last result is kept.
         if not (last := self._last) or last[0] is not states:
             scales = _scales(states, 127)
             rows = scales.numel()
-            rounded = torch.empty(rows + -rows % _ROW_STEP, states.shape[-1], dtype=torch.uint8)
-            rounded[:rows] = torch.addcmul(_MIDDLE, states, scales.reciprocal()).reshape(rows, -1)
-            self._last = last = states, rounded, scales
+            quantised = torch.empty(rows + -rows % _ROW_STEP, states.shape[-1], dtype=torch.uint8)
+            quantised[:rows] = torch.addcmul(_ROUNDING_OFFSET, states, scales.reciprocal()).reshape(
+                rows, -1
+            )
+            self._last = last = states, quantised, scales
         return last[1:]
 
     def _packed(self, weight: torch.Tensor) -> Any:
@@ -143,34 +160,37 @@ class _Int8(_Packed):
 
 
 def _scales(rows: torch.Tensor, steps: int) -> torch.Tensor:
+    """Return for each row the size of a step, such that `steps` of them reach its extreme."""
     largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
     return largest.clamp_(min=1e-20).div_(steps)
 
 
 class _Linear(torch.autograd.Function):
+    """oneDNN's linear layer with a backward pass, which torch does not give it."""
+
     @staticmethod
     def forward(context: Any, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
         context.save_for_backward(states, weight)
-        return _product(states, weight, bias)
+        return _multiply(states, weight, bias)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> Any:
         states, weight = context.saved_tensors
         for_states, for_weight, for_bias = context.needs_input_grad
         return (
-            _product(gradient, weight.T) if for_states else None,
-            _product(gradient.T, states.T) if for_weight else None,
+            _multiply(gradient, weight.T) if for_states else None,
+            _multiply(gradient.T, states.T) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )
 
 
-def _product(states: torch.Tensor, weight: torch.Tensor, bias: Any = None) -> Any:
+def _multiply(states: torch.Tensor, weight: torch.Tensor, bias: Any = None) -> Any:
     pause_point()
     return torch.ops.mkldnn._linear_pointwise(states, weight, bias, "none", [], "")
 
 
 def _has_onednn() -> bool:
-    # Builds with MKL are those for x86, where oneDNN was measured.
+    # Builds with MKL are those for x86, the only processors on which oneDNN's gain was measured.
     return bool(
         torch.backends.mkl.is_available()
         and torch.backends.mkldnn.enabled
@@ -178,7 +198,7 @@ def _has_onednn() -> bool:
     )
 
 
-def _suits(weight: torch.Tensor, *inputs: torch.Tensor) -> bool:
+def _suits_onednn(weight: torch.Tensor, *inputs: torch.Tensor) -> bool:
     return (
         type(weight) is torch.nn.Parameter
         and weight.is_cpu
@@ -189,14 +209,20 @@ def _suits(weight: torch.Tensor, *inputs: torch.Tensor) -> bool:
 
 
 @contextlib.contextmanager
-def inference(model: Any, products: Products | None = None) -> Iterator[None]:
-    """No gradients, and a last hidden state that may hold the first token alone."""
-    with torch.no_grad(), products or fast_products(), first_token_only(model):
+def inference(model: Any, matmul: Matmul | None = None) -> Iterator[None]:
+    """Run the model without gradients, with `matmul` or else `fast_matmul`.
+
+    A classifier's last hidden state may then hold only the first token.
+    """
+    with torch.no_grad(), matmul or fast_matmul(), first_token_only(model):
         yield
 
 
 def first_token_only(model: Any) -> contextlib.AbstractContextManager[Any]:
-    """Skips the last feed-forward block for the other tokens: a ninth of DistilBERT's work."""
+    """Skip the last feed-forward block for all tokens but the first, if the head reads no other.
+
+    That saves a ninth of DistilBERT's work. Other threads that run the model are not affected.
+    """
     kind, config = type(model), model.config
     # A class of the user's own may pool in another way, whatever its name.
     stock = kind.__module__.startswith("transformers.models.")

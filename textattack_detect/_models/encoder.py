@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import counter
 from textattack_detect._models import acceleration, hub, pauses
-from textattack_detect._models.acceleration import Products, fast_products
+from textattack_detect._models.acceleration import Matmul, fast_matmul
 from textattack_detect._models.families import Reading, Rule, padded_batches, reading_of
 from textattack_detect._processes import free_in_forks, prepare_for_forks
 from textattack_detect._text import Text, fields, from_fields, in_chunks
@@ -113,9 +113,9 @@ class Encoder:
         kinds = type(self.model).__mro__
         return any(kind.__name__.endswith("ForSequenceClassification") for kind in kinds)
 
-    def logits(self, tokens: Tokens, products: Products | None = None) -> torch.Tensor:
+    def logits(self, tokens: Tokens, matmul: Matmul | None = None) -> torch.Tensor:
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
-        with self._evaluating(), acceleration.inference(self.model, products):
+        with self._evaluating(), acceleration.inference(self.model, matmul):
             for rows, inputs, _ in self._counted_batches(tokens, "Classifying"):
                 result[rows] = self.forward(inputs).logits.float().cpu()
         return result
@@ -144,7 +144,7 @@ class Encoder:
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
                 # In single precision a sure victim's loss, and so its gradient, rounds to zero.
                 # Apple's GPUs have no double precision, so the loss is taken on the processor.
-                with fast_products(), acceleration.first_token_only(self.model):
+                with fast_matmul(), acceleration.first_token_only(self.model):
                     logits = decisions(self.forward(inputs).logits.cpu().double())
                 loss = torch.nn.functional.cross_entropy(logits, logits.argmax(1), reduction="sum")
                 (gradient,) = torch.autograd.grad(loss, watched[0])

@@ -13,7 +13,7 @@ from textattack.shared.validators import transformation_consists_of_word_swaps
 from textattack.transformations import WordSwap, WordSwapMaskedLM
 
 from textattack_detect._language.synonyms import Synonyms, word_classes
-from textattack_detect._models.acceleration import packed_products
+from textattack_detect._models.acceleration import packed_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import in_case_of, is_stop_word
 
@@ -109,12 +109,12 @@ class MaskedLM(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model, self.config = model, model.config
-        self._products = packed_products(model)
+        self._matmul = packed_matmul(model)
         self._last: tuple[list[list[int]], Any] = [], None
 
     def forward(self, **inputs: torch.Tensor) -> Any:
         if (ids := inputs["input_ids"].tolist()) != self._last[0]:
-            with self._products:
+            with self._matmul:
                 self._last = ids, self.model(**inputs)
         return self._last[1]
 

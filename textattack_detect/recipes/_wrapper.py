@@ -9,7 +9,7 @@ from textattack.models.wrappers import HuggingFaceModelWrapper, ModelWrapper
 
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
-from textattack_detect._models.acceleration import Products, packed_products, rough_products
+from textattack_detect._models.acceleration import Matmul, low_precision_matmul, packed_matmul
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 
@@ -39,10 +39,10 @@ class FastModelWrapper(HuggingFaceModelWrapper):
         super().__init__(victim.encoder.model, victim.encoder.tokenizer)
         self.victim, self.encoder = victim, victim.encoder
         self.precision = "exact"
-        self.products: Products | None = None
+        self.matmul: Matmul | None = None
 
     def __call__(self, text_input_list: list[Text]) -> torch.Tensor:
-        logits = self.encoder.logits(self.encoder.tokens(text_input_list), self.products)
+        logits = self.encoder.logits(self.encoder.tokens(text_input_list), self.matmul)
         if self.precision != "exact":  # Half precision can overflow.
             logits = logits.nan_to_num()
         # In the single precision that the host would use, so that a search takes the same path.
@@ -50,12 +50,12 @@ class FastModelWrapper(HuggingFaceModelWrapper):
 
     def freeze(self) -> None:
         """Trade memory for speed. The weights must not change afterwards."""
-        self.products = packed_products(self.model)
+        self.matmul = packed_matmul(self.model)
 
     def rough(self) -> "FastModelWrapper":
         """The same model in a lower precision."""
         twin = copy.copy(self)
-        twin.precision, twin.products = rough_products(self.model)
+        twin.precision, twin.matmul = low_precision_matmul(self.model)
         return twin
 
 

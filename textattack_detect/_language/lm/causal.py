@@ -13,7 +13,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._language.lm.base import Branch, LanguageModel, Tokens, Tree, packs
 from textattack_detect._models import hub
-from textattack_detect._models.acceleration import fast_products
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.families import length_groups, pad
 
 # Every token of a pass has a logit for each entry of the vocabulary, so this bounds the memory.
@@ -132,7 +132,7 @@ class CausalModel(LanguageModel):
         self, ids: torch.Tensor, columns: torch.Tensor, **inputs: torch.Tensor
     ) -> torch.Tensor:
         inputs.setdefault("attention_mask", torch.ones_like(ids))
-        with fast_products():
+        with fast_matmul():
             if self._selects_logits:
                 logits = self.model(ids, use_cache=False, logits_to_keep=columns, **inputs).logits
             else:

@@ -18,7 +18,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Cut, Passage
 from textattack_detect._language.synonyms import forms_of
-from textattack_detect._models.acceleration import fast_products
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._geometry import Floats
@@ -174,7 +174,7 @@ def _trained_tagger(
     ]
     optimiser = torch.optim.AdamW(layers, weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=len(steps))
-    with torch.enable_grad(), fast_products(learning=True):
+    with torch.enable_grad(), fast_matmul(learning=True):
         for step in steps:
             inputs = (states[step].float() - centre) / spread
             kept = torch.rand(inputs.shape, generator=generator) > _DROPOUT

@@ -18,7 +18,7 @@ from textattack_detect._language.passages import (
     word_states,
 )
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._models.acceleration import packed_products
+from textattack_detect._models.acceleration import packed_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import is_stop_word
@@ -50,7 +50,7 @@ class Reader:
             if isinstance(stack, torch.nn.ModuleList) and len(stack) == depth:
                 del stack[self._layers[-1] :]
                 break
-        self._products = packed_products(model)
+        self._matmul = packed_matmul(model)
 
     def passages(self, text: Text, scripts: frozenset[str]) -> Cut:
         """Its plain passages, as far as its budget goes. `scripts` are the reference's."""
@@ -64,7 +64,7 @@ class Reader:
         with counter("Reading words", len(passages)) as bar:
             while True:
                 # Not around the yield: the caller would run in these modes too.
-                with torch.no_grad(), self._products:
+                with torch.no_grad(), self._matmul:
                     batch = next(batches, None)
                 if batch is None:
                     return

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import progress
 from textattack_detect._language.passages import Passage, per_passage, word_states
-from textattack_detect._models.acceleration import fast_products
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import is_stop_word
 
@@ -42,7 +42,7 @@ class Discriminator(torch.nn.Module):
 
     def probabilities(self, passages: Sequence[Passage]) -> list[NDArray[np.float32]]:
         found: dict[int, torch.Tensor] = {}
-        with torch.no_grad(), fast_products():
+        with torch.no_grad(), fast_matmul():
             for rows, logits in self._logits(passages, self._reference_counts):
                 found |= per_passage(logits.sigmoid(), rows, passages)
         return [found[row].numpy() for row in range(len(passages))]
@@ -65,7 +65,7 @@ class Discriminator(torch.nn.Module):
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / rise, 1 - step / len(steps))
         )
-        with torch.enable_grad(), fast_products(learning=True):
+        with torch.enable_grad(), fast_matmul(learning=True):
             for clean in progress(steps, "Training DISP's discriminator"):
                 self._add_gradients(clean, [corrupt(passage) for passage in clean])
                 torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)

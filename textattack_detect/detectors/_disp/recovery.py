@@ -14,7 +14,7 @@ from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
 from textattack_detect._language.passages import Passage, per_passage, word_states
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._models.acceleration import fast_products
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.pauses import pause_point
 from textattack_detect._text.words import is_stop_word
@@ -75,7 +75,7 @@ def _contexts(
     mask = encoder.tokenizer.mask_token
     hidden = [passage.edited(dict.fromkeys(numbers, mask)) for passage, numbers in wanted]
     found = {}
-    with torch.no_grad(), fast_products(), counter("Reading contexts", len(hidden)) as bar:
+    with torch.no_grad(), fast_matmul(), counter("Reading contexts", len(hidden)) as bar:
         for rows, states, _ in word_states(encoder, hidden):
             for row, own in per_passage(states.float(), rows, hidden).items():
                 found[row] = own[wanted[row][1]]
