@@ -14,7 +14,7 @@ from tabulate import tabulate
 from textattack.shared import AttackedText
 
 from textattack_detect import read_log
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect.recipes import _stand_ins
 
 # Each recipe's threshold and metric, and the fewest words in a text.
@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds wild/rde")
     folder = parser.parse_args().data / "wild" / "rde"
-    encoder = Encoder.load(_stand_ins.SENTENCE_ENCODER, "another name")
+    encoder = FrozenTextEncoder(_stand_ins.SENTENCE_ENCODER, "another name")
     tagger, table = _stand_ins.SameWordClass(allow_verb_noun_swap=True), []
     for name, (threshold, metric, shortest) in LOGS.items():
         constraint = _stand_ins.SimilarSentence(encoder, threshold, metric, window_size=WINDOW)

@@ -9,7 +9,7 @@ from toy_wrappers import WordWeights
 from textattack_detect import Batch, Monitor
 from textattack_detect._language.passages import passages_of
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenWordEncoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._text.words import Word, find_words, replace
 from textattack_detect.detectors import DISP
@@ -44,7 +44,7 @@ def test_recovery_goes_by_spelling_and_then_by_context():
 
 
 def test_the_estimator_learns_a_word_from_its_context(models):
-    encoder = Encoder.load(models.encoder, "--flag")
+    encoder = FrozenWordEncoder(models.encoder, "--flag")
     texts = ["it is a great", "they were not so very awful"] * 60
     passages = [passage for text in texts for passage, _ in passages_of(text)]
     projection = recovery.fit_projection(encoder, passages, VOCABULARY, np.random.default_rng(0))

@@ -10,6 +10,7 @@ from textattack_detect import DetectError
 from textattack_detect._benchmark.controls import misspellings, misspelt
 from textattack_detect._language import meaning
 from textattack_detect._language.meaning import Entailment, Judge, changed_passages, without_slips
+from textattack_detect._models.transformer_classifiers import load_classifier
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,8 @@ def test_each_changed_text_of_a_pair_must_hold_both_ways(models, monkeypatch):
 
 def test_entailment_is_found_by_its_name(models):
     model = Entailment(models.pairs, "")
-    logits = model._encoder.logits(model._encoder.tokens([("a film", "a story")]))
+    plain, tokenizer = load_classifier(models.pairs, "")
+    logits = plain(**tokenizer("a film", "a story", return_tensors="pt").to(plain.device)).logits
     assert model.entails([("a film", "a story")]) == pytest.approx(
         [logits.softmax(1)[0, 1].item()], abs=1e-5
     )

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import pytest
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -152,7 +153,8 @@ def test_text_that_is_made_to_be_slow_gets_a_narrow_search(speller, monkeypatch)
 def test_the_model_s_chances_are_those_of_its_whole_pass(models):
     context = Context(models.masked, "")
     gaps = [Gap("a ", " film", ["good", "zzzq"]), Gap("the [MASK] story is ", "", ["good"])]
-    model, tokenizer = context._encoder.model, context._encoder.tokenizer
+    model = transformers.AutoModelForMaskedLM.from_pretrained(models.masked)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models.masked)
     logits = model(**tokenizer("a [MASK] film", return_tensors="pt").to(model.device)).logits[0, 2]
     first, second = context.chances(gaps)
     expected = logits.log_softmax(0)[tokenizer.vocab["good"]].item()

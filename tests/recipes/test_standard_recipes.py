@@ -18,7 +18,7 @@ from textattack_detect._defaults import STANDARD_RECIPES
 from textattack_detect._io.records import record_of
 from textattack_detect._language import translation
 from textattack_detect._language.synonyms import load_synonyms
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect.recipes import _alzantot, _sea, _stock
 from textattack_detect.recipes._stand_ins import SameWordClass, SimilarSentence, UnpaddedMaskedSwap
 
@@ -173,7 +173,7 @@ def test_word_classes():
 
 
 def test_the_sentence_encoder_s_threshold_keeps_the_order_of_the_host_s(models):
-    encoder = Encoder.load(models.encoder, "")
+    encoder = FrozenTextEncoder(models.encoder, "")
     limits = [(0.2, "cosine"), (0.8, "angular"), (0.84, "angular"), (0.94, "cosine"), (1, "cosine")]
     thresholds = [SimilarSentence(encoder, *limit).threshold for limit in limits]
     assert thresholds == sorted(set(thresholds))

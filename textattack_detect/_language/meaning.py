@@ -9,9 +9,7 @@ from rapidfuzz.distance import OSA
 from textattack_detect._errors import DetectError
 from textattack_detect._language import sentences
 from textattack_detect._language.sentences import sentence_spans
-from textattack_detect._models.acceleration import packed_matmul
-from textattack_detect._models.encoder import Encoder
-from textattack_detect._models.transformer_classifiers import load_classifier
+from textattack_detect._models.frozen import FrozenClassifier
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import find_words, replace
 
@@ -24,12 +22,12 @@ _MOST_SLIPS = 2
 
 class Entailment:
     def __init__(self, name: str, flag: str) -> None:
-        self._encoder = Encoder(*load_classifier(name, flag))
-        labels = self._encoder.model.config.id2label
+        self._classifier = FrozenClassifier(name, flag)
+        labels = self._classifier.labels
         found = [number for number, label in labels.items() if label.lower() == "entailment"]
         if not found:
             raise DetectError(f"{name!r} has no class 'entailment'. Pick another with {flag}.")
-        self._column, self._matmul = found[0], packed_matmul(self._encoder.model)
+        self._column = found[0]
 
     def both_ways(self, pairs: Sequence[tuple[str, str]], least: float) -> list[float | None]:
         """The lower probability that one text of a pair entails the other; None under `least`."""
@@ -43,8 +41,8 @@ class Entailment:
         """The probability that the first text of a pair entails the second."""
         if not pairs:
             return []
-        logits = self._encoder.logits(self._encoder.tokens(pairs), self._matmul)
-        return list(logits.double().softmax(1)[:, self._column].tolist())
+        probabilities = self._classifier.probabilities(self._classifier.tokens(pairs))
+        return list(probabilities[:, self._column].tolist())
 
 
 class Judge:

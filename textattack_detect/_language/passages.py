@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
-import numpy as np
-import torch
-
-from textattack_detect._models.encoder import Encoder
 from textattack_detect._text import Text, fields
 from textattack_detect._text.budgets import Budget, afforded
 from textattack_detect._text.words import Word, find_words
@@ -19,6 +16,10 @@ _PASSAGE_WORDS = 48
 _MAX_PIECE = 40
 # English prose takes a quarter of a token for each character. One passage is always read whole.
 _TOKENS = Budget(512, 0.5)
+
+
+class _Tokenising(Protocol):
+    def tokens(self, texts: Sequence[Text], *, spans: bool = False) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
             yield Passage([word.text[:_MAX_PIECE] for word in own], gaps[first : last + 1]), own
 
 
-def thinned(encoder: Encoder, cut: Cut, text: Text, scripts: frozenset[str]) -> Cut:
+def thinned(encoder: _Tokenising, cut: Cut, text: Text, scripts: frozenset[str]) -> Cut:
     """The passages of this text. Past its budget, they lose the words and signs that take the
     most tokens for their length, and so keep their ordinary words.
     """
@@ -89,37 +90,13 @@ def thinned(encoder: Encoder, cut: Cut, text: Text, scripts: frozenset[str]) -> 
     return found
 
 
-def word_states(
-    encoder: Encoder, passages: Sequence[Passage], layers: Sequence[int] = ()
-) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
-    """Batches: passage numbers, then for all their words the mean state and the token count.
-
-    The state is the last layer's, or those of `layers` side by side.
-    """
+def word_tokens(encoder: _Tokenising, passages: Sequence[Passage]) -> dict[str, Any]:
+    """Tokenise the passages for an encoder's `word_states`, with the word of each token."""
     spelled = [passage.spelled_out() for passage in passages]
     tokens = encoder.tokens([text for text, _ in spelled], spans=True)
-    for rows, batch, mask in encoder.batches(tokens):
-        word_of_token, total = np.full(mask.shape, -1), 0
-        for place, (row, first) in enumerate(zip(rows, mask.argmax(1).tolist(), strict=True)):
-            owners = spelled[row][1]
-            for token, (start, end) in enumerate(tokens["offset_mapping"][row], first):
-                if end > start and owners[end - 1] >= 0:
-                    word_of_token[place, token] = total + owners[end - 1]
-            total += len(passages[row].words)
-        output = encoder.forward(batch, output_hidden_states=bool(layers))
-        chosen = [output.hidden_states[layer] for layer in layers]
-        states = torch.cat(chosen, dim=-1) if chosen else output.last_hidden_state
-        index = torch.from_numpy(word_of_token).to(states.device)
-        sums = states.new_zeros(total, states.shape[-1]).index_add(
-            0, index[index >= 0], states[index >= 0]
-        )
-        counts = torch.bincount(index[index >= 0], minlength=total)
-        yield rows, sums / counts.clamp(min=1)[:, None], counts
-
-
-def per_passage(
-    values: torch.Tensor, rows: Sequence[int], passages: Sequence[Passage]
-) -> dict[int, torch.Tensor]:
-    """Cut one batch's per-word values back into its passages."""
-    sizes = [len(passages[row].words) for row in rows]
-    return dict(zip(rows, values.cpu().split(sizes), strict=True))
+    tokens["words"] = [
+        [owners[end - 1] if end > start else -1 for start, end in spans]
+        for (_, owners), spans in zip(spelled, tokens.get("offset_mapping", ()), strict=True)
+    ]
+    tokens["word_counts"] = [len(passage.words) for passage in passages]
+    return tokens

@@ -5,26 +5,22 @@ model of natural-language inference must agree that the word entails each propos
 encoders do worse: they match a rare word by its spelling.
 """
 
-import copy
 import functools
 import gzip
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import lemminflect
-import torch
-import transformers
 
 from textattack_detect._console import progress
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.storage import expanded
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.word_vectors import WordVectors, counter_fitted, read_vectors
-from textattack_detect._models import acceleration, hub
-from textattack_detect._models.families import pad
+from textattack_detect._models import hub
+from textattack_detect._models.frozen import FrozenPromptedLM
 from textattack_detect._text.typos import can_misspell
 from textattack_detect._text.words import is_stop_word
 
@@ -168,15 +164,13 @@ def _others(word: str, listed: list[str]) -> list[str]:
 class HubSynonyms(Synonyms):
     def __init__(self, flag: str, *, strict: bool) -> None:
         self._min_entailment = _STRICT_ENTAILMENT if strict else _LOOSE_ENTAILMENT
-        self._model = hub.load_model(transformers.AutoModelForCausalLM, PROPOSER, flag).float()
-        self._tokenizer = hub.load_tokenizer(PROPOSER, flag)
+        self._proposer = FrozenPromptedLM(PROPOSER, flag, _EXAMPLES)
         self._judge = Entailment(JUDGE, flag)
         listed = hub.load_tokenizer(WORD_LIST, flag).get_vocab()
         words = sorted(w for w in listed if w.isalpha() and can_misspell(w) and not is_stop_word(w))
+        encoded = self._proposer.token_ids([f" {word}" for word in words])
         self._candidates = {
-            ids[0]: word
-            for word, ids in zip(words, self._ids([f" {word}" for word in words]), strict=True)
-            if len(ids) == 1
+            ids[0]: word for word, ids in zip(words, encoded, strict=True) if len(ids) == 1
         }
         self._proposed: dict[str, list[str]] = {}
         self._verdicts: dict[tuple[str, str], bool] = {}
@@ -193,35 +187,21 @@ class HubSynonyms(Synonyms):
             self._verdicts.update(zip(new, holds, strict=True))
         return [self._verdicts[pair] for pair in pairs]
 
-    @torch.no_grad()
     def _propose(self, words: list[str]) -> None:
-        """The examples are read once. A pass reads all the weights, so few passes are made."""
-        device = self._model.device
-        lines = dict(zip(words, self._ids([f"{word} =" for word in words]), strict=True))
+        """Find and remember the words' proposals, in large batches: a pass reads every weight."""
+        encoded = self._proposer.token_ids([f"{word} =" for word in words])
+        lines = dict(zip(words, encoded, strict=True))
         words = sorted(words, key=lambda word: len(lines[word]))
         for start in progress(range(0, len(words), _WORDS_PER_BATCH), "Finding synonyms"):
             batch = words[start : start + _WORDS_PER_BATCH]
-            memory = copy.deepcopy(self._examples)
-            memory.batch_repeat_interleave(len(batch))
-            # Padding on the right needs no mask: no real token looks ahead.
-            ids = pad([lines[word] for word in batch], 0).to(device)
-            with acceleration.inference(self._model):
-                states = self._model.base_model(ids, past_key_values=memory).last_hidden_state
-                ends = states[range(len(batch)), [len(lines[word]) - 1 for word in batch]]
-                logits = self._model.get_output_embeddings()(ends)
-            chances, tokens = logits.softmax(1).topk(round(1 / _MIN_PROBABILITY))
-            for word, likely, own in zip(batch, chances > _MIN_PROBABILITY, tokens, strict=True):
+            tokens, probabilities = self._proposer.next_tokens(
+                [lines[word] for word in batch], round(1 / _MIN_PROBABILITY)
+            )
+            is_likely = probabilities > _MIN_PROBABILITY
+            for word, own, likely in zip(batch, tokens, is_likely, strict=True):
                 others = (self._candidates.get(token) for token in own[likely].tolist())
-                # A start of the word is the model beginning to copy it.
+                # Where the model proposes a start of the word, it is only beginning to copy it.
                 self._proposed[word] = [o for o in others if o and not word.startswith(o)]
-
-    @functools.cached_property
-    def _examples(self) -> Any:
-        ids = torch.tensor(self._ids([_EXAMPLES]), device=self._model.device)
-        return self._model.base_model(ids, use_cache=True).past_key_values
-
-    def _ids(self, texts: list[str]) -> list[list[int]]:
-        return list(self._tokenizer(texts, add_special_tokens=False)["input_ids"])
 
 
 def load_synonyms(source: str, flag: str, *, strict: bool = True) -> Synonyms:

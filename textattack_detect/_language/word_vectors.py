@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from textattack_detect._cache import cache_path
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import cache_space, storage
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect._text.words import is_stop_word
 
 # fastText lists two million words, most frequent first; the tail is mostly noise.
@@ -59,14 +59,12 @@ class WordVectors:
         return found
 
 
-def embedded(words: Sequence[str], encoder: Encoder) -> WordVectors:
+def embedded(words: Sequence[str], encoder: FrozenTextEncoder) -> WordVectors:
     """Each word on its own, through a sentence encoder. Any string has such a vector."""
-    if not words:
-        return WordVectors([], np.empty((0, encoder.model.config.hidden_size), np.float32))
-    return WordVectors(list(words), encoder.encode(words)[1][:, -1].copy())
+    return WordVectors(list(words), encoder.embeddings(encoder.tokens(words)))
 
 
-def whole_words(encoder: Encoder) -> WordVectors:
+def whole_words(encoder: FrozenTextEncoder) -> WordVectors:
     """The content words of the encoder's own vocabulary: some 20,000 of the commonest."""
     words = sorted(
         word

@@ -175,7 +175,7 @@ class Batch:
         """Embeddings from another model: a hub name or folder, chosen with `flag`."""
         model = self._victim.companion(encoder, flag)
         return self.remember(
-            ("encoder", encoder), lambda: model.encode(self.texts)[1][:, -1].copy()
+            ("encoder", encoder), lambda: model.embeddings(model.tokens(self.texts))
         )
 
     @property

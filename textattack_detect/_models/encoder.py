@@ -113,6 +113,11 @@ class Encoder:
         kinds = type(self.model).__mro__
         return any(kind.__name__.endswith("ForSequenceClassification") for kind in kinds)
 
+    @property
+    def is_bert_like(self) -> bool:
+        """Whether `word_states` works: it needs a fast tokenizer, and a model with one stack."""
+        return bool(self.tokenizer.is_fast) and not self.model.config.is_encoder_decoder
+
     def logits(self, tokens: Tokens, matmul: Matmul | None = None) -> torch.Tensor:
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
         with self._evaluating(), acceleration.inference(self.model, matmul):
@@ -121,10 +126,13 @@ class Encoder:
         return result
 
     def encode(self, texts: Sequence[Text]) -> tuple[torch.Tensor | None, NDArray[np.float32]]:
-        """One pass: the logits, if the model has a head, and each layer's pooled state."""
+        """Return the logits, or None without a head, and texts x layers x width, from one pass."""
+        return self.encode_tokens(self.tokens(texts))
+
+    def encode_tokens(self, tokens: Tokens) -> tuple[torch.Tensor | None, NDArray[np.float32]]:
         order, logits, layers = [], [], []
         with self._evaluating(), acceleration.inference(self.model):
-            for rows, inputs, mask in self._counted_batches(self.tokens(texts), "Encoding"):
+            for rows, inputs, mask in self._counted_batches(tokens, "Encoding"):
                 output = self.forward(inputs, output_hidden_states=True)
                 states = output.get("decoder_hidden_states") or output.hidden_states
                 pooled = [self._pooled(state, mask) for state in states[1:]]
@@ -134,6 +142,31 @@ class Encoder:
                     logits.append(output.logits.float().cpu())
         back = torch.tensor(order).argsort()
         return torch.cat(logits)[back] if logits else None, torch.cat(layers)[back].numpy()
+
+    def word_states(
+        self, tokens: dict[str, Any], layers: Sequence[int] = ()
+    ) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
+        """Yield for each batch its texts' numbers, and each word's mean state and count of tokens.
+
+        `tokens["words"]` has the number of each token's word, or -1, and `tokens["word_counts"]`
+        has each text's number of words. A state is the last layer's, or those of `layers` side by
+        side. It runs in the caller's mode, so that a model can train through it.
+        """
+        for rows, inputs, mask in self.batches(tokens):
+            word_of_token, total = np.full(mask.shape, -1), 0
+            for place, (row, first) in enumerate(zip(rows, mask.argmax(1).tolist(), strict=True)):
+                numbers = [total + word if word >= 0 else -1 for word in tokens["words"][row]]
+                word_of_token[place, first : first + len(numbers)] = numbers
+                total += tokens["word_counts"][row]
+            output = self.forward(inputs, output_hidden_states=bool(layers))
+            chosen = [output.hidden_states[layer] for layer in layers]
+            states = torch.cat(chosen, dim=-1) if chosen else output.last_hidden_state
+            index = torch.from_numpy(word_of_token).to(states.device)
+            sums = states.new_zeros(total, states.shape[-1]).index_add(
+                0, index[index >= 0], states[index >= 0]
+            )
+            counts = torch.bincount(index[index >= 0], minlength=total)
+            yield rows, sums / counts.clamp(min=1)[:, None], counts
 
     def saliency(
         self, tokens: Tokens, decisions: Callable[[torch.Tensor], torch.Tensor]

@@ -21,6 +21,7 @@ from textattack_detect._models.classes import Classes
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
 from textattack_detect._models.families import Rule, reading_of
+from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect._text import Text, fields
 
 # A pipeline's own call is slow, so it is checked on this many first texts, and as many long ones.
@@ -49,7 +50,7 @@ class Victim:
         self.pipeline: Any = None
         """The transformers pipeline that the encoder stands for."""
         self.rule: Rule = reading_of
-        self._companions: dict[str, Encoder] = {}
+        self._companions: dict[str, FrozenTextEncoder] = {}
         if encoder is not None and black_box is None:
             _ = self.classes  # A head that cannot be read is refused at once.
 
@@ -163,11 +164,11 @@ class Victim:
             return bool(self.classes.protected)
         return bool(self.head.protect) or self.black_box.kind == "multi-label"
 
-    def companion(self, name: str, flag: str) -> Encoder:
+    def companion(self, name: str, flag: str) -> FrozenTextEncoder:
         """Another encoder that detectors run beside this model, loaded once."""
         if name not in self._companions:
-            self._companions[name] = Encoder.load(name, flag, self.rule)
-        hub.pin(name, hub.revision_of(self._companions[name].model))
+            self._companions[name] = FrozenTextEncoder(name, flag, self.rule)
+        hub.pin(name, self._companions[name].revision)
         return self._companions[name]
 
     def without_companions(self) -> "Victim":

@@ -14,7 +14,7 @@ from textattack.transformations import WordSwap, WordSwapMaskedLM
 
 from textattack_detect._language.synonyms import Synonyms, word_classes
 from textattack_detect._models.acceleration import packed_matmul
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect._text.words import in_case_of, is_stop_word
 
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -73,7 +73,7 @@ class SimilarSentence(SentenceEncoder):
     """Takes the arguments of the host's UniversalSentenceEncoder, and converts its threshold."""
 
     def __init__(
-        self, encoder: Encoder, threshold: float, metric: str = "angular", **settings: Any
+        self, encoder: FrozenTextEncoder, threshold: float, metric: str = "angular", **settings: Any
     ) -> None:
         distance = 1 - as_cosine(threshold, metric)
         super().__init__(round(max(-1, 1 - DISTANCE_RATIO * distance), 3), "cosine", **settings)
@@ -82,7 +82,7 @@ class SimilarSentence(SentenceEncoder):
     def encode(self, sentences: Sequence[str]) -> torch.Tensor:
         """The host gives the original once for each candidate."""
         rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
-        vectors = torch.from_numpy(self._encoder.encode(list(rows))[1][:, -1])
+        vectors = torch.from_numpy(self._encoder.embeddings(self._encoder.tokens(list(rows))))
         return vectors[[rows[sentence] for sentence in sentences]]
 
     def _score_list(self, original: AttackedText, texts: Sequence[AttackedText]) -> Any:

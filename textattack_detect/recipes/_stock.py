@@ -17,7 +17,7 @@ from textattack_detect._errors import DetectError, first_line
 from textattack_detect._language.synonyms import HUB_SYNONYMS, load_synonyms
 from textattack_detect._language.word_vectors import counter_fitted_folder
 from textattack_detect._models import hub
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect._text.words import stop_words
 from textattack_detect.recipes._base import all_of
 from textattack_detect.recipes._stand_ins import (
@@ -99,7 +99,7 @@ def _synonyms() -> _Makers:
 
 
 def _sentence_encoder() -> _Makers:
-    encoder = Encoder.load(SENTENCE_ENCODER, _FLAG)
+    encoder = FrozenTextEncoder(SENTENCE_ENCODER, _FLAG)
     return {"UniversalSentenceEncoder": functools.partial(SimilarSentence, encoder)}
 
 

@@ -1,16 +1,10 @@
 """How much likelier the words around a place make each of its readings."""
 
 import itertools
-import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
-import transformers
-
-from textattack_detect._errors import DetectError
-from textattack_detect._models import acceleration, hub
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenMaskedLM
 
 _SIDE_CHARACTERS = 60
 _BLOCK = 512
@@ -29,11 +23,7 @@ class Gap(NamedTuple):
 
 class Context:
     def __init__(self, name: str, flag: str) -> None:
-        tokenizer = hub.load_tokenizer(name, flag)
-        if tokenizer.mask_token is None:
-            raise DetectError(f"{name!r} has no mask token. Pick another with {flag}.")
-        model = hub.load_model(transformers.AutoModelForMaskedLM, name, flag).float()
-        self._encoder = Encoder(model, tokenizer)
+        self._encoder = FrozenMaskedLM(name, flag)
 
     @staticmethod
     def gap(text: str, start: int, end: int, words: Sequence[str]) -> Gap:
@@ -71,8 +61,7 @@ class Context:
         return gap.before.replace(mask, "") + mask + gap.after.replace(mask, "")
 
     def _chances(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
-        encoder, found = self._encoder, {}
-        mask_id, texts = encoder.tokenizer.mask_token_id, list(map(self._masked, gaps))
+        encoder = self._encoder
         words = list(dict.fromkeys(word for gap in gaps for word in gap.words))
         # Without the tokens that stand around every text.
         around = set(encoder.tokens([""])["input_ids"][0])
@@ -83,22 +72,9 @@ class Context:
             for word, own in zip(words, pieces, strict=True)
             if len(own) == 1 and own[0] != encoder.tokenizer.unk_token_id
         }
-        for rows, inputs, _ in encoder.batches(encoder.tokens(texts)):
-            # A small window may end before the gap.
-            has_gap, places = (inputs["input_ids"] == mask_id).max(1)
-            with acceleration.inference(encoder.model), self._only_at(places):
-                chances = encoder.forward(inputs).logits[:, 0].log_softmax(1).cpu()
-            for row, own in itertools.compress(zip(rows, chances, strict=True), has_gap):
-                found[row] = {w: float(own[ids[w]]) for w in gaps[row].words if w in ids}
+        tokens = encoder.tokens(list(map(self._masked, gaps)))
+        found = {
+            row: {word: float(by_id[ids[word]]) for word in gaps[row].words if word in ids}
+            for row, by_id in encoder.log_probabilities(tokens)
+        }
         return [found.get(row, {}) for row in range(len(gaps))]
-
-    def _only_at(self, places: torch.Tensor) -> Any:
-        """Spares the head, a third of the work, all other tokens."""
-        thread = threading.get_ident()
-
-        def cut(_module: Any, _inputs: Any, output: Any) -> None:
-            if threading.get_ident() == thread:
-                states = output["last_hidden_state"]
-                output["last_hidden_state"] = states[range(len(states)), places][:, None]
-
-        return self._encoder.model.base_model.register_forward_hook(cut)

@@ -73,9 +73,9 @@ def read(
         block = parts[start : start + BLOCK_PASSAGES]
         for number, states in reader.states([passage for passage, _ in block]):
             words = block[number][1]
-            chances = _swap_logits(states, *layers).sigmoid().numpy()
+            chances = _swap_logits(torch.from_numpy(states), *layers).sigmoid().numpy()
             chances[[word.text in vouched for word in words]] = 0
-            found[start + number] = np.c_[chances, states.numpy() @ slopes[:, words[0].field].T]
+            found[start + number] = np.c_[chances, states @ slopes[:, words[0].field].T]
     numbers = itertools.count()
     tables = [
         np.concatenate([np.empty((0, 1 + classes)), *(found[next(numbers)] for _ in cut)])
@@ -116,7 +116,8 @@ def train(
     starts = np.cumsum([0, *(len(passage.words) for passage in passages)])
     states = torch.empty(len(labels), reader.width, dtype=torch.float16)
     means = _Means(drawn, texts.fields, reader.width)
-    for number, own in reader.states(list(map(Passage.edited, passages, edits))):
+    for number, array in reader.states(list(map(Passage.edited, passages, edits))):
+        own = torch.from_numpy(array)
         means.add(number, own)
         states[starts[number] : starts[number + 1]] = own
     tagger = _trained_tagger(states, torch.tensor(labels, dtype=torch.float32), seed)

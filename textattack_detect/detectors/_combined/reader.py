@@ -5,26 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
+from numpy.typing import NDArray
 
 from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
-from textattack_detect._language.passages import (
-    Cut,
-    Passage,
-    passages_of,
-    per_passage,
-    thinned,
-    word_states,
-)
+from textattack_detect._language.passages import Cut, Passage, passages_of, thinned, word_tokens
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._models.acceleration import packed_matmul
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenWordEncoder
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import is_stop_word
 
 # As shares of the depth. The top layers serve the encoder's own task, and tell less.
-_LAYERS = (7 / 12, 9 / 12)
+_DEPTHS = (7 / 12, 9 / 12)
 _MARKUP = re.compile(r"-[LR]RB-|<br ?/?>", re.IGNORECASE)
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")"}
 _MARK = re.compile(r"\.{2,}|-{2,}|\S")
@@ -36,40 +28,27 @@ _CLITICS = ("s", "re", "ve", "ll", "d", "m", "t")
 
 class Reader:
     def __init__(self, name: str, flag: str) -> None:
-        self._encoder = Encoder.load(name, flag)
-        model = self._encoder.model.float()
-        if not self._encoder.tokenizer.is_fast or model.config.is_encoder_decoder:
+        self._encoder = FrozenWordEncoder(name, flag, _DEPTHS)
+        if not self._encoder.is_bert_like:
             raise DetectError(
                 f"{name!r} is not a BERT-like model with a fast tokenizer. "
                 f"Pick another with {flag}."
             )
-        depth = model.config.num_hidden_layers
-        self._layers = [max(1, round(share * depth)) for share in _LAYERS]
-        self.width: int = len(self._layers) * model.config.hidden_size
-        for stack in model.modules():
-            if isinstance(stack, torch.nn.ModuleList) and len(stack) == depth:
-                del stack[self._layers[-1] :]
-                break
-        self._matmul = packed_matmul(model)
+        self.width = self._encoder.width
 
     def passages(self, text: Text, scripts: frozenset[str]) -> Cut:
         """Its plain passages, as far as its budget goes. `scripts` are the reference's."""
         return thinned(self._encoder, plain_passages(text), text, scripts)
 
-    def states(self, passages: Sequence[Passage]) -> Iterator[tuple[int, torch.Tensor]]:
+    def states(self, passages: Sequence[Passage]) -> Iterator[tuple[int, NDArray[np.float32]]]:
         """Each passage's number with its words' states, a batch at a time."""
         if not passages:
             return
-        batches = word_states(self._encoder, passages, self._layers)
+        tokens = word_tokens(self._encoder, passages)
         with counter("Reading words", len(passages)) as bar:
-            while True:
-                # Not around the yield: the caller would run in these modes too.
-                with torch.no_grad(), self._matmul:
-                    batch = next(batches, None)
-                if batch is None:
-                    return
-                yield from per_passage(batch[1], batch[0], passages).items()
-                bar.update(len(batch[0]))
+            for numbered in self._encoder.word_states(tokens):
+                yield numbered
+                bar.update(1)
 
     @functools.cached_property
     def whole_words(self) -> dict[str, int]:
@@ -87,8 +66,7 @@ class Reader:
     def word_vectors(self) -> WordVectors:
         """Input embeddings of the content words. Near ones are synonyms, forms and opposites."""
         ids = {w: i for w, i in self.whole_words.items() if len(w) > 2 and not is_stop_word(w)}
-        table = self._encoder.model.get_input_embeddings().weight.detach().cpu().numpy()
-        matrix = table[list(ids.values())]
+        matrix = self._encoder.input_embeddings(list(ids.values()))
         return WordVectors(list(ids), np.asarray(matrix - matrix.sum(axis=0) / max(1, len(ids))))
 
 

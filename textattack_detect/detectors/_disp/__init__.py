@@ -23,6 +23,7 @@ from textattack_detect._language.word_vectors import (
 )
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenTextEncoder, FrozenWordEncoder
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text
 from textattack_detect._text.budgets import scripts_of
@@ -94,7 +95,7 @@ class DISP(Detector):
     def prepare(self, sample: Batch) -> None:
         _ = self._context
         for name, encoder in (("discriminator", self._body), ("estimator", self._context_reader)):
-            if not encoder.tokenizer.is_fast or encoder.model.config.is_encoder_decoder:
+            if not encoder.is_bert_like:
                 raise DetectError(f"{name} must be a BERT-like model with a fast tokenizer.")
         if self._context_reader.tokenizer.mask_token is None:
             raise DetectError(f"estimator must have a mask token, and {self.estimator!r} has none.")
@@ -205,7 +206,11 @@ class DISP(Detector):
 
     def _observed(self, words: list[str]) -> WordVectors:
         source = None if self.state["vectors_from_file"] else self._word_source
-        return embedded(words, source) if isinstance(source, Encoder) else self._known.of(words)
+        return (
+            embedded(words, source)
+            if isinstance(source, FrozenTextEncoder)
+            else self._known.of(words)
+        )
 
     @functools.cached_property
     def _scripts(self) -> frozenset[str]:
@@ -225,15 +230,15 @@ class DISP(Detector):
         return Encoder.load(self.discriminator, _flag("discriminator"))
 
     @functools.cached_property
-    def _context_reader(self) -> Encoder:
-        return Encoder.load(self.estimator, _flag("estimator"))
+    def _context_reader(self) -> FrozenWordEncoder:
+        return FrozenWordEncoder(self.estimator, _flag("estimator"))
 
     @functools.cached_property
-    def _word_source(self) -> Encoder | WordVectors:
+    def _word_source(self) -> FrozenTextEncoder | WordVectors:
         path = expanded(self.vectors)
         if path.is_file():
             return read_vectors(path, _flag("vectors"))
-        return Encoder.load(self.vectors, _flag("vectors"))
+        return FrozenTextEncoder(self.vectors, _flag("vectors"))
 
     @functools.cached_property
     def _discriminator(self) -> Discriminator:

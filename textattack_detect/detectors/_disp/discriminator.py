@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from textattack_detect._console import progress
-from textattack_detect._language.passages import Passage, per_passage, word_states
+from textattack_detect._language.passages import Passage, word_tokens
 from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import is_stop_word
@@ -44,7 +44,8 @@ class Discriminator(torch.nn.Module):
         found: dict[int, torch.Tensor] = {}
         with torch.no_grad(), fast_matmul():
             for rows, logits in self._logits(passages, self._reference_counts):
-                found |= per_passage(logits.sigmoid(), rows, passages)
+                sizes = [len(passages[row].words) for row in rows]
+                found.update(zip(rows, logits.sigmoid().cpu().split(sizes), strict=True))
         return [found[row].numpy() for row in range(len(passages))]
 
     def learn(
@@ -107,7 +108,7 @@ class Discriminator(torch.nn.Module):
     def _logits(
         self, passages: Sequence[Passage], counts: Callable[[int, Passage], list[int]]
     ) -> Iterator[tuple[list[int], torch.Tensor]]:
-        for rows, states, pieces in word_states(self._encoder, passages):
+        for rows, states, pieces in self._encoder.word_states(word_tokens(self._encoder, passages)):
             facts = [
                 [math.log1p(max(count, 0)), 2.0 * (count <= 0), float(is_stop_word(word))]
                 for row in rows

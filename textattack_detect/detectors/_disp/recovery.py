@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -12,10 +11,9 @@ from sklearn.linear_model import RidgeCV
 
 from textattack_detect._console import counter
 from textattack_detect._errors import DetectError
-from textattack_detect._language.passages import Passage, per_passage, word_states
+from textattack_detect._language.passages import Passage, word_tokens
 from textattack_detect._language.word_vectors import WordVectors
-from textattack_detect._models.acceleration import fast_matmul
-from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.frozen import FrozenWordEncoder
 from textattack_detect._models.pauses import pause_point
 from textattack_detect._text.words import is_stop_word
 
@@ -35,7 +33,10 @@ _BLOCK = 128
 
 
 def fit_projection(
-    encoder: Encoder, passages: Sequence[Passage], vectors: WordVectors, rng: np.random.Generator
+    encoder: FrozenWordEncoder,
+    passages: Sequence[Passage],
+    vectors: WordVectors,
+    rng: np.random.Generator,
 ) -> NDArray[np.float32]:
     """The linear layer, bias last, with the least squared error. The encoder stays as it is."""
     masked = [
@@ -59,7 +60,7 @@ def fit_projection(
 
 
 def estimates(
-    encoder: Encoder,
+    encoder: FrozenWordEncoder,
     projection: NDArray[np.float32],
     passages: Sequence[Passage],
     masked: Sequence[Sequence[int]],
@@ -69,18 +70,17 @@ def estimates(
 
 
 def _contexts(
-    encoder: Encoder, passages: Sequence[Passage], masked: Sequence[Collection[int]]
+    encoder: FrozenWordEncoder, passages: Sequence[Passage], masked: Sequence[Collection[int]]
 ) -> NDArray[np.float32]:
     wanted = [(p, list(numbers)) for p, numbers in zip(passages, masked, strict=True) if numbers]
     mask = encoder.tokenizer.mask_token
     hidden = [passage.edited(dict.fromkeys(numbers, mask)) for passage, numbers in wanted]
     found = {}
-    with torch.no_grad(), fast_matmul(), counter("Reading contexts", len(hidden)) as bar:
-        for rows, states, _ in word_states(encoder, hidden):
-            for row, own in per_passage(states.float(), rows, hidden).items():
-                found[row] = own[wanted[row][1]]
-            bar.update(len(rows))
-    return torch.cat([found[row] for row in range(len(hidden))]).numpy()
+    with counter("Reading contexts", len(hidden)) as bar:
+        for row, states in encoder.word_states(word_tokens(encoder, hidden)):
+            found[row] = states[wanted[row][1]]
+            bar.update(1)
+    return np.concatenate([found[row] for row in range(len(hidden))])
 
 
 class Originals(NamedTuple):
