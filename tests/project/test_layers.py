@@ -1,8 +1,10 @@
-"""Imports go one way."""
+"""Imports go one way, helper models stay behind their seam, and edits stay apart."""
 
 import ast
 import graphlib
 from pathlib import Path
+
+import pytest
 
 PACKAGE = Path(__file__).parents[2] / "textattack_detect"
 # A module imports only from its own layer and those before it.
@@ -69,3 +71,95 @@ def test_only_two_layers_load_the_host():
         if name.partition(".")[0] == "textattack" and on_loading
     }
     assert found == {"recipes", "_plugin"}
+
+
+# Among the detectors and the language tools, only these know torch. The rest use _models.frozen.
+TRAINING = {"detectors._combined.heads", "detectors._disp.discriminator"}
+OWN_INTERFACES = {"_language.translation", *(m for m in MODULES if m.startswith("_language.lm"))}
+SEAM_USERS = {
+    module for module in MODULES if module.partition(".")[0] in ("_language", "detectors")
+} - (TRAINING | OWN_INTERFACES)
+# What a torch module has, and the names that our classes keep one under.
+INSIDES = {"model", "base_model", "network", "config", "modules", "parameters"}
+
+
+def attributes(tree):
+    """The names after a dot, but for an object's own."""
+    return {
+        node.attr
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self"
+    }
+
+
+def test_the_users_of_helper_models_know_no_engine():
+    assert {"_language.meaning", "detectors._combined.reader", "detectors._lm"} <= SEAM_USERS
+    for module in SEAM_USERS:
+        libraries = {name.partition(".")[0] for name, _ in imports(MODULES[module])}
+        assert not libraries & {"torch", "transformers", "ctranslate2"}, module
+        assert "_models.acceleration" not in GRAPH[module], module
+        assert not attributes(MODULES[module]) & INSIDES, module
+
+
+def test_only_the_victim_and_what_trains_get_a_torch_encoder():
+    holders = {module for module, others in GRAPH.items() if "_models.encoder" in others}
+    for_the_victim = ("_models.", "_monitor.", "_benchmark.")
+    others = {module for module in holders if not module.startswith(for_the_victim)}
+    # DISP loads the body that its discriminator fine-tunes.
+    assert others == {"detectors._disp", "detectors._disp.discriminator"}
+
+
+def test_only_the_models_layer_hooks_a_forward_pass():
+    hooking = {m for m, tree in MODULES.items() if "register_forward_hook" in attributes(tree)}
+    assert hooking == {"_models.acceleration", "_models.encoder", "_models.frozen"}
+
+
+def test_nothing_reaches_past_the_language_models_interface():
+    for module, others in GRAPH.items():
+        if not module.startswith("_language.lm"):
+            assert not [other for other in others if other.startswith("_language.lm.")], module
+
+
+def test_the_seam_s_public_methods_name_no_torch_type():
+    methods = [
+        method
+        for kind in MODULES["_models.frozen"].body
+        if isinstance(kind, ast.ClassDef)
+        for method in kind.body
+        if isinstance(method, ast.FunctionDef) and not method.name.startswith("_")
+    ]
+    assert methods
+    for method in methods:
+        assert "torch" not in ast.unparse(method.args) + ast.unparse(method.returns), method.name
+
+
+def reached_from(module):
+    """The modules that it imports, directly or through others."""
+    found, waiting = set(), [module]
+    while waiting:
+        new = GRAPH[waiting.pop()] - found
+        found |= new
+        waiting += new
+    return found
+
+
+TRAINING_EDITS = "_language.corruption"
+TEST_EDITS = ["_text.typos", "_text.disguises", "_benchmark.controls"]
+SPELLER = [module for module in MODULES if module.startswith("_language.spelling")]
+
+
+@pytest.mark.parametrize("source", [TRAINING_EDITS, *TEST_EDITS, "_language.spelling"])
+def test_the_generators_of_edits_and_the_speller_share_nothing(source):
+    """A detector that learned an attack's own edits or tables would be tested on its training."""
+    everything = {TRAINING_EDITS, *TEST_EDITS, *SPELLER}
+    assert everything <= MODULES.keys()
+    others = {module for module in everything if not module.startswith(source)}
+    # The controls import the benchmark's corpus, which leads on to the whole monitor.
+    reached = GRAPH[source] if source == "_benchmark.controls" else reached_from(source)
+    assert not reached & others
+
+
+def test_no_detector_or_monitor_can_reach_the_edits_that_it_is_tested_on():
+    for module in MODULES:
+        if module.partition(".")[0] in ("detectors", "_monitor"):
+            assert not reached_from(module) & set(TEST_EDITS), module

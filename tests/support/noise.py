@@ -1,7 +1,7 @@
 """Changes to a text that the detectors are built to ignore."""
 
-from textattack_detect._text.typos import KINDS, can_misspell, typos
-from textattack_detect._text.words import find_words, replace
+from textattack_detect._text.typos import KINDS, typos
+from textattack_detect._text.words import can_misspell, find_words, replace
 
 
 def with_slips(text, rng):

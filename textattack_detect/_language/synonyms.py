@@ -21,8 +21,7 @@ from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.word_vectors import WordVectors, counter_fitted, read_vectors
 from textattack_detect._models import hub
 from textattack_detect._models.frozen import FrozenPromptedLM
-from textattack_detect._text.typos import can_misspell
-from textattack_detect._text.words import is_stop_word
+from textattack_detect._text.words import can_misspell, is_stop_word
 
 LIMIT = 10
 

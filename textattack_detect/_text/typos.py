@@ -3,9 +3,7 @@
 import string
 from collections.abc import Callable, Iterator
 
-MIN_LETTERS = 3
-# Longer runs of letters are not words, and would have thousands of variants.
-MAX_LETTERS = 40
+from textattack_detect._text.words import can_misspell
 
 _KEYBOARD = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
 _NEIGHBOURS = {
@@ -51,14 +49,6 @@ _EDITS: dict[str, Callable[[str], Iterator[str]]] = {
     "key": _key_slips,
 }
 KINDS = tuple(_EDITS)
-
-
-def can_misspell(word: str) -> bool:
-    """True for words of three or more letters, in a script that has letter case."""
-    letters = word.replace("-", "").replace("'", "").replace("\u2019", "")
-    return MIN_LETTERS <= len(letters) <= MAX_LETTERS and all(
-        letter.islower() or letter.isupper() for letter in letters
-    )
 
 
 def typos(word: str, kind: str) -> list[str]:

@@ -12,6 +12,9 @@ from textattack_detect._text import Text, fields, from_fields
 _WORD = re.compile(
     r"[^\W_](?:[^\W_]|[\u0300-\u036f]|['\u2019\u00ad\u200b-\u200d\u2060]+(?=[^\W_]))*"
 )
+_FEWEST_LETTERS = 3
+# Longer runs of letters are not words, and would have thousands of misspellings.
+MAX_WORD_LETTERS = 40
 
 
 class Word(NamedTuple):
@@ -45,6 +48,14 @@ def in_case_of(model: str, word: str) -> str:
     if len(model) > 1 and model.isupper():
         return word.upper()
     return word[:1].upper() + word[1:] if model[:1].isupper() else word
+
+
+def can_misspell(word: str) -> bool:
+    """Return whether the word has 3 to 40 letters, in a script that has letter case."""
+    letters = word.replace("-", "").replace("'", "").replace("\u2019", "")
+    return _FEWEST_LETTERS <= len(letters) <= MAX_WORD_LETTERS and all(
+        letter.islower() or letter.isupper() for letter in letters
+    )
 
 
 @functools.cache

@@ -18,8 +18,8 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._settings import Resource
 from textattack_detect._text import Text, fields
 from textattack_detect._text.budgets import scripts_of
-from textattack_detect._text.typos import MAX_LETTERS
 from textattack_detect._text.words import (
+    MAX_WORD_LETTERS,
     Word,
     find_words,
     in_case_of,
@@ -80,7 +80,7 @@ class Speller:
         if bare in self._known:
             return bare
         # In a script without case, such as Chinese, a run of letters is seldom one word.
-        if not (1 < len(bare) <= MAX_LETTERS and bare.islower() and bare.isalnum()):
+        if not (1 < len(bare) <= MAX_WORD_LETTERS and bare.islower() and bare.isalnum()):
             return None
         near = self._look_alikes(bare) or [
             other

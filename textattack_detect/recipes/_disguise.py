@@ -16,8 +16,7 @@ from textattack_detect._errors import DetectError, unknown
 from textattack_detect._settings import About
 from textattack_detect._text import fields
 from textattack_detect._text.disguises import JOINED, KINDS, USUAL_KINDS
-from textattack_detect._text.typos import can_misspell
-from textattack_detect._text.words import Word, replace
+from textattack_detect._text.words import Word, can_misspell, replace
 from textattack_detect.recipes._base import (
     SkipStopWords,
     flips,

@@ -14,7 +14,8 @@ from textattack.transformations import Transformation
 
 from textattack_detect._models import hub
 from textattack_detect._settings import About
-from textattack_detect._text.typos import KINDS, can_misspell, typos
+from textattack_detect._text.typos import KINDS, typos
+from textattack_detect._text.words import can_misspell
 from textattack_detect.recipes._base import (
     SkipStopWords,
     flips,

@@ -12,8 +12,7 @@ from rapidfuzz.distance import OSA
 from textattack_detect._language.spelling import glyphs
 from textattack_detect._language.spelling.glyphs import ANY, STRETCH, Trick
 from textattack_detect._language.spelling.lexicon import Lexicon, letters_of, sound_of
-from textattack_detect._text.typos import MAX_LETTERS
-from textattack_detect._text.words import is_stop_word
+from textattack_detect._text.words import MAX_WORD_LETTERS, is_stop_word
 
 # In nats: the most that tricks may cost, and that with the word's own rarity.
 _MOST_COST, _WORST = 19.0, 30.0
@@ -97,7 +96,7 @@ def walk(
 def respellings(letters: str, lexicon: Lexicon) -> dict[str, float]:
     """Each with its log-probability, less the cost of the change."""
     found: dict[str, float] = {}
-    for word, cost in _near(letters, lexicon) if 2 < len(letters) <= MAX_LETTERS else ():
+    for word, cost in _near(letters, lexicon) if 2 < len(letters) <= MAX_WORD_LETTERS else ():
         cost += _FIRST_LETTER * (letters[0] != word[0] and word != letters[::-1])
         cost += _STOP_WORD * is_stop_word(word)
         if word != letters and lexicon.may_be_meant(word):
