@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from textattack_detect._console import progress
-from textattack_detect._language.passages import Passage, per_passage, word_states
-from textattack_detect._models.acceleration import fast_products
+from textattack_detect._language.passages import Passage, word_tokens
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import is_stop_word
 
@@ -42,9 +42,10 @@ class Discriminator(torch.nn.Module):
 
     def probabilities(self, passages: Sequence[Passage]) -> list[NDArray[np.float32]]:
         found: dict[int, torch.Tensor] = {}
-        with torch.no_grad(), fast_products():
+        with torch.no_grad(), fast_matmul():
             for rows, logits in self._logits(passages, self._reference_counts):
-                found |= per_passage(logits.sigmoid(), rows, passages)
+                sizes = [len(passages[row].words) for row in rows]
+                found.update(zip(rows, logits.sigmoid().cpu().split(sizes), strict=True))
         return [found[row].numpy() for row in range(len(passages))]
 
     def learn(
@@ -65,7 +66,7 @@ class Discriminator(torch.nn.Module):
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / rise, 1 - step / len(steps))
         )
-        with torch.enable_grad(), fast_products(learning=True):
+        with torch.enable_grad(), fast_matmul(learning=True):
             for clean in progress(steps, "Training DISP's discriminator"):
                 self._add_gradients(clean, [corrupt(passage) for passage in clean])
                 torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)
@@ -107,7 +108,7 @@ class Discriminator(torch.nn.Module):
     def _logits(
         self, passages: Sequence[Passage], counts: Callable[[int, Passage], list[int]]
     ) -> Iterator[tuple[list[int], torch.Tensor]]:
-        for rows, states, pieces in word_states(self._encoder, passages):
+        for rows, states, pieces in self._encoder.word_states(word_tokens(self._encoder, passages)):
             facts = [
                 [math.log1p(max(count, 0)), 2.0 * (count <= 0), float(is_stop_word(word))]
                 for row in rows
