@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from textattack_detect._benchmark import stored_attacks
-from textattack_detect._benchmark.bench import share
 from textattack_detect._benchmark.stored_attacks import cell_counts
 from textattack_detect._defaults import FEW_ATTACKS
-from textattack_detect._evaluation.intervals import Figure
+from textattack_detect._evaluation.intervals import Share
 from textattack_detect._io import result_files
 from textattack_detect._reports.by_attack import rough_notes
 from textattack_detect._reports.leaderboard import rankings
@@ -93,7 +92,7 @@ SERVICE = (
 
 @functools.cache
 def as_they_come(folder: Path, *tasks: str) -> Results:
-    """Only the rows with no attack log."""
+    """Return a suite's results with only the detectors' rows that had no attack log."""
     (results,) = read_suites(folder, tasks)
     figures = {key: own for key, own in results.figures.items() if key[1] == "default"}
     return dataclasses.replace(results, figures=figures)
@@ -153,14 +152,14 @@ def evasion() -> Table:
         # A time limit can stop one cell early, and all are compared on the same texts.
         count = min(map(len, cells.values()))
         for title, queries in cells.items():
-            rates = (share([n <= budget for n in queries[:count]]) for budget in BUDGETS)
-            figures = (with_interval(Figure(value, low, high)) for value, low, high in rates)
+            shares = (Share.of([n <= budget for n in queries[:count]]) for budget in BUDGETS)
+            figures = (with_interval(share.interval()) for share in shares)
             rows.append([Entry(recipe, f"n={count}"), Entry(title), *figures])
     return table_of(["Attack", "Must beat", *(f"{budget:,} queries" for budget in BUDGETS)], rows)
 
 
 def evasion_transferred() -> Table:
-    """What `combined` makes of the attacks that were not aimed at this fit of it."""
+    """Return what `combined` makes of the attacks that were not aimed at this fit of it."""
     results, rows = as_they_come(HERE / "evasion"), []
     for end in ("", "-softmax", "-copy"):
         cell = Cell("sst2-design", f"alzantot{end}")
@@ -171,7 +170,7 @@ def evasion_transferred() -> Table:
 
 
 def queries_to_succeed(cell: Path) -> list[float]:
-    """For each text that the victim gets right; infinite where the attack failed."""
+    """Return the queries for each text that the victim gets right, or infinity for a failure."""
     with stored_attacks.opened(cell) as (_, rows):
         tried = (row for row in rows if row["outcome"] != "skipped")
         return [r["queries"] if r["outcome"] == "successful" else float("inf") for r in tried]
@@ -239,7 +238,7 @@ TABLES: dict[str, Callable[[], Table]] = {
 
 
 def remade_pages() -> dict[Path, str]:
-    """Each page that has a place for a table, with all of its places filled."""
+    """Return each page that has a place for a table, with all of its places filled."""
 
     def filled(place: re.Match[str]) -> str:
         table = TABLES[place[2]]()

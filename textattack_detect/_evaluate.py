@@ -12,8 +12,8 @@ from typing import Any
 from textattack_detect._console import notice
 from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
 from textattack_detect._errors import DetectError, brief, unknown
-from textattack_detect._evaluation.metrics import RESAMPLES
-from textattack_detect._evaluation.results import LogResult, judged
+from textattack_detect._evaluation.figures import RESAMPLES
+from textattack_detect._evaluation.results import LogResult, measure_log
 from textattack_detect._evaluation.screening import Case, Scorer, Screening, described
 from textattack_detect._io.datasets import texts_of
 from textattack_detect._io.labels import parse_label_map
@@ -58,7 +58,7 @@ class Evaluation:
         self._seed = _seed
 
     def to_dict(self) -> dict[str, Any]:
-        """Every figure and count, as JSON values."""
+        """Return every figure and count, as JSON values."""
         return {
             "format": FORMAT,
             "version": VERSION,
@@ -71,7 +71,7 @@ class Evaluation:
         }
 
     def render(self, style: str = "text") -> str:
-        """As "text", "json", "csv", "markdown", "latex", or "html" for the report."""
+        """Return it as "text", "json", "csv", "markdown", "latex", or "html" for the report."""
         match style.lower():
             case "text" | "markdown" | "latex":
                 together = self._overview("caught") if len(self._results) > 1 else None
@@ -81,21 +81,20 @@ class Evaluation:
             case "json":
                 return json.dumps(self.to_dict(), indent=1) + "\n"
             case "html":
-                from textattack_detect._reports.evaluation_page import (
-                    page,  # matplotlib is slow to import.
-                )
+                # It is imported here because matplotlib is slow to load.
+                from textattack_detect._reports.evaluation_page import page
 
                 return page(self.to_dict(), self._results, self._classes)
         raise unknown("style", style, set(_STYLES.values()))
 
     def table(self, style: str = "markdown", figure: str = "caught") -> str:
-        """One figure of every detector on every log, as "text", "markdown", "latex" or "csv"."""
+        """Return one figure by detector and log, as "text", "markdown", "latex" or "csv"."""
         return written(required(self._overview(figure_named(figure))), style)
 
     def compare(self, one: str, other: str, style: str = "text") -> str:
-        """Two detectors' differences on each log, with paired intervals and p-values."""
+        """Return two detectors' differences on each log, with paired intervals and p-values."""
         names = report.compared_names(list(self._monitor["detectors"]), (one, other))
-        return written(report.compared(self._results, names, self._training, self._seed), style)
+        return written(report.compared(self._results, names, self._training), style)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the style that the suffix names. An existing file is kept under a new name."""
@@ -116,9 +115,10 @@ class Evaluation:
 
     def _heading(self) -> list[str]:
         monitor = self._monitor
+        among = " among allowed texts" if monitor["protect"] else ""
         return [
             f"Victim: {monitor['victim']}. The monitor is set to {monitor['fpr'] * 100:g}% false "
-            f"alarms{' among allowed texts' * bool(monitor['protect'])}.",
+            f"alarms{among}.",
             f"Protocol {self._protocol}: {PROTOCOLS[self._protocol]}.",
             *report.training_notes(self._training),
             "Figures are in percent, with 95% bootstrap intervals by original text.",
@@ -158,7 +158,7 @@ def give_notices(evaluation: Evaluation) -> None:
 
 
 class Request:
-    """Checked arguments, so that a bad one is refused before a monitor is loaded."""
+    """The checked arguments of `evaluate`. A bad one is refused before a monitor is loaded."""
 
     def __init__(
         self,
@@ -178,6 +178,7 @@ class Request:
         self._logs, self._protocol, self._seed = logs, protocol.lower(), seed
 
     def run(self, monitor: Monitor, *, allow_none: bool = False) -> Evaluation:
+        """Evaluate the monitor. Logs with no attack are an error, unless `allow_none` is set."""
         if self._protocol != DEFAULT_PROTOCOL and (monitor.victim.classes.protected or self._clean):
             raise DetectError(
                 f"{self._protocol} sets attacks against the log's own originals. With protected "
@@ -193,7 +194,7 @@ class Request:
         if self._clean is not None:
             clean = _clean_cases(self._clean, scorer)
             screened = [dataclasses.replace(each, originals=clean) for each in screened]
-        results = [judged(each, monitor, self._protocol, self._seed) for each in screened]
+        results = [measure_log(each, monitor, self._protocol, self._seed) for each in screened]
         return Evaluation(monitor, results, self._protocol, self._seed)
 
 
@@ -234,7 +235,10 @@ def _nothing_to_evaluate(screenings: Mapping[str, Screening]) -> DetectError:
 
 
 def named_logs(logs: Any) -> dict[str, Log]:
-    """A log is a path, AttackRecords or AttackResults. Several come as a list or a mapping."""
+    """Read one log, or a list or a mapping of several, and return them by name.
+
+    A log is a path, AttackRecords or AttackResults.
+    """
     if isinstance(logs, Mapping):
         named = {str(name): log for name, log in logs.items()}
     elif _is_path(logs) or not isinstance(logs, Iterable):
@@ -248,7 +252,7 @@ def named_logs(logs: Any) -> dict[str, Log]:
 
 
 def _with_names(logs: list[Any]) -> dict[str, Any]:
-    """A file goes by its own name where that is enough, so a shared page shows no folders."""
+    """Name each log. A file goes by its own name if that is unique, so a page shows no folders."""
     paths = {os.fspath(log) for log in logs if _is_path(log)}
     uses = Counter(Path(path).name for path in paths)
     named = {}

@@ -7,20 +7,18 @@ import numpy as np
 import pandas
 import pytest
 import tiny_suites
+from scripted_logs import scored_texts
 from tiny_classifiers import LABELS, TEXTS
 from tiny_suites import result, run
 
 from textattack_detect import Monitor
-from textattack_detect._benchmark.bench import guarded
+from textattack_detect._benchmark.bench import guard_figures
 from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import ShardJob
 from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._cli import main
-from textattack_detect._evaluation.accuracy import Answers
-from textattack_detect._evaluation.cross_fitting import CellIndices
-from textattack_detect._heads import Head
-from textattack_detect._models.classes import Classes
+from textattack_detect._evaluation.scored_texts import Role
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._reports.leaderboard import board
@@ -184,11 +182,13 @@ def test_a_cell_s_accuracy_counts_every_text_that_was_attacked(finished, models,
 
 def test_attacks_that_change_the_meaning_count_as_failed():
     sample = Sample([], [], [], [1, 1, 1], {}, None, [LabelledText("", 1)], [True, True, False])
-    cell = CellIndices(np.array([0]), np.array([1, 2, 3]), np.array([0, 0, 0]))
-    answers = [Answers(1, 1), Answers(0, 1), Answers(0, 0), Answers(0, 0)]
-    flags = {"caught": np.array([False, True, False, False])}
-    classes = Classes("single-label", None, 2, Head())
-    found = guarded(sample, cell, np.array([0]), answers, flags, classes)
+    texts = scored_texts(
+        [Role.ATTACK] * 3 + [Role.TARGET] * 4,
+        targets=[0, 1, 2, 0, 1, 2, 3],
+        robust_sides=[1, 0, 0, 1, 1, 1, 1],
+        flagged=[True] + [False] * 6,
+    )
+    found = guard_figures(texts, sample)
     kept = found["keeping_meaning"]
     assert (kept["attacks"], kept["caught"][0]) == (2, 0.5)
     assert [own["accuracy"]["attacked_guarded"][0] for own in (found, kept)] == [0.5, 0.75]

@@ -9,12 +9,12 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from textattack_detect._evaluation.intervals import Figure, difference, over_cells, over_seeds
-from textattack_detect._reports.by_attack import Attack, by_attack, lacks_clean_texts
+from textattack_detect._evaluation.intervals import Interval, difference, over_cells, over_seeds
+from textattack_detect._reports.by_attack import AttackHeading, by_attack, lacks_clean_texts
 from textattack_detect._reports.table import Entry, as_csv, as_latex, as_markdown, cited
 
 shares = st.floats(0, 1)
-figures = st.tuples(shares, shares, shares).map(sorted).map(lambda s: Figure(s[1], s[0], s[2]))
+figures = st.tuples(shares, shares, shares).map(sorted).map(lambda s: Interval(s[1], s[0], s[2]))
 
 
 @settings(max_examples=50, derandomize=True)
@@ -25,9 +25,9 @@ def test_a_mean_lies_in_its_interval_and_that_between_0_and_1(tasks):
 
 
 def test_seeds_that_disagree_widen_the_interval():
-    agreeing = over_seeds([Figure(0.5, 0.4, 0.6)] * 3)
+    agreeing = over_seeds([Interval(0.5, 0.4, 0.6)] * 3)
     assert (agreeing.low, agreeing.high) == pytest.approx((0.4, 0.6))
-    spread = over_seeds([Figure(value, value - 0.1, value + 0.1) for value in (0.3, 0.5, 0.7)])
+    spread = over_seeds([Interval(value, value - 0.1, value + 0.1) for value in (0.3, 0.5, 0.7)])
     assert spread.seeds == [0.3, 0.5, 0.7]
     assert spread.high - 0.5 > np.hypot(0.1, 1.96 * 0.2 / np.sqrt(3))
 
@@ -35,23 +35,23 @@ def test_seeds_that_disagree_widen_the_interval():
 def test_a_difference_that_only_the_seeds_blur_is_student_s_paired_test():
     ours, theirs = [0.5, 0.6, 0.8], [0.45, 0.5, 0.5]
     draws = np.linspace(0.4, 0.6, 200)
-    one, other = (over_seeds([Figure(v, v, v, (), draws) for v in own]) for own in (ours, theirs))
+    one, other = (over_seeds([Interval(v, v, v, (), draws) for v in own]) for own in (ours, theirs))
     expected = scipy.stats.ttest_rel(ours, theirs).pvalue
     assert difference(one, other).p_value == pytest.approx(expected)
     # A task with one seed hides no other task's spread.
-    single = over_seeds([Figure(0.5, 0.5, 0.5, (), draws)])
+    single = over_seeds([Interval(0.5, 0.5, 0.5, (), draws)])
     means = (over_cells([[own], [single]]) for own in (one, other))
     assert difference(*means).p_value == pytest.approx(expected)
 
 
 def test_cells_that_are_all_caught_still_leave_doubt():
-    perfect = over_seeds([Figure(1, 0.9, 1, (), np.ones(200))])
+    perfect = over_seeds([Interval(1, 0.9, 1, (), np.ones(200))])
     assert over_cells([[perfect, perfect]]).low == pytest.approx(0.9)
-    assert difference(perfect, perfect).figure.low < -0.1
+    assert difference(perfect, perfect).interval.low < -0.1
 
 
 def test_only_cells_of_different_tasks_narrow_a_mean_without_draws():
-    cell = Figure(0.5, 0.4, 0.6)
+    cell = Interval(0.5, 0.4, 0.6)
     assert over_cells([[cell] * 4]).high == pytest.approx(0.6)
     assert over_cells([[cell]] * 4).high == pytest.approx(0.55)
 
@@ -61,7 +61,7 @@ def test_detectors_that_are_alike_differ_significantly_one_time_in_twenty():
     for _ in range(400):
         weights, hard = rng.exponential(size=(200, 100)), rng.random(100)
         caught = (rng.random(100) < hard for _ in range(2))
-        pair = (Figure(own.mean(), 0, 1, (), weights @ own / weights.sum(1)) for own in caught)
+        pair = (Interval(own.mean(), 0, 1, (), weights @ own / weights.sum(1)) for own in caught)
         p_values.append(difference(*pair).p_value)
     assert 0.03 < np.mean(np.less(p_values, 0.05)) < 0.08
 
@@ -79,8 +79,8 @@ def test_a_rate_of_false_alarms_needs_enough_clean_texts(key, clean, lacks):
 
 @pytest.fixture
 def table():
-    attacks = [Attack(f"task {n}", 29 + n, 99, 0.05, "task", seeds=2) for n in range(10)]
-    figure = over_seeds([Figure(0.55, 0.41, 0.69)] * 2)
+    attacks = [AttackHeading(f"task {n}", 29 + n, 99, 0.05, "task", seeds=2) for n in range(10)]
+    figure = over_seeds([Interval(0.55, 0.41, 0.69)] * 2)
     return by_attack("caught", attacks, [(Entry("=[a_b]"), [{"caught": figure}] * 10)])
 
 

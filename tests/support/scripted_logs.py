@@ -1,8 +1,10 @@
 """A black-box victim, and attack records whose fate under it is known in advance."""
 
+import numpy as np
 from toy_wrappers import WordWeights
 
 from textattack_detect import AttackRecord, Detector, Monitor, SuspectWord
+from textattack_detect._evaluation.scored_texts import ScoredTexts
 
 WEIGHTS = {"good": 3, "bad": -3, "meh": 0.5}
 
@@ -61,3 +63,16 @@ def log(caught=30, missed=10, alarms=2):
         *(record(caught + n, "fine") for n in range(missed)),
         *(record(f"from 200{n}", "good", "failed") for n in range(alarms)),
     ]
+
+
+def scored_texts(roles, scores=None, p_values=None, **arrays):
+    """A table whose texts are all of side 1. The other arrays are zeros, unless they are given."""
+    zeros = dict.fromkeys(["groups", "targets", "victim_sides", "robust_sides"], [0] * len(roles))
+    known = {"roles": roles, "true_sides": [1] * len(roles), "flagged": [False] * len(roles)}
+    return ScoredTexts(
+        **{key: np.array(own) for key, own in (zeros | known | arrays).items()},
+        scores=scores or {},
+        p_values=p_values or {},
+        fpr=0.05,
+        calibration_size=0,
+    )

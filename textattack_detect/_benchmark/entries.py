@@ -8,7 +8,7 @@ from textattack_detect._benchmark.suite import Entry
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import source_digest
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluation.metrics import BASELINE
+from textattack_detect._evaluation.scored_texts import BASELINE
 from textattack_detect._io import scripts
 from textattack_detect._monitor import registry
 from textattack_detect._text import digest

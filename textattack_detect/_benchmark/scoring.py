@@ -28,11 +28,15 @@ from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import Text
 
 FLAG = "the task's `transfer`"
+"""What an error message names as the way to pick another model."""
 _Classes = tuple[list[str] | None, int]
+"""The victim's class names, if it has any, and its number of classes."""
 
 
 @dataclass(frozen=True)
 class ScoringJob:
+    """Fits one detector for one task and seed, and writes its result file."""
+
     path: Path
     key: str
     name: str
@@ -45,7 +49,7 @@ class ScoringJob:
             self._score()
 
     def fitted(self) -> tuple[Bench, Fitted, Scores]:
-        """With its scores on the calibration texts."""
+        """Return the task's bench, the fitted detector, and its calibration scores."""
         bench, detector = self._bench(), new_detector(self.entry)
         bench.doing = "is being fitted"
         bench.fitter.prepare(self.name, detector)
@@ -73,13 +77,16 @@ class ScoringJob:
             "cost": bench.times(fitted).cost(),
             "machine": machine(),
             "versions": library_versions(),
-            **bench.judged(fitted, known, choices),
+            **bench.measure(fitted, known, choices),
         }
         storage.write_whole(self.path, result_files.as_json("detector", result))
 
 
 def _choices(entry: Entry, fitted: Fitted) -> Choices:
-    """Asked of a twin with the suite's settings: one that is tuned has no choice left."""
+    """Return the values that each tuned setting may take.
+
+    A tuned detector has no choices left, so this asks a copy that has the suite's settings.
+    """
     untuned = copy.copy(fitted.detector)
     vars(untuned).update(registry.settings_of(new_detector(entry)))
     with registry.blaming(fitted.name):
@@ -88,7 +95,7 @@ def _choices(entry: Entry, fitted: Fitted) -> Choices:
 
 @dataclass(frozen=True)
 class TimingJob:
-    """It must run while no other job does."""
+    """Times all the detectors of a task in one run. No other job may run meanwhile."""
 
     path: Path
     key: str
@@ -110,6 +117,8 @@ class TimingJob:
 
 @dataclass(frozen=True)
 class TransferJob:
+    """Measures a model that was not attacked on each cell's attacks and their originals."""
+
     path: Path
     key: str
     material: str
@@ -138,7 +147,7 @@ class TransferJob:
 
 
 def class_order(model: Victim, classes: _Classes) -> list[int]:
-    """The model's class for each of the victim's: by name where both have names."""
+    """Return the model's class for each of the victim's, matched by name if both have names."""
     (names, count), own = classes, model.classes.names
     if model.classes.count != count:
         raise DetectError(f"{model.name} does not have the victim's {count} classes; see {FLAG}.")

@@ -1,1 +1,1 @@
-"""How detectable a log's attacks are: screening, protocols, metrics and tables."""
+"""From a monitor's verdicts to a table of scored texts, and from that table to figures."""

@@ -1,4 +1,4 @@
-"""Train a supervised detector on attacks, and judge each text by a model that never saw it.
+"""Train a supervised detector on attacks, and score each text with a model that never saw it.
 
 Texts fall into folds by their original. A fold is scored by weights, and tuned settings, that
 come from the other folds alone.
@@ -20,12 +20,12 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class CellIndices:
-    """Rows of the task's texts."""
+    """A cell's texts, as their places in the list of the task's texts."""
 
     clean: Indices
     attacks: Indices
     originals: Indices
-    """Of the attacks, in their order."""
+    """The original of each attack."""
 
     @classmethod
     def joined(cls, cells: Sequence["CellIndices"]) -> "CellIndices":
@@ -34,7 +34,7 @@ class CellIndices:
 
 
 Learner = Callable[[CellIndices], Callable[[Indices], NDArray[np.float64]]]
-"""Learns from some rows, and gives what scores any."""
+"""A function that learns from some texts, and returns a function that scores any."""
 
 
 def cross_fitted(
@@ -45,7 +45,7 @@ def cross_fitted(
     *,
     protects: bool = False,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-    """Each text's score and p-value, or None if a fold would have too few attacks to learn from."""
+    """Return each text's score and p-value, or None if a fold has too few attacks to learn from."""
     scores, p_values = np.empty(len(folds)), np.empty(len(folds))
     for fold in range(FOLDS):
         usable = folds[cell.attacks] != fold
@@ -59,14 +59,17 @@ def cross_fitted(
         score = learn(CellIndices(clean, attacks, originals))
         known, own = score(calibration_rows), score(np.flatnonzero(folds == fold))
         p_values[folds == fold] = calibration.p_values(known[:, None], own[:, None])[:, 0]
-        # The folds' scores differ in scale, so they meet as p-values. The score breaks ties.
+        # The folds' scores differ in scale, so texts are ranked by p-value, and then by score.
         finer = np.arctan((own - known.mean()) / (known.std() or 1)) / np.pi
         scores[folds == fold] = finer / (len(known) + 1) - p_values[folds == fold]
     return scores, p_values
 
 
 def weighing(options: Sequence[Columns], rising: bool = False) -> Learner:
-    """`options` holds every text's columns under each choice of the detector's tuned settings."""
+    """Return a learner that picks the best of `options`, and trains weights for its columns.
+
+    Each option holds every text's columns under one choice of the detector's tuned settings.
+    """
 
     def learn(cell: CellIndices) -> Callable[[Indices], NDArray[np.float64]]:
         def quality(own: Columns) -> float:

@@ -1,7 +1,7 @@
 """Decide which rows of a log count, by running the victim again. Every row is accounted for."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._console import counted, counter
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluation.accuracy import Answers, Trial
+from textattack_detect._evaluation.from_verdicts import is_target, originals_are_clean
 from textattack_detect._io.records import AttackRecord, Log, for_victim_of
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.label_matching import as_option, disagreement
@@ -20,7 +20,7 @@ from textattack_detect._monitor.fitting import require_width
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text, digest, fields, group_key, in_chunks
 
-# Enough to draw; keeping every text's embedding would take gigabytes for a long log.
+# This many are enough for the pictures. Those of a whole long log would take gigabytes.
 _EMBEDDINGS_KEPT = 600
 
 REASONS = {
@@ -45,16 +45,20 @@ _MIN_ROWS_TO_REORDER = 20
 
 @dataclass(frozen=True)
 class Case:
+    """A text with the monitor's verdict on it."""
+
     text: Text
     original: Text
     """The text itself, if it is clean."""
     detection: Detection
     side: int
-    """Its class as detectors see it."""
+    """The victim's class for it, as detectors see it."""
     embedding: NDArray[np.float32] | None
 
 
 class Scorer:
+    """Scores the texts of several logs with one monitor, and each original only once."""
+
     def __init__(self, monitor: Monitor) -> None:
         self.monitor = monitor
         self.victim = monitor.victim
@@ -68,7 +72,7 @@ class Scorer:
         return [self._clean[text] for text in texts]
 
     def fooling(self, attacks: Sequence[tuple[Case, Text]]) -> list[Case]:
-        """Those of the perturbed texts that change the victim's class for their original."""
+        """Return those of the perturbed texts that get another side than their original."""
         cases: list[Case] = []
         for start, batch in self._batches([text for _, text in attacks], "Scoring attacks"):
             sources = [source for source, _ in attacks[start : start + len(batch)]]
@@ -102,35 +106,37 @@ class Scorer:
 
 @dataclass(frozen=True)
 class Screened:
+    """The texts of a log that count, and an account of the other rows."""
+
     name: str
     rows: int
     left_out: dict[str, int]
-    """By the keys of `REASONS`. With the attacks, these add up to `rows`."""
+    """The number of rows for each key of `REASONS`. With the attacks, they add up to `rows`."""
     origin: Origin
     notes: list[str]
     originals: list[Case]
-    """With protected classes, the allowed ones, and none if the log has only blocked classes."""
+    """The originals that false alarms can be measured on. Under protection there may be none."""
     attacks: list[Case]
-    trials: list[Trial]
-    """One for each original that an attacker would aim at, and whose class is known."""
+    targets: list[tuple[Case, int]]
+    """Each original that an attacker would aim at and whose class is known, with its true side."""
     has_harder_goal: bool
-    """If so, a failed attack may have fooled the victim too."""
+    """Whether the attack had to do more than fool the victim, so that a failure may fool it too."""
 
 
 class Screening:
-    """The constructor makes the quick checks, and `run` does the long work."""
+    """Screens one log. The constructor makes the quick checks, and `run` does the long work."""
 
     def __init__(
         self, name: str, log: Log, scorer: Scorer, label_map: Mapping[str, str] | None
     ) -> None:
         self._name = name
-        self._scorer, self._victim = scorer, scorer.victim.classes
+        self._scorer, self._classes = scorer, scorer.victim.classes
         self._rows = len(log) + len(log.other_lines)
         self.left_out = Counter({"not_results": len(log.other_lines)})
         used = (pair for record in log for pair in _stand_ins(record).items())
         self._notes = [f"The attack's stand-in for {a} was {b}." for a, b in dict.fromkeys(used)]
-        self._records = sorted(self._unseen(self._fitting(log)), key=_place)
-        self._classes = self._victim_classes(label_map)
+        self._records = sorted(self._unseen(self._of_victim_shape(log)), key=_order)
+        self._class_of_label = self._match_labels(label_map)
         self.left_out.update(r.outcome for r in self._records if r.outcome not in _CANDIDATES)
         self.candidates = [record for record in self._records if record.outcome in _CANDIDATES]
 
@@ -165,14 +171,11 @@ class Screening:
             [*self._notes, *notes],
             self._clean_side(list(originals.values())),
             attacks,
-            self._trials(originals, attacks),
+            self._targets(originals),
             any(r.run.get("evade") or r.run.get("min_confidence") for r in self._records),
         )
 
-    def _trials(self, originals: Mapping[Text, Case], attacks: list[Case]) -> list[Trial]:
-        fooling = defaultdict(list)
-        for case in attacks:
-            fooling[case.original].append(Answers.of(case.detection, self._victim))
+    def _targets(self, originals: Mapping[Text, Case]) -> list[tuple[Case, int]]:
         sides = {
             record.original: self._side_of(record)
             for record in sorted(self._records, key=lambda r: self._side_of(r) is not None)
@@ -181,27 +184,24 @@ class Screening:
             if record.outcome != "skipped" or self._side_of(record) is not None
         }
         return [
-            Trial(
-                originals[text].side if side is None else side,
-                Answers.of(originals[text].detection, self._victim),
-                fooling[text],
-            )
+            (originals[text], originals[text].side if side is None else side)
             for text, side in sides.items()
         ]
 
     def _is_target(self, record: AttackRecord, original: Case) -> bool:
         side = self._side_of(record)
-        return not self._victim.protected or (original.side if side is None else side) == 1
+        return is_target(original.side if side is None else side, self._classes)
 
     def _clean_side(self, originals: list[Case]) -> list[Case]:
-        if not self._victim.protected:
-            return originals
-        # Of texts that should be blocked, the allowed ones are the victim's errors, and no sample.
-        is_mixed = any(self._side_of(record) == 0 for record in self._records)
-        return [case for case in originals if is_mixed and case.side == 0]
+        if not originals_are_clean(map(self._side_of, self._records), self._classes):
+            return []
+        return [case for case in originals if not case.detection.blocked]
 
-    def _fitting(self, log: Log) -> list[AttackRecord]:
-        """Saved console output can hold runs on single texts and on pairs."""
+    def _of_victim_shape(self, log: Log) -> list[AttackRecord]:
+        """Return the records whose texts are single or pairs, as the victim takes them.
+
+        Saved console output can hold runs of both kinds.
+        """
         probe = self._scorer.monitor.probe
         width = {len(fields(probe))}
         records = for_victim_of(probe, log)
@@ -216,11 +216,11 @@ class Screening:
         self.left_out["seen"] = int(seen.sum())
         return list(itertools.compress(records, ~seen))
 
-    def _victim_classes(self, label_map: Mapping[str, str] | None) -> dict[int, int | None]:
-        """The victim's class for each of the log's, whose model may order them differently."""
+    def _match_labels(self, label_map: Mapping[str, str] | None) -> dict[int, int | None]:
+        """Return the victim's class for each of the log's, whose model may have another order."""
         labels = sorted({label for r in self._records if (label := _label(r)) is not None})
         try:
-            numbers = self._victim.numbers(list(map(str, labels)), label_map)
+            numbers = self._classes.numbers(list(map(str, labels)), label_map)
         except DetectError as error:
             raise DetectError(f"{self._name} may be a log of another task: {error}") from None
         classes = dict(zip(labels, numbers, strict=True))
@@ -242,7 +242,7 @@ class Screening:
             )
             return classes
         order = {str(label): number for label, number in enumerate(found.better_order)}
-        option = as_option(order, names=self._victim.names)
+        option = as_option(order, names=self._classes.names)
         self._notes.append(
             f"The log's classes are read as {option}, which "
             f"lifts the victim from {found.accuracy:.0%} to {found.better_accuracy:.0%} on "
@@ -251,12 +251,13 @@ class Screening:
         return {k: None if v is None else found.better_order[v] for k, v in classes.items()}
 
     def _side_of(self, record: AttackRecord) -> int | None:
-        number = None if (label := _label(record)) is None else self._classes[label]
-        return None if number is None else self._victim.side(number)
+        number = None if (label := _label(record)) is None else self._class_of_label[label]
+        return None if number is None else self._classes.side(number)
 
     def _origin(
         self, logged: Mapping[tuple[Text, Text], AttackRecord], attacks: list[Case]
     ) -> tuple[Origin, list[str]]:
+        """Return which model the log's attacks were made against, with notes for the reader."""
         successes = {texts for texts, record in logged.items() if record.outcome == "successful"}
         again = sum((case.original, case.text) in successes for case in attacks)
         if not successes:
@@ -276,12 +277,13 @@ class Screening:
 
 
 def described(left_out: Mapping[str, int]) -> str:
+    """Return the counts of rows that were left out, in words."""
     counts = ((left_out.get(reason, 0), words) for reason, words in REASONS.items())
     return "; ".join(f"{count:,} {words}" for count, words in counts if count)
 
 
-def _place(record: AttackRecord) -> tuple[object, ...]:
-    """An order that the file's does not affect, and whose start is a fair sample."""
+def _order(record: AttackRecord) -> tuple[object, ...]:
+    """Return a sort key that the file's order does not affect, and that shuffles the originals."""
     # Of rows with the same texts the last counts, so the best informed one goes there.
     informed = record.outcome == "successful", _label(record) is not None, _label(record)
     return digest(group_key(record.original)), *map(fields, _texts(record)), *informed
@@ -292,7 +294,7 @@ def _texts(record: AttackRecord) -> tuple[Text, Text]:
 
 
 def _label(record: AttackRecord) -> int | None:
-    """A text is attacked only if the model was right, so its prediction can stand in."""
+    """Return the label, or else the prediction: a text is attacked only if that was right."""
     if record.label is None and record.outcome != "skipped":
         return record.original_prediction
     return record.label

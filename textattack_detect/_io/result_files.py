@@ -11,11 +11,11 @@ from textattack_detect._errors import DetectError, first_line
 
 VERSION = 1
 SUITE_FILE = "suite.json"
-"""Names the tasks and seeds that the suite has now."""
+"""This file names the tasks and seeds that the suite has now."""
 COSTS_FILE = "costs.json"
-"""Beside a task.json: its detectors, timed in one run."""
+"""This file lies beside a task.json, and holds its detectors' times from one run."""
 REGIMES = {"default": "no attack log", "same": "same attack", "left_out": "attack left out"}
-"""What a supervised detector was trained on. Any other has only the first."""
+"""What a supervised detector can be trained on. Other detectors have only "default"."""
 
 _PREFIX = "textattack-detect/benchmark-"
 _MAX_BYTES = 50_000_000
@@ -23,11 +23,12 @@ _NUMBER_LIST = re.compile(r"(?<=\[)\n[-\d.e,\s]+(?=\])")
 
 
 def stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the content with the name and version of its format."""
     return {"format": _PREFIX + kind, "version": VERSION, **content}
 
 
 def as_json(kind: str, content: Mapping[str, Any]) -> str:
-    """Indented for a readable diff, with each list of numbers on one line."""
+    """Return the file's text, indented for a readable diff, with lists of numbers on one line."""
     text = json.dumps(stamped(kind, content), indent=1, default=str)
     return _NUMBER_LIST.sub(lambda found: "".join(found[0].split()), text) + "\n"
 
@@ -48,7 +49,11 @@ def kind_of(content: Mapping[str, Any]) -> str:
 
 
 def is_current(path: Path, key: str) -> bool:
-    """A damaged file is not, and is made again. One from a later release is never replaced."""
+    """Return whether the file holds the result with this key.
+
+    A missing or damaged file does not, and is made again. A file from a later release raises an
+    error, so that it is never replaced.
+    """
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError):
@@ -58,14 +63,14 @@ def is_current(path: Path, key: str) -> bool:
 
 
 def is_stale(content: Mapping[str, Any]) -> bool:
-    """Whether a detector's or a transfer's result is of another version than this release has."""
+    """Return whether a detector's or a transfer's result is of another version than today's."""
     method = DETECTOR_METHODS.get(content.get("built_in", content.get("detector")))
     is_other_method = method is not None and content.get("method_version", method) != method
     return is_other_method or content.get("code") != RESULTS_VERSION
 
 
 def is_understated(content: Mapping[str, Any], protects: bool) -> bool:
-    """Whether a detector's guarded accuracy comes from a rule that let a guard unblock a text.
+    """Return whether the guarded accuracy comes from a rule that let a guard unblock a text.
 
     Results without `verdict_rule` had that fault. It showed only where a guard changed answers.
     """

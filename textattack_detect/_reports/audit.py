@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tabulate import tabulate
-
 from textattack_detect._console import printable
+from textattack_detect._evaluation.intervals import Interval
 from textattack_detect._reports.evaluation_page import marked
 from textattack_detect._reports.html import rendered
+from textattack_detect._reports.table import Entry, Table, aligned, bounds, headers, percent
 
 _ABOUT = {
     "padding": "Harmless writing around the unchanged text",
@@ -21,6 +21,8 @@ _COLUMNS = {"clean": "Clean", "attacked": "Attacked", "attacked_guarded": "Guard
 
 
 def page(audit: Mapping[str, Any]) -> str:
+    """Return the page for the content of an audit.json."""
+
     def class_name(number: int) -> str:
         return str(audit["classes"][number]) if audit["classes"] else f"class {number}"
 
@@ -34,32 +36,40 @@ def page(audit: Mapping[str, Any]) -> str:
 
 
 def table(audit: Mapping[str, Any]) -> str:
-    def cell(share: Mapping[str, float] | None) -> str:
-        return f"{_percent(share)} ({_span(share)})" if share else "-"
-
+    """Return the table of attacks for a terminal, with the sentences around it."""
     rows = [
-        [name, own["texts"], *(cell(own["accuracy"].get(k)) for k in _COLUMNS), cell(own["caught"])]
+        [
+            Entry(name),
+            Entry(str(own["texts"]), value=own["texts"]),
+            *(_entry(own["accuracy"].get(key)) for key in _COLUMNS),
+            _entry(own["caught"]),
+        ]
         for name, own in audit["attacks"].items()
     ]
+    titles = headers("Attack", "Texts", *_COLUMNS.values(), "Caught")
     clean, right = audit["clean"], "right" if audit["labelled"] else "unchanged"
     own, guarded = (_percent(clean["accuracy"][key], 1) for key in ("clean", "clean_guarded"))
     blocks = [
         f"Answers that are {right}, and successful attacks caught, with 95% intervals:",
-        tabulate(rows, ["Attack", "Texts", *_COLUMNS.values(), "Caught"]),
+        aligned(Table("", "", "", titles, rows)),
         *(
             printable(f"The attack with {name} failed on {count:,} texts, left out here: {error}.")
             for name, family in audit["attacks"].items()
             for error, count in list(family["errors"].items())[:_MOST_ERRORS]
         ),
         f"On {clean['texts']:,} clean texts, {own} are {right}, and with the guard {guarded}. "
-        f"False alarms: {cell(clean['false_alarms'])}.",
+        f"False alarms: {_entry(clean['false_alarms']).flat()}.",
     ]
     return "\n\n".join(blocks)
 
 
-def _percent(share: Mapping[str, float], digits: int = 0) -> str:
-    return f"{share['value']:.{digits}%}"
+def _entry(share: Mapping[str, Any] | None) -> Entry:
+    return Entry(_percent(share), _span(share)) if share else Entry("-")
 
 
-def _span(share: Mapping[str, float]) -> str:
-    return f"{100 * share['low']:.0f} to {100 * share['high']:.0f}"
+def _percent(share: Mapping[str, Any], digits: int = 0) -> str:
+    return f"{percent(share['value'], digits)}%"
+
+
+def _span(share: Mapping[str, Any]) -> str:
+    return bounds(Interval(**share), 0, "{} to {}")

@@ -6,21 +6,24 @@ from typing import NamedTuple
 from textattack_detect._console import counted
 from textattack_detect._defaults import FEW_ATTACKS, FIGURES
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._evaluation.intervals import Figure, difference, lacks_clean_texts
+from textattack_detect._evaluation.intervals import Interval, difference, lacks_clean_texts
 from textattack_detect._reports.table import ROUGH, Entry, Table, headers, with_interval
 
-Figures = Mapping[str, Figure]
-"""One detector's on one attack, by the keys of `FIGURES`."""
+Figures = Mapping[str, Interval]
+"""One detector's figures on one attack, by the keys of `FIGURES`."""
 
 _ROUGH_NOTE = (
     f"{ROUGH} The sample is too small to show this rate: it has under {FEW_ATTACKS} attacks, or "
     "too few clean texts to expect one false alarm."
 )
+# Guessing gives 50% on these, so their shading starts there.
 _FROM_CHANCE = ("auroc", "pair_accuracy")
 _COMPARED = {"caught": "Caught", "auroc": "AUROC"}
 
 
-class Attack(NamedTuple):
+class AttackHeading(NamedTuple):
+    """What a table says about one attack: its name, its numbers of texts, and its kind."""
+
     title: str
     attacks: int
     clean: int
@@ -29,7 +32,7 @@ class Attack(NamedTuple):
     kind: str = ""
     about: str = ""
     seeds: int | None = None
-    """None where no seed is varied."""
+    """The number of seeds, or None where no seed is varied."""
 
     def header(self, key: str = "") -> Entry:
         count = self.clean if key == "false_alarms" else self.attacks
@@ -43,6 +46,7 @@ class Attack(NamedTuple):
 
 
 def figure_named(name: str) -> str:
+    """Return the key of a figure whose name a user typed."""
     if (key := name.lower().replace("-", "_")) not in FIGURES:
         raise unknown("figure", name, FIGURES)
     return key
@@ -50,11 +54,11 @@ def figure_named(name: str) -> str:
 
 def by_attack(
     key: str,
-    attacks: Sequence[Attack],
+    attacks: Sequence[AttackHeading],
     rows: Iterable[tuple[Entry, Sequence[Figures]]],
     notes: Sequence[str] = (),
 ) -> Table:
-    """`rows` holds each detector's name, and its figures on each attack."""
+    """Return the table of one figure. `rows` has each detector's name and figures by attack."""
     body = [
         [
             name,
@@ -76,7 +80,7 @@ def by_attack(
     return Table(key, title, about, titles, body, [*rough_notes(body), *notes])
 
 
-def shaded(figure: Figure | None, key: str, is_rough: bool = False) -> Entry:
+def shaded(figure: Interval | None, key: str, is_rough: bool = False) -> Entry:
     heat = None
     if figure and key != "false_alarms":
         heat = round(max(0, 2 * figure.value - 1) if key in _FROM_CHANCE else figure.value, 3)
@@ -84,15 +88,18 @@ def shaded(figure: Figure | None, key: str, is_rough: bool = False) -> Entry:
 
 
 def required(table: Table) -> Table:
+    """Return the table, or raise an error if it has no row."""
     if not table.rows:
         raise DetectError(f"nothing here has the figure {table.name}. Pick another with --figure.")
     return table
 
 
 def comparison(
-    names: Sequence[str], rows: Iterable[tuple[Attack, Figures, Figures]], notes: Sequence[str] = ()
+    names: Sequence[str],
+    rows: Iterable[tuple[AttackHeading, Figures, Figures]],
+    notes: Sequence[str] = (),
 ) -> Table:
-    """`rows` holds the two detectors' figures on each attack."""
+    """Return the table of two detectors' differences. `rows` has their figures by attack."""
     body = []
     for attack, one, other in rows:
         body.append([Entry(attack.title), Entry(f"{attack.attacks:,}", value=attack.attacks)])
@@ -100,7 +107,7 @@ def comparison(
             found = difference(one[key], other[key])
             is_rough = attack.is_rough(key)
             body[-1] += [
-                with_interval(found and found.figure, 1, sign="+", is_rough=is_rough),
+                with_interval(found and found.interval, 1, sign="+", is_rough=is_rough),
                 _p_value(found.p_value) if found else Entry(),
             ]
     about = (
@@ -119,4 +126,4 @@ def _p_value(value: float) -> Entry:
 
 
 def rough_notes(rows: Sequence[Sequence[Entry]]) -> list[str]:
-    return [_ROUGH_NOTE] * any(entry.is_rough for row in rows for entry in row)
+    return [_ROUGH_NOTE] if any(entry.is_rough for row in rows for entry in row) else []

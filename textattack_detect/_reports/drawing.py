@@ -11,14 +11,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Blue and orange stay apart under the common kinds of colour blindness.
-CLEAN, ATTACK, INK, MUTED = "#2a78c5", "#e0622b", "#1c2430", "#7b8694"
+CLEAN = "#2a78c5"
+ATTACK = "#e0622b"
+INK = "#1c2430"
+MUTED = "#7b8694"
 
 
 @dataclass
 class Picture:
     title: str
     description: str
-    """For those who cannot see it."""
+    """What it shows, for those who cannot see it."""
     address: str = ""
     """A data: address. As an image, an SVG runs no script and can be saved for a slide."""
 
@@ -26,7 +29,7 @@ class Picture:
 @contextlib.contextmanager
 def drawing(picture: Picture, width: float, height: float) -> Iterator[Axes]:
     """Yield axes, and put what was drawn on them into `picture`."""
-    with matplotlib.rc_context(matplotlib.rcParamsDefault):  # Not the caller's own style.
+    with matplotlib.rc_context(matplotlib.rcParamsDefault):  # The caller's style is ignored.
         matplotlib.rcParams.update(
             {
                 "axes.edgecolor": "#c5ccd6",

@@ -9,39 +9,102 @@ from rapidfuzz.distance import Levenshtein
 
 from textattack_detect._console import printable, progress
 from textattack_detect._defaults import PROTOCOLS
-from textattack_detect._evaluation import accuracy
-from textattack_detect._evaluation.metrics import BASELINE
+from textattack_detect._evaluation import figures
 from textattack_detect._evaluation.results import LogResult
+from textattack_detect._evaluation.scored_texts import BASELINE
 from textattack_detect._evaluation.screening import Case
 from textattack_detect._reports import evaluation, plots
 from textattack_detect._reports.evaluation import training_notes, training_of
 from textattack_detect._reports.html import rendered
-from textattack_detect._reports.table import ROUGH
+from textattack_detect._reports.table import with_interval
 from textattack_detect._settings import shown
 from textattack_detect._text import Text, fields
 from textattack_detect.detectors._base import SuspectWord
 
-KINDS = {"missed": "Missed", "alarm": "False alarms", "caught": "Caught", "passed": "Clean, passed"}
-# For the whole page. A browser opens this much at once, and searches it as one types.
+_KINDS = {
+    "missed": "Missed",
+    "alarm": "False alarms",
+    "caught": "Caught",
+    "passed": "Clean, passed",
+}
+# These limits are for the whole page. A browser can open that much, and search it as one types.
 _MOST_EXAMPLES = 6000
 _MOST_CHARACTERS = 6_000_000
 _MOST_FIELD_CHARACTERS = 20_000
-_CHANGED, _SUSPECT = 1, 2
+# A piece of text has these bits as its marks, which report.js reads.
+_CHANGED = 1
+_SUSPECT = 2
 _TOKEN = re.compile(r"\w+|\S|\s+")
 
 Pieces = list[tuple[str, int]]
+"""A text in pieces, each with its marks."""
 
 
-def examples(result: LogResult, logs: int) -> dict[str, Any]:
-    """The count of each kind, and as many examples as this log's share of the page holds."""
-    kinds: dict[str, list[Case]] = {kind: [] for kind in KINDS}
+def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequence[str]) -> str:
+    """Return the page. `summary` is the evaluation as a dict, and `classes` are class names."""
+    trained = training_notes(training_of(summary["monitor"]))
+    return rendered(
+        "report",
+        {"with_interval": with_interval, "setting": shown, "number": "{:,}".format},
+        summary=summary,
+        protocol=PROTOCOLS[summary["protocol"]],
+        baseline=BASELINE,
+        logs=[_section(result, trained) for result in progress(results, "Drawing")],
+        kinds=_KINDS,
+        min_class_size=plots.MIN_CLASS_SIZE,
+        data={
+            "classes": list(map(printable, classes)),
+            "logs": [_examples(result, len(results)) for result in results],
+        },
+    )
+
+
+def _section(result: LogResult, trained: Sequence[str]) -> dict[str, Any]:
+    if not result.figures:
+        return {"result": result}
+    tables = evaluation.detector_tables(result)
+    return {
+        "result": result,
+        "guard": result.figures[result.deciding],
+        "caught": figures.caught(result.texts),
+        "alarms": figures.false_alarms(result.texts),
+        "comparison": _comparison(result),
+        "remarks": [*evaluation.rough_notes(tables), *trained],
+        "tables": tables,
+        "accuracy": evaluation.accuracy_table(result),
+        "colours": plots.colours(result),
+        "curves": plots.roc_curves(result),
+        "densities": plots.score_densities(result),
+        "planes": plots.density_pictures(result.clean, result.attacks),
+    }
+
+
+def _comparison(result: LogResult) -> str:
+    """Return a sentence on the monitor against the baseline, as far as the interval allows."""
+    if result.deciding == BASELINE:
+        return "The monitor is the baseline itself: the victim's own confidence."
+    gain = result.figures[result.deciding]["auroc_gain"]
+    if gain.low <= 0 <= gain.high:
+        how = "neither clearly better nor worse"
+    else:
+        how = "better" if gain.low > 0 else "worse"
+    entry = evaluation.figure_entry(result, result.deciding, "auroc_gain")
+    return (
+        f"The monitor ranks these attacks {how} than the victim's own confidence does: "
+        f"{entry.text} points of AUROC {entry.small}."
+    )
+
+
+def _examples(result: LogResult, logs: int) -> dict[str, Any]:
+    """Return the count of each kind of example, and as many as fit this log's part of the page."""
+    kinds: dict[str, list[Case]] = {kind: [] for kind in _KINDS}
     for case in result.attacks:
         kinds["caught" if case.detection.flagged else "missed"].append(case)
     for case in {case.text: case for case in result.clean}.values():
         kinds["alarm" if case.detection.flagged else "passed"].append(case)
     chosen: list[tuple[str, Case]] = []
     characters = 0
-    # In turns, so that a rare kind is shown whole. The cases are already in a random order.
+    # The kinds take turns, so that a rare one is shown whole. The cases are already shuffled.
     turns = itertools.zip_longest(*([(kind, c) for c in cases] for kind, cases in kinds.items()))
     for kind, case in filter(None, itertools.chain.from_iterable(turns)):
         texts = {case.text, case.original, case.detection.repaired or ""}
@@ -52,7 +115,7 @@ def examples(result: LogResult, logs: int) -> dict[str, Any]:
     # The monitor's worst mistakes come first.
     chosen.sort(
         key=lambda item: (
-            list(KINDS).index(item[0]),
+            list(_KINDS).index(item[0]),
             item[1].detection.p_value * (-1 if item[0] == "missed" else 1),
         )
     )
@@ -83,7 +146,7 @@ def _example(kind: str, case: Case) -> dict[str, Any]:
 
 
 def marked(text: Text, other: Text, suspects: Sequence[SuspectWord] = ()) -> Pieces:
-    """`text` in runs of equal marks: what differs from `other`, and what is suspect."""
+    """Return `text` in pieces, marked where it differs from `other` and where it is suspect."""
     pieces: Pieces = []
     for field, (part, other_part) in enumerate(zip(_cut(text), _cut(other), strict=True)):
         marks = [0] * len(part)
@@ -109,58 +172,3 @@ def _changed(part: str, other: str) -> Iterable[tuple[int, int]]:
 
 def _cut(text: Text) -> list[str]:
     return [part[:_MOST_FIELD_CHARACTERS] for part in fields(text)]
-
-
-def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequence[str]) -> str:
-    """`summary` is the evaluation as a dict, and `classes` the victim's class names."""
-    trained = training_notes(training_of(summary["monitor"]))
-    return rendered(
-        "report",
-        {"percent": evaluation.percent, "setting": shown, "number": "{:,}".format},
-        summary=summary,
-        protocol=PROTOCOLS[summary["protocol"]],
-        baseline=BASELINE,
-        logs=[_section(result, trained) for result in progress(results, "Drawing")],
-        kinds=KINDS,
-        rough=ROUGH,
-        min_class_size=plots.MIN_CLASS_SIZE,
-        data={
-            "classes": list(map(printable, classes)),
-            "logs": [examples(result, len(results)) for result in results],
-        },
-    )
-
-
-def _section(result: LogResult, trained: Sequence[str]) -> dict[str, Any]:
-    if not result.figures:
-        return {"result": result}
-    return {
-        "result": result,
-        "guard": result.figures[result.guard],
-        "counts": {
-            "caught": sum(case.detection.flagged for case in result.attacks),
-            "alarms": sum(case.detection.flagged for case in result.clean),
-        },
-        "comparison": _comparison(result),
-        "remarks": [*evaluation.rough_notes(result), *trained],
-        "titles": evaluation.titles(result),
-        "accuracy_title": evaluation.accuracy_title(result),
-        "accuracy": {accuracy.TITLES[key]: own for key, own in result.accuracy.items()},
-        "colours": plots.colours(result),
-        "curves": plots.roc_curves(result),
-        "densities": plots.score_densities(result),
-        "planes": plots.density_pictures(result.clean, result.attacks),
-    }
-
-
-def _comparison(result: LogResult) -> str:
-    """The monitor against the baseline, no stronger than the interval allows."""
-    if result.guard == BASELINE:
-        return "The monitor is the baseline itself: the victim's own confidence."
-    gain = result.figures[result.guard]["auroc_gain"]
-    if gain.low <= 0 <= gain.high:
-        verdict = "The monitor ranks these attacks neither clearly better nor worse than"
-    else:
-        verdict = f"The monitor ranks these attacks {'better' if gain.low > 0 else 'worse'} than"
-    value, interval = evaluation.percent(gain, "auroc_gain")
-    return f"{verdict} the victim's own confidence does: {value} points of AUROC {interval}."

@@ -16,7 +16,7 @@ _FOLDER = resources.files("textattack_detect") / "_resources"
 def rendered(
     name: str, filters: Mapping[str, Callable[..., Any]] | None = None, **values: Any
 ) -> str:
-    """`name` is that of the .html, .css and, if it has a script, .js files in `_resources`."""
+    """Return the page whose .html, .css and optional .js files in `_resources` have this name."""
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,

@@ -1,7 +1,7 @@
 """The evaluation page's pictures: ROC curves, score spreads, and Devineau & Majka's Gaussians.
 
-They are fitted on the log's clean texts, so they need no particular detector, and no figure
-depends on them.
+The Gaussians are fitted on the log's clean texts, so they need no particular detector, and no
+figure depends on them.
 """
 
 import itertools
@@ -18,8 +18,9 @@ from scipy.stats import multivariate_normal
 from sklearn.covariance import EmpiricalCovariance, MinCovDet
 from sklearn.decomposition import PCA, KernelPCA
 
-from textattack_detect._evaluation.metrics import BASELINE, Column, Flags, Floats, roc
-from textattack_detect._evaluation.results import TOGETHER, LogResult
+from textattack_detect._evaluation import figures
+from textattack_detect._evaluation.results import LogResult
+from textattack_detect._evaluation.scored_texts import BASELINE, TOGETHER, Flags, Floats
 from textattack_detect._evaluation.screening import Case
 from textattack_detect._reports.drawing import ATTACK, CLEAN, INK, MUTED, Picture, drawing
 
@@ -29,32 +30,33 @@ _CURVE_POINTS = 500
 _WIDE_RANGE = 30
 
 MIN_CLASS_SIZE = 8
+"""A class needs this many distinct clean texts to get a Gaussian."""
 _MOST_POINTS = 600
 _RIDGE = 1e-9
 
 
 def colours(result: LogResult) -> dict[str, str]:
     fixed, others = {BASELINE: MUTED, TOGETHER: INK}, itertools.cycle(_COLOURS)
-    return {name: fixed.get(name) or next(others) for name in result.columns}
+    return {name: fixed.get(name) or next(others) for name in result.figures}
 
 
 def roc_curves(result: LogResult) -> list[Picture]:
-    pictures = []
+    texts, pictures = result.texts.clean_and_attacks(), []
     for title, limit in (("The whole curve", 1.0), ("Up to 20% false alarms", 0.2)):
         picture = Picture(title, "ROC curves: attacks caught against false alarms, by detector.")
         with drawing(picture, 4.8, 3.7) as axes:
             axes.plot([0, 1], [0, 1], color="#d9dee5", linewidth=1)
             for name, colour in colours(result).items():
-                column, attacked = result.columns[name], result.attacked
-                false, true = roc(column.scores, attacked)
-                # Evenly along the curve, so a long log draws no more points than a short one.
+                false, true = figures.roc(texts, name)
+                # Points are picked evenly along the curve, so a long log draws no more of them.
                 length = false / limit + true
                 steps = np.linspace(0, length[np.searchsorted(false, limit)], _CURVE_POINTS)
                 kept = np.unique(np.searchsorted(length, steps))
                 style = "--" if name == BASELINE else "-"
-                width = 2.4 if name == result.guard else 1.5
+                width = 2.4 if name == result.deciding else 1.5
                 axes.plot(false[kept], true[kept], style, color=colour, linewidth=width)
-                met = column.flagged[~attacked].mean(), column.flagged[attacked].mean()
+                flags = texts.flags(name)
+                met = flags[~texts.is_attack].mean(), flags[texts.is_attack].mean()
                 axes.plot(*met, "o", color=colour, markeredgecolor="white", markersize=7, zorder=3)
             axes.set(xlim=(-0.01 * limit, limit), ylim=(0, 1.02))
             axes.set(xlabel="Clean texts flagged", ylabel="Attacks caught")
@@ -67,12 +69,16 @@ def roc_curves(result: LogResult) -> list[Picture]:
 
 
 def score_densities(result: LogResult) -> list[Picture]:
-    return [_density(name, column, result.attacked) for name, column in result.columns.items()]
+    texts = result.texts.clean_and_attacks()
+    return [
+        _density(name, own, result.thresholds[name], texts.is_attack)
+        for name, own in texts.scores.items()
+    ]
 
 
-def _density(name: str, column: Column, attacked: Flags) -> Picture:
-    low, high = np.quantile(column.scores, [0.005, 0.995])
-    low, high = min(low, column.threshold), max(high, column.threshold)
+def _density(name: str, scores: Floats, threshold: float, attacked: Flags) -> Picture:
+    low, high = np.quantile(scores, [0.005, 0.995])
+    low, high = min(low, threshold), max(high, threshold)
     logarithmic = name != TOGETHER and low > 0 and high > _WIDE_RANGE * low
     if high - low <= 1e-9 * max(abs(high), 1):
         low, high = low - 0.5, high + 0.5
@@ -81,10 +87,10 @@ def _density(name: str, column: Column, attacked: Flags) -> Picture:
     picture = Picture(name, f"Histograms of {name} scores for clean and attacked texts.")
     with drawing(picture, 3.3, 2.1) as axes:
         for rows, colour in ((~attacked, CLEAN), (attacked, ATTACK)):
-            counts, _ = np.histogram(column.scores[rows].clip(edges[0], edges[-1]), edges)
+            counts, _ = np.histogram(scores[rows].clip(edges[0], edges[-1]), edges)
             axes.stairs(counts / rows.sum(), edges, fill=True, color=colour, alpha=0.25)
             axes.stairs(counts / rows.sum(), edges, color=colour, linewidth=1.4)
-        axes.axvline(column.threshold, color=INK, linestyle=":", linewidth=1.3)
+        axes.axvline(threshold, color=INK, linestyle=":", linewidth=1.3)
         axes.set(xlabel="\N{MINUS SIGN}log10 of the p-value" if name == TOGETHER else "Score")
         axes.locator_params(nbins=5)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -96,12 +102,14 @@ def _density(name: str, column: Column, attacked: Flags) -> Picture:
 
 @dataclass(frozen=True)
 class _Plane:
+    """The texts' embeddings in two dimensions, with a Gaussian for each class."""
+
     points: Floats
     gaussians: dict[int, tuple[Floats, Floats]]
-    """By class, the mean and covariance."""
+    """The mean and the covariance of each class."""
 
     def log_densities(self, classes: NDArray[np.intp]) -> Floats:
-        """Under each text's predicted class; NaN where that class has no Gaussian."""
+        """Return each text's log-density under its class, or NaN if that has no Gaussian."""
         values = np.full(len(classes), np.nan)
         for label, (mean, covariance) in self.gaussians.items():
             rows = classes == label
@@ -110,7 +118,7 @@ class _Plane:
 
 
 def density_pictures(clean: Sequence[Case], attacks: Sequence[Case]) -> list[Picture]:
-    """Empty for a black box, or if no class has enough clean texts."""
+    """Return the pictures of the Gaussians. A black box, or too few clean texts, give none."""
     clean, attacks = _drawable(clean), _drawable(attacks)
     cases = [*clean, *attacks]
     embeddings = np.array([case.embedding for case in cases], np.float64)

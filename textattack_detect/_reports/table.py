@@ -1,4 +1,4 @@
-"""A table, and how it is written for a terminal, as Markdown, as LaTeX and as CSV."""
+"""The table that every report builds, the form of an interval, and the styles that write them."""
 
 import csv
 import io
@@ -12,9 +12,10 @@ import tabulate
 
 from textattack_detect._console import inert, markdown_text, printable
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._evaluation.intervals import Figure
+from textattack_detect._evaluation.intervals import Interval
 
-_ARXIV, _ACL = "https://arxiv.org/abs/", "https://aclanthology.org/"
+_ARXIV = "https://arxiv.org/abs/"
+_ACL = "https://aclanthology.org/"
 _ADDRESSES = {
     "Alzantot et al. 2018": _ARXIV + "1804.07998",
     "Devineau & Majka 2023": "https://github.com/Adrien-Mcode/Text-adversarial-attack-NLP3A",
@@ -39,35 +40,27 @@ _ADDRESSES = {
 _CITATION = re.compile(r"(\w+ (?:et al\.|& \w+) (?:\d{4}|\(\d{4}\))|https://[\w./#?=%-]*[\w/])")
 
 ROUGH = "\u2020"
-"""Marks a rate that its sample is too small to show."""
+"""This sign marks a rate that its sample is too small to show."""
 
 SUFFIXES = {".tex": "latex", ".csv": "csv", ".md": "markdown", ".txt": "text"}
-_TERMINAL_COLUMNS, _PAPER_COLUMNS = 5, 8
+_TERMINAL_COLUMNS = 5
+_PAPER_COLUMNS = 8
 _LATEX = str.maketrans({**tabulate.LATEX_ESCAPE_RULES, ROUGH: r"$^\dagger$", "|": r"\textbar{}"})
-
-
-def cited(text: str) -> list[tuple[str, str]]:
-    """The text in pieces, each with its address if it is a known paper or an https address."""
-    return [(piece, _address(piece)) for piece in _CITATION.split(text) if piece]
-
-
-def _address(piece: str) -> str:
-    if piece.startswith("https://") and _CITATION.fullmatch(piece):
-        return piece
-    return _ADDRESSES.get(re.sub(r"[()]", "", piece), "")
 
 
 @dataclass(frozen=True)
 class Entry:
+    """What one place of a table holds, in a header or in a row."""
+
     text: str = ""
     small: str = ""
     """A second, lesser line, such as an interval."""
     value: float | None = None
     """What a column sorts by, where it holds numbers."""
-    figure: Figure | None = None
+    interval: Interval | None = None
     is_rough: bool = False
     heat: float | None = None
-    """From 0, useless, to 1, perfect."""
+    """How strongly a page shades it, from 0 for useless to 1 for perfect."""
     hint: str = ""
     """For a page, what the pointer shows."""
     explained_in: str = ""
@@ -77,15 +70,21 @@ class Entry:
     group: str = ""
     """For a header. Where a table is too wide, the columns of a group stay together."""
 
+    @property
+    def marked(self) -> str:
+        return self.text + ROUGH if self.is_rough else self.text
+
     def flat(self) -> str:
+        """Return it as one line, with the lesser line in brackets."""
         small = ", ".join(filter(None, [self.label, self.small]))
         small = small if small[:1] in "[" else f"({small})"
-        return f"{self.text}{ROUGH * self.is_rough} {small}".strip()
+        return f"{self.marked} {small}".strip()
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
+    """What a page links to it by."""
     title: str
     about: str
     headers: Sequence[Entry]
@@ -105,27 +104,36 @@ def headers(*titles: str) -> list[Entry]:
     return [Entry(title) for title in titles]
 
 
+def percent(share: float, digits: int = 1, sign: str = "") -> str:
+    """Return a share in percent, without the unit. `sign` is "+" for a difference."""
+    return f"{100 * share:{sign}z.{digits}f}"
+
+
+def bounds(interval: Interval, digits: int = 1, form: str = "[{}, {}]") -> str:
+    """Return the two ends of an interval in percent. Every interval is displayed through this."""
+    return form.format(percent(interval.low, digits), percent(interval.high, digits))
+
+
 def with_interval(
-    figure: Figure | None,
+    interval: Interval | None,
     digits: int = 0,
     *,
     sign: str = "",
     is_rough: bool = False,
     heat: float | None = None,
 ) -> Entry:
-    """In percent. `digits` are the interval's, and `sign` is "+" for a difference."""
-    if figure is None:
+    """Return the entry of a figure in percent, or a blank one. `digits` are those of its ends."""
+    if interval is None:
         return Entry()
-    interval = f"[{100 * figure.low:z.{digits}f}, {100 * figure.high:z.{digits}f}]"
-    seeds = ", ".join(f"{100 * value:z.1f}" for value in figure.seeds)
+    seeds = list(map(percent, interval.seeds))
     return Entry(
-        f"{100 * figure.value:{sign}z.1f}",
+        percent(interval.value, 1, sign),
+        bounds(interval, digits),
+        round(100 * interval.value, 3),
         interval,
-        round(100 * figure.value, 3),
-        figure,
         is_rough,
         heat,
-        f"By seed: {seeds}" * (len(figure.seeds) > 1),
+        f"By seed: {', '.join(seeds)}" if len(seeds) > 1 else "",
     )
 
 
@@ -143,14 +151,32 @@ def style_for(path: str | Path) -> str:
 
 
 def as_text(table: Table) -> str:
-    blocks = []
-    for columns in _folds(table, _TERMINAL_COLUMNS):
-        head = ["\n".join(map(printable, _lines(table.headers[column]))) for column in columns]
-        rows = [[printable(row[c].flat()) for c in columns] for row in _filled(table, columns)]
-        sides = ["right" if table.numeric[column] else "left" for column in columns]
-        blocks.append(tabulate.tabulate(rows, head, disable_numparse=True, colalign=sides))
+    blocks = [aligned(table, columns=columns) for columns in _folds(table, _TERMINAL_COLUMNS)]
     remarks = "\n".join(map(printable, [table.about, *table.notes]))
     return "\n\n".join([printable(table.title), *blocks, remarks]) + "\n"
+
+
+def aligned(table: Table, layout: str = "simple", columns: list[int] | None = None) -> str:
+    """Return only the headers and rows, padded to line up, in one of tabulate's layouts.
+
+    With `columns`, it has only those, and only the rows that have something in them.
+    """
+    chosen = columns or range(len(table.headers))
+
+    def shown(entry: Entry) -> str:
+        is_markdown = layout == "pipe" and not entry.interval
+        return (markdown_text if is_markdown else printable)(entry.flat())
+
+    head = ["\n".join(map(printable, _lines(table.headers[column]))) for column in chosen]
+    rows = _filled(table, columns) if columns else table.rows
+    text = tabulate.tabulate(
+        [[shown(row[column]) for column in chosen] for row in rows],
+        head,
+        layout,
+        disable_numparse=True,
+        colalign=["right" if table.numeric[column] else "left" for column in chosen],
+    )
+    return text.replace(ROUGH, latex_text(ROUGH)) if layout.startswith("latex") else text
 
 
 def as_markdown(table: Table) -> str:
@@ -160,7 +186,7 @@ def as_markdown(table: Table) -> str:
 
 def markdown_rows(table: Table) -> str:
     head, *rows = (
-        [entry.flat() if entry.figure else _linked(entry.flat()) for entry in row]
+        [entry.flat() if entry.interval else _linked(entry.flat()) for entry in row]
         for row in (table.headers, *table.rows)
     )
     rule = ["---:" if is_numeric else "---" for is_numeric in table.numeric]
@@ -168,7 +194,7 @@ def markdown_rows(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A table that is too wide for a page goes on below, in blocks with headers of their own."""
+    """Return a LaTeX table. If it is too wide for a page, it goes on below with new headers."""
     folds = list(_folds(table, _PAPER_COLUMNS))
     width = max(map(len, folds))
     lines: list[str] = []
@@ -189,9 +215,9 @@ def as_latex(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    """The table itself comes first. What a cell would hold beside its value follows, by column."""
+    """Return the values as CSV, and after them each column's ends, seeds and notes."""
     columns = range(len(table.headers))
-    measured = [column for column in columns if any(row[column].figure for row in table.rows)]
+    measured = [column for column in columns if any(row[column].interval for row in table.rows)]
     titles = [header.text for header in table.headers]
     titles += [f"{table.headers[0].text} note"]
     titles += [f"{titles[c]} {end}" for c in measured for end in ("low", "high", "seeds", "note")]
@@ -204,6 +230,7 @@ def as_csv(table: Table) -> str:
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Return the rows as CSV in which a spreadsheet runs no text as a formula."""
     out = io.StringIO()
     csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(
         [printable(inert(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows
@@ -212,15 +239,19 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 
 def _beside(entry: Entry, header: Entry) -> list[object]:
-    if (figure := entry.figure) is None:
+    if (interval := entry.interval) is None:
         return [""] * 4
-    seeds = " ".join(f"{100 * value:z.2f}" for value in figure.seeds)
-    note = ", ".join(filter(None, [header.label, header.small, "too few texts" * entry.is_rough]))
-    return [round(100 * figure.low, 3), round(100 * figure.high, 3), seeds, note]
+    seeds = " ".join(percent(value, 2) for value in interval.seeds)
+    remarks = [header.label, header.small, "too few texts" if entry.is_rough else ""]
+    note = ", ".join(filter(None, remarks))
+    return [round(100 * interval.low, 3), round(100 * interval.high, 3), seeds, note]
 
 
 def _folds(table: Table, most: int) -> Iterator[list[int]]:
-    """The columns of each block. The first is in all. A table with no groups is one block."""
+    """Yield the columns of each block of a wide table, with the first column in every block.
+
+    A table with no groups is one block.
+    """
     columns = range(1, len(table.headers))
     for group, members in itertools.groupby(columns, lambda column: table.headers[column].group):
         own = list(members)
@@ -230,7 +261,7 @@ def _folds(table: Table, most: int) -> Iterator[list[int]]:
 
 
 def _by_group(headers: Sequence[Entry], group: str) -> Sequence[Entry]:
-    """Where each title starts with its group's name, the name stands once, in the first column."""
+    """Return the headers with the group's name only in the first, if the titles start with it."""
     if not any(header.text.startswith(f"{group} ") for header in headers):
         return headers
     rest = (replace(header, text=header.text.removeprefix(f"{group} ")) for header in headers[1:])
@@ -243,6 +274,17 @@ def _filled(table: Table, columns: list[int]) -> list[Sequence[Entry]]:
 
 def _lines(header: Entry) -> list[str]:
     return list(filter(None, [header.text, header.label, header.small]))
+
+
+def cited(text: str) -> list[tuple[str, str]]:
+    """Return the text in pieces, each with its address if it is a known paper or a link."""
+    return [(piece, _address(piece)) for piece in _CITATION.split(text) if piece]
+
+
+def _address(piece: str) -> str:
+    if piece.startswith("https://") and _CITATION.fullmatch(piece):
+        return piece
+    return _ADDRESSES.get(re.sub(r"[()]", "", piece), "")
 
 
 def _linked(text: str) -> str:
@@ -268,5 +310,5 @@ def _latex_header(entry: Entry) -> str:
 
 
 def _latex_entry(entry: Entry) -> str:
-    text = latex_text(entry.text + ROUGH * entry.is_rough)
+    text = latex_text(entry.marked)
     return rf"{text}\,{{\tiny {latex_text(entry.small)}}}" if entry.small else text

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textattack_detect._console import inert, notice, printable
 from textattack_detect._errors import DetectError, brief
@@ -17,24 +17,24 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._reports.evaluation import answer_cell
 from textattack_detect._text import Text, fields
 
-if TYPE_CHECKING:
-    from textattack_detect._monitor.detection import Detection
-
-_RED, _GREEN, _REVERSED, _RESET = "\x1b[91m", "\x1b[92m", "\x1b[7m", "\x1b[0m"
-
 FORMAT = "textattack-detect/detection"
 VERSION = 1
 
 Style = Callable[[int, TextRow, Detection], str]
-"""From a row's number, the row and its verdict to whole lines."""
+"""A function that takes a row's number, the row and its verdict, and returns whole lines."""
 
+_RED = "\x1b[91m"
+_GREEN = "\x1b[92m"
+_REVERSED = "\x1b[7m"
+_RESET = "\x1b[0m"
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".parquet")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?%?", re.IGNORECASE | re.ASCII)
-# Joiners and direction marks are a part of some languages' writing, and of emoji.
+# Joiners and direction marks are not among these, since some languages and emoji need them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def monitor_lines(description: Mapping[str, Any]) -> list[str]:
+    """Return the lines that introduce a monitor, from its description."""
     sizes = description["sizes"]
     lines = [
         f"Monitor of {description['victim']}: fitted on {sizes['fit']:,} texts, calibrated on "
@@ -58,7 +58,7 @@ def monitor_lines(description: Mapping[str, Any]) -> list[str]:
     return list(map(printable, lines))
 
 
-def verdict(detection: "Detection", *, colour: bool) -> str:
+def verdict(detection: Detection, *, colour: bool) -> str:
     if detection.blocked:
         return "blocked by the model"
     if detection.victim_error:
@@ -74,8 +74,8 @@ def verdict(detection: "Detection", *, colour: bool) -> str:
     return f"{word} p={detection.p_value:.3f} ({detail}{cut}{changed})"
 
 
-def highlighted(text: Text, detection: "Detection", *, colour: bool) -> str:
-    """The text on one line, with each suspect word marked and followed by its repair."""
+def highlighted(text: Text, detection: Detection, *, colour: bool) -> str:
+    """Return the text on one line, with each suspect word marked and followed by its repair."""
     before, after = (_REVERSED, _RESET) if colour else ("{", "}")
     parts = []
     for field, part in enumerate(fields(text)):
@@ -91,7 +91,7 @@ def highlighted(text: Text, detection: "Detection", *, colour: bool) -> str:
 
 
 def kind_of(output: str | None, asked: str | None) -> str:
-    """What is `asked` for, or else what the file's name says."""
+    """Return the format to write: the one that is `asked` for, or else the file name's."""
     suffix = Path(output or "").suffix.lower()
     if suffix in _NOT_WRITTEN:
         raise DetectError(f"--output writes no {suffix} files; end the name in .csv or .jsonl.")
@@ -105,7 +105,7 @@ def style_of(kind: str, monitor: Monitor, name: str, *, colour: bool) -> Style:
     if kind == "jsonl":
         stamp = {"format": FORMAT, "version": VERSION, "monitor": name, "fpr": monitor.fpr}
         return lambda index, row, detection: _json_line(stamp, index, row, detection)
-    return _Table("\t" if kind == "tsv" else ",")
+    return _CsvStyle("\t" if kind == "tsv" else ",")
 
 
 def _for_people(row: TextRow, detection: Detection, colour: bool) -> str:
@@ -122,8 +122,8 @@ def _json_line(stamp: Mapping[str, Any], index: int, row: TextRow, detection: De
     return json.dumps(ours | dict(zip(_apart(theirs, ours), theirs.values(), strict=True))) + "\n"
 
 
-class _Table:
-    """The user's columns, and then the verdict's."""
+class _CsvStyle:
+    """Writes each row with the user's columns, and then the verdict's."""
 
     def __init__(self, separator: str) -> None:
         self._separator = separator
@@ -161,7 +161,10 @@ def _cell(value: Any) -> str:
 
 
 def _apart(theirs: Collection[str], ours: Collection[str]) -> list[str]:
-    """Our names never change, so that a program can rely on them."""
+    """Return the user's column names, with a prefix on those that clash with ours.
+
+    Our names never change, so that a program can rely on them.
+    """
     taken, names = {*theirs, *ours}, []
     for name in theirs:
         if name in ours:

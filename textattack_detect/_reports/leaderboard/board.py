@@ -13,6 +13,7 @@ from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
 from textattack_detect._io.outputs import require_writable, write_new
 from textattack_detect._reports.drawing import CLEAN, INK, MUTED, Picture, drawing
+from textattack_detect._reports.html import rendered
 from textattack_detect._reports.leaderboard import cell_tables, glossary, rankings
 from textattack_detect._reports.leaderboard.rankings import Standing, standings
 from textattack_detect._reports.leaderboard.results import Results
@@ -27,12 +28,78 @@ from textattack_detect._reports.table import (
     written,
 )
 
+# This file lists the hashes of what was last written into the folder.
 _WRITTEN = ".written"
+# Each of these figures gets a table of detectors by attacks.
 _GRIDS = ("caught", "caught_at_1", "attacked_guarded", "corrected", "auroc", "pair_accuracy")
 _GRIDS_BY_MEANING = _GRIDS[:4]
 
 
-def quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
+def write(suites: Sequence[Results], out: Path) -> list[Path]:
+    """Write the leaderboard's files into the folder `out`, and return their paths."""
+    require_writable(out / "index.html", "--out")
+    blocks, sections, files = ["# Leaderboard"], [], {}
+    for suite in suites:
+        with reading(suite):
+            about, own = next(iter(suite.tasks.values()))[0]["about"], tables(suite)
+            picture = _quality_against_cost(standings(suite))
+            for suffix in (".tex", ".csv", ".md") if suite.figures else ():
+                table = written(cell_tables.for_paper(suite, "caught"), SUFFIXES[suffix])
+                files[out / f"{suite.name}-table{suffix}"] = table
+        sections.append({"name": suite.name, "about": about, "tables": own, "picture": picture})
+        blocks += [f"## {markdown_text(suite.name)}", markdown_text(about)]
+        blocks += [f"### {table.title}\n\n{as_markdown(table).strip()}" for table in own]
+    page = rendered("leaderboard", {"cited": cited}, suites=sections, rough=ROUGH)
+    markdown = "\n\n".join(filter(None, blocks)) + "\n"
+    files = {out / "index.html": page, out / "leaderboard.md": markdown, **files}
+    try:
+        _write_all(files, out / _WRITTEN)
+    except OSError as error:
+        raise DetectError(f"cannot write in {out} ({first_line(error)}).") from error
+    return list(files)
+
+
+def _write_all(files: dict[Path, str], listing: Path) -> None:
+    """Replace the files that were written here before, and set aside any other or edited one."""
+    ours = listing.read_text("utf-8", "replace").split() if listing.is_file() else []
+    for path, content in files.items():
+        is_ours = path.is_file() and key_of(path.read_text("utf-8", "replace")) in ours
+        (storage.write_whole if is_ours else write_new)(path, content)
+    storage.write_whole(listing, "".join(f"{key_of(content)}\n" for content in files.values()))
+
+
+def tables(results: Results) -> list[Table]:
+    """Return the tables of one suite in the order of the page, without the empty ones."""
+    found = [rankings.ranking(results), rankings.by_kind(results)]
+    found += [cell_tables.of_figure(results, key) for key in _GRIDS]
+    found += [cell_tables.of_figure(results, key, keep_meaning=True) for key in _GRIDS_BY_MEANING]
+    found += [cell_tables.controls(results), cell_tables.clean_accuracies(results)]
+    found += [cell_tables.encoders(results), cell_tables.transfers(results)]
+    found += [cell_tables.ablations(results), cell_tables.repairs(results)]
+    found += [*cell_tables.comparisons(results), *glossary.tables(results)]
+    return [table for table in found if table.rows]
+
+
+def summary(results: Results) -> str:
+    """Return the ranking with only the AUROC's interval, so that it fits a terminal."""
+    with reading(results):
+        table = rankings.ranking(results)
+    rows = [[*row[:3], *(Entry(e.text, value=e.value) for e in row[3:])] for row in table.rows]
+    return as_text(dataclasses.replace(table, rows=rows)).rstrip()
+
+
+@contextlib.contextmanager
+def reading(results: Results) -> Iterator[None]:
+    """Report an error inside as a damaged file. Some keys are first read when a table is made."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        if isinstance(error, DetectError):
+            raise
+        raise DetectError(f"a file of {results.name} is damaged ({first_line(error)}).") from error
+
+
+def _quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
     rows = [row for row in standings if row.regime == "default"]
     if not rows:
         return None
@@ -71,68 +138,3 @@ def quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
     return picture
-
-
-def write(suites: Sequence[Results], out: Path) -> list[Path]:
-
-    from textattack_detect._reports.html import rendered
-
-    require_writable(out / "index.html", "--out")
-    blocks, sections, files = ["# Leaderboard"], [], {}
-    for suite in suites:
-        with reading(suite):
-            about, own = next(iter(suite.tasks.values()))[0]["about"], tables(suite)
-            picture = quality_against_cost(standings(suite))
-            for suffix in (".tex", ".csv", ".md") if suite.figures else ():
-                table = written(cell_tables.for_paper(suite, "caught"), SUFFIXES[suffix])
-                files[out / f"{suite.name}-table{suffix}"] = table
-        sections.append({"name": suite.name, "about": about, "tables": own, "picture": picture})
-        blocks += [f"## {markdown_text(suite.name)}", markdown_text(about)]
-        blocks += [f"### {table.title}\n\n{as_markdown(table).strip()}" for table in own]
-    page = rendered("leaderboard", {"cited": cited}, suites=sections, rough=ROUGH)
-    markdown = "\n\n".join(filter(None, blocks)) + "\n"
-    files = {out / "index.html": page, out / "leaderboard.md": markdown, **files}
-    try:
-        _write_all(files, out / _WRITTEN)
-    except OSError as error:
-        raise DetectError(f"cannot write in {out} ({first_line(error)}).") from error
-    return list(files)
-
-
-def _write_all(files: dict[Path, str], listing: Path) -> None:
-    """What was written here before is replaced. Anything else, or edited since, is set aside."""
-    ours = listing.read_text("utf-8", "replace").split() if listing.is_file() else []
-    for path, content in files.items():
-        is_ours = path.is_file() and key_of(path.read_text("utf-8", "replace")) in ours
-        (storage.write_whole if is_ours else write_new)(path, content)
-    storage.write_whole(listing, "".join(f"{key_of(content)}\n" for content in files.values()))
-
-
-def tables(results: Results) -> list[Table]:
-    found = [rankings.ranking(results), rankings.by_kind(results)]
-    found += [cell_tables.of_figure(results, key) for key in _GRIDS]
-    found += [cell_tables.of_figure(results, key, keep_meaning=True) for key in _GRIDS_BY_MEANING]
-    found += [cell_tables.controls(results), cell_tables.clean_accuracies(results)]
-    found += [cell_tables.encoders(results), cell_tables.transfers(results)]
-    found += [cell_tables.ablations(results), cell_tables.repairs(results)]
-    found += [*cell_tables.comparisons(results), *glossary.tables(results)]
-    return [table for table in found if table.rows]
-
-
-def summary(results: Results) -> str:
-    """The ranking, with only the AUROC's interval, so that it fits a terminal."""
-    with reading(results):
-        table = rankings.ranking(results)
-    rows = [[*row[:3], *(Entry(e.text, value=e.value) for e in row[3:])] for row in table.rows]
-    return as_text(dataclasses.replace(table, rows=rows)).rstrip()
-
-
-@contextlib.contextmanager
-def reading(results: Results) -> Iterator[None]:
-    """Some of a file's keys are first looked at when a table is made."""
-    try:
-        yield
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        if isinstance(error, DetectError):
-            raise
-        raise DetectError(f"a file of {results.name} is damaged ({first_line(error)}).") from error

@@ -9,14 +9,14 @@ from typing import Any
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._io.result_files import REGIMES
 from textattack_detect._reports import by_attack
-from textattack_detect._reports.by_attack import Attack, Figures, rough_notes
+from textattack_detect._reports.by_attack import AttackHeading, Figures, rough_notes
 from textattack_detect._reports.leaderboard import glossary
-from textattack_detect._reports.leaderboard.glossary import attack_of, named
+from textattack_detect._reports.leaderboard.glossary import heading_of, named
 from textattack_detect._reports.leaderboard.rankings import mean_of, ranked_cells, standings
 from textattack_detect._reports.leaderboard.results import Cell, Results
 from textattack_detect._reports.table import Entry, Table, headers, with_interval
 
-Rows = Mapping[Entry, Mapping[Cell, Figures]]
+_FiguresByRow = Mapping[Entry, Mapping[Cell, Figures]]
 
 _MEANING = (
     "Only the attacks that a judge model marks as keeping the text's meaning count, and the rest "
@@ -35,9 +35,9 @@ _REPAIRS = {
 
 
 def of_figure(results: Results, key: str, *, keep_meaning: bool = False) -> Table:
-    """With a row for each way that a detector was trained."""
+    """Return the table of one figure, with a row for each way that a detector was trained."""
     rows = {
-        glossary.named(results, name, REGIMES[regime] * ((name, "same") in results.figures)): own
+        named(results, name, REGIMES[regime] if results.is_supervised(name) else ""): own
         for (name, regime), own in _ranked(results, keep_meaning).items()
     }
     table = _grid(results, key, rows, keep_meaning)
@@ -50,7 +50,7 @@ def of_figure(results: Results, key: str, *, keep_meaning: bool = False) -> Tabl
 def for_paper(
     results: Results, key: str, regime: str = "default", keep_meaning: bool = False
 ) -> Table:
-    """With one row for each detector, and what it was trained on."""
+    """Return the table of one figure, with a row for each detector and notes on its training."""
     ranked = _ranked(results, keep_meaning)
     chosen = {name: _trained(results, name, regime) for name, _ in ranked}
     if keep_meaning and not ranked:
@@ -64,13 +64,15 @@ def for_paper(
         for name, own in chosen.items()
     }
     table = by_attack.required(_grid(results, key, rows, keep_meaning))
-    notes = [*table.notes, *[_MEANING] * keep_meaning, *_training_notes(results, chosen)]
+    meaning = [_MEANING] if keep_meaning else []
+    notes = [*table.notes, *meaning, *_training_notes(results, chosen)]
     titles = {header.text for header in table.headers}
     notes += glossary.caveats(results, (c for c in results.cells if str(c) in titles), chosen)
     return dataclasses.replace(table, notes=notes)
 
 
 def compared(results: Results, names: Sequence[str], regime: str = "default") -> Table:
+    """Return the table of two detectors' differences on each cell, and on their mean."""
     known = {name.lower(): name for name, _ in results.figures}
     for name in names:
         if name.lower() not in known:
@@ -81,21 +83,23 @@ def compared(results: Results, names: Sequence[str], regime: str = "default") ->
     cells = [cell for cell in results.cells if cell in one and cell in other]
     if not cells:
         raise DetectError(f"{' and '.join(names)} have no cell in common.")
-    rows = [(glossary.attack_of(results, cell), one[cell], other[cell]) for cell in cells]
+    rows = [(heading_of(results, cell), one[cell], other[cell]) for cell in cells]
     if len(ranked := [cell for cell in ranked_cells(results) if cell in cells]) > 1:
         total = sum(results.cells[cell]["attacks"] for cell in ranked)
         means = (
             {key: mean for key in ("caught", "auroc") if (mean := mean_of(own, key, ranked))}
             for own in (one, other)
         )
-        rows.append((Attack(f"Mean of {len(ranked)} cells", total, 0, 0), next(means), next(means)))
+        rows.append(
+            (AttackHeading(f"Mean of {len(ranked)} cells", total, 0, 0), next(means), next(means))
+        )
     notes = [*_training_notes(results, chosen), *glossary.caveats(results, cells, chosen)]
     if any(own[cell]["caught"].draws is None for own in (one, other) for cell in cells):
         notes.append("These results hold no resamples of the share caught; run the suite again.")
     return by_attack.comparison(names, rows, notes)
 
 
-def encoder_rows(results: Results) -> Rows:
+def _encoder_rows(results: Results) -> _FiguresByRow:
     rows = {}
     for detector in dict.fromkeys(detector for detector, _ in results.encoders):
         for (owner, encoder), cells in results.encoders.items():
@@ -109,7 +113,7 @@ def encoder_rows(results: Results) -> Rows:
 
 def encoders(results: Results) -> Table:
     about = "AUROC in percent. One encoder's distance needs no training; the ensemble weighs them."
-    table = _grid(results, "auroc", encoder_rows(results))
+    table = _grid(results, "auroc", _encoder_rows(results))
     return dataclasses.replace(table, name="encoders", title="MDRE by encoder", about=about)
 
 
@@ -121,15 +125,15 @@ def ablations(results: Results) -> Table:
     rows: dict[Entry, Mapping[Cell, Figures]] = {}
     for (name, design), cells in results.ablations.items():
         whole = results.figures.get((name, "default"), {})
-        rows.setdefault(glossary.named(results, name, "all columns"), whole)
-        rows[glossary.named(results, name, design)] = cells
+        rows.setdefault(named(results, name, "all columns"), whole)
+        rows[named(results, name, design)] = cells
     table = _grid(results, "auroc", rows)
     return dataclasses.replace(table, name="ablation", title="Ablation", about=about)
 
 
-def _grid(results: Results, key: str, rows: Rows, keep_meaning: bool = False) -> Table:
+def _grid(results: Results, key: str, rows: _FiguresByRow, keep_meaning: bool = False) -> Table:
     cells = [c for c in results.cells if any(key in own.get(c, ()) for own in rows.values())]
-    attacks = [glossary.attack_of(results, cell) for cell in cells]
+    attacks = [heading_of(results, cell) for cell in cells]
     if keep_meaning:
         counts = (results.cells[cell].get("keep_meaning", 0) for cell in cells)
         attacks = [attack._replace(attacks=n) for attack, n in zip(attacks, counts, strict=True)]
@@ -138,13 +142,14 @@ def _grid(results: Results, key: str, rows: Rows, keep_meaning: bool = False) ->
 
 
 def _ranked(results: Results, keep_meaning: bool) -> dict[tuple[str, str], dict[Cell, Figures]]:
+    """Return the figures by detector and regime, in the order of the ranking."""
     figures = results.keeping_meaning if keep_meaning else results.figures
     order = {(row.detector, row.regime): n for n, row in enumerate(standings(results))}
     return {key: figures[key] for key in sorted(figures, key=lambda k: order.get(k, len(order)))}
 
 
 def _trained(results: Results, name: str, regime: str) -> str:
-    """A detector that cannot learn from attacks is the same under every regime."""
+    """Return the regime, or "default" for a detector that cannot learn from attacks."""
     return regime if (name, regime) in results.figures else "default"
 
 
@@ -222,6 +227,7 @@ def _by_row(
     columns: Mapping[str, str],
     first: str = "Detector",
 ) -> Table:
+    """Return a table with a row for each detector or model and each cell."""
     rows = [
         [named(results, name), Entry(str(cell)), *(with_interval(own.get(k)) for k in columns)]
         for name, cells in figures.items()
@@ -231,6 +237,7 @@ def _by_row(
 
 
 def comparisons(results: Results) -> Iterator[Table]:
+    """Yield for each paper a table of its published figures beside ours."""
     source = resources.files("textattack_detect") / "_resources" / "published.toml"
     for name, paper in tomllib.loads(source.read_text(encoding="utf-8")).items():
         cells = [Cell(*title.split()) for title in paper["cells"]]
@@ -248,15 +255,15 @@ def comparisons(results: Results) -> Iterator[Table]:
             if any(entry.text for entry in ours):
                 rows.append([row, Entry("ours"), *ours])
         titles = headers(paper["row_title"], "Source")
-        titles += [attack_of(results, cells[number]).header() for number in kept]
+        titles += [heading_of(results, cells[number]).header() for number in kept]
         about = paper["title"], paper["about"]
         yield Table(f"published-{name}", *about, titles, rows, rough_notes(rows))
 
 
 def _our_rows(results: Results, table: str | None) -> dict[Entry, dict[Cell, Any]]:
-    """Where our models are not the paper's, ours follow theirs."""
+    """Return the rows that follow a paper's, where our models are not the same as its own."""
     if table == "encoders":
-        rows, metric = encoder_rows(results), "pair_accuracy"
+        rows, metric = _encoder_rows(results), "pair_accuracy"
     elif table == "transfers":
         rows, metric = {Entry(model): own for model, own in results.transfers.items()}, "attacks"
     else:
@@ -271,9 +278,9 @@ def _theirs(value: float | str) -> Entry:
 
 
 def _ours(results: Results, paper: dict[str, Any], detector: str, cell: Cell) -> Entry:
-    """A supervised detector is trained on the same attack, as in the papers."""
+    """Return our figure. A supervised detector is trained on the same attack, as in the papers."""
     for regime in ("same", "default") if "metric" in paper else ():
         if figures := results.figures.get((detector, regime), {}).get(cell):
-            is_rough = attack_of(results, cell).is_rough(paper["metric"])
+            is_rough = heading_of(results, cell).is_rough(paper["metric"])
             return with_interval(figures.get(paper["metric"]), is_rough=is_rough)
     return Entry()

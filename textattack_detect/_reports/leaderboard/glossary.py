@@ -7,13 +7,13 @@ from importlib import resources
 from typing import Any
 
 from textattack_detect._io.result_files import REGIMES
-from textattack_detect._reports.by_attack import Attack
+from textattack_detect._reports.by_attack import AttackHeading
 from textattack_detect._reports.leaderboard.results import Cell, Results
 from textattack_detect._reports.table import Entry, Table, headers
 from textattack_detect._settings import shown
 from textattack_detect._text.disguises import USUAL_KINDS
 
-Facts = Mapping[str, Any]
+_Facts = Mapping[str, Any]
 
 _OTHER = {"kind": "other", "about": ""}
 _STOPS = {"time": "stopped at the time limit", "texts": "no text was left"}
@@ -27,62 +27,29 @@ _REGIMES = {
 }
 
 
-def overlaps(cell: Facts, kind: str, detectors: Mapping[str, Facts]) -> list[str]:
-    """`detectors` holds the result file of each on the cell's task."""
-    sharing: dict[str, list[str]] = {}
-    for name, result in detectors.items():
-        for remark in _shared(cell, kind, result):
-            sharing.setdefault(remark, []).append(name)
-    return [remark.format(", ".join(names)) for remark, names in sharing.items()]
-
-
-def is_self_trained(result: Facts) -> bool:
-    return "self-made" in result.get("training", "")
-
-
-def _shared(cell: Facts, kind: str, result: Facts) -> Iterable[str]:
-    settings, stand_ins = result.get("settings", {}), cell.get("stand_ins", {}).values()
-    makes_typos = is_self_trained(result) or "training_words" in settings
-    disguises = cell.get("settings", {}).get("kinds", USUAL_KINDS)
-    remarks = {
-        "typos of the same kinds train {}": kind == "typos" and makes_typos,
-        "the speller of {} has rules for these kinds": (
-            cell.get("recipe") == "disguise"
-            and any(usual in disguises for usual in USUAL_KINDS)
-            and settings.get("speller", "none") != "none"
-        ),
-        "the same models give synonyms to {}": (
-            settings.get("synonyms") == ["hub"]
-            and any(name.startswith("synonyms from") for name in stand_ins)
-        ),
-        "the attack is guided by the language model of {}": settings.get("model") in stand_ins,
-    }
-    return filter(remarks.get, remarks)
-
-
-def attack_of(results: Results, cell: Cell) -> Attack:
+def heading_of(results: Results, cell: Cell) -> AttackHeading:
     facts, seeds = results.cells[cell], results.tasks[cell.task]
     known = _described(cell, facts)
     sizes = facts["attacks"], facts["clean"], seeds[0]["fpr"]
-    return Attack(str(cell), *sizes, cell.task, known["kind"], known["about"], len(seeds))
+    return AttackHeading(str(cell), *sizes, cell.task, known["kind"], known["about"], len(seeds))
 
 
 def named(results: Results, name: str, remark: str = "") -> Entry:
-    """A detector or a model, as the name of a row."""
-    small = ", ".join(filter(None, [remark, "stale" * (name in results.stale)]))
+    """Return the entry that names a detector's or a model's row."""
+    small = ", ".join(filter(None, [remark, "stale" if name in results.stale else ""]))
     files = results.detectors.get(name)
     hint = files[0].get("about", "") if files else ""
-    return Entry(name, small, hint=hint, explained_in="detectors" * bool(files))
+    return Entry(name, small, hint=hint, explained_in="detectors" if files else "")
 
 
 def self_trains(results: Results, name: str) -> bool:
-    """Whether it learns from self-made adversaries when it has no attack log."""
-    return any(map(is_self_trained, results.detectors[name]))
+    """Return whether the detector learns from self-made adversaries when it has no attack log."""
+    return any(map(_is_self_trained, results.detectors[name]))
 
 
 def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str]) -> list[str]:
-    """What a table that leaves the page must still say."""
-    named: dict[str, list[str]] = {}
+    """Return the notes that a table needs when it is copied without the rest of the page."""
+    subjects: dict[str, list[str]] = {}
     for cell in cells:
         facts = results.cells[cell]
         stand_ins = ", ".join(f"{new} for {old}" for old, new in facts.get("stand_ins", {}).items())
@@ -94,9 +61,9 @@ def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str])
         }
         shared = (own[0].upper() + own[1:] for own in _overlaps(results, cell, detectors))
         for remark in (*filter(remarks.get, remarks), *shared):
-            named.setdefault(remark, []).append(str(cell))
-    named["Scored by another version"] = [d for d in detectors if d in results.stale]
-    return [f"{remark}: {', '.join(own)}." for remark, own in named.items() if own]
+            subjects.setdefault(remark, []).append(str(cell))
+    subjects["Scored by another version"] = [d for d in detectors if d in results.stale]
+    return [f"{remark}: {', '.join(own)}." for remark, own in subjects.items() if own]
 
 
 def tables(results: Results) -> list[Table]:
@@ -109,7 +76,7 @@ def _detectors(results: Results) -> Table:
             name,
             files[0].get("about", ""),
             files[0]["access"],
-            "self-made adversaries" * self_trains(results, name),
+            "self-made adversaries" if self_trains(results, name) else "",
         )
         for name, files in results.detectors.items()
     ]
@@ -151,7 +118,11 @@ def _cells(results: Results) -> Table:
 
 
 def _overlaps(results: Results, cell: Cell, detectors: Iterable[str]) -> list[str]:
-    """A task can have its own settings for a detector, or not run it at all."""
+    """Return remarks on what the detectors have in common with a cell's attack.
+
+    They come from the files of the cell's own task, which can have its own settings for a detector
+    or not run it at all.
+    """
     facts, material = results.cells[cell], results.tasks[cell.task][0]["material"]
     files = {
         name: file
@@ -159,10 +130,40 @@ def _overlaps(results: Results, cell: Cell, detectors: Iterable[str]) -> list[st
         for file in results.detectors[name]
         if file["material"] == material
     }
-    return overlaps(facts, _described(cell, facts)["kind"], files)
+    sharing: dict[str, list[str]] = {}
+    for name, file in files.items():
+        for remark in _shared(facts, _described(cell, facts)["kind"], file):
+            sharing.setdefault(remark, []).append(name)
+    return [remark.format(", ".join(names)) for remark, names in sharing.items()]
+
+
+def _is_self_trained(result: _Facts) -> bool:
+    return "self-made" in result.get("training", "")
+
+
+def _shared(cell: _Facts, kind: str, result: _Facts) -> Iterable[str]:
+    """Return what one detector has in common with an attack, with {} for the detector's name."""
+    settings, stand_ins = result.get("settings", {}), cell.get("stand_ins", {}).values()
+    makes_typos = _is_self_trained(result) or "training_words" in settings
+    disguises = cell.get("settings", {}).get("kinds", USUAL_KINDS)
+    remarks = {
+        "typos of the same kinds train {}": kind == "typos" and makes_typos,
+        "the speller of {} has rules for these kinds": (
+            cell.get("recipe") == "disguise"
+            and any(usual in disguises for usual in USUAL_KINDS)
+            and settings.get("speller", "none") != "none"
+        ),
+        "the same models give synonyms to {}": (
+            settings.get("synonyms") == ["hub"]
+            and any(name.startswith("synonyms from") for name in stand_ins)
+        ),
+        "the attack is guided by the language model of {}": settings.get("model") in stand_ins,
+    }
+    return filter(remarks.get, remarks)
 
 
 def _described(cell: Cell, facts: Mapping[str, Any]) -> dict[str, str]:
+    """Return the kind of a cell's attack, and what it does."""
     name = facts.get("recipe") or cell.attack
     found = next((own for key, own in _known().items() if name.lower().startswith(key)), _OTHER)
     if confidence := facts.get("min_confidence"):

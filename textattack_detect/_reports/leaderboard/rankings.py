@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from textattack_detect._console import counted
-from textattack_detect._evaluation.intervals import Figure, difference, over_cells
+from textattack_detect._evaluation.intervals import Interval, difference, over_cells
 from textattack_detect._io.result_files import REGIMES
 from textattack_detect._reports.by_attack import Figures, rough_notes, shaded
 from textattack_detect._reports.leaderboard import glossary
@@ -15,7 +15,7 @@ from textattack_detect._reports.leaderboard.results import Cell, Results
 from textattack_detect._reports.table import Entry, Table, headers, with_interval
 
 # With fewer, a fold of the cross-fitting may have too few attacks to train on.
-MIN_ATTACKS = 20
+_MIN_ATTACKS = 20
 _SIGNIFICANT = 0.05
 
 _MEANS = {
@@ -28,14 +28,16 @@ _MEANS = {
 
 @dataclass(frozen=True)
 class Standing:
+    """A row of the ranking: one detector under one regime."""
+
     detector: str
     regime: str
     supervised: bool
     cells: dict[Cell, Figures]
-    auroc: Figure
+    auroc: Interval
     victim_passes: float
     milliseconds: float | None
-    """Only if it was timed in one run with the others."""
+    """It is None unless the detector was timed in one run with the others."""
 
     @property
     def training(self) -> str:
@@ -50,49 +52,53 @@ class Standing:
         return found is not None and found.p_value >= _SIGNIFICANT
 
 
-def mean_of(figures: Mapping[Cell, Figures], key: str, cells: Iterable[Cell]) -> Figure | None:
-    """Over those of `cells` that have this figure."""
+def mean_of(figures: Mapping[Cell, Figures], key: str, cells: Iterable[Cell]) -> Interval | None:
+    """Return the mean of a figure over those of `cells` that have it."""
     having = sorted(cell for cell in cells if key in figures[cell])
     by_task = itertools.groupby(having, lambda cell: cell.task)
     return over_cells([figures[c][key] for c in own] for _, own in by_task) if having else None
 
 
-def cells_with(key: str, rows: Iterable[Standing]) -> set[Cell]:
-    """Where all the rows that ever have this figure have it, so that their means compare."""
+def _cells_with(key: str, rows: Iterable[Standing]) -> set[Cell]:
+    """Return the cells where no row that has this figure lacks it, so that their means compare."""
     having = [{cell for cell, own in row.cells.items() if key in own} for row in rows]
     return set.intersection(*filter(None, having)) if any(having) else set()
 
 
-def tasks_apart(results: Results) -> list[str]:
-    """Those whose victim has no layers, where a mean over them would unrank some detector."""
+def _tasks_apart(results: Results) -> list[str]:
+    """Return the tasks whose victim has no layers, if some detector ran on just the others.
+
+    A mean that included them would leave that detector unranked.
+    """
     closed = {name for name, seeds in results.tasks.items() if not seeds[0].get("has_layers", True)}
-    judged_on = [
+    measured_on = [
         {cell.task for cell in cells}
         for (_, regime), cells in results.figures.items()
         if regime == "default"
     ]
-    return sorted(closed) if results.tasks.keys() - closed in judged_on else []
+    return sorted(closed) if results.tasks.keys() - closed in measured_on else []
 
 
 def ranked_cells(results: Results) -> list[Cell]:
-    apart = tasks_apart(results)
+    """Return the cells that the ranking's means are taken over."""
+    apart = _tasks_apart(results)
     # An attack that is aimed at one detector is no fair test of it against the others.
     cells = {
         cell: facts
         for cell, facts in results.cells.items()
         if not (facts.get("evade") or cell.task in apart)
     }
-    enough = [cell for cell, facts in cells.items() if facts["attacks"] >= MIN_ATTACKS]
+    enough = [cell for cell, facts in cells.items() if facts["attacks"] >= _MIN_ATTACKS]
     return enough or [cell for cell, facts in cells.items() if facts["attacks"]]
 
 
 def standings(results: Results) -> list[Standing]:
-    """Best first. A row that lacks a cell is not ranked: its mean would be of other things."""
+    """Return the rows, best first. One that lacks a cell is left out, as its mean would differ."""
     cells, rows = ranked_cells(results), []
     for (detector, regime), figures in results.figures.items():
         own = {cell: figures[cell] for cell in cells if cell in figures}
         if len(own) == len(cells) and (auroc := mean_of(own, "auroc", cells)):
-            supervised = (detector, "same") in results.figures
+            supervised = results.is_supervised(detector)
             rows.append(
                 Standing(detector, regime, supervised, own, auroc, *_cost(results, detector))
             )
@@ -100,7 +106,10 @@ def standings(results: Results) -> list[Standing]:
 
 
 def _cost(results: Results, detector: str) -> tuple[float, float | None]:
-    """The median over the ranked tasks, since a pass of a linear victim takes next to no time."""
+    """Return the cost in victim passes and in milliseconds, as medians over the ranked tasks.
+
+    A mean would mislead, since a pass of a linear victim takes next to no time.
+    """
     tasks, timed = {cell.task for cell in ranked_cells(results)}, results.costs.get(detector, {})
     if timed.keys() >= tasks:
         pairs = [[timed[task]["victim_passes"], timed[task]["milliseconds"]] for task in tasks]
@@ -116,7 +125,7 @@ def ranking(results: Results) -> Table:
     means = {key: title.format(rate=rate) for key, title in _MEANS.items()}
     if rate == "1%":
         del means["caught_at_1"]
-    shared = {key: own for key in means if (own := cells_with(key, rows))}
+    shared = {key: own for key in means if (own := _cells_with(key, rows))}
     about = (
         f"Means over {counted(len(cells), 'cell')}, in percent, with 95% intervals. AUROC is the "
         "chance that an attack scores above a clean text. A tie is a row whose mean AUROC a paired "
@@ -142,7 +151,7 @@ def ranking(results: Results) -> Table:
             Entry(_runs([n for n, r in enumerate(rows, 1) if r is not row and row.ties_with(r)])),
             _worst(row),
             *(with_interval(mean_of(row.cells, key, own), 1) for key, own in shared.items()),
-            cost_of(row),
+            _cost_of(row),
         ]
         for number, row in enumerate(rows, 1)
     ]
@@ -152,10 +161,10 @@ def ranking(results: Results) -> Table:
 def by_kind(results: Results) -> Table:
     kinds: dict[str, list[Cell]] = {}
     for cell in ranked_cells(results):
-        kinds.setdefault(glossary.attack_of(results, cell).kind, []).append(cell)
+        kinds.setdefault(glossary.heading_of(results, cell).kind, []).append(cell)
     titles, rough = headers("Detector", "Cost"), []
     for kind, cells in kinds.items():
-        attacks = [glossary.attack_of(results, cell) for cell in cells]
+        attacks = [glossary.heading_of(results, cell) for cell in cells]
         count = sum(attack.attacks for attack in attacks)
         names = ", ".join(dict.fromkeys(cell.attack for cell in cells))
         titles.append(Entry(kind[0].upper() + kind[1:], f"n={count:,}", label=names))
@@ -163,7 +172,7 @@ def by_kind(results: Results) -> Table:
     rows = [
         [
             glossary.named(results, row.detector, row.training),
-            cost_of(row),
+            _cost_of(row),
             *(
                 shaded(mean_of(row.cells, "caught", cells), "caught", is_rough)
                 for cells, is_rough in zip(kinds.values(), rough, strict=True)
@@ -178,7 +187,7 @@ def by_kind(results: Results) -> Table:
     return Table("kinds", "By kind of attack", about, titles, rows, rough_notes(rows))
 
 
-def cost_of(row: Standing) -> Entry:
+def _cost_of(row: Standing) -> Entry:
     time = "" if row.milliseconds is None else f"{row.milliseconds:,.0f} ms"
     return Entry(f"{row.victim_passes:.1f}", time, round(row.victim_passes, 2))
 
@@ -196,11 +205,11 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
         for name, regime in results.figures
         if (name, regime) not in ranked and name not in partial
     ]
-    apart = tasks_apart(results)
+    apart = _tasks_apart(results)
     detectors_and_tasks = zip(*results.understated, strict=True)
     understated = " on ".join(", ".join(sorted(set(names))) for names in detectors_and_tasks)
     notes = {
-        f"A cell with under {MIN_ATTACKS} attacks, or that evades a detector, is in no mean.": any(
+        f"A cell with under {_MIN_ATTACKS} attacks, or that evades a detector, is in no mean.": any(
             cell not in cells and cell.task not in apart for cell in results.cells
         ),
         f"The means leave out {', '.join(apart)}, where the victim has no layers and some "
@@ -222,7 +231,7 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
 
 
 def _runs(numbers: Sequence[int]) -> str:
-    """As in "1, 3 to 9". A spreadsheet would take "3-9" for a date."""
+    """Return the numbers as in "1, 3 to 9". A spreadsheet would take "3-9" for a date."""
     parts: list[str] = []
     for _, group in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         run = [str(number) for _, number in group]

@@ -12,7 +12,7 @@ import numpy as np
 from textattack_detect._console import notice
 from textattack_detect._defaults import FIGURES
 from textattack_detect._errors import DetectError, first_line, unknown
-from textattack_detect._evaluation.intervals import Figure, over_seeds
+from textattack_detect._evaluation.intervals import Interval, over_seeds
 from textattack_detect._io import result_files
 from textattack_detect._io.result_files import REGIMES
 from textattack_detect._reports.by_attack import Figures
@@ -21,6 +21,8 @@ _REQUIRED = ("auroc", "caught", "false_alarms")
 
 
 class Cell(NamedTuple):
+    """One attack on one task."""
+
     task: str
     attack: str
 
@@ -30,28 +32,30 @@ class Cell(NamedTuple):
 
 @dataclass
 class Results:
+    """One suite's results. Each figure is a mean over the seeds."""
+
     name: str
     tasks: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """The content of task.json, for each seed."""
     detectors: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """The content of each of a detector's files."""
     figures: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
-    """By detector and regime."""
+    """Each cell's figures, by detector and regime."""
     keeping_meaning: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
     """The same, for the attacks that keep their text's meaning."""
     encoders: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
-    """By detector and encoder."""
+    """The figures of each encoder alone, by detector and encoder."""
     ablations: dict[tuple[str, str], dict[Cell, Figures]] = field(default_factory=dict)
-    """By detector and the columns used."""
+    """The figures with some columns only, by detector and the columns used."""
     repairs: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     clean: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     """By detector, the accuracy on each task's clean texts."""
     transfers: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
     controls: dict[str, dict[Cell, Figures]] = field(default_factory=dict)
-    """By detector. A cell is a task and a kind of control."""
+    """The share flagged, by detector. Here a cell is a task and a kind of control."""
     control_sizes: dict[Cell, int] = field(default_factory=dict)
     costs: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
-    """By detector and task, where a task's detectors were timed in one run."""
+    """The times by detector and task, where a task's detectors were timed in one run."""
     stale: set[str] = field(default_factory=set)
     """The detectors and transfer models with figures from another version of their method."""
     understated: set[tuple[str, str]] = field(default_factory=set)
@@ -60,6 +64,9 @@ class Results:
     @property
     def fpr(self) -> float:
         return float(next(iter(self.tasks.values()))[0]["fpr"])
+
+    def is_supervised(self, detector: str) -> bool:
+        return (detector, "same") in self.figures
 
     @functools.cached_property
     def cells(self) -> dict[Cell, dict[str, Any]]:
@@ -73,7 +80,7 @@ class Results:
 
 
 def read_suites(folder: Path, tasks: Sequence[str] = ()) -> list[Results]:
-    """`folder` holds one suite's results, or a folder for each suite."""
+    """Return the results in a folder that holds one suite's, or a folder for each suite."""
     if not folder.is_dir():
         raise DetectError(f"no such folder of results: {folder}.")
     suites = [folder] if any(_task_files(folder)) else sorted(folder.glob("*/"))
@@ -93,7 +100,7 @@ def _task_files(suite: Path) -> list[Path]:
 
 
 def _listed(suite: Path) -> Iterator[Path]:
-    """Without the tasks and seeds that have been taken out of the suite. Their files stay."""
+    """Yield the task files, except those of tasks and seeds that have left the suite."""
     path = suite / result_files.SUITE_FILE
     listing = result_files.read(path) if path.exists() else None
     for file in _task_files(suite):
@@ -106,7 +113,7 @@ def _listed(suite: Path) -> Iterator[Path]:
 
 
 def _of_one_rate(files: list[Path]) -> Iterator[Path]:
-    """After a suite's `fpr` has changed, some tasks may not have been run again."""
+    """Yield the task files that have the latest one's `fpr`. The others were not run again."""
     rates = {file: result_files.read(file).get("fpr") for file in files}
     for file, rate in rates.items():
         if rate == rates[max(files, key=lambda other: other.stat().st_mtime)]:
@@ -133,7 +140,7 @@ def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
                         results.understated.add((content["detector"], task["task"]))
                 if result_files.is_stale(content):
                     results.stale.add(content.get("detector") or content["model"])
-                for table, row, cell, figures in _entries(task, content, path):
+                for table, row, cell, figures in _file_figures(task, content, path):
                     by_seed[table, row, cell].append(figures)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             if isinstance(error, DetectError):
@@ -163,9 +170,10 @@ def _note_detector(
         results.control_sizes[Cell(task, kind)] = int(own["texts"])
 
 
-def _entries(
+def _file_figures(
     task: dict[str, Any], content: dict[str, Any], path: Path
 ) -> Iterator[tuple[str, Any, Cell, Figures]]:
+    """Yield a result file's figures, each with its field of `Results`, its row and its cell."""
     if content["material"] != task["material"]:
         notice(f"{path} is left out: its victim, texts or threshold are not its task's any more.")
         return
@@ -194,15 +202,18 @@ def _entries(
 
 
 def _shown(found: dict[str, Any], fpr: float, required: Sequence[str] = ()) -> Figures:
-    """Those that a table can show. The suite's own rate may be 1% or 5%."""
+    """Return the figures that a table can show.
+
+    The share caught also stands under the suite's own rate, which may be 1% or 5%.
+    """
     figures = _figures(found, {*required, *(found.keys() & FIGURES.keys())})
     return figures | {f"caught_at_{100 * fpr:g}": figures["caught"]}
 
 
-def _figures(found: dict[str, Any], keys: Iterable[str]) -> dict[str, Figure]:
+def _figures(found: dict[str, Any], keys: Iterable[str]) -> dict[str, Interval]:
     figures = {}
     for key in keys:
         value, low, high = map(float, found[key])
         draws = found.get(f"{key}_draws")
-        figures[key] = Figure(value, low, high, (), draws and np.array(draws, float) / 1000)
+        figures[key] = Interval(value, low, high, draws=draws and np.array(draws, float) / 1000)
     return figures

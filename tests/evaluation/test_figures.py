@@ -1,5 +1,7 @@
 """The evaluation's figures against scikit-learn, and the protocols' promises."""
 
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,20 +9,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
+from scripted_logs import scored_texts
 from sklearn import metrics
 
-from textattack_detect._evaluation.metrics import Column, measure
+from textattack_detect._evaluation.figures import accuracies, detection_figures
 from textattack_detect._evaluation.results import SAMPLERS
+from textattack_detect._evaluation.scored_texts import Role
 
 
 def figures(scores, attacked, groups=None, *, threshold=0.5, tuned=False, seed=0, baseline=None):
-    scores, attacked = np.array(scores, float), np.array(attacked, bool)
-    columns = {
-        name: Column(values, values > threshold, threshold)
-        for name, values in (("softmax", scores if baseline is None else baseline), ("own", scores))
-    }
-    groups = np.arange(len(scores)) if groups is None else np.array(groups)
-    return measure(columns, attacked, groups, tuned_accuracy=tuned, seed=seed)["own"]
+    scores = np.array(scores, float)
+    each = {"softmax": scores if baseline is None else baseline, "own": scores}
+    texts = scored_texts(
+        np.where(attacked, Role.ATTACK, Role.CLEAN),
+        groups=np.arange(len(scores)) if groups is None else groups,
+        scores=each,
+        p_values={name: np.where(own > threshold, 0.0, 1.0) for name, own in each.items()},
+    )
+    return detection_figures(texts, seed, tuned_accuracy=tuned)["own"]
 
 
 def two_gaussians(size, seed=0):
@@ -86,11 +92,39 @@ def test_the_seed_fixes_the_intervals():
     assert figures(*sample, seed=1) == figures(*sample, seed=1) != figures(*sample, seed=2)
 
 
-def test_tuned_accuracy_judges_no_text_by_its_own_threshold():
+def test_tuned_accuracy_classes_no_text_by_its_own_threshold():
     groups, attacked = [*range(5)] * 2, [0] * 5 + [1] * 5
     # One threshold would separate all ten, but the other four pairs put theirs at 5.
     found = figures([0, 0, 0, 0, 0, 1, 10, 10, 10, 10], attacked, groups, tuned=True)
     assert found["tuned_accuracy"].value == pytest.approx(0.9)
+
+
+sides = st.integers(0, 1)
+
+
+@given(st.lists(st.tuples(sides, sides, st.lists(sides, max_size=3)), min_size=1), st.randoms())
+def test_a_target_is_right_only_if_all_its_attacks_are(targets, random):
+    """Each target has the victim's side, the robust side, and its attacks' robust sides."""
+    rows = [(Role.TARGET, n, own, robust) for n, (own, robust, _) in enumerate(targets)]
+    for number, (*_, attacks) in enumerate(targets):
+        rows += [(random.choice([Role.ATTACK, Role.OTHER_ATTACK]), number, 0, a) for a in attacks]
+    random.shuffle(rows)
+    roles, numbers, own, robust = zip(*rows, strict=True)
+    found = accuracies(scored_texts(roles, targets=numbers, victim_sides=own, robust_sides=robust))
+    expected = {
+        "clean": [own for own, _, _ in targets],
+        "clean_guarded": [robust for _, robust, _ in targets],
+        "attacked": [own and not attacks for own, _, attacks in targets],
+        "attacked_guarded": [all(attacks or [robust]) for _, robust, attacks in targets],
+        "corrected": [all(attacks) for *_, attacks in targets if attacks],
+    }
+    expected = {key: np.mean(cases) for key, cases in expected.items() if cases}
+    assert {key: own.value for key, own in found.items()} == pytest.approx(expected)
+
+
+def test_figures_are_made_with_no_model_library():
+    code = "import sys, textattack_detect._evaluation.figures; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=40), st.integers(0, 5))
