@@ -145,7 +145,7 @@ def evaluate(
         seed: Fixes the bootstrap and the split of "yoo-1".
         clean: Texts to measure false alarms on, in place of the logs' originals: a file or texts.
     """
-    request = Request(named_logs(logs), protocol, label_map, seed, clean)
+    request = EvaluationRequest(named_logs(logs), protocol, label_map, seed, clean)
     evaluation = request.run(monitor if isinstance(monitor, Monitor) else Monitor.load(monitor))
     give_notices(evaluation)
     return evaluation
@@ -157,7 +157,7 @@ def give_notices(evaluation: Evaluation) -> None:
             notice(f"{log['name']}: {note}")
 
 
-class Request:
+class EvaluationRequest:
     """The checked arguments of `evaluate`. A bad one is refused before a monitor is loaded."""
 
     def __init__(

@@ -10,7 +10,7 @@ from selenium.webdriver.support.select import Select
 from tiny_classifiers import TEXTS, fit_on
 
 from textattack_detect import AttackRecord, evaluate
-from textattack_detect._evaluate import Request, named_logs
+from textattack_detect._evaluate import EvaluationRequest, named_logs
 from textattack_detect._reports import evaluation_page
 
 MARKUP = '</script><img src=x onerror="document.title=1"><!-- {{ 7 * 7 }}'
@@ -130,7 +130,7 @@ def test_a_report_past_the_cap_counts_all_and_says_what_it_holds(show, monkeypat
 
 @pytest.mark.slow
 def test_a_report_with_no_attack_says_so(show):
-    request = Request(named_logs([record(0, "good!", "failed")]))
+    request = EvaluationRequest(named_logs([record(0, "good!", "failed")]))
     find = show(request.run(scripted_logs.monitor(), allow_none=True).render("html"))
     assert texts(find("h1"))[0].endswith("has no attack to evaluate.")
     assert not find(".card")

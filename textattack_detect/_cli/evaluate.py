@@ -61,7 +61,7 @@ def add_evaluate(commands: Commands) -> None:
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
-    from textattack_detect._evaluate import Request, give_notices, named_logs
+    from textattack_detect._evaluate import EvaluationRequest, give_notices, named_logs
     from textattack_detect._io.outputs import write_new
     from textattack_detect._io.storage import expanded
     from textattack_detect._monitor.loading import require_monitor
@@ -71,7 +71,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     _check_files(arguments)
     logs = named_logs(arguments.logs)
-    request = Request(
+    request = EvaluationRequest(
         logs, arguments.protocol, arguments.label_map, arguments.seed, arguments.clean
     )
     monitor = monitor_of(arguments)

@@ -17,7 +17,7 @@ from textattack.shared.utils import color_text
 
 from textattack_detect._console import FORMULA, LINE_PREFIX, printable
 from textattack_detect._errors import DetectError
-from textattack_detect._evaluate import Request
+from textattack_detect._evaluate import EvaluationRequest
 from textattack_detect._io import storage
 from textattack_detect._io.log_markup import AS_TEXT, escaped_characters
 from textattack_detect._io.outputs import LineWriter
@@ -232,7 +232,7 @@ class DetectLogManager(AttackLogManager):
         if self._monitor is not None and self._report is not None:
             name = Path(self._run.get("recipe") or "attack").name
             self.flush()  # A page that cannot be written must not cost the logs.
-            Request({name: self._records}, clean=self._clean).run(
+            EvaluationRequest({name: self._records}, clean=self._clean).run(
                 self._monitor, allow_none=True
             ).save(self._report)
             print(f"\nWrote {printable(str(self._report))}.", file=sys.stderr)
