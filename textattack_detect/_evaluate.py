@@ -26,7 +26,7 @@ from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._reports import evaluation as report
 from textattack_detect._reports.by_attack import figure_named, required
-from textattack_detect._reports.table import Table, written
+from textattack_detect._reports.table import Table, style_for, written
 from textattack_detect._text import Text
 
 FORMAT = "textattack-detect/evaluation"
@@ -211,9 +211,7 @@ def _clean_cases(texts: list[Text], scorer: Scorer) -> list[Case]:
 
 
 def style_of(path: str | os.PathLike[str]) -> str:
-    if Path(path).suffix.lower() not in _STYLES:
-        raise DetectError(f"cannot tell a format from {path}; end it in {', '.join(_STYLES)}.")
-    return _STYLES[Path(path).suffix.lower()]
+    return style_for(path, _STYLES)
 
 
 def require_page(path: str | os.PathLike[str], flag: str) -> None:

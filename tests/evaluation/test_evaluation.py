@@ -102,7 +102,7 @@ def test_another_model_s_log_is_called_transferred(monitor, caplog):
     assert "Only 10 transferred attacks against 30 clean texts: under 30" in caplog.text
 
 
-def test_a_log_without_outcomes_or_classes_is_judged_by_the_victim(monitor):
+def test_a_log_without_outcomes_or_classes_is_screened_by_the_victim(monitor):
     words = ["g00d"] * 3 + ["good!"] * 2
     found = only(monitor, [record(n, w, "unknown", None) for n, w in enumerate(words)])
     assert (found["origin"], found["attacks"]) == ("unknown", 3)

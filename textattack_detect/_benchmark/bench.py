@@ -87,8 +87,8 @@ class _Scored(NamedTuple):
     """It is empty unless the suite measures repair."""
 
 
-class _Use(NamedTuple):
-    """One of the task's texts as a row of a table. `ScoredTexts` explains the last three fields."""
+class _TextUse(NamedTuple):
+    """A text's place in the task, and what it counts for. `ScoredTexts` explains the fields."""
 
     place: int
     role: Role
@@ -171,12 +171,12 @@ class Bench:
                     }
             if scored.explanations:
                 found["repair"] = _repair_figures(sample, cell, scored, self._victim.classes)
-        controls = {kind: self._on_control(kind, scored) for kind in self._controls}
-        return {"cells": cells, **self._on_clean(scored)} | (
-            {"controls": controls} if controls else {}
-        )
+        result = {"cells": cells, **self._on_clean(scored)}
+        if self._controls:
+            result["controls"] = {kind: self._on_control(kind, scored) for kind in self._controls}
+        return result
 
-    def _table(self, rows: Sequence[_Use], scored: _Scored, scorings: _Scorings) -> ScoredTexts:
+    def _table(self, rows: Sequence[_TextUse], scored: _Scored, scorings: _Scorings) -> ScoredTexts:
         places, roles, true_sides, targets = np.array(rows, np.intp).T
         return ScoredTexts(
             roles=roles,
@@ -192,16 +192,16 @@ class Bench:
             calibration_size=len(self._calibration),
         )
 
-    def _cell_rows(self, name: str) -> list[_Use]:
+    def _cell_rows(self, name: str) -> list[_TextUse]:
         """Return a cell's clean texts, its attacks, and every text that its attack was run on."""
         sample, cell = self._data.samples[name], self._cells[name]
         labels = [*sample.labels, *(row.label for row in sample.unfooled or ())]
         sides = list(map(self._victim.classes.side, labels))
         targets = [*cell.originals, *self._unfooled[name]]
         return [
-            *(_Use(place, Role.CLEAN) for place in cell.clean),
-            *(_Use(place, Role.ATTACK, sides[n], n) for n, place in enumerate(cell.attacks)),
-            *(_Use(place, Role.TARGET, sides[n], n) for n, place in enumerate(targets)),
+            *(_TextUse(place, Role.CLEAN) for place in cell.clean),
+            *(_TextUse(place, Role.ATTACK, sides[n], n) for n, place in enumerate(cell.attacks)),
+            *(_TextUse(place, Role.TARGET, sides[n], n) for n, place in enumerate(targets)),
         ]
 
     def _on_clean(self, scored: _Scored) -> dict[str, Any]:
@@ -213,7 +213,7 @@ class Bench:
         if not labels:
             return {}
         side = self._victim.classes.side
-        rows = [_Use(place, Role.TARGET, side(label), place) for place, label in labels.items()]
+        rows = [_TextUse(place, Role.TARGET, side(label), place) for place, label in labels.items()]
         texts = self._table(rows, scored, {})
         accuracies = figures.accuracies(texts)
         found = {key: accuracies[key] for key in ("clean", "clean_guarded")}
@@ -222,7 +222,7 @@ class Bench:
 
     def _on_control(self, kind: str, scored: _Scored) -> dict[str, Any]:
         places = self._controls[kind]
-        texts = self._table([_Use(place, Role.CLEAN) for place in places], scored, {})
+        texts = self._table([_TextUse(place, Role.CLEAN) for place in places], scored, {})
         found = {"texts": len(texts), "flagged": figures.false_alarms(texts).interval().as_list()}
         return found | _rewritten(self._data.controls[kind], places, scored.explanations)
 

@@ -294,20 +294,15 @@ def add_attacks(commands: Commands) -> None:
 
 
 def _attacks(arguments: argparse.Namespace) -> None:
-    from tabulate import tabulate
-
     from textattack_detect._benchmark.stored_attacks import cell_counts, exported
     from textattack_detect._io.outputs import require_apart, require_writable, write_new
     from textattack_detect._io.records import to_line
     from textattack_detect._io.storage import expanded
+    from textattack_detect._reports.table import aligned, listing
 
     path = expanded(arguments.path)
     if arguments.action == "list":
-        rows = [
-            {key: printable(v) if isinstance(v, str) else v for key, v in row.items()}
-            for row in cell_counts(path)
-        ]
-        print(tabulate(rows, "keys", "github"))
+        print(aligned(listing(cell_counts(path)), "github"))
         return
     if not path.is_file():
         raise DetectError(

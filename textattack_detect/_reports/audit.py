@@ -7,7 +7,7 @@ from textattack_detect._console import printable
 from textattack_detect._evaluation.intervals import Interval
 from textattack_detect._reports.evaluation_page import marked
 from textattack_detect._reports.html import rendered
-from textattack_detect._reports.table import Entry, Table, aligned, bounds, headers, percent
+from textattack_detect._reports.table import aligned, bounds, listing, percent
 
 _ABOUT = {
     "padding": "Harmless writing around the unchanged text",
@@ -38,33 +38,29 @@ def page(audit: Mapping[str, Any]) -> str:
 def table(audit: Mapping[str, Any]) -> str:
     """Return the table of attacks for a terminal, with the sentences around it."""
     rows = [
-        [
-            Entry(name),
-            Entry(str(own["texts"]), value=own["texts"]),
-            *(_entry(own["accuracy"].get(key)) for key in _COLUMNS),
-            _entry(own["caught"]),
-        ]
+        {"Attack": name, "Texts": own["texts"]}
+        | {title: _with_span(own["accuracy"].get(key)) for key, title in _COLUMNS.items()}
+        | {"Caught": _with_span(own["caught"])}
         for name, own in audit["attacks"].items()
     ]
-    titles = headers("Attack", "Texts", *_COLUMNS.values(), "Caught")
     clean, right = audit["clean"], "right" if audit["labelled"] else "unchanged"
     own, guarded = (_percent(clean["accuracy"][key], 1) for key in ("clean", "clean_guarded"))
     blocks = [
         f"Answers that are {right}, and successful attacks caught, with 95% intervals:",
-        aligned(Table("", "", "", titles, rows)),
+        aligned(listing(rows)),
         *(
             printable(f"The attack with {name} failed on {count:,} texts, left out here: {error}.")
             for name, family in audit["attacks"].items()
             for error, count in list(family["errors"].items())[:_MOST_ERRORS]
         ),
         f"On {clean['texts']:,} clean texts, {own} are {right}, and with the guard {guarded}. "
-        f"False alarms: {_entry(clean['false_alarms']).flat()}.",
+        f"False alarms: {_with_span(clean['false_alarms'])}.",
     ]
     return "\n\n".join(blocks)
 
 
-def _entry(share: Mapping[str, Any] | None) -> Entry:
-    return Entry(_percent(share), _span(share)) if share else Entry("-")
+def _with_span(share: Mapping[str, Any] | None) -> str:
+    return f"{_percent(share)} ({_span(share)})" if share else "-"
 
 
 def _percent(share: Mapping[str, Any], digits: int = 0) -> str:

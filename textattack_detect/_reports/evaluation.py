@@ -34,7 +34,7 @@ ACCURACY_TITLES = {
     "attacked_guarded": "Attacked, guarded",
     "corrected": "Successful attacks corrected",
 }
-# The figures stand in several narrow tables, as one would not fit a terminal or a printed page.
+# The figures are shown in several narrow tables, as one would not fit a terminal or a printed page.
 _GROUPS = {
     "Ranking": {"auroc": "AUROC", "auroc_gain": "Gain over softmax", "aupr": "AUPR"},
     "With a threshold chosen on this log": {
@@ -70,7 +70,8 @@ def of_figure(results: Sequence[LogResult], key: str, training: Training) -> Tab
 
 def compared_names(detectors: Sequence[str], names: Sequence[str]) -> list[str]:
     """Return the names that a user typed as a monitor with these detectors spells them."""
-    known = {n.lower(): n for n in (BASELINE, *detectors, *[TOGETHER] * (len(detectors) > 1))}
+    joint = [TOGETHER] if len(detectors) > 1 else []
+    known = {name.lower(): name for name in (BASELINE, *detectors, *joint)}
     for name in names:
         if name.lower() not in known:
             raise unknown("detector of this monitor", name, known.values())

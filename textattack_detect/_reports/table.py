@@ -3,8 +3,9 @@
 import csv
 import io
 import itertools
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -104,6 +105,15 @@ def headers(*titles: str) -> list[Entry]:
     return [Entry(title) for title in titles]
 
 
+def listing(rows: Sequence[Mapping[str, str | int | None]]) -> Table:
+    """Return an untitled table of rows that all have the same keys, which become its headers."""
+    body = [
+        [Entry(str(v), value=v) if isinstance(v, int) else Entry(v or "") for v in row.values()]
+        for row in rows
+    ]
+    return Table("", "", "", headers(*rows[0]), body)
+
+
 def percent(share: float, digits: int = 1, sign: str = "") -> str:
     """Return a share in percent, without the unit. `sign` is "+" for a difference."""
     return f"{100 * share:{sign}z.{digits}f}"
@@ -144,9 +154,10 @@ def written(table: Table, style: str) -> str:
     return writers[style.lower()](table)
 
 
-def style_for(path: str | Path) -> str:
-    if (style := SUFFIXES.get(Path(path).suffix.lower())) is None:
-        raise DetectError(f"cannot tell a format from {path}; end it in {', '.join(SUFFIXES)}.")
+def style_for(path: str | os.PathLike[str], styles: Mapping[str, str] = SUFFIXES) -> str:
+    """Return the style that a file's suffix stands for in `styles`."""
+    if (style := styles.get(Path(path).suffix.lower())) is None:
+        raise DetectError(f"cannot tell a format from {path}; end it in {', '.join(styles)}.")
     return style
 
 
