@@ -571,3 +571,12 @@ def test_any_file_is_read_or_refused_in_one_line(tmp_path_factory, pieces, suffi
     except DetectError as error:
         result = str(error)
     assert "\n" not in result
+
+
+@pytest.mark.parametrize("name", ["SMS", "Messages", "Comments"])
+@pytest.mark.parametrize("forged", ["hi|text|label|id", "Question; comment", "text\tlabel"])
+@pytest.mark.parametrize("honest", [1, 20])
+def test_no_row_turns_the_only_column_s_name_into_a_title(tmp_path, name, forged, honest):
+    texts = [*["WINNER! Claim your prize"] * honest, forged, *[forged.upper()] * 3]
+    (tmp_path / "in.csv").write_text("\n".join([name, *texts]))
+    assert [row.text for row in stream_rows(tmp_path / "in.csv")] == texts

@@ -17,6 +17,7 @@ from textattack_detect._io.lines import MAX_LINE_CHARACTERS, SAMPLE_CHARACTERS, 
 ONE_COLUMN = "\ud800"
 """The separator of a table with one column: half a surrogate pair, which no decoded text holds."""
 HEADER_LINES = 30
+_TITLE_LINES = 3
 _NAMES_WITHIN = 20_000
 _SEPARATORS = ("\t", ",", ";", "|")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
@@ -176,6 +177,9 @@ def _header_below(lines: Sequence[Line], expected: Expected) -> Layout | None:
             is_header = is_apart or is_unlike or (count == filled and not expected.by_number)
         else:
             is_header = is_apart and is_unlike and filled > 1 and bool(count or _are_names(cells))
+        if not above[1:] and at > 1:
+            # The first line may name the only column, so these lines may be texts.
+            is_header &= is_apart and at <= _TITLE_LINES
         # A line with an odd number of quotes is only the start of a row.
         if is_header and text.count('"') % 2 == 0 and _holds_given(text, expected):
             layout = Layout(number, separator, len(cells))
