@@ -18,8 +18,9 @@ import torch
 
 from textattack_detect._console import progress
 from textattack_detect._language.lm import load_language_model
-from textattack_detect._language.lm.transformer_xl import START, TransformerXL
-from textattack_detect._language.lm.transformer_xl_files import (
+from textattack_detect._language.lm.transformer_xl import (
+    START,
+    TransformerXL,
     read_config,
     shuffle_margin,
     tied_keys,

@@ -18,8 +18,7 @@ import torch
 import transformers
 
 from textattack_detect._language.lm.base import Slot
-from textattack_detect._language.lm.transformer_xl import TransformerXL
-from textattack_detect._language.lm.transformer_xl_files import read_checkpoint
+from textattack_detect._language.lm.transformer_xl import TransformerXL, read_checkpoint
 
 IDS = [5, 19_999, 20_000, 39_999, 40_000, 199_999, 200_000, 267_734, 17, 123_456]
 

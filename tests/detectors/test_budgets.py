@@ -21,7 +21,7 @@ from textattack_detect._language.spelling.lexicon import Index
 from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import find_words
 from textattack_detect.detectors import FGWS
-from textattack_detect.detectors._combined.parts import parts_of, telling
+from textattack_detect.detectors._combined.parts import opposing_parts, parts_of
 
 costly = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/text_cost.py"))
 LENGTH = 3000
@@ -40,19 +40,19 @@ def guard(models):
 
 @pytest.fixture
 def work(monkeypatch):
-    """The tokens that pass through any model, and the ways that the speller tries."""
-    counts, walk = Counter(), candidates.walk
+    """The tokens that pass through any model, and the paths that the speller tries."""
+    counts, beam_search = Counter(), candidates.beam_search
 
     def note_tokens(module, inputs):
         if isinstance(module, torch.nn.Embedding) and module.padding_idx is not None:
             counts["tokens"] += int((inputs[0] != module.padding_idx).sum())
 
-    def note_ways(*arguments):
-        for way in walk(*arguments):
-            counts["ways"] += 1
-            yield way
+    def note_paths(*arguments):
+        for path in beam_search(*arguments):
+            counts["paths"] += 1
+            yield path
 
-    monkeypatch.setattr(candidates, "walk", note_ways)
+    monkeypatch.setattr(candidates, "beam_search", note_paths)
     with torch.nn.modules.module.register_module_forward_pre_hook(note_tokens):
         yield counts
 
@@ -62,15 +62,15 @@ def test_no_text_takes_four_times_the_work_of_prose(guard, work, kind):
     def cost(text):
         work.clear()
         guard.score(text)
-        # With the real models, a token takes as long as about eighty ways.
-        return work["tokens"] + work["ways"] / 80
+        # With the real models, a token takes as long as about eighty paths.
+        return work["tokens"] + work["paths"] / 80
 
     assert cost(costly.made(kind, LENGTH, WORDS)) <= 4 * cost(PROSE)
 
 
 def test_the_search_is_bounded_however_long_the_text(guard, work):
     guard.score(costly.made("signs for letters", 2 * LENGTH, WORDS))
-    assert work["ways"] < 15 * 2 * LENGTH
+    assert work["paths"] < 15 * 2 * LENGTH
 
 
 @pytest.mark.parametrize("kind", ["signs for letters", "misspelt", "dotted letters", "emoji"])
@@ -90,7 +90,9 @@ def test_a_text_that_swamps_the_speller_is_suspect_and_one_with_many_slips_is_no
 
 def test_a_word_among_plain_ones_keeps_its_context_after_any_garbage(models, monkeypatch):
     asked, context = [], Context(models.masked, "")
-    monkeypatch.setattr(context, "chances", lambda gaps: asked.append(gaps) or [{}] * len(gaps))
+    monkeypatch.setattr(
+        context, "log_probabilities", lambda gaps: asked.append(gaps) or [{}] * len(gaps)
+    )
     plain = "it is the story of a man " * 8
     text, garbage = f"{plain}b*d {plain}", costly.made("starred letters", 2000, WORDS)
     for own in (text, f"{garbage} {text} {garbage}"):
@@ -136,7 +138,7 @@ def test_disguised_sentences_past_the_window_are_asked_within_a_budget(victim, w
     batch = Batch([text], victim)
     assert batch.predictions.tolist() == [1]
     work.clear()
-    found = telling(batch, [changes], batch, {"margin": 100})
+    found = opposing_parts(batch, [changes], batch, {"margin": 100})
     assert work["tokens"] < 0.35 * 26_000
     assert found[0].weight == 1  # What was not asked about is not taken for harmless.
 

@@ -73,9 +73,9 @@ def test_the_heads_learn_swapped_words_and_the_class(monitor):
     detector, victim = monitor._state.fitted[0].detector, monitor._state.victim
     texts = TEXTS[700:]
     swapped = [replace(text, {find_words(text)[1]: "qzxvkj"}) for text in texts]
-    reading = heads.read(detector._reader, detector.state, list(map(plain_passages, swapped)))
-    others = np.concatenate([chances[2:] for chances in reading.swapped])
-    assert auroc(others, np.array([chances[1] for chances in reading.swapped])) > 0.8
+    reading = heads.tag(detector._reader, detector.state, list(map(plain_passages, swapped)))
+    others = np.concatenate([probabilities[2:] for probabilities in reading.swapped])
+    assert auroc(others, np.array([probabilities[1] for probabilities in reading.swapped])) > 0.8
     positive = victim.probabilities(texts).argmax(axis=1) == 1
     leads = np.diff(reading.class_scores())[:, 0]
     assert auroc(leads[~positive], leads[positive]) > 0.9

@@ -13,8 +13,8 @@ from textattack_detect import Batch, Monitor
 from textattack_detect._models.victim import Victim
 from textattack_detect._reports.verdicts import verdict
 from textattack_detect._text.words import find_words
-from textattack_detect.detectors._combined.heads import Reading
-from textattack_detect.detectors._combined.parts import parts_of, telling
+from textattack_detect.detectors._combined.heads import Tagged
+from textattack_detect.detectors._combined.parts import opposing_parts, parts_of
 
 LONG = " ".join(TEXTS[700:712])
 PADDING = " ".join(text for text, label in zip(TEXTS[:16], LABELS, strict=False) if label)
@@ -112,7 +112,7 @@ def test_the_second_classifier_can_overrule_a_blocked_part(guard, monkeypatch, l
     def class_scores(reading, counted=None):
         return np.tile([lead, 0.0], (len(reading.words), 1))
 
-    monkeypatch.setattr(Reading, "class_scores", class_scores)
+    monkeypatch.setattr(Tagged, "class_scores", class_scores)
     batch = guard.batch([f"{PADDING} {text}" for text in NEGATIVE[:40]])
     sides = guard._state.fitted[0].detector.reconsider(batch).argmax(axis=1)
     assert (~batch.blocked).sum() >= 15
@@ -163,7 +163,7 @@ def test_a_disguised_sentence_past_the_window_can_speak_against_the_prediction(m
     text = f"{start} {hidden}"
     changes = {word: word.text for word in find_words(text) if word.start > len(start)}
     batch = Batch([text, text], victim)
-    found = telling(batch, [changes, {}], batch, {"margin": 0})
+    found = opposing_parts(batch, [changes, {}], batch, {"margin": 0})
     assert batch.predictions.tolist() == [1, 1]
     assert list(found) == [0]
     assert found[0].text.strip() in hidden

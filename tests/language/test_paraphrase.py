@@ -45,10 +45,17 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache" / "paraphrases"
 
 
-def paraphraser(through, log_threshold=None, forward_threshold=None, guard=None):
+def paraphraser(through, log_threshold=None, forward_threshold=None, entailment_model=None):
     models = load_translators(through)
     return Paraphraser(
-        through, models, RewordingFilter(guard, None), log_threshold, forward_threshold, 6, 2, 3
+        through,
+        models,
+        RewordingFilter(entailment_model, None),
+        log_threshold,
+        forward_threshold,
+        6,
+        2,
+        3,
     )
 
 
@@ -122,9 +129,11 @@ class Doubting:
         return [None if self.word in new else 0.8 for _, new in pairs]
 
 
-def test_the_guard_sees_the_new_words_and_then_the_sentence(marian):
-    assert paraphrases(paraphraser(marian, guard=Doubting("Fine"))) == {"The movie is good."}
-    paraphrase = paraphraser(marian, guard=Doubting("is fine"))
+def test_the_entailment_model_sees_the_new_words_and_then_the_sentence(marian):
+    assert paraphrases(paraphraser(marian, entailment_model=Doubting("Fine"))) == {
+        "The movie is good."
+    }
+    paraphrase = paraphraser(marian, entailment_model=Doubting("is fine"))
     assert len(paraphrases(paraphrase)) == 2
     assert paraphrase.scores(SENTENCE, "The film is fine.") is None
     assert paraphrase.scores(SENTENCE, "The movie is good.").entailment == 0.8
@@ -144,8 +153,10 @@ def test_the_guard_sees_the_new_words_and_then_the_sentence(marian):
 def test_which_rewordings_are_worth_a_query(other, kept):
     sentence = "The film by Ann Lee is not at all good."
     changes = list(sentences.rewordings(sentence, other))
-    guard = SimpleNamespace(both_ways=lambda pairs, _: [old == "Film" for old, _ in pairs])
-    assert RewordingFilter(guard, None)(sentence, changes) == changes * kept
+    entailment_model = SimpleNamespace(
+        both_ways=lambda pairs, _: [old == "Film" for old, _ in pairs]
+    )
+    assert RewordingFilter(entailment_model, None)(sentence, changes) == changes * kept
     assert len(changes) == 1
 
 

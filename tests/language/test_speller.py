@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from textattack_detect import DetectError
 from textattack_detect._language.spelling import Context, Speller, candidates
 from textattack_detect._language.spelling.context import Gap
-from textattack_detect._language.spelling.search import walk
+from textattack_detect._language.spelling.search import beam_search
 from textattack_detect._text.disguises import KINDS, USUAL_KINDS
 from textattack_detect._text.words import replace
 
@@ -27,7 +27,7 @@ class Associations:
     def afforded(self, gaps, shares, budget):
         return gaps
 
-    def chances(self, gaps):
+    def log_probabilities(self, gaps):
         return [
             {word: -2 for word, cue in self.cues.items() if cue in gap.before + gap.after}
             for gap in gaps
@@ -144,19 +144,21 @@ def test_readings_are_disjoint_stretches_of_the_text(speller, text):
 
 def test_text_that_is_made_to_be_slow_gets_a_narrow_search(speller, monkeypatch):
     beams = []
-    monkeypatch.setattr(candidates, "walk", lambda *own: beams.append(own[-1]) or walk(*own))
+    monkeypatch.setattr(
+        candidates, "beam_search", lambda *own: beams.append(own[-1]) or beam_search(*own)
+    )
     text = "&a" * 300 + " and so on" * 300 + " t3rr1bl3"
     assert read(speller, text).endswith(" terrible")
     assert beams[0] == beams[-1] > min(beams)
 
 
-def test_the_model_s_chances_are_those_of_its_whole_pass(models):
+def test_the_model_s_log_probabilities_are_those_of_its_whole_pass(models):
     context = Context(models.masked, "")
     gaps = [Gap("a ", " film", ["good", "zzzq"]), Gap("the [MASK] story is ", "", ["good"])]
     model = transformers.AutoModelForMaskedLM.from_pretrained(models.masked)
     tokenizer = transformers.AutoTokenizer.from_pretrained(models.masked)
     logits = model(**tokenizer("a [MASK] film", return_tensors="pt").to(model.device)).logits[0, 2]
-    first, second = context.chances(gaps)
+    first, second = context.log_probabilities(gaps)
     expected = logits.log_softmax(0)[tokenizer.vocab["good"]].item()
     assert first == {"good": pytest.approx(expected, abs=1e-3)}
     assert -math.inf < second["good"] < 0

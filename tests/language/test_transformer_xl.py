@@ -14,13 +14,14 @@ from hypothesis import strategies as st
 from tiny_language_models import XL_EXPECTED, XL_SETTINGS, seeded_weights
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language.lm import Slot, load_language_model, transformer_xl_files
-from textattack_detect._language.lm.transformer_xl import TransformerXL, wikitext_tokens
-from textattack_detect._language.lm.transformer_xl_files import (
+from textattack_detect._language.lm import Slot, load_language_model, transformer_xl
+from textattack_detect._language.lm.transformer_xl import (
+    TransformerXL,
     build_network,
     read_config,
     shuffle_margin,
     tied_keys,
+    wikitext_tokens,
 )
 from textattack_detect._language.lm.transformer_xl_network import Network
 from textattack_detect._models import hub
@@ -105,7 +106,7 @@ def test_spans_cover_every_visible_character_once(text):
 
 @pytest.mark.parametrize("layout", ["published", "safetensors", "list", "tokenizer", "lines"])
 def test_every_file_layout_gives_the_same_model(folder, model, monkeypatch, layout):
-    monkeypatch.setattr(transformer_xl_files, "_LEAST_MARGIN", -np.inf)
+    monkeypatch.setattr(transformer_xl, "_LEAST_MARGIN", -np.inf)
     if layout == "published":  # Tied weights under both names, in the format of 2019.
         path = folder / "pytorch_model.bin"
         torch.save(model.network.state_dict(), path, _use_new_zipfile_serialization=False)
@@ -179,7 +180,7 @@ def test_code_in_a_checkpoint_or_a_pickled_vocabulary_never_runs(folder):
 
 @pytest.fixture
 def on_the_hub(folder, stand_in_hub, monkeypatch):
-    monkeypatch.setattr(transformer_xl_files, "_LEAST_MARGIN", -np.inf)
+    monkeypatch.setattr(transformer_xl, "_LEAST_MARGIN", -np.inf)
     return stand_in_hub.publish("some/model", folder)
 
 

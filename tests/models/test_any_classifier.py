@@ -155,10 +155,10 @@ def tagger(tmp_path_factory):
     ],
 )
 def test_any_protected_label_blocks_at_its_threshold(tagger, threshold, cuts, tmp_path):
-    folder, chances = tagger
+    folder, probabilities = tagger
     stated = {"head": "multi-label", "threshold": threshold, "protect": ["rude", "threat"]}
     fit_on(folder, TEXTS[:300], "softmax,gradmask,mle", **stated).save(tmp_path)
-    applies, found = chances[300:400] >= cuts, Monitor.load(tmp_path).score(TEXTS[300:400])
+    applies, found = probabilities[300:400] >= cuts, Monitor.load(tmp_path).score(TEXTS[300:400])
     assert [each.prediction for each in found] == [tuple(np.flatnonzero(row)) for row in applies]
     assert [each.blocked for each in found] == applies[:, :2].any(axis=1).tolist()
     assert {each.blocked for each in found} == {True, False}
@@ -173,14 +173,14 @@ def test_a_pipeline_s_sigmoid_states_its_head(tagger):
 def test_a_one_logit_head_has_its_threshold(tmp_path):
     model, tokenizer = classifier(tmp_path, num_labels=1, id2label={0: "spam"})
     inputs = tokenizer(TEXTS[:300], padding=True, truncation=True, return_tensors="pt")
-    chances = model(**inputs).logits.sigmoid()[:, 0].detach().numpy()
-    cut = float(np.sort(chances)[200:202].mean())
+    probabilities = model(**inputs).logits.sigmoid()[:, 0].detach().numpy()
+    cut = float(np.sort(probabilities)[200:202].mean())
     with pytest.raises(DetectError, match="--head one-logit"):
         fit_on(save(tmp_path, model, tokenizer), TEXTS[:300], "softmax")
     stated = {"head": "one-logit", "threshold": cut, "protect": "spam"}
     monitor = fit_on(tmp_path, TEXTS[:300], "softmax", **stated)
     assert monitor.classes == ["not spam", "spam"]
-    assert [each.blocked for each in monitor.score(TEXTS[:300])] == (chances >= cut).tolist()
+    assert [each.blocked for each in monitor.score(TEXTS[:300])] == (probabilities >= cut).tolist()
 
 
 @given(
@@ -188,12 +188,12 @@ def test_a_one_logit_head_has_its_threshold(tmp_path):
     st.lists(st.floats(0.01, 0.99), min_size=3, max_size=3),
     st.sets(st.sampled_from("abc"), min_size=1),
 )
-def test_detectors_and_attacks_see_the_side_that_the_answer_is_on(chances, cuts, protected):
+def test_detectors_and_attacks_see_the_side_that_the_answer_is_on(probabilities, cuts, protected):
     head = Head.stated("multi-label", dict(zip("abc", cuts, strict=True)), protected)
     classes = Classes("multi-label", list("abc"), 3, head)
-    outputs = torch.tensor([chances], dtype=torch.float64).logit()
+    outputs = torch.tensor([probabilities], dtype=torch.float64).logit()
     blocked = any(
-        p >= cut for p, cut, n in zip(chances, cuts, "abc", strict=True) if n in protected
+        p >= cut for p, cut, n in zip(probabilities, cuts, "abc", strict=True) if n in protected
     )
     assert classes.class_of(classes.answers(outputs)[0]) == blocked
     assert classes.decisions(outputs).argmax() == classes.logits(outputs).argmax() == blocked
@@ -242,8 +242,10 @@ def test_every_command_takes_a_model_from_a_file(attack, capsys, script):
 
 @pytest.mark.parametrize("recipe", ["pruthi-greedy", "deepwordbug"])
 def test_a_multi_label_model_is_attacked_from_the_command_line(attack, tagger, recipe):
-    folder, chances = tagger
-    rows = [{"text": t, "label": int(c[0] >= 0.5)} for t, c in zip(TEXTS, chances, strict=True)]
+    folder, probabilities = tagger
+    rows = [
+        {"text": t, "label": int(c[0] >= 0.5)} for t, c in zip(TEXTS, probabilities, strict=True)
+    ]
     Path("rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     options = [
         "--head=multi-label",

@@ -74,7 +74,7 @@ def save_causal_model(folder, config_class=None, **settings):
 def save_transformer_xl(folder):
     """One that has learnt the three sentences of the loader's check by heart."""
     # Imported late: the script that writes the expected values runs on an old transformers.
-    from textattack_detect._language.lm.transformer_xl_files import PLAIN, read_config
+    from textattack_detect._language.lm.transformer_xl import PLAIN, read_config
     from textattack_detect._language.lm.transformer_xl_network import Network
 
     words = list(dict.fromkeys(["<eos>", "<unk>", *" ".join(PLAIN).split()]))

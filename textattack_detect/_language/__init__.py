@@ -1,1 +1,1 @@
-"""Words, typos, synonyms and likelihoods, shared by attacks and detectors."""
+"""What attacks and detectors know of language: spelling, synonyms, meaning and fluency."""

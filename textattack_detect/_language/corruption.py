@@ -11,12 +11,17 @@ import numpy as np
 from textattack_detect._language.synonyms import forms_of
 from textattack_detect._text.words import in_case_of, is_stop_word
 
-# Attacks go for content words. Together these rates change about 13% of all words.
-_CONTENT_RATE, _STOP_WORD_RATE = 0.22, 0.03
-_FEWEST_LETTERS, _MOST_LETTERS = 3, 40
-# Most typos leave a word's first and last letters alone.
+# The share of words that is changed. Attacks go for content words, so those get the higher rate.
+# Together the two rates change about 13% of all words.
+_CONTENT_RATE = 0.22
+_STOP_WORD_RATE = 0.03
+_FEWEST_LETTERS = 3
+_MOST_LETTERS = 40
+# Only this share of typos may touch a word's first or last letter.
 _END_SHARE = 0.15
-_BLUNDER_RATE, _ADDED_SHARE = 0.2, 0.15
+# A clumsy writer errs on this share of words, and this share of the errors adds a small word.
+_BLUNDER_RATE = 0.2
+_ADDED_SHARE = 0.15
 _SMALL_WORDS = [
     own.split()
     for own in (
@@ -28,11 +33,13 @@ _SMALL_WORDS = [
         "and but so also which who what",
     )
 ]
-# Small letters, all of ASCII, phonetic letters and runes.
+# Garbling draws from one of these: small letters, all of ASCII, phonetic letters, or runes.
 _GARBLE_RANGES = ((0x61, 0x7B), (0x21, 0x7F), (0x250, 0x2B0), (0x16A0, 0x16EB))
 
 
 class Corrupter:
+    """Makes random typos, garbled words, swaps and errors of grammar."""
+
     def __init__(
         self,
         counts: Mapping[str, int],
@@ -40,7 +47,10 @@ class Corrupter:
         rng: np.random.Generator,
         rare_share: float = 0.15,
     ) -> None:
-        """`counts` are the reference's words. Thesauri offer many rare ones, hence `rare_share`."""
+        """`counts` are the reference's words, and `neighbours` are each word's near ones.
+
+        `rare_share` of the swaps take a rare word instead, as thesauri offer many of those.
+        """
         self._neighbours, self._rng, self._rare_share = neighbours, rng, rare_share
         content = [word for word in sorted(counts) if word.isalpha() and not is_stop_word(word)]
         self._content = content or sorted(counts)
@@ -48,7 +58,7 @@ class Corrupter:
         self._rare = rare or self._content
 
     def typo(self, word: str) -> str:
-        """One letter added, dropped, changed or moved. A number or a short word stays as it is."""
+        """Add, drop, change or move one letter. A number or a short word stays as it is."""
         if not (_FEWEST_LETTERS <= len(word) <= _MOST_LETTERS and word.lower() != word.upper()):
             return word
         rng = self._rng
@@ -63,7 +73,7 @@ class Corrupter:
         return changed[rng.integers(len(changed))]
 
     def garble(self, word: str) -> str:
-        """Past reading: half of its letters give way to random characters of one kind."""
+        """Make the word unreadable: half of its letters give way to random characters."""
         rng = self._rng
         low, high = _GARBLE_RANGES[rng.integers(len(_GARBLE_RANGES))]
         drawn = (chr(code) for code in rng.integers(low, high, len(word)))
@@ -71,7 +81,7 @@ class Corrupter:
         return "".join(next(drawn) if n in places else own for n, own in enumerate(word))
 
     def swap(self, word: str) -> str:
-        """A near word, or a random one."""
+        """Return a near word, or else a random one from the reference."""
         rng, choices = self._rng, self._neighbours.get(word.lower())
         if rng.random() < self._rare_share:
             choices = self._rare
@@ -79,7 +89,7 @@ class Corrupter:
         return in_case_of(word, choices[int(rng.integers(len(choices)))])
 
     def blunders(self, words: Sequence[str]) -> dict[int, str]:
-        """By word number, an unpractised writer's errors: a wrong form, or a wrong small word."""
+        """Return a clumsy writer's errors by word number: wrong forms and wrong small words."""
         rng, found = self._rng, {}
         for number, word in enumerate(map(str.lower, words)):
             if rng.random() < _BLUNDER_RATE:
@@ -92,7 +102,7 @@ class Corrupter:
         return found
 
     def at_random(self, words: Sequence[str], typo_share: float) -> dict[int, str]:
-        """Replacements by word number, each really different from its word."""
+        """Return typos and swaps by word number. Each really differs from its word."""
         replacements = {}
         for number, word in enumerate(words):
             if self._rng.random() < (_STOP_WORD_RATE if is_stop_word(word) else _CONTENT_RATE):

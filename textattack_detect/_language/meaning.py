@@ -13,7 +13,7 @@ from textattack_detect._models.frozen import FrozenClassifier
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import find_words, replace
 
-# At a half, most real attacks that change a word's sense would pass.
+# The judge asks for this probability. At a half, most attacks that change a word's sense pass.
 _SURE = 0.9
 # A string that is rarer than once in a million words is read as a slip for the word next to it.
 _RAREST_ZIPF = 3.0
@@ -21,6 +21,8 @@ _MOST_SLIPS = 2
 
 
 class Entailment:
+    """A model that says whether one text follows from another."""
+
     def __init__(self, name: str, flag: str) -> None:
         self._classifier = FrozenClassifier(name, flag)
         labels = self._classifier.labels
@@ -30,15 +32,15 @@ class Entailment:
         self._column = found[0]
 
     def both_ways(self, pairs: Sequence[tuple[str, str]], least: float) -> list[float | None]:
-        """The lower probability that one text of a pair entails the other; None under `least`."""
+        """Return each pair's lower probability of the two directions, or None below `least`."""
         forth = self.entails(pairs)
-        likely = [number for number, chance in enumerate(forth) if chance >= least]
+        likely = [number for number, probability in enumerate(forth) if probability >= least]
         back = dict(zip(likely, self.entails([pairs[n][::-1] for n in likely]), strict=True))
-        lower = (min(chance, back.get(number, 0)) for number, chance in enumerate(forth))
-        return [chance if chance >= least else None for chance in lower]
+        lower = (min(probability, back.get(number, 0)) for number, probability in enumerate(forth))
+        return [probability if probability >= least else None for probability in lower]
 
     def entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """The probability that the first text of a pair entails the second."""
+        """Return for each pair the probability that its first text entails the second."""
         if not pairs:
             return []
         probabilities = self._classifier.probabilities(self._classifier.tokens(pairs))
@@ -46,8 +48,10 @@ class Entailment:
 
 
 class Judge:
-    """Reads through slips as a person does. Each changed sentence must then entail its original,
-    and be entailed by it.
+    """Says whether an attack has kept a text's meaning.
+
+    It first reads through slips, as a person does. Each changed sentence must then entail its
+    original, and be entailed by it.
     """
 
     def __init__(self, name: str, flag: str) -> None:
@@ -62,7 +66,7 @@ class Judge:
 
 
 def without_slips(original: str, changed: str) -> str:
-    """With each misspelling that is no word of its own put right."""
+    """Return `changed` with each misspelling of an original word mended, unless it is a word."""
     old, new = find_words(original), find_words(changed)
     matcher = difflib.SequenceMatcher(None, [w.text for w in old], [w.text for w in new], False)
     slips = {
@@ -77,7 +81,7 @@ def without_slips(original: str, changed: str) -> str:
 
 
 def changed_passages(original: str, changed: str) -> Iterator[tuple[str, str]]:
-    """In a long text, a model would overlook one changed word."""
+    """Yield the sentences that differ, old with new. In a long text a model overlooks one word."""
     old, new = (
         [sentences.plain(text[start:end]) for start, end in sentence_spans(text)]
         for text in (original, changed)

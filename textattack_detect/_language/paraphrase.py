@@ -25,11 +25,12 @@ from textattack_detect._language.translation import Pivot, Translator
 from textattack_detect._text.privacy import is_all_public
 from textattack_detect._text.words import find_words, is_stop_word
 
-# Translators leave words of the pivot language, and make some up.
+# A rarer new word is refused: translators leave words of the pivot language, and make some up.
 _RAREST_ZIPF = 2.5
-# In nats, for the whole sentence. A rewording that breaks the grammar mostly costs more.
+# A rewording may add so many nats to a sentence's loss. One that breaks the grammar adds more.
 _MOST_FLUENCY_LOST = 3.0
-# The guard overlooks one wrong word in a long sentence, so it also sees the words alone.
+# The entailment model overlooks one wrong word in a long sentence, so it also gets the changed
+# words alone, and must give them this probability.
 _WORDS_ENTAILMENT = 0.7
 _NEGATIONS = frozenset({"no", "nor", "not", "never", "neither", "without"})
 
@@ -43,7 +44,9 @@ _SENTENCE_ENTAILMENT = 0.9
 
 @dataclass
 class RewordingFilter:
-    guard: Entailment | None
+    """Keeps the rewordings that are plausible, fluent, and mean what the old words meant."""
+
+    entailment_model: Entailment | None
     language_model: LanguageModel | None
 
     def __call__(self, sentence: str, changes: Sequence[Rewording]) -> list[Rewording]:
@@ -52,17 +55,19 @@ class RewordingFilter:
             texts = [sentences.plain(sentences.reworded(sentence, [change])) for change in found]
             lost = self.language_model.added_losses(sentences.plain(sentence), texts)
             found = list(itertools.compress(found, lost < _MOST_FLUENCY_LOST))
-        if self.guard is None:
+        if self.entailment_model is None:
             return found
         pairs = {c: (sentence[c.start : c.end], c.words) for c in found}
         pairs = {c: pair for c, pair in pairs.items() if not _changes_only_grammar(*pair)}
         plain = [(sentences.plain(old), sentences.plain(new)) for old, new in pairs.values()]
-        holds = dict(zip(pairs, self.guard.both_ways(plain, _WORDS_ENTAILMENT), strict=True))
+        holds = dict(
+            zip(pairs, self.entailment_model.both_ways(plain, _WORDS_ENTAILMENT), strict=True)
+        )
         return [change for change in found if holds.get(change, True)]
 
 
 def _is_plausible(sentence: str, change: Rewording) -> bool:
-    """In English words, with the same names, and for one word of the same part of speech."""
+    """Return whether it has English words, keeps the names, and keeps one word's part of speech."""
     old, new = sentence[change.start : change.end], change.words
     added = set(sentences.word_keys(new)).difference(sentences.word_keys(sentence))
     return (
@@ -73,37 +78,42 @@ def _is_plausible(sentence: str, change: Rewording) -> bool:
 
 
 def _names(sentence: str) -> set[str]:
-    """The content words with a capital, after the first word."""
+    """Return the content words with a capital, after the first word."""
     words = [] if sentence.isupper() else [word.text for word in find_words(sentence)[1:]]
     return {word for word in words if word[0].isupper() and not is_stop_word(word)}
 
 
 def _changes_only_grammar(old: str, new: str) -> bool:
-    """Out of their sentence, such words entail nothing."""
+    """Return whether only function words differ. Out of their sentence, they entail nothing."""
     changed = set(sentences.word_keys(old)) ^ set(sentences.word_keys(new))
     return all(is_stop_word(w) and w not in _NEGATIONS and "n't" not in w for w in changed)
 
 
 class Scores(NamedTuple):
+    """How well a paraphrase keeps its sentence. A score is None if no threshold asked for it."""
+
     log_ratio: float | None
-    """How much likelier than the original it is, as a translation of the pivots."""
+    """How much likelier the paraphrase is than the original, as a translation of the pivots."""
     forward_log_ratio: float | None
-    """How much likelier the original's own translations are from it than from the original."""
+    """How much likelier the original's translations are from the paraphrase than from itself."""
     entailment: float | None
-    """The guard's probability that each of the two entails the other."""
+    """The lower of the probabilities that each of the two entails the other."""
 
 
 class _RoundTrip(NamedTuple):
     translations: list[list[str]]
-    """For each pivot, best first."""
+    """The sentence in each pivot language, best first."""
     wordings: list[str]
+    """What came back in English."""
 
 
 @dataclasses.dataclass
 class Paraphraser:
+    """Proposes rewordings from a sentence's round trips, and scores the paraphrases that result."""
+
     pivots: tuple[Pivot, ...] = dataclasses.field(repr=False)
     translators: dict[str, Translator] = dataclasses.field(repr=False)
-    sound: RewordingFilter = dataclasses.field(repr=False)
+    rewording_filter: RewordingFilter = dataclasses.field(repr=False)
     log_threshold: float | None
     forward_threshold: float | None
     beams: int
@@ -115,22 +125,26 @@ class Paraphraser:
         make_room()  # Translations are small, so once in a run is enough.
 
     def edit_limit(self, sentence: str) -> int:
-        """A fragment is no paraphrase."""
+        """Return how many words may change: at most half, as a fragment is no paraphrase."""
         return min(self.max_edits, math.ceil(len(sentences.word_keys(sentence)) / 2))
 
     def rewordings(self, sentence: str) -> list[Rewording]:
-        """Those that are likely to keep the grammar and the meaning."""
+        """Return the changes that are likely to keep the grammar and the meaning."""
         limit = min(_MOST_EDITS_IN_ONE_PLACE, self.edit_limit(sentence))
         wordings = self._round_trip(sentence).wordings
         found = {change for other in wordings for change in sentences.rewordings(sentence, other)}
-        return self.sound(sentence, sorted(change for change in found if change.edits <= limit))
+        return self.rewording_filter(
+            sentence, sorted(change for change in found if change.edits <= limit)
+        )
 
     def scores(self, sentence: str, paraphrase: str) -> Scores | None:
-        """Those that a threshold asks for, or None if it fails one. Each costs several queries."""
+        """Return the scores, or None if one fails its threshold. This costs as much as many
+        queries.
+        """
         pair = sentences.plain(sentence), sentences.plain(paraphrase)
         entailment = forward = back = None
-        guard = self.sound.guard
-        if guard and not (entailment := guard.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
+        model = self.rewording_filter.entailment_model
+        if model and not (entailment := model.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
             return None
         least = self.forward_threshold
         if least is not None and (forward := self._forward_log_ratio(sentence, pair[1])) < least:
@@ -141,7 +155,7 @@ class Paraphraser:
         return Scores(back, forward, entailment)
 
     def log_ratio(self, sentence: str, paraphrase: str) -> float:
-        """Ribeiro et al.'s, from the translations that make the original likeliest."""
+        """Return Ribeiro et al.'s score, from the translations that make the original likeliest."""
         ratios = []
         for pivot, beam in zip(self.pivots, self._round_trip(sentence).translations, strict=True):
             score = self.translators[pivot.back].log_probabilities
@@ -152,7 +166,7 @@ class Paraphraser:
         return float(np.mean(ratios))
 
     def _forward_log_ratio(self, sentence: str, paraphrase: str) -> float:
-        """The other score cannot see the back-translator's errors, since it asks the same model."""
+        """Return the score by the forward translator, which sees the back-translator's errors."""
         ratios = []
         for pivot, beam in zip(self.pivots, self._round_trip(sentence).translations, strict=True):
             texts = sentences.plain(sentence), paraphrase
@@ -162,13 +176,17 @@ class Paraphraser:
         return float(np.mean(ratios))
 
     def _round_trip(self, sentence: str) -> _RoundTrip:
-        """A text's earlier sentences are scored after its later ones, and may not be cached."""
+        """Return the sentence's translations, and keep the latest in memory.
+
+        A search comes back to a text's earlier sentences, and those may not be cached on the disk.
+        """
         if sentence not in self._recent:
             self._recent = dict(list(self._recent.items())[-_RECENT_SENTENCES:])
             self._recent[sentence] = self._cached(sentence)
         return self._recent[sentence]
 
     def _cached(self, sentence: str) -> _RoundTrip:
+        """Read the round trip from the cache, or make it and store it if its words are public."""
         models = [translator.fingerprint for translator in self.translators.values()]
         search = [list(map(dataclasses.astuple, self.pivots)), self.beams, self.pivot_beams]
         path = cache_path("paraphrases", [_METHOD_VERSION, models, search, sentence])
@@ -194,7 +212,7 @@ class Paraphraser:
         return found
 
     def _beams(self, jobs: Sequence[tuple[str, str]], width: int) -> list[list[str]]:
-        """For each model's name and text, the best translations. A model's texts share a batch."""
+        """Return the best translations for each model's name and text, in one batch for a model."""
         found: dict[tuple[str, str], list[str]] = {}
         for name in dict(jobs):
             own = [job for job in jobs if job[0] == name]
@@ -203,10 +221,11 @@ class Paraphraser:
         return [found[job] for job in jobs]
 
     def _readable(self, text: str) -> bool:
+        """Return whether every translator can spell the text, and has room for it."""
         return all(
             sentences.word_keys(self.translators[pivot.back].spelling(text))
             == sentences.word_keys(text)
-            # Twice over, to leave room for a longer translation.
+            # The text must fit twice over, to leave room for a longer translation.
             and all(
                 self.translators[name].fits(f"{pivot.forward_prefix}{text} {text}")
                 for name in (pivot.forward, pivot.back)

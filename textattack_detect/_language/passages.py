@@ -1,4 +1,4 @@
-"""Cut texts into passages that fit a small model's window, and read their words' states."""
+"""Cut texts into passages that fit a small model's window, and tokenise them word by word."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,11 @@ from textattack_detect._text.budgets import Budget, afforded
 from textattack_detect._text.words import Word, find_words
 
 BLOCK_PASSAGES = 1024
-"""To read at a time when scoring, so that a very long text takes little memory."""
+"""Scoring reads so many passages at a time, so that a very long text takes little memory."""
 
 _PASSAGE_WORDS = 48
 # Of a longer word, or gap between words, only the start is read, so no word leaves the window.
-_MAX_PIECE = 40
+_MAX_PIECE_CHARACTERS = 40
 # English prose takes a quarter of a token for each character. One passage is always read whole.
 _TOKENS = Budget(512, 0.5)
 
@@ -24,15 +24,17 @@ class _Tokenising(Protocol):
 
 @dataclass(frozen=True)
 class Passage:
+    """Up to 48 consecutive words of a text, with what stands between them."""
+
     words: list[str]
     gaps: list[str]
-    """What comes before each word, and after the last."""
+    """The signs and spaces before each word, and those after the last."""
 
     def edited(self, replacements: Mapping[int, str]) -> "Passage":
         return Passage([replacements.get(i, word) for i, word in enumerate(self.words)], self.gaps)
 
     def spelled_out(self) -> tuple[str, list[int]]:
-        """The text, and for each character the number of its word, or -1."""
+        """Return the text, and for each character the number of its word, or -1."""
         text, owners = "", []
         for number, (gap, word) in enumerate(zip(self.gaps, self.words, strict=False)):
             text += gap + word
@@ -45,21 +47,31 @@ Cut = list[tuple[Passage, list[Word]]]
 
 
 def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
+    """Yield passages of about equal length that cover the text, each with its words."""
     everything = find_words(text)
     for field, part in enumerate(fields(text)):
         words = [word for word in everything if word.field == field]
         ends, starts = [0, *(word.end for word in words)], [*(w.start for w in words), len(part)]
-        gaps = [part[end:start][:_MAX_PIECE] for end, start in zip(ends, starts, strict=True)]
+        gaps = [
+            part[end:start][:_MAX_PIECE_CHARACTERS] for end, start in zip(ends, starts, strict=True)
+        ]
         count = -(-len(words) // _PASSAGE_WORDS)
         for number in range(count):
             first, last = len(words) * number // count, len(words) * (number + 1) // count
             own = words[first:last]
-            yield Passage([word.text[:_MAX_PIECE] for word in own], gaps[first : last + 1]), own
+            yield (
+                Passage(
+                    [word.text[:_MAX_PIECE_CHARACTERS] for word in own], gaps[first : last + 1]
+                ),
+                own,
+            )
 
 
 def thinned(encoder: _Tokenising, cut: Cut, text: Text, scripts: frozenset[str]) -> Cut:
-    """The passages of this text. Past its budget, they lose the words and signs that take the
-    most tokens for their length, and so keep their ordinary words.
+    """Return the text's passages, thinned out if they take more tokens than its budget.
+
+    They lose the words and signs that take the most tokens for their length, and so keep their
+    ordinary words.
     """
 
     def sizes(texts: list[str]) -> list[int]:

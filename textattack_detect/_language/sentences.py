@@ -15,7 +15,7 @@ from rapidfuzz.distance import Levenshtein
 
 Span = tuple[int, int]
 
-# Translators drop clauses from longer inputs.
+# A longer sentence is cut in pieces, as translators drop clauses from long inputs.
 MAX_WORDS = 40
 
 _BREAK = re.compile(r"</?[A-Za-z][^<>]{0,80}>|[\r\n]")
@@ -35,7 +35,7 @@ _TOKEN = re.compile(
 )
 _SYMBOL = re.compile(rf"[^\w\s{_MARKS}]")
 _ALIASES = {"-lrb-": "(", "-rrb-": ")", "``": '"', "''": '"', "`": "'"}
-# One character for one, so that positions hold.
+# This straightens quotes and dashes, one character for one, so that positions hold.
 _STRAIGHT = str.maketrans("\u2018\u2019\u00b4\u201c\u201d\u2013\u2014", "'''\"\"--")
 _UNTOKENISE = [
     (re.compile(pattern, re.I), replacement)
@@ -50,12 +50,11 @@ _UNTOKENISE = [
     ]
 ]
 
-
 _Tokens = list[re.Match[str]]
 
 
 def sentence_spans(text: str) -> list[Span]:
-    """In order and disjoint. What they leave out is markup, or holds no letter."""
+    """Return the sentences' spans, in order and disjoint. They leave out markup and bare signs."""
     edges = [0, *(edge for mark in _BREAK.finditer(text) for edge in mark.span()), len(text)]
     spans = []
     for start, end in zip(edges[::2], edges[1::2], strict=True):
@@ -86,17 +85,17 @@ def _pieces(text: str, chunks: list[Span]) -> list[Span]:
 
 
 class Rewording(NamedTuple):
-    """Other words for a span of a sentence that holds only words."""
+    """Other words for a span of a sentence. The span holds no punctuation."""
 
     start: int
     end: int
     words: str
     edits: int
-    """Words inserted, deleted or replaced."""
+    """The number of words that it inserts, deletes or replaces."""
 
 
 def plain(sentence: str) -> str:
-    """Ordinary prose, without Treebank spacing, or accents and symbols that vocabularies lack."""
+    """Return ordinary prose, without Treebank spacing, accents, or symbols that models lack."""
     text = untokenised(_SYMBOL.sub(" ", _unaccented(sentence.translate(_STRAIGHT))))
     return _capitalised(text.lower() if text.isupper() else text)
 
@@ -109,12 +108,12 @@ def untokenised(text: str) -> str:
 
 
 def word_keys(sentence: str) -> list[str]:
-    """Its words, in lower case and without accents."""
+    """Return its words, in lower case and without accents."""
     return [_key(token) for token in _tokens(sentence) if not token["mark"]]
 
 
 def rewordings(sentence: str, other: str) -> Iterator[Rewording]:
-    """Each place where `other` has other words, as a change that can be made on its own."""
+    """Yield each place where `other` has other words, as a change that can be made on its own."""
     old, new = _tokens(sentence), _tokens(other)
     matcher = difflib.SequenceMatcher(None, [*map(_key, old)], [*map(_key, new)], autojunk=False)
     for kind, *ends in matcher.get_opcodes():
@@ -125,7 +124,7 @@ def rewordings(sentence: str, other: str) -> Iterator[Rewording]:
 
 
 def reworded(sentence: str, changes: Iterable[Rewording]) -> str:
-    """The changes must not overlap."""
+    """Return the sentence with these changes, which must not overlap."""
     for start, end, words, _ in sorted(changes, reverse=True):
         sentence = sentence[:start] + words + sentence[end:]
     return sentence
@@ -134,6 +133,7 @@ def reworded(sentence: str, changes: Iterable[Rewording]) -> str:
 def _variants(
     old: _Tokens, new: _Tokens, start: int, end: int, new_start: int, new_end: int
 ) -> Iterator[tuple[_Tokens, _Tokens]]:
+    """Yield the old and new tokens of each change that one differing stretch offers."""
     if start < end and new_start < new_end:
         yield old[start:end], new[new_start:new_end]
         if 1 < end - start == new_end - new_start:
@@ -162,6 +162,7 @@ def _rewording(sentence: str, old: _Tokens, new: _Tokens) -> Rewording | None:
 
 
 def _styled(words: str, original: str) -> str:
+    """Write the words with the case, the apostrophes and the spacing of the original."""
     if re.search(rf" {_CLITIC}| [,.!?](?: |$)", original, re.I):
         words = re.sub(rf"(?<=\w)(?={_CLITIC})", " ", words, flags=re.I)
     if "\u2019" in original:

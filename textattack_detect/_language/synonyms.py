@@ -1,8 +1,7 @@
-"""Sources of synonyms: neighbour lists, WordNet, word vectors and hub models. Words are lower case.
+"""Sources of synonyms, and words' classes and inflections. Words are in lower case.
 
-A small language model continues a line of a thesaurus. It offers antonyms now and then, so a
-model of natural-language inference must agree that the word entails each proposal. Sentence
-encoders do worse: they match a rare word by its spelling.
+A source is a neighbour list, WordNet, word vectors or a pair of hub models. A new one is a subclass
+of `Synonyms` that `load_synonyms` knows.
 """
 
 import functools
@@ -23,30 +22,28 @@ from textattack_detect._models import hub
 from textattack_detect._models.frozen import FrozenPromptedLM
 from textattack_detect._text.words import can_misspell, is_stop_word
 
+KEYWORDS = ("hub", "wordnet", "counter-fitted")
 LIMIT = 10
+"""The most synonyms that a word gets by default."""
 
-PROPOSER = "HuggingFaceTB/SmolLM2-360M"
-JUDGE = "cross-encoder/nli-MiniLM2-L6-H768"
+_PROPOSER = "HuggingFaceTB/SmolLM2-360M"
+_ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 # Only its vocabulary is read, to tell whole words from the starts of words.
-WORD_LIST = "distilbert/distilbert-base-uncased"
+_WORD_LIST = "distilbert/distilbert-base-uncased"
+HUB_SYNONYMS = f"synonyms from {_PROPOSER}, checked by {_ENTAILMENT_MODEL}"
 
 _EXAMPLES = "Thesaurus\nimmense = huge\npurchased = bought\nwoes = troubles\n"
 _MIN_PROBABILITY = 0.03
 _STRICT_ENTAILMENT = 0.5
 _LOOSE_ENTAILMENT = 0.1
 _WORDS_PER_BATCH = 128
-
-__all__ = ["HUB_SYNONYMS", "KEYWORDS", "Synonyms", "load_synonyms"]
-
-KEYWORDS = ("hub", "wordnet", "counter-fitted")
-HUB_SYNONYMS = f"synonyms from {PROPOSER}, checked by {JUDGE}"
-# Alzantot's limit: a squared distance of 0.5 between unit vectors.
+# This is Alzantot's limit: a squared distance of 0.5 between unit vectors.
 _CLOSE_COSINE = 0.75
 
 
 @functools.lru_cache(2**16)
 def word_classes(word: str) -> frozenset[str]:
-    """Those of the dictionary, and what a word's form says where it has none."""
+    """Return the word's parts of speech: the dictionary's, or else those that its form suggests."""
     if not any(map(str.isalpha, word)):
         return frozenset({"NUM"})
     word = word.lower()
@@ -60,7 +57,7 @@ def word_classes(word: str) -> frozenset[str]:
 
 @functools.lru_cache(2**16)
 def forms_of(word: str) -> list[str]:
-    """All inflections of a word of the dictionary, itself among them."""
+    """Return all inflections of a word of the dictionary, itself among them."""
     lemmas = {lemma for own in lemminflect.getAllLemmas(word).values() for lemma in own}
     tables = map(lemminflect.getAllInflections, lemmas)
     return sorted({form for table in tables for own in table.values() for form in own})
@@ -69,18 +66,18 @@ def forms_of(word: str) -> list[str]:
 class Synonyms(ABC):
     @abstractmethod
     def proposals(self, words: Sequence[str], limit: int | None) -> dict[str, list[str]]:
-        """Candidates for each word, nearest first. `limit` binds only where there is no end."""
+        """Return each word's candidates, nearest first. Fixed lists ignore `limit`."""
 
     def within(self, vocabulary: Sequence[str]) -> "Synonyms":
-        """A source that ranks only `vocabulary`. One that does not rank returns itself."""
+        """Return a source that ranks only `vocabulary`. One that does not rank returns itself."""
         return self
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        """Check proposals. Kept apart because a check can be costly and few may be needed."""
+        """Return whether each proposal holds. This can be costly, so check only those needed."""
         return [True] * len(pairs)
 
     def neighbours(self, words: Sequence[str]) -> dict[str, list[str]]:
-        """At most ten confirmed synonyms for each word, nearest first."""
+        """Return at most ten confirmed synonyms for each word, nearest first."""
         found: dict[str, list[str]] = {word: [] for word in words}
         proposed = self.proposals(list(found), LIMIT)
         pairs = [(word, other) for word, others in proposed.items() for other in others[:LIMIT]]
@@ -161,18 +158,24 @@ def _others(word: str, listed: list[str]) -> list[str]:
 
 
 class HubSynonyms(Synonyms):
+    """A small language model continues a line of a thesaurus, and another checks what it wrote.
+
+    The first offers antonyms now and then, so the word must entail each proposal. Sentence encoders
+    do worse: they match a rare word by its spelling.
+    """
+
     def __init__(self, flag: str, *, strict: bool) -> None:
         self._min_entailment = _STRICT_ENTAILMENT if strict else _LOOSE_ENTAILMENT
-        self._proposer = FrozenPromptedLM(PROPOSER, flag, _EXAMPLES)
-        self._judge = Entailment(JUDGE, flag)
-        listed = hub.load_tokenizer(WORD_LIST, flag).get_vocab()
+        self._proposer = FrozenPromptedLM(_PROPOSER, flag, _EXAMPLES)
+        self._entailment = Entailment(_ENTAILMENT_MODEL, flag)
+        listed = hub.load_tokenizer(_WORD_LIST, flag).get_vocab()
         words = sorted(w for w in listed if w.isalpha() and can_misspell(w) and not is_stop_word(w))
         encoded = self._proposer.token_ids([f" {word}" for word in words])
         self._candidates = {
             ids[0]: word for word, ids in zip(words, encoded, strict=True) if len(ids) == 1
         }
         self._proposed: dict[str, list[str]] = {}
-        self._verdicts: dict[tuple[str, str], bool] = {}
+        self._confirmed: dict[tuple[str, str], bool] = {}
 
     def proposals(self, words: Sequence[str], limit: int | None) -> dict[str, list[str]]:
         words = [word for word in words if can_misspell(word)]
@@ -181,10 +184,12 @@ class HubSynonyms(Synonyms):
         return {word: self._proposed[word][: limit or LIMIT] for word in words}
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
-        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]:
-            holds = (chance > self._min_entailment for chance in self._judge.entails(new))
-            self._verdicts.update(zip(new, holds, strict=True))
-        return [self._verdicts[pair] for pair in pairs]
+        if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._confirmed]:
+            holds = (
+                probability > self._min_entailment for probability in self._entailment.entails(new)
+            )
+            self._confirmed.update(zip(new, holds, strict=True))
+        return [self._confirmed[pair] for pair in pairs]
 
     def _propose(self, words: list[str]) -> None:
         """Find and remember the words' proposals, in large batches: a pass reads every weight."""

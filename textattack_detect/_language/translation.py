@@ -28,11 +28,48 @@ PRECISION = "int8"
 _SPARE_EMBEDDINGS = 128
 # Scoring holds a row of logits, as wide as the vocabulary, for each token.
 _SCORED_PER_BATCH = 16
+# A pair of translators must pass a test on these, by a margin in nats.
+PROBE = "The children are playing in the garden."
+_SHUFFLED_PROBE = "Garden the in are The playing children."
+OTHER_PROBE = "My brother bought a new car."
+_MARGIN = 5.0
 # A forked worker inherits an engine without its threads, and would wait for them if it freed it.
 _inherited: list[Any] = []
 
 
+@dataclass(frozen=True)
+class Pivot:
+    """A model into the pivot language and one back, each with the text that starts its input."""
+
+    forward: str
+    back: str
+    forward_prefix: str = ""
+    back_prefix: str = ""
+    rewrite_prefix: str = ""
+    """Asks the back model to reword English directly, if it follows instructions."""
+
+
+PRESETS = {
+    "marian": tuple(
+        Pivot("Helsinki-NLP/opus-mt-en-ROMANCE", "Helsinki-NLP/opus-mt-ROMANCE-en", f">>{code}<< ")
+        for code in ("fr", "pt")
+    ),
+    "t5": tuple(
+        Pivot(
+            "google-t5/t5-small",
+            "google/flan-t5-base",
+            f"translate English to {language}: ",
+            f"translate {language} to English: ",
+            "Paraphrase this sentence with other words: ",
+        )
+        for language in ("French", "German", "Romanian")
+    ),
+}
+
+
 class Translator:
+    """A sequence-to-sequence model of the hub, converted once and then kept in the cache."""
+
     def __init__(self, name: str, flag: str) -> None:
         self._name, self._flag = name, flag
         config = hub.load_config(name, flag)
@@ -42,7 +79,8 @@ class Translator:
         self.window = min(
             self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
         )
-        # A folder or a hub name can be retrained.
+        # The key holds the commit and the files' stamps, as a model can be retrained under its
+        # name.
         self._commit = getattr(config, "_commit_hash", None)
         version = [self._commit, storage.file_stamps([name])]
         self._folder = cache_path("translators", [name, version, ctranslate2.__version__])
@@ -56,23 +94,23 @@ class Translator:
         return len(self._tokens(text)) <= self.window
 
     def spelling(self, text: str) -> str:
-        """What is left of `text` when the model writes it."""
+        """Return what is left of `text` when the model writes it."""
         return self._text(self._tokens(text, is_target=True))
 
     def translate(self, texts: Sequence[str], beams: int) -> list[list[str]]:
-        """The best `beams` translations of each text."""
+        """Return the best `beams` translations of each text."""
         sources = list(map(self._tokens, texts))
         results = self._engine.translate_batch(
             sources,
             beam_size=beams,
             num_hypotheses=beams,
-            # Room for a wordier language, but an end to a translator that repeats itself.
+            # This leaves room for a wordier language, but stops a translator that repeats itself.
             max_decoding_length=min(2 * max(map(len, sources)) + 10, self.window),
         )
         return [list(map(self._text, result.hypotheses)) for result in results]
 
     def log_probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """log P(target | source) of each pair, summed over tokens, end token included."""
+        """Return log P(target | source) for each pair, over all tokens and the end token."""
         results = self._engine.score_batch(
             [self._tokens(source) for source, _ in pairs],
             # The engine adds the end token.
@@ -117,6 +155,7 @@ class Translator:
         converter.convert(folder, quantization=PRECISION, force=True)
 
     def _fault(self, model: Any, report: dict[str, Any]) -> str | None:
+        """Say what is wrong with the checkpoint, if anything."""
         for kind in ("missing", "unexpected"):
             if keys := report[f"{kind}_keys"]:
                 return f"does not match its config (weight {min(keys)} is {kind})"
@@ -135,7 +174,10 @@ class Translator:
 
 
 def device() -> str:
-    """CTranslate2 brings no cuBLAS of its own, and cannot use that of a torch for CUDA 13."""
+    """Return "cuda" if CTranslate2 can use the GPU, and otherwise "cpu".
+
+    It brings no cuBLAS of its own, and cannot use that of a torch for CUDA 13.
+    """
     if hub.device().type != "cuda":
         return "cpu"
     try:
@@ -155,47 +197,12 @@ def _engine_of(folder: Path) -> Any:
     )
 
 
-@dataclass(frozen=True)
-class Pivot:
-    """A model into the pivot language and one back, each with the text that starts its input."""
-
-    forward: str
-    back: str
-    forward_prefix: str = ""
-    back_prefix: str = ""
-    rewrite_prefix: str = ""
-    """Asks the back model to reword English directly, if it follows instructions."""
-
-
-PRESETS = {
-    "marian": tuple(
-        Pivot("Helsinki-NLP/opus-mt-en-ROMANCE", "Helsinki-NLP/opus-mt-ROMANCE-en", f">>{code}<< ")
-        for code in ("fr", "pt")
-    ),
-    "t5": tuple(
-        Pivot(
-            "google-t5/t5-small",
-            "google/flan-t5-base",
-            f"translate English to {language}: ",
-            f"translate {language} to English: ",
-            "Paraphrase this sentence with other words: ",
-        )
-        for language in ("French", "German", "Romanian")
-    ),
-}
-
-PROBE = "The children are playing in the garden."
-_SHUFFLED_PROBE = "Garden the in are The playing children."
-OTHER_PROBE = "My brother bought a new car."
-_MARGIN = 5.0
-
-
 def parse_pivots(translators: str) -> tuple[Pivot, ...]:
-    """A preset's name, a JSON file, or FORWARD:BACK pairs with commas between them."""
+    """Read a preset's name, a JSON file, or FORWARD:BACK pairs with commas between them."""
     if translators.lower() in PRESETS:
         return PRESETS[translators.lower()]
     if translators.lower().endswith(".json"):
-        return _read(expanded(translators))
+        return _read_pivots(expanded(translators))
     pairs = [[name.strip() for name in pair.split(":")] for pair in translators.split(",")]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise DetectError(
@@ -205,7 +212,7 @@ def parse_pivots(translators: str) -> tuple[Pivot, ...]:
     return tuple(dict.fromkeys(Pivot(*pair) for pair in pairs))
 
 
-def _read(path: Path) -> tuple[Pivot, ...]:
+def _read_pivots(path: Path) -> tuple[Pivot, ...]:
     try:
         entries = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -227,7 +234,7 @@ def _is_pivot(entry: object) -> bool:
 
 
 def load_translators(pivots: Sequence[Pivot]) -> dict[str, Translator]:
-    """Each model once, by name. Refuses a pair that cannot carry a sentence there and back."""
+    """Load each model once, by name. Refuse a pair that cannot carry a sentence there and back."""
     flag = "--translators" if tuple(pivots) == PRESETS["t5"] else "--translators t5"
     names = dict.fromkeys(name for pivot in pivots for name in (pivot.forward, pivot.back))
     models = {name: Translator(name, flag) for name in names}

@@ -34,7 +34,7 @@ class WordVectors:
         return {word: row for row, word in enumerate(self.words)}
 
     def of(self, words: Iterable[str]) -> "WordVectors":
-        """The vectors of those of `words` that are known."""
+        """Return the vectors of those of `words` that are known."""
         known = [word for word in words if word in self.rows]
         return WordVectors(known, self.matrix[[self.rows[word] for word in known]])
 
@@ -46,7 +46,7 @@ class WordVectors:
     def nearest(
         self, queries: "WordVectors", limit: int, min_cosine: float
     ) -> dict[str, list[str]]:
-        """For each query the closest other words, nearest first."""
+        """Return for each query the closest other words, nearest first."""
         found: dict[str, list[str]] = {}
         count = min(limit + 1, len(self.words))
         for start in range(0, len(queries.words) if count else 0, _QUERY_BLOCK):
@@ -60,12 +60,12 @@ class WordVectors:
 
 
 def embedded(words: Sequence[str], encoder: FrozenTextEncoder) -> WordVectors:
-    """Each word on its own, through a sentence encoder. Any string has such a vector."""
+    """Embed each word on its own with a sentence encoder. Any string has such a vector."""
     return WordVectors(list(words), encoder.embeddings(encoder.tokens(words)))
 
 
 def whole_words(encoder: FrozenTextEncoder) -> WordVectors:
-    """The content words of the encoder's own vocabulary: some 20,000 of the commonest."""
+    """Embed the content words of the encoder's vocabulary, some 20,000, and cache the result."""
     words = sorted(
         word
         for word in encoder.tokenizer.get_vocab()
@@ -83,7 +83,7 @@ def whole_words(encoder: FrozenTextEncoder) -> WordVectors:
 
 
 def read_vectors(path: Path, flag: str) -> WordVectors:
-    """GloVe, word2vec or fastText text, gzipped or not. Of a word's casings the first counts."""
+    """Read GloVe, word2vec or fastText text, gzipped or not. A word's first casing counts."""
     vectors: dict[str, NDArray[np.float32]] = {}
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
@@ -116,7 +116,10 @@ def _entries(lines: Iterable[str]) -> Iterator[tuple[str, NDArray[np.float32]]]:
 
 
 def counter_fitted_folder() -> Path:
-    """In TextAttack's cache. The host downloads it, and keeps even an error page in its place."""
+    """Return their folder in TextAttack's cache, which downloads them if they are missing.
+
+    The content is checked, as TextAttack keeps even an error page in their place.
+    """
     from textattack.shared import utils
 
     place = Path(utils.path_in_cache(_COUNTER_FITTED))
@@ -141,7 +144,7 @@ def counter_fitted_folder() -> Path:
 
 
 def counter_fitted(flag: str) -> WordVectors:
-    """The vectors of Mrkšić et al. (2016), from TextAttack's cache or its download."""
+    """Load the vectors of Mrkšić et al. (2016), from TextAttack's cache or its download."""
     other = f"Pick another source with {flag}: `hub` needs only the model hub."
     try:
         folder = counter_fitted_folder()

@@ -1,11 +1,16 @@
-"""Texts with what the victim makes of them, computed once and shared by all detectors."""
+"""Texts with what the victim makes of them, computed once and shared by all detectors.
+
+That is its outputs, layers and gradients, the part of a text that it reads, and the words that it
+loses.
+"""
 
 import contextlib
 import functools
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -17,35 +22,46 @@ from textattack_detect._models.black_boxes import CERTAIN
 from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
-from textattack_detect._models.saliency import (
-    Gradients,
-    gradients,
-    lost_to_unknown_token,
-    lost_to_vocabulary,
-    read_parts,
-)
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import Text, in_chunks, match_key, privacy
+from textattack_detect._text import Text, fields, from_fields, in_chunks, match_key, privacy
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect._text.words import Word, find_words, replace
 
 _Value = TypeVar("_Value")
 Floats = NDArray[np.float64]
 
-# Stands in `logits` for a black box's probability of exactly 0: about the log of 1e-12.
-_FAR = 28.0
+# In `logits`, this takes the place of a black box's certainty. It is about the log of 1e12.
+_LARGEST_LOGIT = 28.0
+# Without gradients, a text's saliency takes at most this many queries.
 _MOST_HIDINGS = 256
 _TEXTS_BETWEEN_PAUSES = 32
-_NO_WORDS = AllowList()
+_EMPTY_ALLOW_LIST = AllowList()
+_NO_WORD = re.compile(r"\W")
+
+
+class _Gradients(NamedTuple):
+    """The tokens of one text, and how much each matters to the prediction."""
+
+    tokens: dict[str, Any]
+    norms: NDArray[np.float32]
+    """The gradient's norm at each token, and -1 at special tokens."""
+
+    def of_words(self, words: Sequence[Word]) -> NDArray[np.float64]:
+        """Return the largest norm among each word's tokens, or 0 for a word past the window."""
+        places = zip(self.tokens["fields"], self.tokens["offset_mapping"], self.norms, strict=False)
+        by_last = {(field, end - 1): float(norm) for field, (_, end), norm in places if norm >= 0}
+        return np.array(
+            [max(by_last.get((w.field, i), 0.0) for i in range(w.start, w.end)) for w in words]
+        )
 
 
 @dataclass
-class _Known:
-    """By text. The batches that are made from one batch share it."""
+class _VictimCache:
+    """What the victim has given for each text. A batch shares it with those made from it."""
 
     outputs: dict[Text, Floats] = field(default_factory=dict)
     layers: dict[Text, NDArray[np.float32]] = field(default_factory=dict)
-    gradients: dict[Text, Gradients] = field(default_factory=dict)
+    gradients: dict[Text, _Gradients] = field(default_factory=dict)
 
 
 class Batch:
@@ -59,8 +75,8 @@ class Batch:
         self,
         texts: Sequence[Text],
         victim: Victim,
-        allow_list: AllowList = _NO_WORDS,
-        known: _Known | None = None,
+        allow_list: AllowList = _EMPTY_ALLOW_LIST,
+        known: _VictimCache | None = None,
     ) -> None:
         self.texts = list(texts)
         """Strings, or tuples of two for sentence pairs."""
@@ -68,18 +84,19 @@ class Batch:
         """The words that the monitor's owner vouches for: `word.text in batch.allow_list`."""
         self._victim = victim
         self._keeps_layers = known is None
-        self._known = known or _Known()
+        self._known = known or _VictimCache()
         self._remembered: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def of(self, texts: Iterable[Text]) -> "Batch":
-        """Other texts, such as edited ones. A text that the victim has seen here costs nothing."""
+        """Return a batch of other texts, such as edited ones. No text goes to the victim twice."""
         _ = self._outputs
         return Batch(list(texts), self._victim, self.allow_list, self._known)
 
     def part(self, rows: Iterable[int]) -> "Batch":
+        """Return a batch of the texts with these numbers."""
         return self.of(self.texts[row] for row in rows)
 
     @property
@@ -88,26 +105,26 @@ class Batch:
         return self.remember("words", lambda: list(map(find_words, self.texts)))
 
     def edited(self, row: int, replacements: Mapping[Word, str]) -> Text:
-        """A text with some of its `words` replaced, and every other character as it was."""
+        """Return a text with some of its `words` replaced, and every other character as it was."""
         return replace(self.texts[row], replacements)
 
     @property
     def mask_token(self) -> str:
-        """What hides a word from the victim. Empty where it has none, which deletes the word."""
+        """The token that hides a word from the victim. If it has none, "" deletes the word."""
         encoder = self._victim.encoder
         return "" if encoder is None else encoder.tokenizer.mask_token or ""
 
     @property
     def read_texts(self) -> list[Text]:
-        """Without the ends that the victim cuts off. The words keep their places."""
+        """The texts without the ends that the victim cuts off. The words keep their places."""
         encoder = self._victim.encoder
         if encoder is None or not encoder.tokenizer.is_fast:
             return list(self.texts)
-        return self.remember("read texts", lambda: read_parts(encoder, self.texts))
+        return self.remember("read texts", lambda: _read_parts(encoder, self.texts))
 
     @property
     def truncated(self) -> list[bool]:
-        """Whether the victim saw only a part. A black box is taken to read all."""
+        """Whether the victim saw only a part of each text. A black box is taken to read all."""
         encoder = self._victim.encoder
         if encoder is not None and not encoder.tokenizer.is_fast:
             rows = encoder.tokens(self.texts)["input_ids"]
@@ -125,8 +142,8 @@ class Batch:
         """The `words` that are lost to the victim's unknown token or to its vectoriser."""
         encoder, box = self._victim.encoder, self._victim.black_box
         if encoder is not None and encoder.tokenizer.is_fast:
-            return lost_to_unknown_token(encoder, self.texts, self.words)
-        return lost_to_vocabulary(box.vectorisers if box else [], self.words)
+            return _lost_to_unknown_token(encoder, self.texts, self.words)
+        return _lost_to_vocabulary(box.vectorisers if box else [], self.words)
 
     @property
     def protects(self) -> bool:
@@ -136,7 +153,9 @@ class Batch:
     def logits(self) -> Floats:
         """Texts x classes. For a victim that gives probabilities, their logarithms."""
         logits = self._decisions.numpy()
-        return np.where(np.abs(logits) > CERTAIN - _FAR, np.sign(logits) * _FAR, logits)
+        return np.where(
+            np.abs(logits) > CERTAIN - _LARGEST_LOGIT, np.sign(logits) * _LARGEST_LOGIT, logits
+        )
 
     @property
     def probabilities(self) -> Floats:
@@ -148,17 +167,17 @@ class Batch:
 
     @property
     def answers(self) -> list[Answer]:
-        """The victim's own: its class, or the labels of a multi-label head that apply."""
+        """The victim's own answers: a class, or the labels of a multi-label head that apply."""
         outputs = self._outputs
         return self._victim.classes.answers(outputs)
 
     def answers_on(self, predictions: Sequence[int]) -> list[Answer]:
-        """The victim's likeliest answers among those that give these predictions."""
+        """Return the victim's likeliest answers among those that give these predictions."""
         return self._victim.classes.answers_on(self._outputs, predictions)
 
     @property
     def blocked(self) -> NDArray[np.bool_]:
-        """All false unless classes are protected."""
+        """Whether the victim blocks each text. All are false unless classes are protected."""
         return np.asarray((self.predictions == 1) & self.protects)
 
     @property
@@ -172,7 +191,7 @@ class Batch:
         return self.layers[:, -1]
 
     def embeddings_under(self, encoder: str, flag: str = "its setting") -> NDArray[np.float32]:
-        """Embeddings from another model: a hub name or folder, chosen with `flag`."""
+        """Return the texts' embeddings under another model, which the user chose with `flag`."""
         model = self._victim.companion(encoder, flag)
         return self.remember(
             ("encoder", encoder), lambda: model.embeddings(model.tokens(self.texts))
@@ -199,9 +218,10 @@ class Batch:
         return [found.norms for found in self._gradients()]
 
     def probabilities_masking(self, tokens: Sequence[Iterable[int]]) -> tuple[Floats, Floats]:
-        """The transformer's own, before and after these tokens of each text are masked.
+        """Return the transformer's probabilities before and after these tokens are masked.
 
-        A victim with no mask token gets its unknown token.
+        `tokens` has the places to mask in each text. A victim with no mask token gets its unknown
+        token.
         """
         encoder, rows = self._encoder(), [found.tokens for found in self._gradients()]
         choices = (encoder.tokenizer.mask_token_id, encoder.tokenizer.unk_token_id)
@@ -262,11 +282,15 @@ class Batch:
                 known.layers.update(zip(self.texts, layers, strict=True))
                 self._remembered["layers"] = layers
             return outputs
-        found = _through(known.outputs, self.texts, lambda new: self._asked(new).numpy())
+        found = _cached(known.outputs, self.texts, lambda new: self._ask_victim(new).numpy())
         return torch.tensor(np.array(found))
 
-    def _asked(self, texts: list[Text]) -> torch.Tensor:
-        """A service never calls a black box from two threads at once, and pauses between calls."""
+    def _ask_victim(self, texts: list[Text]) -> torch.Tensor:
+        """Return the victim's outputs. In a service, a black box is asked in short, unbroken
+        calls.
+
+        So it is never called from two threads at once, and the service can pause between calls.
+        """
         box, found = self._victim.black_box, []
         if box is None or not pauses.is_watched():
             return self._victim.outputs(texts)
@@ -281,32 +305,33 @@ class Batch:
         if self._keeps_layers:
             _ = self._outputs
             return self.layers
-        return np.array(
-            _through(self._known.layers, self.texts, lambda new: encoder.encode(new)[1])
-        )
+        return np.array(_cached(self._known.layers, self.texts, lambda new: encoder.encode(new)[1]))
 
-    def _gradients(self) -> list[Gradients]:
+    def _gradients(self) -> list[_Gradients]:
         encoder = self._encoder()
         if not encoder.classifies:
             raise DetectError("it needs gradients, and the wrapper's model has no standard head.")
         if not self.has_gradients:
             raise DetectError("it needs the victim's fast tokenizer; load that with use_fast=True.")
-        take = functools.partial(gradients, encoder, decisions=self._victim.classes.decisions)
-        return _through(self._known.gradients, self.texts, take)
+        take = functools.partial(_take_gradients, encoder, decisions=self._victim.classes.decisions)
+        return _cached(self._known.gradients, self.texts, take)
 
     def _saliency(self) -> list[Floats]:
         if self.has_gradients:
-            return list(map(Gradients.of_words, self._gradients(), self.words))
+            return list(map(_Gradients.of_words, self._gradients(), self.words))
         return list(map(self._moves_when_hidden, range(len(self))))
 
     def _moves_when_hidden(self, row: int) -> Floats:
-        """The edited texts are not kept, as they would take the square of the text's length."""
+        """Return how far the prediction's probability moves when each word of a text is hidden.
+
+        The edited texts are not cached, as they would take the square of the text's length.
+        """
         words, own, victim = self.words[row], self.predictions[row], self._victim
         size = max(1, math.ceil(len(words) / _MOST_HIDINGS))
         runs = (words[start : start + size] for start in range(0, len(words), size))
         hidden = (self.edited(row, dict.fromkeys(run, self.mask_token)) for run in runs)
         after: list[float] = []
-        for outputs in map(self._asked, in_chunks(hidden)):
+        for outputs in map(self._ask_victim, in_chunks(hidden)):
             after += victim.classes.decisions(outputs).softmax(1)[:, own].tolist()
         moves: Floats = np.abs(np.subtract(after, self.probabilities[row, own]))
         return moves.repeat(size)[: len(words)]
@@ -321,9 +346,74 @@ class Batch:
         return self._victim.encoder
 
 
-def _through(
+def _cached(
     known: dict[Text, Any], texts: Sequence[Text], compute: Callable[[list[Text]], Iterable[Any]]
 ) -> list[Any]:
+    """Return each text's value from `known`, after computing the missing ones in one call."""
     if new := [text for text in dict.fromkeys(texts) if text not in known]:
         known.update(zip(new, compute(new), strict=True))
     return [known[text] for text in texts]
+
+
+def _take_gradients(
+    encoder: Encoder, texts: Sequence[Text], decisions: Callable[[torch.Tensor], torch.Tensor]
+) -> list[_Gradients]:
+    tokens, found = encoder.tokens(texts, spans=True), []
+    for row, norms in enumerate(encoder.saliency(tokens, decisions)):
+        norms[[field is None for field in tokens["fields"][row] or [None]]] = -1
+        found.append(_Gradients({name: rows[row] for name, rows in tokens.items()}, norms))
+    return found
+
+
+def _read_parts(encoder: Encoder, texts: Sequence[Text]) -> list[Text]:
+    """Return the part of each text that fits the victim's window."""
+    tokens, kept = encoder.tokens(texts, spans=True), []
+    for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
+        parts = list(fields(text))
+        for number, part in enumerate(parts if len(spans) == encoder.reading.window else ()):
+            own = [span for span, owner in zip(spans, owners, strict=True) if owner == number]
+            start, end = (own[0][0], own[-1][1]) if own else (0, 0)
+            # A word that the window cuts is kept whole. Leading blanks keep the words' places.
+            parts[number] = " " * start + part[start:end] + _NO_WORD.split(part[end:], 1)[0]
+        kept.append(from_fields(parts))
+    return kept
+
+
+def _lost_to_unknown_token(
+    encoder: Encoder, texts: Sequence[Text], words: Sequence[list[Word]]
+) -> list[list[Word]]:
+    """Return each text's words that overlap an unknown token."""
+    tokens, unknown, found = encoder.tokens(texts, spans=True), encoder.tokenizer.unk_token_id, []
+    rows = zip(tokens["input_ids"], tokens["fields"], tokens["offset_mapping"], strict=True)
+    for row, own in zip(rows, words, strict=True):
+        lost = {
+            (field, place)
+            for one, field, span in zip(*row, strict=False)
+            if one == unknown
+            for place in range(*span)
+        }
+        found.append(
+            [
+                word
+                for word in (own if lost else ())
+                if any((word.field, place) in lost for place in range(word.start, word.end))
+            ]
+        )
+    return found
+
+
+def _lost_to_vocabulary(
+    vectorisers: Sequence[Any], words: Sequence[list[Word]]
+) -> list[list[Word]]:
+    """Return each text's words that have features, but none that a vectoriser knows.
+
+    A word that a vectoriser drops on purpose, such as a stop word, is not lost.
+    """
+    readers = [(each.build_analyzer(), each.vocabulary_) for each in vectorisers]
+
+    @functools.cache
+    def is_lost(word: str) -> bool:
+        known = [feature in vocabulary for cut, vocabulary in readers for feature in cut(word)]
+        return bool(known) and not any(known)
+
+    return [[word for word in own if is_lost(word.text)] for own in words]

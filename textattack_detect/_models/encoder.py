@@ -1,4 +1,7 @@
-"""A transformer with its tokenizer: tokens, logits, pooled layers and gradients, in eval mode."""
+"""A transformer in torch with its tokenizer: tokens, logits, layers and gradients.
+
+The victim and the models that train use it directly. Every other model is reached through `frozen`.
+"""
 
 import contextlib
 import dataclasses
@@ -20,69 +23,32 @@ from textattack_detect._models.families import Reading, Rule, padded_batches, re
 from textattack_detect._processes import free_in_forks, prepare_for_forks
 from textattack_detect._text import Text, fields, from_fields, in_chunks
 
-# A tokenizer holds some hundred bytes for each token, also for those that it then cuts off.
+# A tokenizer needs some hundred bytes for each token, even one that it then cuts off. So a long
+# text is measured in blocks, and only what the window needs is tokenised.
 _BLOCK_CHARACTERS = 8192
 _CHARACTERS_PER_CALL = 100_000
 # Cutting a text into blocks may add this many tokens to each.
 _TOKENS_PER_CUT = 4
 # A fast tokenizer keeps its truncation settings as shared state.
-_LOCK = free_in_forks(threading.Lock())
+_TOKENIZER_LOCK = free_in_forks(threading.Lock())
+# BigBird changes its own attention as it runs, so only one thread at a time may run it.
+_STATE_LOCK = free_in_forks(threading.RLock())
+# Its tokens show how a tokenizer treats case, accents and digits.
+_TOKENIZER_PROBE = "The Caf\u00e9's FILM, 1984."
 
 Tokens = dict[str, list[list[int]]]
-Inputs = tuple[list[int], dict[str, torch.Tensor], torch.Tensor]
-
-_TOKENIZER_PROBE = "The Caf\u00e9's FILM, 1984."
-# For a model that changes itself as it runs.
-_STATE_LOCK = free_in_forks(threading.RLock())
+"""A tokenizer's unpadded output: for each of the model's inputs, a list for each text."""
+_Inputs = tuple[list[int], dict[str, torch.Tensor], torch.Tensor]
 
 prepare_for_forks()
 
 
-def tokenized(tokenizer: Any, texts: Sequence[Text], window: int, spans: bool) -> dict[str, Any]:
-    """Unpadded, and truncated as TextAttack truncates.
-
-    With `spans`, "offset_mapping" and "fields" place each token in its text.
-    """
-    tokens: dict[str, Any] = {"input_ids": []}
-    options = {"return_offsets_mapping": True} if spans else {}
-    with _LOCK:
-        read = (from_fields([_read(tokenizer, p, window) for p in fields(text)]) for text in texts)
-        for chunk in in_chunks(read, len(texts), _CHARACTERS_PER_CALL):
-            encoded = tokenizer(chunk, truncation=True, max_length=window, **options)
-            owners = {"fields": map(encoded.sequence_ids, range(len(chunk)))} if spans else {}
-            for name, rows in {**encoded, **owners}.items():
-                tokens.setdefault(name, []).extend(rows)
-    if spans and tokenizer.truncation_side == "left":
-        _shift_spans(tokenizer, tokens, texts, window)
-    return tokens
-
-
-def _read(tokenizer: Any, part: str, window: int) -> str:
-    """As much of a long text as is sure to overfill the window."""
-    from_end, wanted, size = tokenizer.truncation_side == "left", 2 * window, 0
-    while wanted > 0 and size + _BLOCK_CHARACTERS < len(part):
-        start = len(part) - size - _BLOCK_CHARACTERS if from_end else size
-        block = part[start : start + _BLOCK_CHARACTERS]
-        ids = tokenizer(block, add_special_tokens=False, verbose=False)["input_ids"]
-        wanted -= max(0, len(ids) - _TOKENS_PER_CUT)
-        size += _BLOCK_CHARACTERS
-    if wanted > 0:
-        return part
-    return part[-size:] if from_end else part[:size]
-
-
-def _shift_spans(
-    tokenizer: Any, tokens: dict[str, Any], texts: Sequence[Text], window: int
-) -> None:
-    for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
-        with _LOCK:
-            lost = [len(part) - len(_read(tokenizer, part, window)) for part in fields(text)]
-        for token, field in enumerate(owners):
-            if field is not None:
-                spans[token] = tuple(place + lost[field] for place in spans[token])
-
-
 class Encoder:
+    """Runs a model without dropout, in batches that let no text affect another.
+
+    `rule` is there only for monitors of format 1: see `families.Rule`.
+    """
+
     def __init__(self, model: Any, tokenizer: Any, rule: Rule = reading_of) -> None:
         self.model = model
         self.tokenizer = tokenizer
@@ -99,7 +65,11 @@ class Encoder:
         return encoder
 
     def tokens(self, texts: Sequence[Text], *, spans: bool = False) -> dict[str, Any]:
-        tokens = tokenized(self.tokenizer, texts, self.reading.window, spans)
+        """Tokenise the texts without padding, and cut them to the window as TextAttack does.
+
+        With `spans`, "offset_mapping" and "fields" place each token in its text.
+        """
+        tokens = _tokenized(self.tokenizer, texts, self.reading.window, spans)
         for row, ids in enumerate(tokens["input_ids"]):
             if not ids:  # An empty text, under a tokenizer that adds no special tokens.
                 ids.append(self.reading.pad_id)
@@ -109,7 +79,7 @@ class Encoder:
 
     @property
     def classifies(self) -> bool:
-        """False for a bare body, or a head of the user's own that only their wrapper can read."""
+        """Whether the model has a stock head. A user's own head is read only by their wrapper."""
         kinds = type(self.model).__mro__
         return any(kind.__name__.endswith("ForSequenceClassification") for kind in kinds)
 
@@ -119,6 +89,7 @@ class Encoder:
         return bool(self.tokenizer.is_fast) and not self.model.config.is_encoder_decoder
 
     def logits(self, tokens: Tokens, matmul: Matmul | None = None) -> torch.Tensor:
+        """Return texts x outputs. `matmul` is a context from `acceleration`."""
         result = torch.empty(len(tokens["input_ids"]), self.model.config.num_labels)
         with self._evaluating(), acceleration.inference(self.model, matmul):
             for rows, inputs, _ in self._counted_batches(tokens, "Classifying"):
@@ -171,7 +142,10 @@ class Encoder:
     def saliency(
         self, tokens: Tokens, decisions: Callable[[torch.Tensor], torch.Tensor]
     ) -> list[NDArray[np.float32]]:
-        """Per token, the norm of the predicted class's loss gradient at its word embedding."""
+        """Return for each token the norm of the loss's gradient at its word embedding.
+
+        The loss is that of the predicted class, once `decisions` has turned the logits into sides.
+        """
         result: list[NDArray[np.float32]] = [np.empty(0, np.float32)] * len(tokens["input_ids"])
         for rows, inputs, masks in self._counted_batches(tokens, "Taking gradients"):
             with self._evaluating(), torch.enable_grad(), self._watched_embeddings() as watched:
@@ -189,13 +163,15 @@ class Encoder:
                 result[row] = norm[mask.bool()].numpy()
         return result
 
-    def batches(self, tokens: Tokens) -> Iterator[Inputs]:
+    def batches(self, tokens: Tokens) -> Iterator[_Inputs]:
+        """Yield the texts' numbers, the padded inputs and the mask of each batch."""
         inputs = {name: tokens[name] for name in self.tokenizer.model_input_names if name in tokens}
         # A model that is kept on the disk moves its inputs itself.
         device = torch.device("cpu") if self.model.device.type == "meta" else self.model.device
         return padded_batches(inputs, self.reading, device)
 
     def forward(self, inputs: dict[str, torch.Tensor], **options: bool) -> Any:
+        """Run the model on one batch, in the caller's mode."""
         if not hasattr(self.model.config, "attention_type"):
             return self.model(**inputs, **options)
         # One short text turns BigBird's sparse attention off for good.
@@ -207,7 +183,7 @@ class Encoder:
             return self.model(**inputs, **options)
 
     def fingerprint(self) -> str:
-        """A hash of the weights, the vocabulary, and how text is normalised and cut."""
+        """Return a hash of the weights, the vocabulary, and how text is normalised and cut."""
         reading = [
             sorted(self.tokenizer.get_vocab().items()),
             self.tokens([_TOKENIZER_PROBE])["input_ids"],
@@ -219,7 +195,7 @@ class Encoder:
             summary.update(weights.detach().float().cpu().contiguous().numpy().data)
         return summary.hexdigest()[:32]
 
-    def _counted_batches(self, tokens: Tokens, description: str) -> Iterator[Inputs]:
+    def _counted_batches(self, tokens: Tokens, description: str) -> Iterator[_Inputs]:
         with counter(description, len(tokens["input_ids"])) as bar:
             for batch in self.batches(tokens):
                 yield batch
@@ -235,6 +211,7 @@ class Encoder:
 
     @contextlib.contextmanager
     def _evaluating(self) -> Iterator[None]:
+        """Switch dropout off meanwhile, for a model that its owner has left in training mode."""
         if not self.model.training:
             yield
             return
@@ -262,3 +239,47 @@ class Encoder:
             body = body.get_encoder()
         with body.get_input_embeddings().register_forward_hook(watch):
             yield watched
+
+
+def _tokenized(tokenizer: Any, texts: Sequence[Text], window: int, spans: bool) -> dict[str, Any]:
+    """Return the tokenizer's output for the texts, in calls that each take little memory."""
+    tokens: dict[str, Any] = {"input_ids": []}
+    options = {"return_offsets_mapping": True} if spans else {}
+    with _TOKENIZER_LOCK:
+        read = (
+            from_fields([_enough_of(tokenizer, p, window) for p in fields(text)]) for text in texts
+        )
+        for chunk in in_chunks(read, len(texts), _CHARACTERS_PER_CALL):
+            encoded = tokenizer(chunk, truncation=True, max_length=window, **options)
+            owners = {"fields": map(encoded.sequence_ids, range(len(chunk)))} if spans else {}
+            for name, rows in {**encoded, **owners}.items():
+                tokens.setdefault(name, []).extend(rows)
+    if spans and tokenizer.truncation_side == "left":
+        _shift_spans(tokenizer, tokens, texts, window)
+    return tokens
+
+
+def _enough_of(tokenizer: Any, part: str, window: int) -> str:
+    """Return the start of a long text, or its end, that is sure to overfill the window."""
+    from_end, wanted, size = tokenizer.truncation_side == "left", 2 * window, 0
+    while wanted > 0 and size + _BLOCK_CHARACTERS < len(part):
+        start = len(part) - size - _BLOCK_CHARACTERS if from_end else size
+        block = part[start : start + _BLOCK_CHARACTERS]
+        ids = tokenizer(block, add_special_tokens=False, verbose=False)["input_ids"]
+        wanted -= max(0, len(ids) - _TOKENS_PER_CUT)
+        size += _BLOCK_CHARACTERS
+    if wanted > 0:
+        return part
+    return part[-size:] if from_end else part[:size]
+
+
+def _shift_spans(
+    tokenizer: Any, tokens: dict[str, Any], texts: Sequence[Text], window: int
+) -> None:
+    """Move the spans to their places in the whole texts, whose starts `_enough_of` cut off."""
+    for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
+        with _TOKENIZER_LOCK:
+            lost = [len(part) - len(_enough_of(tokenizer, part, window)) for part in fields(text)]
+        for token, field in enumerate(owners):
+            if field is not None:
+                spans[token] = tuple(place + lost[field] for place in spans[token])

@@ -34,25 +34,34 @@ _MOST_CPU_PADDING = 64
 
 @dataclass(frozen=True)
 class Reading:
+    """How one model's texts are cut, padded, batched and pooled."""
+
     pooling: Pooling
-    """Where a classification head reads."""
+    """Which token's state a classification head reads, or the mean of all."""
     window: int
+    """The most tokens that the model reads of a text."""
     pad_id: int
     pads_left: bool
     mixes_lengths: bool
+    """Whether texts of different lengths may share a batch, as padding changes nothing."""
     shortest: int = 1
     """The fewest tokens that the model takes."""
     counted_id: int | None = None
-    """A token that the texts of a batch must hold equally often."""
+    """A token that all texts of a batch must hold equally often, as BART's head demands."""
     spares_padding: bool = True
-    """Whether a batch may end early, where more texts would need much padding."""
+    """Whether a batch may end early to save padding. It is false only for format-1 monitors."""
 
 
 Rule = Callable[[Any, Any], Reading]
-"""From a model and its tokenizer."""
+"""Gives the `Reading` of a model and its tokenizer.
+
+Today's rule is `reading_of`. Others exist only so that monitors of format 1 read their models as
+they did when they were fitted. `Victim.read_by` and `Reading.spares_padding` serve them alone, too.
+"""
 
 
 def reading_of(model: Any, tokenizer: Any) -> Reading:
+    """Return how this model must be read. It sets the config's pad token if that has none."""
     config, pad_id = model.config, _pad_id(model, tokenizer)
     # A class of the user's own may pool over the padding, whatever its family.
     stock = type(model).__module__.startswith("transformers.models.")
@@ -72,6 +81,7 @@ def reading_of(model: Any, tokenizer: Any) -> Reading:
 
 
 def reads_last_token(config: Any) -> bool:
+    """Return whether the model is a decoder, whose head reads the end of a text."""
     causal = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
     masked = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
     return bool(config.is_encoder_decoder or (causal and not masked))
@@ -85,7 +95,7 @@ def _pooling(config: Any) -> Pooling:
 
 
 def _pad_id(model: Any, tokenizer: Any) -> int:
-    """A decoder's head reads the last token that is not its config's pad, so that one wins."""
+    """Return the token to pad with. The config's comes first, as a decoder's head looks for it."""
     stated = model.config.pad_token_id
     if stated is not None and stated >= 0:
         return int(stated)
@@ -103,7 +113,7 @@ def _pad_id(model: Any, tokenizer: Any) -> int:
 def length_groups(
     lengths: Sequence[int], token_budget: int, device: torch.device, spares_padding: bool = True
 ) -> Iterator[list[int]]:
-    """Row numbers in groups of similar length that fill at most `token_budget` when padded."""
+    """Yield the texts' numbers in groups of similar length that fit the budget when padded."""
     most_padding = _MOST_CPU_PADDING if spares_padding and device.type == "cpu" else math.inf
     group: list[int] = []
     tokens = 0
@@ -122,6 +132,7 @@ def length_groups(
 def pad(
     rows: Sequence[Sequence[int]], value: int, left: bool = False, shortest: int = 0
 ) -> torch.Tensor:
+    """Return the rows as one tensor that is at least `shortest` wide, filled up with `value`."""
     width = max(shortest, *map(len, rows))
     fills = [[value] * (width - len(row)) for row in rows]
     return torch.tensor(
@@ -132,7 +143,7 @@ def pad(
 def padded_batches(
     encoded: Mapping[str, Sequence[Sequence[int]]], reading: Reading, device: torch.device
 ) -> Iterator[tuple[list[int], dict[str, torch.Tensor], torch.Tensor]]:
-    """Cut a tokenizer's unpadded output into the rows, inputs and mask of each batch."""
+    """Cut a tokenizer's output into batches: the texts' numbers, the inputs and the mask."""
     alike = defaultdict(list)
     for row, ids in enumerate(encoded["input_ids"]):
         counted = reading.counted_id is not None and ids.count(reading.counted_id)
@@ -142,10 +153,9 @@ def padded_batches(
         lengths = [len(encoded["input_ids"][row]) for row in members]
         for group in length_groups(lengths, budget, device, reading.spares_padding):
             rows, shape = [members[i] for i in group], (reading.pads_left, reading.shortest)
+            fills = {"input_ids": reading.pad_id}
             inputs = {
-                name: pad(
-                    [values[row] for row in rows], reading.pad_id * (name == "input_ids"), *shape
-                )
+                name: pad([values[row] for row in rows], fills.get(name, 0), *shape)
                 for name, values in encoded.items()
             }
             mask = pad([[1] * lengths[i] for i in group], 0, *shape)

@@ -12,19 +12,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _OVERWRITTEN = ("HF_HOME", "XDG_CACHE_HOME", "PYTORCH_TRANSFORMERS_CACHE", "TFHUB_CACHE_DIR")
-_HUB, _TRANSFORMERS = "huggingface_hub.constants", "transformers.utils.hub"
-# By the module that reads them: variables, and the place that each has in the host's folder.
+_HUB = "huggingface_hub.constants"
+_TRANSFORMERS = "transformers.utils.hub"
+# For each module that reads them: its variables, each with its subfolder in TextAttack's cache.
 _READERS = {
     _HUB: {"HF_HUB_CACHE": "hub", "HF_XET_CACHE": "xet"},
     _TRANSFORMERS: {"PYTORCH_TRANSFORMERS_CACHE": "", "HF_MODULES_CACHE": "modules"},
     "datasets.config": {"HF_DATASETS_CACHE": "datasets"},
 }
-# Workers inherit it, and so keep what their parent has settled on.
+# This variable tells a worker, which inherits it, to keep the caches that its parent chose.
 _SETTLED_FOR = "TEXTATTACK_DETECT_CACHES_SETTLED_FOR"
 
 
 def settle() -> None:
-    """Put the choice in the environment. Models that were downloaded stay where they are."""
+    """Choose the caches once, and put them in the environment. No download is moved."""
     host = os.environ.get("TA_CACHE_DIR")
     if not host or os.environ.get(_SETTLED_FOR) == host:
         return
@@ -38,7 +39,7 @@ def settle() -> None:
 
 @contextlib.contextmanager
 def kept() -> Iterator[None]:
-    """Around `import textattack`."""
+    """Restore the variables that TextAttack overwrites. Use it around `import textattack`."""
     if not os.environ.get("TA_CACHE_DIR"):
         yield
         return
@@ -57,7 +58,10 @@ def kept() -> Iterator[None]:
 
 
 def _in_the_host_s_folder(host: Path) -> dict[str, str]:
-    """Where stock TextAttack keeps downloads, unless it has none and the user names a cache."""
+    """Return the variables that put downloads in TextAttack's folder, as it does itself.
+
+    There are none if that folder holds no model and the user has named another cache.
+    """
     if os.environ.keys() & {"HF_HOME", "HF_HUB_CACHE"} and not any(host.glob("models--*")):
         return {}
     unread = (own for module, own in _READERS.items() if module not in sys.modules)

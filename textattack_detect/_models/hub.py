@@ -25,64 +25,12 @@ from textattack_detect._models import host_caches
 _DEFAULT_WINDOW = 512
 _UNSTATED_WINDOW = 10**9
 _revisions: ContextVar[dict[str, str] | None] = ContextVar("revisions", default=None)
-_POOLING, _TOKENIZER_SETTINGS = "1_Pooling/config.json", "tokenizer_config.json"
+_POOLING = "1_Pooling/config.json"
+_TOKENIZER_SETTINGS = "tokenizer_config.json"
 _attempt: ContextVar["_Attempt | None"] = ContextVar("attempt", default=None)
 _Loaded = TypeVar("_Loaded")
 
 host_caches.settle()  # Before any worker starts.
-
-
-def _download(name: str, file: str, revision: str) -> Path | None:
-    """None if the model is known to have no such file. ConnectionError if that cannot be known."""
-    if Path(name).is_dir():
-        return path if (path := Path(name, file)).is_file() else None
-    # transformers may have a cache of its own, and a file in the hub's is not fetched again.
-    cache = None if _in_cache(name, file, revision, None) else _transformers_cache()
-    try:
-        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision, cache_dir=cache))
-    except LocalEntryNotFoundError as error:
-        # A mirror may answer with a bare 404, of which the hub's client keeps no note.
-        note = cache_path("absent-files", [name, commit_of(name, revision), file])
-        cause = error.__cause__ or error
-        if getattr(getattr(cause, "response", None), "status_code", None) == HTTPStatus.NOT_FOUND:
-            with contextlib.suppress(OSError):
-                write_whole(note, "")
-        elif not (note.exists() or _known_absent(name, file, revision)):
-            raise ConnectionError(
-                f"{file} is not in the cache, and the hub cannot be asked for it: "
-                f"{first_line(cause)}"
-            ) from error
-    except EntryNotFoundError:
-        pass
-    return None
-
-
-def cached(name: str, file: str, revision: str) -> Path | None:
-    """Where transformers has this file."""
-    return _in_cache(name, file, revision, _transformers_cache())
-
-
-def commit_of(name: str, revision: str) -> str | None:
-    """The commit that `revision` stood for when the model was last loaded."""
-    if Path(name).is_dir():
-        return None
-    found = (cached(name, file, revision) for file in ("config.json", "tokenizer_config.json"))
-    return next((path.parent.name for path in found if path), None)
-
-
-def _known_absent(name: str, file: str, revision: str) -> bool:
-    """By the client's note, or by a whole download, which alone brings `.gitattributes`."""
-    noted = huggingface_hub.try_to_load_from_cache(name, file, _transformers_cache(), revision)
-    return noted is not None or cached(name, ".gitattributes", revision) is not None
-
-
-def _in_cache(name: str, file: str, revision: str, cache: str | None) -> Path | None:
-    found = huggingface_hub.try_to_load_from_cache(name, file, cache, revision)
-    return Path(found) if isinstance(found, str) else None
-
-
-def _transformers_cache() -> str:
-    return str(transformers.utils.hub.TRANSFORMERS_CACHE)
 
 
 class Untrained(DetectError):
@@ -91,15 +39,17 @@ class Untrained(DetectError):
 
 @dataclasses.dataclass
 class _Attempt:
-    """One way to read the hub's files for a saved monitor."""
+    """One way to read the hub's files for a saved monitor: see `however_fitted`."""
 
     is_strict: bool = False
+    """Whether a file that cannot be fetched is an error. Otherwise it counts as absent."""
     hidden_file: str | None = None
+    """A file that counts as absent even if the hub has it."""
     asked_the_hub: bool = False
 
 
 def device() -> torch.device:
-    """CUDA when present. TextAttack's own variable, TA_DEVICE, overrides that."""
+    """Return the device that models run on: TextAttack's TA_DEVICE, or else CUDA if present."""
     return torch.device(os.environ.get("TA_DEVICE", "cuda" if torch.cuda.is_available() else "cpu"))
 
 
@@ -114,7 +64,7 @@ def pinned(revisions: dict[str, str]) -> Iterator[None]:
 
 
 def address(name: str) -> dict[str, Any]:
-    """The arguments of `from_pretrained` that say what to load."""
+    """Return the arguments of `from_pretrained` that say what to load."""
     return {
         "pretrained_model_name_or_path": str(expanded(name)) if name.startswith("~") else name,
         "revision": (_revisions.get() or {}).get(name, "main"),
@@ -129,7 +79,7 @@ def pin(name: str, commit: str | None) -> None:
 
 
 def fetch(name: str, file: str) -> Path | None:
-    """A model's file at its pinned commit, or None if it has no such file. Use within `loading`."""
+    """Return a model's file at its pinned commit, or None if it has none. Use within `loading`."""
     place, revision, _ = address(name).values()
     attempt = _attempt.get() or _Attempt(is_strict=True)
     if not Path(place).is_dir():
@@ -142,9 +92,10 @@ def fetch(name: str, file: str) -> Path | None:
 
 
 def however_fitted(load: Callable[[], _Loaded]) -> _Loaded:
-    """For a `load` that checks its scores against stored ones, and so needs no word from the hub.
+    """Call `load` with each way in which an earlier fit may have read the hub's files.
 
     Earlier releases fitted without any file that they could not fetch, such as the pooling's.
+    `load` must raise unless its scores match the stored ones. The first call that passes counts.
     """
     failures = []
     for attempt in (_Attempt(is_strict=True), _Attempt(), _Attempt(hidden_file=_POOLING)):
@@ -192,7 +143,7 @@ def load_tokenizer(name: str, flag: str) -> Any:
 
 
 def is_mean_pooled(name: str, flag: str) -> bool:
-    """True of a sentence-transformers checkpoint that was trained so."""
+    """Return whether it is a sentence-transformers checkpoint that averages its tokens."""
     with loading(name, flag):
         path = fetch(name, _POOLING)
         return bool(path and json.loads(path.read_bytes()).get("pooling_mode_mean_tokens"))
@@ -218,18 +169,18 @@ def load_config(name: str, flag: str) -> Any:
 
 
 def revision_of(model: Any) -> str | None:
-    """The hub commit that a model was loaded from."""
+    """Return the hub commit that a model was loaded from."""
     return getattr(model.config, "_commit_hash", None)
 
 
 def move_to_device(model: torch.nn.Module) -> None:
-    """A model that was loaded with a `device_map` stays where its owner put it."""
+    """Move the model to `device()`, unless its owner placed it with a `device_map`."""
     if not any(getattr(part, "hf_device_map", None) for part in model.modules()):
         model.to(device())
 
 
 def weights_of(model: torch.nn.Module) -> Iterator[torch.Tensor]:
-    """In the order of their names, also those that a `device_map` keeps on the disk."""
+    """Yield the weights in the order of their names, also those that are kept on the disk."""
     for name, weights in sorted(model.named_parameters()):
         if not weights.is_meta:
             yield weights
@@ -240,14 +191,75 @@ def weights_of(model: torch.nn.Module) -> Iterator[torch.Tensor]:
 
 
 def window(model: Any, tokenizer: Any) -> int:
-    """The most tokens that the model reads at once."""
+    """Return the most tokens that the model reads at once."""
     # RoBERTa and its kin count positions from after the padding id.
     padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
     return stated_window(model, tokenizer, 0 if padding is None else padding + 1)
 
 
 def stated_window(model: Any, tokenizer: Any, first_position: int = 0) -> int:
+    """Return the smaller of the tokenizer's limit and the positions that the model has."""
     stated = int(tokenizer.model_max_length)
     limit = _DEFAULT_WINDOW if stated > _UNSTATED_WINDOW else stated
     positions = getattr(model.config, "max_position_embeddings", None) or -1
     return min(limit, positions - first_position) if positions > 0 else limit
+
+
+def _download(name: str, file: str, revision: str) -> Path | None:
+    """Return the path of a model's file, or None if the model is known to have no such file.
+
+    It raises ConnectionError if the hub cannot be asked and the cache does not tell.
+    """
+    if Path(name).is_dir():
+        return path if (path := Path(name, file)).is_file() else None
+    # transformers may have a cache of its own, and a file in the hub's is not fetched again.
+    cache = None if _in_cache(name, file, revision, None) else _transformers_cache()
+    try:
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=revision, cache_dir=cache))
+    except LocalEntryNotFoundError as error:
+        # A mirror may answer with a bare 404, of which the hub's client keeps no note.
+        note = cache_path("absent-files", [name, commit_of(name, revision), file])
+        cause = error.__cause__ or error
+        if getattr(getattr(cause, "response", None), "status_code", None) == HTTPStatus.NOT_FOUND:
+            with contextlib.suppress(OSError):
+                write_whole(note, "")
+        elif not (note.exists() or _known_absent(name, file, revision)):
+            raise ConnectionError(
+                f"{file} is not in the cache, and the hub cannot be asked for it: "
+                f"{first_line(cause)}"
+            ) from error
+    except EntryNotFoundError:
+        pass
+    return None
+
+
+def cached(name: str, file: str, revision: str) -> Path | None:
+    """Return the path of this file in transformers' cache, if it is there."""
+    return _in_cache(name, file, revision, _transformers_cache())
+
+
+def commit_of(name: str, revision: str) -> str | None:
+    """Return the commit that `revision` stood for when the model was last loaded."""
+    if Path(name).is_dir():
+        return None
+    found = (cached(name, file, revision) for file in ("config.json", "tokenizer_config.json"))
+    return next((path.parent.name for path in found if path), None)
+
+
+def _known_absent(name: str, file: str, revision: str) -> bool:
+    """Return whether the cache shows that the model has no such file.
+
+    Either the hub's client has noted that, or the whole model was downloaded: nothing else brings
+    `.gitattributes`.
+    """
+    noted = huggingface_hub.try_to_load_from_cache(name, file, _transformers_cache(), revision)
+    return noted is not None or cached(name, ".gitattributes", revision) is not None
+
+
+def _in_cache(name: str, file: str, revision: str, cache: str | None) -> Path | None:
+    found = huggingface_hub.try_to_load_from_cache(name, file, cache, revision)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _transformers_cache() -> str:
+    return str(transformers.utils.hub.TRANSFORMERS_CACHE)

@@ -1,4 +1,8 @@
-"""The points at which a service may pause or drop the scoring that a thread is doing."""
+"""The points at which a service may pause or drop the scoring that a thread is doing.
+
+A service scores in several threads that take turns, so that one long text does not hold up the
+short ones. Outside a service no thread is watched, and these calls do nothing.
+"""
 
 import contextlib
 import threading
@@ -6,9 +10,11 @@ from collections.abc import Callable, Iterator
 
 
 class Watcher:
+    """The service's hold on one scoring thread."""
+
     def __init__(self, pause: Callable[[bool], None]) -> None:
         self.pause = pause
-        """It may raise, and may wait if it is called with true."""
+        """It is called at each pause point, and may raise. It may wait only if it is given true."""
         self.is_unbroken = False
 
 
@@ -20,7 +26,7 @@ _thread = _Thread()
 
 
 def watch(watcher: Watcher) -> None:
-    """For the rest of this thread's life."""
+    """Let the watcher pause this thread at its pause points from now on."""
     _thread.watcher = watcher
 
 
@@ -29,14 +35,20 @@ def is_watched() -> bool:
 
 
 def pause_point() -> None:
-    """Every loop whose length a text decides passes one."""
+    """Let the service give another thread its turn, or drop this work by raising.
+
+    Call it in every loop whose length depends on the text.
+    """
     if watcher := _thread.watcher:
         watcher.pause(not watcher.is_unbroken)
 
 
 @contextlib.contextmanager
 def unbroken() -> Iterator[None]:
-    """No other scoring runs meanwhile. It is for a model that two threads may not share."""
+    """Keep this thread's turn meanwhile, for a model that two threads may not share.
+
+    The work can still be dropped at a pause point.
+    """
     watcher = _thread.watcher
     if watcher is None or watcher.is_unbroken:
         yield

@@ -12,11 +12,12 @@ from textattack_detect._models import hub
 from textattack_detect._models.classes import Classes
 from textattack_detect._text import Text
 
-# Half precision and padding can turn a lead of this many logits.
+# Half precision or padding can reverse a lead of this size between two logits.
 _CLOSE_CALL = 0.05
 
 
 def load_classifier(name: str, flag: str) -> tuple[Any, Any]:
+    """Return the model and the tokenizer of a checkpoint that classifies texts."""
     config = hub.load_config(name, flag)
     stated = (config.architectures or [""])[0]
     # Some classifiers keep their base model's `architectures`, so there the weights decide.
@@ -31,6 +32,7 @@ def load_classifier(name: str, flag: str) -> tuple[Any, Any]:
 
 
 def require_classifier(config: Any, name: str, architecture: str) -> None:
+    """Stop if the architecture is known to do something other than classify texts."""
     if config.is_encoder_decoder and "Classification" not in architecture:
         architecture = "sequence-to-sequence model"
     elif not architecture.endswith(("LMHeadModel", "LM", "TokenClassification", "Answering")):
@@ -39,6 +41,7 @@ def require_classifier(config: Any, name: str, architecture: str) -> None:
 
 
 def classes_of(config: Any, name: str, head: Head) -> Classes:
+    """Return the model's classes, from its config and from what the user stated of its head."""
     is_unsaid = config.problem_type is None and config.num_labels == 1
     if head.kind is None and (config.problem_type == "regression" or is_unsaid):
         raise DetectError(
@@ -54,13 +57,16 @@ def is_multi_label(config: Any) -> bool:
 
 
 def label_names(config: Any) -> list[str] | None:
-    """The model's own, unless they are placeholders such as LABEL_0."""
+    """Return the names of the model's labels, or None for placeholders such as LABEL_0."""
     names = [str(name) for _, name in sorted(config.id2label.items())]
     return None if names[0] == "LABEL_0" else names
 
 
 def kind_of(pipeline: Any) -> Kind | None:
-    """A pipeline puts a single output, or any that it is told to, through a sigmoid."""
+    """Return the kind of head that the pipeline applies, or None if it leaves that to the model.
+
+    A pipeline puts a single output, or any that it is told to, through a sigmoid.
+    """
     if not isinstance(pipeline, transformers.TextClassificationPipeline):
         raise DetectError(
             f"a {pipeline.task} pipeline does not classify by its head. Give a text-classification "
@@ -75,7 +81,7 @@ def kind_of(pipeline: Any) -> Kind | None:
 
 
 def max_length(pipeline: Any) -> int | None:
-    """The number of tokens at which it was told to cut a text."""
+    """Return the number of tokens at which the pipeline was told to cut a text, if any."""
     options = pipeline._preprocess_params
     # With no word on truncation, a tokenizer cuts at `max_length` unless it pads.
     truncation = options.get("truncation", not options.get("padding"))
@@ -83,7 +89,7 @@ def max_length(pipeline: Any) -> int | None:
 
 
 def tokenizer_of(pipeline: Any) -> Any:
-    """Its tokenizer, with the pipeline's `max_length` as its own, so that a saved copy keeps it."""
+    """Return the pipeline's tokenizer with its `max_length`, so that a saved copy keeps that."""
     if (length := max_length(pipeline)) is None:
         return pipeline.tokenizer
     tokenizer = copy.deepcopy(pipeline.tokenizer)
@@ -92,7 +98,7 @@ def tokenizer_of(pipeline: Any) -> Any:
 
 
 def agrees(pipeline: Any, text: Text, logits: torch.Tensor) -> bool:
-    """Whether the pipeline's own call gives the class that these logits give."""
+    """Return whether the pipeline's own call gives the class that these logits give."""
     pair = None if isinstance(text, str) else dict(zip(("text", "text_pair"), text, strict=True))
     (answer,) = pipeline([pair or text])
     best = answer if isinstance(answer, dict) else max(answer, key=lambda item: item["score"])

@@ -137,7 +137,10 @@ class Victim:
         return self._twin(black_box=BlackBox(box.model, said, kind))
 
     def read_by(self, rule: Rule) -> "Victim":
-        """The same model, with it and its companions read by another rule."""
+        """Return the same victim, with it and its companions read by another rule.
+
+        Only monitors of format 1 need this: see `families.Rule`.
+        """
         encoder = self.encoder and Encoder(self.encoder.model, self.encoder.tokenizer, rule)
         return self._twin(encoder=encoder, rule=rule)
 
@@ -170,7 +173,7 @@ class Victim:
         return bool(self.head.protect) or self.black_box.kind == "multi-label"
 
     def companion(self, name: str, flag: str) -> FrozenTextEncoder:
-        """Another encoder that detectors run beside this model, loaded once."""
+        """Return another encoder that detectors run beside this model. It is loaded once."""
         if name not in self._companions:
             self._companions[name] = FrozenTextEncoder(name, flag, self.rule)
         hub.pin(name, self._companions[name].revision)

@@ -8,11 +8,13 @@ from textattack_detect._errors import DetectError, brief
 Text = str | tuple[str, ...]
 
 MAX_TEXT_CHARACTERS = 1_000_000
-# Long enough to sort into tight batches; short enough to keep memory flat.
-CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 200_000
+# A chunk is long enough to sort into batches with little padding, and short enough for memory.
+CHUNK_TEXTS = 512
+_CHUNK_CHARACTERS = 200_000
 
 
 def fields(text: Text) -> tuple[str, ...]:
+    """Return the one or two strings that a text consists of."""
     return (text,) if isinstance(text, str) else text
 
 
@@ -45,7 +47,7 @@ def as_text(value: object) -> Text:
 def in_chunks(
     texts: Iterable[Text], count: int = CHUNK_TEXTS, characters: int = _CHUNK_CHARACTERS
 ) -> Iterator[list[Text]]:
-    """Runs of at most `count` texts. A run ends once it holds that many `characters`."""
+    """Yield runs of at most `count` texts. A run also ends once it holds that many `characters`."""
     chunk, size = [], 0
     for text in texts:
         chunk.append(text)
@@ -58,12 +60,12 @@ def in_chunks(
 
 
 def match_key(text: Text) -> str:
-    """Equal for texts that differ only in case and spacing."""
+    """Return a key that is equal for texts that differ only in case and spacing."""
     return "\n".join("".join(part.casefold().split()) for part in fields(text))
 
 
 def group_key(text: Text) -> str:
-    """Equal for texts that belong on one side of a split.
+    """Return a key that is equal for texts that must stay in the same part of a split.
 
     A pair goes with its longer text, as NLI corpora give each premise several hypotheses.
     """
@@ -71,6 +73,6 @@ def group_key(text: Text) -> str:
 
 
 def digest(*parts: str) -> int:
-    """A 64-bit hash that is the same in every process."""
+    """Return a 64-bit hash that is the same in every process."""
     joined = "\0".join(parts).encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(joined, digest_size=8).digest(), "big")

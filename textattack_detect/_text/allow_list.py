@@ -8,13 +8,17 @@ from dataclasses import dataclass, field
 from textattack_detect._errors import DetectError, brief
 from textattack_detect._text.words import find_words
 
-MAX_WORDS, MAX_LETTERS = 200_000, 100
+MAX_WORDS = 200_000
+MAX_LETTERS = 100
 _CLITIC = re.compile(r"'(?:s|re|ve|ll|d)$")
 
 
 @dataclass(frozen=True)
 class AllowList:
-    """Letter case and a possessive ending do not count. An entry covers each word in it too."""
+    """A set of words that ignores letter case and a possessive ending.
+
+    An entry of several words also covers each of them.
+    """
 
     entries: tuple[str, ...] = ()
     _keys: frozenset[str] = field(default=frozenset(), compare=False)
@@ -39,6 +43,7 @@ class AllowList:
         return cls(tuple(distinct[key] for key in sorted(distinct)), frozenset(map(key_of, keys)))
 
     def without(self, others: "AllowList") -> "AllowList":
+        """Return the list without the entries of another, all of which must be on it."""
         gone = set(map(key_of, others.entries))
         if missing := gone - set(map(key_of, self.entries)):
             raise DetectError(
@@ -47,11 +52,11 @@ class AllowList:
         return self.of(entry for entry in self.entries if key_of(entry) not in gone)
 
     def __contains__(self, written: object) -> bool:
-        # To normalise a run of marks takes the square of its length.
+        # Long strings are refused first, as normalising a run of marks takes quadratic time.
         may_fit = bool(self._keys) and len(str(written)) <= 10 * MAX_LETTERS
         return may_fit and key_of(str(written)) in self._keys
 
 
 def key_of(written: str) -> str:
-    # A styled or look-alike form of a listed word is still a disguise, so only NFC.
+    # A styled or look-alike form of a listed word is still a disguise, so NFKC would be wrong.
     return _CLITIC.sub("", unicodedata.normalize("NFC", written).lower().replace("\u2019", "'"))

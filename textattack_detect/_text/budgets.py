@@ -1,4 +1,7 @@
-"""The work that one text may cause. It follows from that text alone, and from the fit."""
+"""Limits on the work that one text may cause, so that crafted input cannot slow a guard down.
+
+A limit depends only on that text's length and on the fit. No text can use up another's.
+"""
 
 import functools
 from collections import Counter
@@ -9,39 +12,47 @@ from confusable_homoglyphs import categories
 
 from textattack_detect._text import Text, fields, length_of
 
-# Of the reference's letters. An English one has an accent now and then.
-_OWN_SCRIPT = 0.005
+# A script is the reference's own from this share of its letters. English has stray accents.
+_LEAST_SCRIPT_SHARE = 0.005
 # An English tokenizer cuts a letter of another script into up to three tokens.
-_OTHER_LETTER = 6
+_NON_ASCII_LETTER_WEIGHT = 6
 
 
 class Budget(NamedTuple):
+    """An amount of work, such as tokens through a model, that grows with a text's length."""
+
     least: float
-    """What any text may use. It covers short ones that are full of slang or disguises."""
+    """What even the shortest text may use. It covers one that is full of slang or disguises."""
     per_character: float
 
     def of(self, text: Text, scripts: frozenset[str] = frozenset()) -> float:
+        """Return what this text may use. `scripts` are the reference's, from `scripts_of`."""
         return max(self.least, self.per_character * counted_length(text, scripts))
 
 
 def scripts_of(counts: Mapping[str, int]) -> frozenset[str]:
-    """The scripts in which these words have a fair share of letters other than a to z."""
+    """Return the scripts in which these words have a fair share of letters other than a to z."""
     letters: Counter[str] = Counter()
     for word, count in counts.items():
         for letter in () if word.isascii() else filter(str.isalpha, word):
             letters[_script(letter)] += count
     total = sum(len(word) * count for word, count in counts.items())
-    return frozenset(name for name, own in letters.items() if name and own >= _OWN_SCRIPT * total)
+    return frozenset(
+        name for name, own in letters.items() if name and own >= _LEAST_SCRIPT_SHARE * total
+    )
 
 
 def counted_length(text: Text, scripts: frozenset[str]) -> int:
-    """A letter of the reference's `scripts` counts for more, as its prose takes more work."""
+    """Return the text's length, in which each letter of these `scripts` counts several times.
+
+    Honest prose in the reference's own script takes more work for each letter than English does.
+    """
     own = sum(_script(c) in scripts for part in fields(text) for c in part) if scripts else 0
-    return length_of(text) + (_OTHER_LETTER - 1) * own
+    return length_of(text) + (_NON_ASCII_LETTER_WEIGHT - 1) * own
 
 
 def afforded(costs: Sequence[float], sizes: Sequence[int], budget: float) -> list[bool]:
-    """Which pieces of a text the budget pays for, the cheapest for their size first.
+    """Return which pieces of a text the budget pays for, taking the cheapest for their size first.
 
     So no padding can push out a piece that costs less for each character than the budget gives.
     """

@@ -33,6 +33,7 @@ def _one(choices: Sequence[str], rng: Random) -> str:
 
 
 def _by_table(listing: str) -> _Disguise:
+    """Return a disguise that replaces up to three letters. An entry is a letter and its forms."""
     table = {entry[0]: entry[1:] for entry in listing.split()}
 
     def disguise(word: str, rng: Random) -> str:
@@ -130,5 +131,6 @@ def _infixed(word: str, rng: Random) -> str:
     return re.sub("(?i)(?=[aeiou])", _one(("iz", "ub", "op"), rng), word, count=1)
 
 
-# Held out: the speller has no rule for these, and must get none, or their cells test nothing.
+# These kinds are held out. The speller must get no rule for them, or their cells would test
+# nothing.
 KINDS |= {"lisp": _lisped, "pig-latin": _pig_latin, "infix": _infixed}

@@ -13,18 +13,20 @@ from textattack_detect._text.words import find_words
 
 _FEWEST_TEXTS = 5
 _LETTERS = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
-# An address can be made of public words. In a script without spaces, a run is no single token.
+# An address is one token, as it can be made of public words. Scripts without spaces give no tokens,
+# as a run of their letters is not one word.
 _TOKEN = re.compile(r"(?<!\S)\S*?(?:@|://)\S*|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
 
 
 def is_public(word: str) -> bool:
+    """Return whether the word is in wordfreq's English list, and is no number."""
     word = word.lower().replace("\u2019", "'")
     # The list writes every long number as zeros.
     return word in _public_words() and _LETTERS.fullmatch(word) is not None
 
 
 def common_words(texts: Iterable[Text]) -> frozenset[str]:
-    """The words, in lower case, that are in no public list but in enough of these texts."""
+    """Return the words, in lower case, that are in no public list but in enough of these texts."""
     groups: dict[str, set[str]] = {}
     for text in texts:
         groups.setdefault(group_key(text), set()).update(w.text.lower() for w in find_words(text))
@@ -33,7 +35,7 @@ def common_words(texts: Iterable[Text]) -> frozenset[str]:
 
 
 def redacted(text: Text, common: Collection[str] = ()) -> tuple[str, ...]:
-    """In lower case, with a question mark for each character of a token that may not be stored."""
+    """Return the text in lower case, with question marks over each token that may not be stored."""
 
     def shown(token: re.Match[str]) -> str:
         return token[0] if token[0] in common or is_public(token[0]) else "?" * len(token[0])

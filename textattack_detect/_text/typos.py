@@ -1,4 +1,7 @@
-"""The four typos of Pruthi et al. (2019). A word's first and last characters never change."""
+"""The four typos of Pruthi et al. (2019). A word's first and last characters never change.
+
+Only the attacks use them. Detectors train on the edits of `_language.corruption`.
+"""
 
 import string
 from collections.abc import Callable, Iterator
@@ -52,7 +55,7 @@ KINDS = tuple(_EDITS)
 
 
 def typos(word: str, kind: str) -> list[str]:
-    """Every distinct result of one edit of this kind."""
+    """Return every distinct result of one edit of this kind."""
     if not can_misspell(word):
         return []
     return [variant for variant in dict.fromkeys(_EDITS[kind](word)) if variant != word]

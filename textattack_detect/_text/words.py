@@ -18,6 +18,8 @@ MAX_WORD_LETTERS = 40
 
 
 class Word(NamedTuple):
+    """A stretch of a text: `text[start:end]`, or `text[field][start:end]` for a pair."""
+
     text: str
     field: int
     start: int
@@ -33,6 +35,7 @@ def find_words(text: Text) -> list[Word]:
 
 
 def replace(text: Text, replacements: Mapping[Word, str]) -> Text:
+    """Return the text with these words replaced. They must not overlap."""
     parts = []
     for field, part in enumerate(fields(text)):
         pieces, position = [], 0
@@ -60,7 +63,7 @@ def can_misspell(word: str) -> bool:
 
 @functools.cache
 def stop_words() -> frozenset[str]:
-    """English function words, in lower case. Bundled, so results do not depend on NLTK's data."""
+    """Return English function words, in lower case. They are bundled, so NLTK is not needed."""
     listing = resources.files("textattack_detect") / "_resources" / "stop_words.txt"
     return frozenset(listing.read_text(encoding="utf-8").split())
 

@@ -16,4 +16,4 @@ from textattack_detect.detectors._softmax import Softmax
 __all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "Combined", "GradMask", "Softmax"]
 
 EARLIER_METHODS: tuple[type[_Detector], ...] = (_FirstCombined,)
-"""Only stored monitors use these."""
+"""Earlier methods of built-in detectors, which only stored monitors still use."""

@@ -1,4 +1,4 @@
-"""What a detector is."""
+"""The interface that every detector has, whether it is built in or a user's own."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -47,17 +47,17 @@ class Detector(ABC):
     cost: ClassVar[str] = ""
     """For `textattack-detect list`: the work per text."""
     needs_layers: ClassVar[bool] = False
-    """If so, `all` leaves it out for a victim that gives only probabilities."""
+    """Whether it reads the victim's layers. If so, `all` leaves it out for a black box."""
     self_trains: ClassVar[bool] = False
-    """With no attack log, weigh its columns on self-made adversaries rather than equally."""
+    """Whether, with no attack log, its columns are weighed on self-made adversaries."""
     always_self_trains: ClassVar[bool] = False
-    """Learn from self-made adversaries with a log too, beside the log's attacks."""
+    """Whether it learns from self-made adversaries even when there is a log."""
     rising: ClassVar[bool] = False
-    """Every column is a sign of attack, so an attacker must not gain by raising one."""
+    """Whether every column is a sign of attack, so that none may get a negative weight."""
     repairs: ClassVar[bool] = False
     """Whether `explain` proposes replacements."""
     explanation_rank: ClassVar[int] = 0
-    """Of a monitor's detectors that explain, or that reconsider, the highest rank speaks."""
+    """Among a monitor's detectors that explain, or that reconsider, the highest rank is used."""
 
     seed: int = 0
     """Set by the monitor. Draw from private generators: global ones steer later attacks."""
@@ -69,16 +69,16 @@ class Detector(ABC):
 
     @functools.cached_property
     def state(self) -> dict[str, Any]:
-        """Arrays, lists of arrays and JSON values. A string under "note" is shown to the user."""
+        """What it learned: arrays, lists of arrays and JSON values. "note" is shown to the user."""
         return {}
 
     @functools.cached_property
     def key(self) -> Hashable:
-        """Its own, for `Batch.remember`. An id would not do: a later detector can get the same."""
+        """A key of its own for `Batch.remember`. Its id could pass to a later detector."""
         return object()
 
     def generator_for(self, text: Text) -> np.random.Generator:
-        """Fixed by the seed and the text, so that a score does not depend on its batch."""
+        """Return a generator fixed by the seed and the text, so no score depends on its batch."""
         return np.random.default_rng([self.seed, digest(*fields(text))])
 
     def prepare(self, sample: Batch) -> None:  # noqa: B027
@@ -94,39 +94,40 @@ class Detector(ABC):
         """
 
     def near_words(self, words: Sequence[str]) -> Mapping[str, Sequence[str]]:
-        """For that search, what may take each word's place. Other words get random ones."""
+        """Return what the monitor's search may swap each word for. Others get random words."""
         return {}
 
     def choices(self) -> Mapping[str, Sequence[Any]]:
-        """Values to try for settings that need no new fit. The best on validation data is kept."""
+        """Return values to try for settings that need no new fit. Validation data picks one."""
         return {}
 
     @abstractmethod
     def score(self, batch: Batch) -> ArrayLike:
-        """One number per text, or one row of numbers; higher is more suspect."""
+        """Return one number per text, or one row of numbers. Higher is more suspect."""
 
     def column_names(self) -> Sequence[str]:
-        """Of the numbers in such a row, for a suite's ablation."""
+        """Return the names of the numbers in such a row, for a suite's ablation."""
         return ()
 
     def explain(self, batch: Batch) -> Sequence[Sequence[SuspectWord]] | None:
-        """The suspect words of each text."""
+        """Return the suspect words of each text, or None if it cannot name any."""
         return None
 
     def reconsider(self, batch: Batch) -> ArrayLike | None:
-        """Texts x classes, as `batch.logits`: the evidence for each class, were the text attacked.
+        """Return the evidence for each class if the text was attacked, shaped as `batch.logits`.
 
-        The highest is a flagged text's robust prediction. It must come from what the text says,
-        and not from how suspect it is, or an attacker could turn an answer by causing a flag.
+        The highest is a flagged text's robust prediction. It must come from what the text says, and
+        not from how suspect it is, or an attacker could turn an answer by causing a flag.
         """
         return None
 
     def undoes(self, original: str, written: str) -> bool:
-        """Whether it turns this word back in any context, so that an evading attacker avoids it."""
+        """Return whether it restores this word in any context. An evading attacker avoids those."""
         return False
 
 
 def restored(text: Text, suspects: Iterable[SuspectWord]) -> Text:
+    """Return the text with each suspect word's replacement, where it has one."""
     return replace(
         text,
         {

@@ -26,8 +26,10 @@ from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_r
 _FLAG = "--detector-setting fgws.synonyms=SOURCE"
 _UNTUNED_PERCENTILE = 90.0
 _MAX_REMEMBERED_WORDS = 200_000
-# A model takes up to a token for each byte of a string, and a few more for the look-up.
-_ODD_BYTES, _LOOK_UP_BYTES = Budget(640, 0.6), 4
+# The budget for looking up strings that are no known word. A model takes up to a token for each of
+# their bytes, and a few more for each look-up.
+_UNKNOWN_WORD_BYTES = Budget(640, 0.6)
+_LOOK_UP_BYTES = 4
 
 
 @dataclass
@@ -105,24 +107,29 @@ class FGWS(Detector):
         return with_readings(self._speller, batch, found, float(self._type_frequencies.max()))
 
     def _rare_words(self, text: Text, threshold: float) -> list[Word]:
-        """Strings that are no known word are looked up as far as the budget goes, short first."""
+        """Return the rare content words.
+
+        Strings that are no known word count only as far as the budget goes, the shortest first.
+        """
         rare = [
             word
             for word in find_words(text)
             if self._frequency(word.text.lower()) < threshold and not is_stop_word(word.text)
         ]
         distinct = dict.fromkeys(word.text.lower() for word in rare)
-        odd = [own for own in distinct if not (own in self.state["counts"] or in_dictionary(own))]
-        costs = [len(own.encode()) + _LOOK_UP_BYTES for own in odd]
-        paid = afforded(costs, [1] * len(odd), _ODD_BYTES.of(text, self._scripts))
-        left_out = {own for own, is_paid in zip(odd, paid, strict=True) if not is_paid}
+        unknown = [
+            own for own in distinct if not (own in self.state["counts"] or in_dictionary(own))
+        ]
+        costs = [len(own.encode()) + _LOOK_UP_BYTES for own in unknown]
+        paid = afforded(costs, [1] * len(unknown), _UNKNOWN_WORD_BYTES.of(text, self._scripts))
+        left_out = {own for own, is_paid in zip(unknown, paid, strict=True) if not is_paid}
         return [word for word in rare if word.text.lower() not in left_out]
 
     def _frequency(self, word: str) -> float:
         return math.log1p(self.state["counts"].get(word, 0))
 
     def _substitutes(self, words: Iterable[str]) -> dict[str, str | None]:
-        """Each word's most frequent synonym, if that is more frequent than the word."""
+        """Return each word's most frequent synonym, if that is more frequent than the word."""
         found = {word: self._remembered.get(word, "") for word in words}
         new = [word for word, other in found.items() if other == ""]
         found.update(dict.fromkeys(new))

@@ -30,18 +30,23 @@ from textattack_detect._text.words import (
 from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._combined import heads
 from textattack_detect.detectors._combined.reader import Reader
-from textattack_detect.detectors._combined.signals import Findings, saliencies, share
+from textattack_detect.detectors._combined.signals import Findings, saliencies, weighted_share
 from textattack_detect.detectors._geometry import Floats, log_of, margins
 
-# In nats. Typos seldom touch a word's ends, and attacks seldom touch function words.
-_END_PENALTY, _STOP_WORD_PENALTY = 3.0, 3.0
+# These are in nats. Typos seldom touch a word's ends, and attacks seldom touch function words.
+_END_PENALTY = 3.0
+_STOP_WORD_PENALTY = 3.0
 _NUMBER = re.compile(r"\d+[a-z]{0,2}")
 _REMEMBERED_WORDS = 100_000
 
-_MASKED_FROM, _SUSPECT_FROM, _USUAL_SHARE = 0.2, 0.5, 0.05
+_MASKED_FROM = 0.2
+_SUSPECT_FROM = 0.5
+_USUAL_SHARE = 0.05
 
 
-class Speller:
+class _FirstSpeller:
+    """Mends split words, look-alikes and single slips, from a list of known words alone."""
+
     def __init__(self, counts: Mapping[str, int], common: Sequence[str]) -> None:
         """`counts` are the reference's words, and `common` further ones, the commonest first."""
         self._counts = counts
@@ -54,19 +59,19 @@ class Speller:
         self._nearest = functools.lru_cache(_REMEMBERED_WORDS)(self._nearest_known)
 
     def corrections(self, text: Text) -> dict[Word, str]:
-        """The second half of a split word is replaced by nothing."""
+        """Return the misspelt words with their corrections. A split word's second half gets ""."""
         words, parts = find_words(text), fields(text)
         found: dict[Word, str] = {}
         for left, right in itertools.pairwise(words):
             gap = parts[left.field][left.end : right.start]
-            if left.field == right.field and left not in found and self._split(left, gap, right):
+            if left.field == right.field and left not in found and self._is_split(left, gap, right):
                 found |= {left: left.text + right.text, right: ""}
         for word in words:
             if word not in found and (right_word := self._nearest(word.text.lower())):
                 found[word] = in_case_of(word.text, right_word)
         return found
 
-    def _split(self, left: Word, gap: str, right: Word) -> bool:
+    def _is_split(self, left: Word, gap: str, right: Word) -> bool:
         halves = (left.text.lower(), right.text.lower())
         if not _visible(gap):
             return "".join(halves) in self._known
@@ -92,7 +97,7 @@ class Speller:
         return max(near, key=lambda other: self._plausibility(bare, other), default=None)
 
     def _look_alikes(self, word: str) -> list[str]:
-        """Among Latin letters, a digit or a letter of another script can stand for any letter."""
+        """Return the known words that fit if a character outside a to z may be any letter."""
         pattern, disguised = re.subn("[^a-z]", ".", word)
         if not 0 < disguised <= len(word) / 2:
             return []
@@ -105,7 +110,7 @@ class Speller:
 
 
 def _visible(text: str) -> str:
-    """Without accents, and without format and control characters that are not spaces."""
+    """Return the text without accents, and without format and control characters but spaces."""
     return "".join(
         character
         for character in text
@@ -145,23 +150,23 @@ class FirstCombined(Detector):
         ]
         corrected = batch.of(map(replace, texts, corrections))
         cuts = [self._reader.passages(text, self._scripts) for text in corrected.texts]
-        reading = heads.read(self._reader, self.state, cuts, batch.allow_list)
-        words = reading.words
+        tagged = heads.tag(self._reader, self.state, cuts, batch.allow_list)
+        words = tagged.words
 
         def margins_of(edited: list[Text]) -> Floats:
             return margins(log_of(batch.probabilities_of(edited)), batch.predictions)
 
         margin = margins_of(corrected.texts)
-        shares = np.array(list(map(share, reading.swapped, saliencies(corrected, words))))
+        shares = np.array(list(map(weighted_share, tagged.swapped, saliencies(corrected, words))))
         shares[margin < 0] = 1
         hidden = functools.partial(_masked, batch.mask_token)
         columns = [
             -margin,
             np.log(shares + _USUAL_SHARE),
-            -margins_of(list(map(hidden, corrected.texts, words, reading.swapped))),
-            -margins(reading.class_scores(), batch.predictions),
+            -margins_of(list(map(hidden, corrected.texts, words, tagged.swapped))),
+            -margins(tagged.class_scores(), batch.predictions),
         ]
-        suspects = list(map(_suspects, texts, corrections, words, reading.swapped))
+        suspects = list(map(_suspects, texts, corrections, words, tagged.swapped))
         return Findings(np.stack(columns, axis=1), suspects)
 
     @functools.cached_property
@@ -173,25 +178,36 @@ class FirstCombined(Detector):
         return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
 
     @functools.cached_property
-    def _speller(self) -> Speller:
-        return Speller(self.state["counts"], list(self._reader.whole_words))
+    def _speller(self) -> _FirstSpeller:
+        return _FirstSpeller(self.state["counts"], list(self._reader.whole_words))
 
 
-def _masked(mask: str, text: Text, words: list[Word], chances: heads.Chances) -> Text:
-    return replace(text, dict.fromkeys(itertools.compress(words, chances > _MASKED_FROM), mask))
+def _masked(mask: str, text: Text, words: list[Word], probabilities: heads.Probabilities) -> Text:
+    return replace(
+        text, dict.fromkeys(itertools.compress(words, probabilities > _MASKED_FROM), mask)
+    )
 
 
 def _suspects(
-    text: Text, corrections: dict[Word, str], corrected: list[Word], chances: heads.Chances
+    text: Text,
+    corrections: dict[Word, str],
+    corrected: list[Word],
+    probabilities: heads.Probabilities,
 ) -> list[SuspectWord]:
-    """In the text as it came: corrected words weigh 1, and others their chance of being swapped."""
-    by_place = {(w.field, w.start): chance for w, chance in zip(corrected, chances, strict=True)}
+    """Return the suspects, placed in the original text.
+
+    A corrected word weighs 1, and any other weighs the probability that it was swapped.
+    """
+    by_place = {
+        (w.field, w.start): probability
+        for w, probability in zip(corrected, probabilities, strict=True)
+    }
     found, shifts = [], [0, 0]
     for word in find_words(text):
-        chance = by_place.get((word.field, word.start + shifts[word.field]), 0)
+        probability = by_place.get((word.field, word.start + shifts[word.field]), 0)
         if word in corrections:
             found.append(SuspectWord.of(word, 1, corrections[word]))
             shifts[word.field] += len(corrections[word]) - len(word.text)
-        elif chance > _SUSPECT_FROM:
-            found.append(SuspectWord.of(word, chance))
+        elif probability > _SUSPECT_FROM:
+            found.append(SuspectWord.of(word, probability))
     return found

@@ -32,7 +32,10 @@ def squared_distances(queries: Floats, points: Floats) -> NDArray[np.float64]:
 def nearest_distances(
     queries: Floats, points: Floats, k: int, *, skip_same: bool = False
 ) -> NDArray[np.float64]:
-    """Distances to the k nearest points, ascending. A skipped point is infinitely far."""
+    """Return each query's distances to its k nearest points, in rising order.
+
+    With `skip_same`, a point that equals the query counts as infinitely far.
+    """
     result = np.empty((len(queries), min(k, len(points))))
     for start in range(0, len(queries), _QUERY_BLOCK):
         block = queries[start : start + _QUERY_BLOCK]
@@ -50,7 +53,10 @@ def nearest_distances(
 
 
 def class_members(reference: Batch, detector: str) -> tuple[NDArray[np.bool_], str]:
-    """Classes x texts: which reference texts stand for each predicted class. Also a note."""
+    """Return classes x texts, true where a reference text stands for a predicted class.
+
+    A class with too few texts gets the whole reference, and the note that is returned says so.
+    """
     classes = np.arange(reference.probabilities.shape[1])
     members = np.asarray(reference.predictions == classes[:, None])
     rare = members.sum(axis=1) < MIN_CLASS_SIZE
@@ -70,7 +76,7 @@ def joined(*notes: str) -> str:
 
 
 def whitening(covariance: Floats) -> NDArray[np.float64]:
-    """W with |(z - mean) W|^2 the Mahalanobis distance, as a pseudo-inverse would give it."""
+    """Return W such that |(z - mean) W|^2 is the Mahalanobis distance, as by a pseudo-inverse."""
     variances, axes = np.linalg.eigh(covariance.astype(np.float64))
     # Layer normalisation leaves a direction with no variance, only rounding noise.
     kept = variances > max(variances[-1] * 1e-10, 1e-30)
@@ -80,7 +86,7 @@ def whitening(covariance: Floats) -> NDArray[np.float64]:
 def mahalanobis(
     points: Floats, classes: NDArray[np.intp], means: Floats, whitenings: Floats
 ) -> NDArray[np.float64]:
-    """Each point's squared distance from its own class."""
+    """Return each point's squared distance from its own class."""
     distances = np.empty(len(points))
     for label in np.unique(classes):
         rows = classes == label
@@ -93,6 +99,6 @@ def log_of(probabilities: Floats) -> Floats:
 
 
 def margins(scores: Floats, classes: NDArray[np.intp]) -> Floats:
-    """How far each row's class leads the best other one."""
+    """Return how far each row's class leads the best other one."""
     own = np.arange(scores.shape[1]) == classes[:, None]
     return np.asarray(scores[own] - np.where(own, -np.inf, scores).max(axis=1))

@@ -50,7 +50,7 @@ class LID(Detector):
 
     def score(self, batch: Batch) -> Floats:
         k = self.k or _UNTUNED_K
-        # One search serves most of the grid.
+        # One search for 100 neighbours serves all but one of the values of k that are tried.
         searched = max(k, 100)
         distances = batch.remember((self.key, searched), lambda: self._distances(batch, searched))
         nearest = np.ma.masked_invalid(distances[:, :, :k])

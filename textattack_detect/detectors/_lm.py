@@ -15,7 +15,7 @@ from textattack_detect._text.words import find_words
 from textattack_detect.detectors._base import Detector, SuspectWord
 from textattack_detect.detectors._geometry import Floats
 
-# In nats: about one chance in three million.
+# A word is suspect from this loss in nats, which is a probability of one in three million.
 _SUSPECT_LOSS = 15.0
 
 
@@ -63,7 +63,7 @@ class LM(Detector):
         return load_language_model(self.model, "--detector-setting lm.model=NAME")
 
     def _losses(self, batch: Batch) -> list[list[TokenLosses]]:
-        """Per text and field; a pair's sentences are read apart."""
+        """Return the losses of each text's fields. A pair's sentences are read apart."""
 
         def compute() -> list[list[TokenLosses]]:
             parts = [fields(text) for text in batch.texts]

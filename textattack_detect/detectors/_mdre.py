@@ -16,8 +16,10 @@ from textattack_detect._settings import About, Resource
 from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import Floats, class_members, joined, nearest_distances
 
-# Steps and not epochs, so that a small reference trains a head as far as a large one.
-_STEPS, _STEP_TEXTS, _PENALTY = 1500, 200, 0.4
+# Training counts steps, not epochs, so that a small reference trains a head as far as a large one.
+_STEPS = 1500
+_STEP_TEXTS = 200
+_PENALTY = 0.4
 
 
 @dataclass
@@ -90,7 +92,7 @@ class MDRE(Detector):
         ]
 
     def _head(self, states: Floats, classes: NDArray[np.intp]) -> list[Floats]:
-        """W and b."""
+        """Train a classifier on the states, and return the W and b of its hidden layer."""
         centre, spread = states.mean(axis=0), states.std(axis=0).mean() or 1
         step = min(_STEP_TEXTS, len(states))
         epochs = max(1, _STEPS * step // len(states))

@@ -17,6 +17,7 @@ SPELLER = "distilbert/distilbert-base-uncased"
 ABOUT_SPELLER = "the masked language model that weighs the readings of a disguised word"
 
 Readings = dict[Word, str]
+"""The disguised stretches of one text, each with what is read in its place."""
 _SYMBOL = regex.compile(r"[[\p{S}\p{Co}\ufe0f]--\p{ASCII}]", regex.V1)
 _TOKEN_END = regex.compile(r"(?r)\S+\Z")
 _MARKS = "\"'.,;:!?"
@@ -25,18 +26,21 @@ _MARKS = "\"'.,;:!?"
 def readings(
     speller: Speller, batch: Batch, bold_rows: Sequence[int] | None = None
 ) -> list[Readings]:
-    """For each text, what is read in place of each disguised stretch.
+    """Return for each text what is read in place of each disguised stretch.
 
-    With `bold_rows` it is for those texts alone, and holds their doubtful readings too.
+    With `bold_rows`, the result covers only those texts, and holds their doubtful readings too.
     """
     weighed = _weighed(speller, batch)
     if bold_rows is not None:
         batch, weighed = batch.part(bold_rows), [weighed[row] for row in bold_rows]
     found = []
-    for text, doubts, lost in zip(batch.texts, weighed, batch.unreadable, strict=True):
-        read = speller.decided(doubts, bold=bold_rows is not None)
-        read = {word: meant for word, meant in read.items() if not _is_listed(text, word, batch)}
-        # A symbol that touches a word can take it along into the victim's unknown token.
+    for text, candidates, lost in zip(batch.texts, weighed, batch.unreadable, strict=True):
+        read = speller.decided(candidates, bold=bold_rows is not None)
+        read = {
+            word: meant for word, meant in read.items() if not _is_on_allow_list(text, word, batch)
+        }
+        # A symbol that touches a word can take it along into the victim's unknown token. Such a
+        # word is set apart by spaces, if the victim can then read it.
         touched = {w: read.get(w, w.text) for w in [*read, *outside(lost, read)] if lost}
         touched = {w: own for w, own in touched.items() if _set_apart(text, w, own) != own}
         alone = batch.of(touched.values()).unreadable if touched else []
@@ -48,14 +52,17 @@ def readings(
 
 
 def swamped(speller: Speller, batch: Batch) -> list[bool]:
-    """Which texts have far more doubtful words than the speller may weigh."""
+    """Return which texts have far more doubtful words than the speller's budget lets it weigh."""
     return list(map(speller.is_swamped, _weighed(speller, batch)))
 
 
 def with_readings(
     speller: Speller | None, batch: Batch, suspects: list[list[SuspectWord]], weight: float
 ) -> list[list[SuspectWord]]:
-    """Each text's readings, and those of its suspects that lie outside them and are not listed."""
+    """Return each text's readings as suspects of this `weight`, followed by its other suspects.
+
+    A suspect is dropped if it overlaps a reading, or is on the allow-list.
+    """
     read = (
         batch.remember(speller, lambda: readings(speller, batch)) if speller else [{}] * len(batch)
     )
@@ -68,7 +75,7 @@ def with_readings(
 
 
 def outside(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:
-    """Those that overlap none of the `others`, which are disjoint."""
+    """Return the words that overlap none of the `others`, which must be disjoint."""
     spans = sorted((word.field, word.start, word.end) for word in others)
 
     def is_inside(word: Word) -> bool:
@@ -82,8 +89,11 @@ def _weighed(speller: Speller, batch: Batch) -> list[Weighed]:
     return batch.remember((speller, "weighed"), lambda: speller.weighed(batch.texts))
 
 
-def _is_listed(text: Text, word: Word, batch: Batch) -> bool:
-    """The stretch, or a token that it touches. An entry's everyday words shield only themselves."""
+def _is_on_allow_list(text: Text, word: Word, batch: Batch) -> bool:
+    """Return whether the stretch is on the list, or the spaced token that it lies in.
+
+    A token counts only if it is no everyday word, so that listing one shields no disguise.
+    """
     if not batch.allow_list.entries:
         return False
     part = fields(text)[word.field]
@@ -100,6 +110,8 @@ def _is_listed(text: Text, word: Word, batch: Batch) -> bool:
 
 
 def _set_apart(text: Text, word: Word, meant: str) -> str:
+    """Return `meant` with a space on each side where a symbol touches the word."""
     part = fields(text)[word.field]
     before = word.start > 0 and _SYMBOL.match(part, word.start - 1)
-    return " " * bool(before) + meant + " " * bool(_SYMBOL.match(part, word.end))
+    after = _SYMBOL.match(part, word.end)
+    return (" " if before else "") + meant + (" " if after else "")

@@ -25,12 +25,16 @@ _BLOCK_CHARACTERS = 50_000
 
 
 class Branch(NamedTuple):
+    """Tokens that continue the trunk, which is the text as it stands, from some place in it."""
+
     attach: int
-    """How many tokens of the trunk come before it: at least 1."""
+    """How many tokens of the trunk come before it, which is at least 1."""
     ids: list[int]
 
 
 class Tree:
+    """A trunk and its branches as the inputs of one pass, with the mask that keeps them apart."""
+
     def __init__(
         self, trunk: Sequence[int], branches: Sequence[Branch], device: torch.device
     ) -> None:
@@ -54,13 +58,13 @@ class Tree:
         self._size = len(branches)
 
     def summed(self, losses: torch.Tensor) -> torch.Tensor:
-        """From a loss for each of `targets` to one for each branch."""
+        """Add up the losses of the `targets` for each branch."""
         # On the CPU the order of addition is fixed, so that runs repeat exactly.
         return torch.zeros(self._size).index_add_(0, self._owners.cpu(), losses.cpu())
 
 
 def packs(branches: Iterable[Branch], room: int) -> Iterator[list[Branch]]:
-    """Runs of branches that add at most `room` inputs. A longer branch is cut to fit."""
+    """Yield runs of branches that add at most `room` inputs. A longer branch is cut to fit."""
     pack: list[Branch] = []
     used = 0
     for attach, ids in branches:
@@ -95,7 +99,10 @@ class Slot(NamedTuple):
 
 
 class LanguageModel(torch.nn.Module, abc.ABC):
-    """A Module, because that is what TextAttack moves to a worker's GPU."""
+    """A model that scores text from left to right. Its public methods give numpy arrays.
+
+    It is a torch Module only because TextAttack moves those to a worker's GPU.
+    """
 
     def __init__(self, start_id: int, unknown_id: int | None) -> None:
         super().__init__()
@@ -118,7 +125,7 @@ class LanguageModel(torch.nn.Module, abc.ABC):
         return [TokenLosses(spans, own) for (_, spans), own in zip(tokens, losses, strict=True)]
 
     def _in_blocks(self, text: str) -> tuple[list[int], NDArray[np.int64]]:
-        """A tokenizer holds some hundred bytes for each token of what it is given at once."""
+        """Tokenise a block at a time, as a tokenizer needs some hundred bytes for each token."""
         ids, spans, start = [], [np.empty((0, 2), np.int64)], 0
         while start < len(text):
             end = start + _BLOCK_CHARACTERS
@@ -132,7 +139,7 @@ class LanguageModel(torch.nn.Module, abc.ABC):
 
     @torch.inference_mode()
     def added_losses(self, sentence: str, variants: Sequence[str]) -> NDArray[np.float64]:
-        """Each variant's loss less the sentence's. The start that they share is read once."""
+        """Return each variant's loss less the sentence's. Their shared start is read once."""
         trunk, *others = (tokens.ids for tokens in self.tokenize([sentence, *variants]))
         shared = [Prefix.similarity(trunk, ids) for ids in others]
         branches = [Branch(1 + n, ids[n:]) for n, ids in zip(shared, others, strict=True)]
@@ -144,10 +151,10 @@ class LanguageModel(torch.nn.Module, abc.ABC):
     def slot_losses(
         self, text: str, slots: Sequence[Slot], right_context: int = 0
     ) -> list[NDArray[np.float64]]:
-        """For each slot, the loss of each of its words after the unchanged text before it.
+        """Return for each slot the loss of each of its words after the unchanged text before it.
 
-        The next `right_context` words count too. A word outside the vocabulary gets infinity:
-        the unknown token is common, and would make it look likely.
+        The next `right_context` words count too. A word outside the vocabulary gets infinity: the
+        unknown token is common, and would make it look likely.
         """
         trunk = self.tokenize([text])[0]
         token_ends = [end for _, end in trunk.spans]
@@ -162,7 +169,7 @@ class LanguageModel(torch.nn.Module, abc.ABC):
     def _summed_losses(
         self, trunk: list[int], branches: Sequence[Branch], empty: float
     ) -> NDArray[np.float64]:
-        """`empty` is the loss of a branch with no tokens."""
+        """Return each branch's loss. A branch with no tokens gets `empty`."""
         known = sorted(
             (i for i, branch in enumerate(branches) if branch.ids),
             key=lambda i: branches[i].attach,
@@ -176,7 +183,7 @@ class LanguageModel(torch.nn.Module, abc.ABC):
     def _branches(
         self, text: str, token_ends: Sequence[int], slot: Slot, right_context: int
     ) -> Iterator[Branch]:
-        """One for each word, with no tokens if the model does not know the word."""
+        """Yield a branch for each word of the slot, with no tokens if the word is unknown."""
         shared = bisect.bisect_right(token_ends, slot.start)
         fork = token_ends[shared - 1] if shared else 0
         origin = max(0, fork - _LEAD_CHARACTERS)
@@ -195,14 +202,14 @@ class LanguageModel(torch.nn.Module, abc.ABC):
 
     @abc.abstractmethod
     def tokenize(self, texts: Sequence[str]) -> list[Tokens]:
-        """With no start or end token."""
+        """Tokenise the texts, with no start or end token."""
 
     @abc.abstractmethod
     def _losses(self, rows: Sequence[list[int]]) -> Iterator[tuple[int, int, torch.Tensor]]:
-        """Cover all tokens by runs: a row's number, the run's first token and its losses."""
+        """Yield runs that cover all tokens: a text's number, a run's start and its losses."""
 
     @abc.abstractmethod
     def _branch_losses(
         self, trunk: list[int], branches: Sequence[Branch]
     ) -> Iterator[torch.Tensor]:
-        """Each branch's summed loss, in batches. The branches are sorted by `attach`."""
+        """Yield each branch's summed loss, in batches. The branches are sorted by `attach`."""

@@ -23,7 +23,7 @@ _TOLERANCE = 5e-3
 
 class _Window(NamedTuple):
     ids: list[int]
-    """Inputs, and one more token to predict."""
+    """The input tokens, and one more token to predict."""
     scored: int
     """How many of the last tokens are scored. The rest is context."""
 
@@ -104,7 +104,10 @@ class CausalModel(LanguageModel):
 
     @functools.cached_property
     def _reads_trees(self) -> bool:
-        """Recurrent models, and some with local attention or ALiBi, ignore or refuse the mask."""
+        """Whether a tree in one pass gives the losses of separate passes.
+
+        Recurrent models, and some with local attention or ALiBi, ignore or refuse the mask.
+        """
         ids = self.tokenize(["The old man and the sea"])[0].ids
         # A long trunk shows up attention that counts distances by place, not by position.
         trunk = [self.start_id, *itertools.islice(itertools.cycle(ids), self.window // 2 - 1)]
@@ -123,7 +126,7 @@ class CausalModel(LanguageModel):
 
     @torch.inference_mode()
     def looks_ahead(self) -> bool:
-        """True of masked models such as BERT, which transformers also loads as causal ones."""
+        """Return true for a masked model such as BERT, which transformers also loads as causal."""
         ids = torch.tensor([[self.start_id, 1, 1], [self.start_id, 2, 3]], device=self.device)
         one, other = self._log_probabilities(ids, torch.tensor([0], device=self.device))
         return not torch.allclose(one, other, atol=_TOLERANCE)
@@ -141,7 +144,7 @@ class CausalModel(LanguageModel):
 
 
 def _context_start(inputs: int, size: int) -> int:
-    """How many tokens to drop so that `inputs` fit `size`. It moves by half a window at a time."""
+    """Return how many tokens to drop so that `inputs` fit `size`, in steps of half that size."""
     stride = max(1, size // 2)
     return max(0, -((size - inputs) // stride) * stride)
 

@@ -21,7 +21,7 @@ _ROWS_PER_PROJECTION = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Named as in `config.json`."""
+    """The model's sizes, named as in `config.json`."""
 
     vocab_size: int
     cutoffs: Sequence[int]
@@ -156,7 +156,7 @@ class Body(nn.Module):
         self.layers = nn.ModuleList(_Layer(config) for _ in range(config.n_layer))
 
     def distance_keys(self) -> torch.Tensor:
-        """Layer x head x distance x width. They depend on no input, so compute them once."""
+        """Return layer x head x distance x width. They depend on no input, so compute them once."""
         encoded = self.pos_emb(self.config.farthest + 1)
         keys = torch.stack([layer.dec_attn.r_net(encoded) for layer in self._layers()])
         return torch.unflatten(keys, 2, (self.config.n_head, -1)).transpose(1, 2).contiguous()
@@ -169,7 +169,7 @@ class Body(nn.Module):
         distance_keys: torch.Tensor,
         memories: Sequence[Memory] = (),
     ) -> tuple[torch.Tensor, list[Memory]]:
-        """The last states for a batch of `ids`, and each layer's memory extended by them.
+        """Return the last states for a batch of `ids`, and each layer's memory extended by them.
 
         `positions` count from the text's start, and the memories end just before the first.
         `visible[i, j]` says whether input i may see input j.
@@ -214,7 +214,7 @@ class AdaptiveSoftmax(nn.Module):
     def forward(
         self, states: torch.Tensor, rows: torch.Tensor, targets: torch.Tensor
     ) -> torch.Tensor:
-        """The loss of each target after its row of `states`."""
+        """Return the loss of each target after its row of `states`."""
         cutoffs = torch.tensor(self.config.cutoffs, device=targets.device)
         ranges = (targets[:, None] >= cutoffs).sum(1)
         in_head = torch.where(ranges == 0, targets, cutoffs[0] + ranges - 1)

@@ -7,6 +7,10 @@ are close, a masked language model says which fits the words around.
 Frequencies are wordfreq's, mixed with the reference's. Look-alikes come from Unicode's table of
 confusables and from anyascii, and sounds are compared by Metaphone. The table of digits and symbols
 is model-written, and the costs were chosen on the design suite.
+
+A text passes through these modules: `written` cuts it into runs, `search` finds the words that
+runs may be (from `glyphs` and `lexicon`), `candidates` keeps the plausible ones, and `context`
+weighs the close calls. A new kind of disguise is an entry in `glyphs`, or a rule in `search`.
 """
 
 import itertools
@@ -24,52 +28,67 @@ from textattack_detect._text.words import Word, in_case_of, replace
 
 __all__ = ["Context", "Speller", "Weighed"]
 
-_CONTEXT_WEIGHT, _WORST_FIT, _BEST_FIT = 0.7, -3.0, 5.0
-# What is written wins a tie, and a near one.
-_DOUBT, _BOLD_DOUBT = 0.5, -3.5
+# The context's say: how much likelier it makes a word, in nats, is clipped and then weighted.
+_WORST_FIT = -3.0
+_BEST_FIT = 5.0
+_CONTEXT_WEIGHT = 0.7
+# A reading must lead what is written by so many nats. A bold one may even trail.
+_LEAST_LEAD = 0.5
+_LEAST_BOLD_LEAD = -3.5
 _CONTEXT_TOKENS = Budget(640, 0.33)
 
 Weighed = dict[Word, tuple[Candidate, Mapping[str, float] | None]]
-"""A text's doubts, each with its readings' log-probabilities in context; None past the budget."""
+"""A text's candidates, each with the log-probabilities of its readings in their context.
+
+Those are empty where the context was not needed, and None where the budget did not reach.
+"""
 
 
 class Speller:
+    """Finds the stretches of a text that are disguised words, and says what each one means."""
+
     def __init__(self, counts: Mapping[str, int], context: Context, *, slips: bool = True) -> None:
         """`counts` are the reference's words. Without `slips`, one wrong letter is left alone."""
         self._lexicon, self._context, self._slips = Lexicon(counts), context, slips
         self._scanner = Scanner(self._lexicon)
 
     def readings(self, texts: Sequence[Text]) -> list[dict[Word, str]]:
-        """For each text, the stretches that are read as other words."""
+        """Return for each text the stretches that are read as other words, with those words."""
         return list(map(self.decided, self.weighed(texts)))
 
     def weighed(self, texts: Sequence[Text]) -> list[Weighed]:
-        """Nearly all the work of reading. It serves for several decisions."""
-        doubts = list(map(self._doubts, texts))
-        gaps = list(map(self._gaps, texts, doubts))
+        """Find each text's candidates, and weigh the close ones in their context.
+
+        This is nearly all the work, and its result serves several calls of `decided`.
+        """
+        candidates = list(map(self._candidates, texts))
+        gaps = list(map(self._gaps, texts, candidates))
         distinct = list(dict.fromkeys(gap for own in gaps for gap in own.values() if gap))
         found: dict[Gap | None, Mapping[str, float] | None] = {None: None}
-        found.update(zip(distinct, self._context.chances(distinct), strict=True))
+        found.update(zip(distinct, self._context.log_probabilities(distinct), strict=True))
         return [
-            {word: (doubt, found[at[word]] if word in at else {}) for word, doubt in own.items()}
-            for own, at in zip(doubts, gaps, strict=True)
+            {
+                word: (candidate, found[at[word]] if word in at else {})
+                for word, candidate in own.items()
+            }
+            for own, at in zip(candidates, gaps, strict=True)
         ]
 
     def decided(self, weighed: Weighed, *, bold: bool = False) -> dict[Word, str]:
-        """`bold` adds doubtful readings."""
+        """Return the readings that beat what is written. `bold` adds some that trail it."""
         return {
             word: meant
-            for word, (doubt, chances) in weighed.items()
-            if (meant := self._chosen(word.text, doubt, chances or {}, bold))
+            for word, (candidate, in_context) in weighed.items()
+            if (meant := self._chosen(word.text, candidate, in_context or {}, bold))
         }
 
     @staticmethod
     def is_swamped(weighed: Weighed) -> bool:
-        """Whether the budget left a third of the doubts open, which no honest text comes near."""
-        return 3 * sum(chances is None for _, chances in weighed.values()) > len(weighed)
+        """Return whether a third of the candidates lay past the budget, as in no honest text."""
+        return 3 * sum(in_context is None for _, in_context in weighed.values()) > len(weighed)
 
     def strangers(self, text: Text) -> list[Word]:
-        """The runs of letters that are no word, name, number or address of any language."""
+        """Return the runs of letters that are no word, name, number or address of any language."""
         return [
             Word(written.text[start:end], field, start, end)
             for field, written in enumerate(Written(part, self._lexicon) for part in fields(text))
@@ -78,29 +97,37 @@ class Speller:
         ]
 
     def is_sure_of(self, written: str, meant: str) -> bool:
-        """Whether it reads the one word as the other in nearly any context."""
-        doubts = self._scanner.doubts(written)
-        whole = [d for d in doubts if d.end - d.start == len(written) and d.leads[d.best] > _DOUBT]
-        return any(doubt.best == meant.lower() for doubt in whole)
+        """Return whether it reads the one word as the other in nearly any context."""
+        return any(
+            found.end - found.start == len(written)
+            and found.best == meant.lower()
+            and found.log_odds[found.best] > _LEAST_LEAD
+            for found in self._scanner.candidates(written)
+        )
 
-    def _doubts(self, text: Text) -> dict[Word, Candidate]:
+    def _candidates(self, text: Text) -> dict[Word, Candidate]:
         return {
-            Word(part[doubt.start : doubt.end], field, doubt.start, doubt.end): doubt
+            Word(
+                part[candidate.start : candidate.end], field, candidate.start, candidate.end
+            ): candidate
             for field, part in enumerate(fields(text))
-            for doubt in self._scanner.doubts(part)
+            for candidate in self._scanner.candidates(part)
         }
 
-    def _gaps(self, text: Text, doubts: Mapping[Word, Candidate]) -> dict[Word, Gap | None]:
-        """For the doubts that the context must settle. None where the budget does not reach."""
+    def _gaps(self, text: Text, candidates: Mapping[Word, Candidate]) -> dict[Word, Gap | None]:
+        """Return a gap for each candidate that its context must settle, or None past the budget."""
         # The words around a gap are read first, as they may be disguised too.
-        likely = {w: d.best if d.leads[d.best] > 0 else w.text for w, d in doubts.items()}
+        likely = {
+            word: own.best if own.log_odds[own.best] > 0 else word.text
+            for word, own in candidates.items()
+        }
         parts, shifts, gaps = fields(replace(text, likely)), [0, 0], {}
-        for word, doubt in doubts.items():
+        for word, candidate in candidates.items():
             start = word.start + shifts[word.field]
             shifts[word.field] += len(likely[word]) - len(word.text)
-            first, second = sorted([0, *doubt.leads.values()], reverse=True)[:2]
+            first, second = sorted([0, *candidate.log_odds.values()], reverse=True)[:2]
             if first - second < LEEWAY:
-                words = (word.text.lower(), *doubt.leads)
+                words = (word.text.lower(), *candidate.log_odds)
                 gaps[word] = Context.gap(parts[word.field], start, start + len(likely[word]), words)
         if not gaps:
             return {}
@@ -109,15 +136,19 @@ class Speller:
         return dict(zip(gaps, paid, strict=True))
 
     def _chosen(
-        self, written: str, doubt: Candidate, chances: Mapping[str, float], bold: bool
+        self, written: str, candidate: Candidate, in_context: Mapping[str, float], bold: bool
     ) -> str | None:
+        """Return the best reading in the case of what is written, or None to leave that alone."""
+
         def fit(word: str) -> float:
-            gain = chances[word] - self._lexicon.chance(word) if word in chances else 0
+            gain = (
+                in_context[word] - self._lexicon.log_probability(word) if word in in_context else 0
+            )
             return _CONTEXT_WEIGHT * min(max(gain, _WORST_FIT), _BEST_FIT)
 
-        scores = {word: lead + fit(word) for word, lead in doubt.leads.items()}
+        scores = {word: odds + fit(word) for word, odds in candidate.log_odds.items()}
         meant = max(scores, key=scores.__getitem__)
-        if scores[meant] < fit(written.lower()) + (_BOLD_DOUBT if bold else _DOUBT):
+        if scores[meant] < fit(written.lower()) + (_LEAST_BOLD_LEAD if bold else _LEAST_LEAD):
             return None
         if meant == written.lower():
             return meant
@@ -128,7 +159,7 @@ class Speller:
 
 
 def _shares(words: Sequence[Word], text: Text) -> list[float]:
-    """For each word, the share of the text that is nearer to it than to the others."""
-    places = [w.field * len(fields(text)[0]) + (w.start + w.end) / 2 for w in words]
+    """Return for each word the share of the text that is nearer to it than to the others."""
+    places = [word.field * len(fields(text)[0]) + (word.start + word.end) / 2 for word in words]
     edges = [0, *(sum(pair) / 2 for pair in itertools.pairwise(places)), length_of(text)]
     return [(end - start) / edges[-1] for start, end in itertools.pairwise(edges)]

@@ -10,7 +10,12 @@ import regex
 
 from textattack_detect._language.spelling import glyphs
 from textattack_detect._language.spelling.lexicon import Lexicon
-from textattack_detect._language.spelling.search import SHORT_WORDS, Way, respellings, walk
+from textattack_detect._language.spelling.search import (
+    SHORT_WORDS,
+    SearchPath,
+    beam_search,
+    respellings,
+)
 from textattack_detect._language.spelling.written import (
     FEWEST_LETTERS,
     LETTER,
@@ -23,170 +28,205 @@ from textattack_detect._text.budgets import counted_length
 LEEWAY = 4.0
 """In nats: a reading that trails by less may still win by its context."""
 
-_MOST_SIGNS, _MOST_READINGS = 4, 8
-_NOT_STANDARD = 3.0
-# Text that is made to be slow gets a narrow search, until plain text has earned the work back.
-_BEAM, _FREE_WAYS, _WAYS_PER_CHARACTER = 16, 12_000, 6
-# That search has ways of its own for each atom, so no other part of the text can use them up.
-_NARROW_BEAM, _NARROW_WAYS_PER_CHARACTER, _FEWEST_NARROW_WAYS = 4, 6, 20
+# So many signs on each side of a run may be letters of its word, as in "$ucks".
+_MOST_SIGNS = 4
+_MOST_READINGS = 8
+# In nats, the cost of a reading that is neither a standard word nor common slang.
+_NOT_STANDARD_COST = 3.0
+# Crafted input can make the search slow. So the full beam is used only while the paths tried so far
+# stay within a budget, which grows with the characters that have been read.
+_BEAM = 16
+_FREE_PATHS = 12_000
+_PATHS_PER_CHARACTER = 6
+# Past that, each run gets a narrow search with paths of its own, which no other run can use up.
+_NARROW_BEAM = 4
+_NARROW_PATHS_PER_CHARACTER = 6
+_FEWEST_NARROW_PATHS = 20
+
+_Stretch = tuple[int, int, int]
+"""The number of its last run, its start and its end."""
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A stretch of text that may be a disguised word, with the words that it may be."""
+
     start: int
     end: int
-    leads: dict[str, float]
-    """By reading, how much likelier than what is written it is, in nats and without context."""
+    log_odds: dict[str, float]
+    """For each reading, how much likelier it is than what is written, in nats and without context.
+    """
 
     @property
     def best(self) -> str:
-        return max(self.leads, key=self.leads.__getitem__)
+        return max(self.log_odds, key=self.log_odds.__getitem__)
 
 
 class Scanner:
+    """Finds the candidates of texts, and remembers respellings from one text to the next."""
+
     def __init__(self, lexicon: Lexicon) -> None:
         self.lexicon = lexicon
         self.respellings = functools.lru_cache(2**16)(lambda own: respellings(own, lexicon))
 
-    def doubts(self, text: str) -> list[Candidate]:
-        """In order and disjoint: those that together explain the text best."""
+    def candidates(self, text: str) -> list[Candidate]:
+        """Return the disjoint candidates that together explain the text best, in their order."""
         written = Written(text, self.lexicon)
         scan = _Scan(written, self)
-        # By the number of atoms that are dealt with: the gain, the doubt, and where that starts.
+        # For each count of runs from the start: the best total gain, the last candidate on the way
+        # there, and the number of that candidate's first run.
         best: dict[int, tuple[float, Candidate | None, int]] = {0: (0, None, 0)}
         for first in range(len(written.spans)):
             pause_point()
-            for last, doubt in [(first, None), *scan.doubts_from(first)]:
-                gain = best[first][0] + (max(doubt.leads[doubt.best], 1e-3) if doubt else 0)
+            for last, candidate in [(first, None), *scan.candidates_from(first)]:
+                gain = best[first][0] + (
+                    max(candidate.log_odds[candidate.best], 1e-3) if candidate else 0
+                )
                 if last + 1 not in best or gain > best[last + 1][0]:
-                    best[last + 1] = gain, doubt, first
+                    best[last + 1] = gain, candidate, first
         found: list[Candidate] = []
         count = len(written.spans)
         while count:
-            _, doubt, count = best[count]
-            # Two words can claim the signs between them.
-            if doubt and not (found and doubt.end > found[-1].start):
-                found.append(doubt)
+            _, candidate, count = best[count]
+            # Two neighbours can both claim the signs between them. The later one keeps them.
+            if candidate and not (found and candidate.end > found[-1].start):
+                found.append(candidate)
         return found[::-1]
 
 
 class _Scan:
+    """The search of one text, which keeps count of the paths that it has tried."""
+
     def __init__(self, written: Written, scanner: Scanner) -> None:
         self._written, self._scanner, self._lexicon = written, scanner, scanner.lexicon
-        self._text, self._spans, self._atoms = written.text, written.spans, written.atoms
+        self._text, self._spans, self._runs = written.text, written.spans, written.runs
         self._sure, self._bounds = written.sure, written.bounds
-        self._ways = 0
+        self._paths_tried = 0
         length = counted_length(self._text, self._lexicon.scripts)
-        self._rate = _WAYS_PER_CHARACTER * length / max(1, len(self._text))
+        self._paths_per_character = _PATHS_PER_CHARACTER * length / max(1, len(self._text))
 
-    def doubts_from(self, first: int) -> Iterator[tuple[int, Candidate]]:
-        """Each with the number of its last atom."""
-        found: dict[tuple[int, int, int], dict[str, float]] = {}
-        for place, word, chance in self._readings(first):
+    def candidates_from(self, first: int) -> Iterator[tuple[int, Candidate]]:
+        """Yield the candidates that start at this run, each with the number of its last run."""
+        found: dict[_Stretch, dict[str, float]] = {}
+        for place, word, score in self._readings(first):
             own = found.setdefault(place, {})
-            own[word] = max(chance, own.get(word, -math.inf))
-        for (last, start, end), chances in found.items():
-            written, staying = self._text[start:end], self._written.chance(first, last, start, end)
-            leads = {
-                word: chances[word] - staying
-                for word in sorted(chances, key=chances.__getitem__)[-_MOST_READINGS:]
-                if chances[word] - staying > -LEEWAY and self._may_read(written, word)
+            own[word] = max(score, own.get(word, -math.inf))
+        for (last, start, end), scores in found.items():
+            written, as_written = (
+                self._text[start:end],
+                self._written.log_probability(first, last, start, end),
+            )
+            log_odds = {
+                word: scores[word] - as_written
+                for word in sorted(scores, key=scores.__getitem__)[-_MOST_READINGS:]
+                if scores[word] - as_written > -LEEWAY and self._may_read(written, word)
             }
-            if leads:
-                yield last, Candidate(start, end, leads)
+            if log_odds:
+                yield last, Candidate(start, end, log_odds)
         if self._written.is_oddly_cased(first):
-            yield first, Candidate(*self._spans[first], {self._atoms[first]: 2 * LEEWAY})
+            yield first, Candidate(*self._spans[first], {self._runs[first]: 2 * LEEWAY})
 
-    def _readings(self, first: int) -> Iterator[tuple[tuple[int, int, int], str, float]]:
+    def _readings(self, first: int) -> Iterator[tuple[_Stretch, str, float]]:
+        """Yield each stretch that starts at this run, with a word that it may be and a score."""
         text, (start, end) = self._text, self._spans[first]
         if not self._sure[first]:
             letters = glyphs.plain(text[start:end])
-            changed = glyphs.LOOK_ALIKE.first * (letters != self._atoms[first])
-            digits = sum(map(str.isdigit, self._atoms[first]))
+            changed = glyphs.LOOK_ALIKE.first * (letters != self._runs[first])
+            digits = sum(map(str.isdigit, self._runs[first]))
             if 3 * digits <= end - start and not text[start].isdigit():
-                for word, chance in self._scanner.respellings(letters).items():
-                    yield (first, start, end), word, chance - changed
-        before = self._signs(self._bounds[first][0], start)[1]
+                for word, score in self._scanner.respellings(letters).items():
+                    yield (first, start, end), word, score - changed
+        before = self._touching_signs(self._bounds[first][0], start)[1]
         starts = range(start - before, start + 1)
-        for own in starts if self._invites(first, before) else ():
-            yield from self._walked(first, own, self._search(first, own, len(starts)))
+        for own in starts if self._is_worth_searching(first, before) else ():
+            yield from self._whole_words(first, own, self._search(first, own, len(starts)))
 
-    def _search(self, first: int, start: int, searches: int) -> Iterator[tuple[int, str, Way]]:
-        """One of the `searches` that start at this atom or at a sign before it."""
-        if self._ways < _FREE_WAYS + self._rate * start:
-            for found in walk(self._text, start, self._lexicon.starts, _BEAM):
-                self._ways += 1
+    def _search(
+        self, first: int, start: int, searches: int
+    ) -> Iterator[tuple[int, str, SearchPath]]:
+        """Search from `start`, as widely as the text's budget still allows.
+
+        It is one of the `searches` that start at this run or at a sign before it.
+        """
+        if self._paths_tried < _FREE_PATHS + self._paths_per_character * start:
+            for found in beam_search(self._text, start, self._lexicon.starts, _BEAM):
+                self._paths_tried += 1
                 yield found
             return
         size = self._spans[first][1] - self._bounds[first][0]
-        ways = max(_FEWEST_NARROW_WAYS, _NARROW_WAYS_PER_CHARACTER * size) // searches
-        # A short atom may be the first of many pieces of a word, so its search must get far.
+        paths = max(_FEWEST_NARROW_PATHS, _NARROW_PATHS_PER_CHARACTER * size) // searches
+        # A short run may be the first of many pieces of a word, so its beam is narrower, to get
+        # far.
         beam = max(1, min(_NARROW_BEAM, size // (2 * searches)))
-        yield from itertools.islice(walk(self._text, start, self._lexicon.starts, beam), ways)
+        yield from itertools.islice(
+            beam_search(self._text, start, self._lexicon.starts, beam), paths
+        )
 
-    def _walked(
-        self, first: int, start: int, search: Iterable[tuple[int, str, Way]]
-    ) -> Iterator[tuple[tuple[int, int, int], str, float]]:
+    def _whole_words(
+        self, first: int, start: int, search: Iterable[tuple[int, str, SearchPath]]
+    ) -> Iterator[tuple[_Stretch, str, float]]:
+        """Keep those of the search's results that read whole runs as a listed word, by a trick."""
         lexicon, spans, last = self._lexicon, self._spans, first
-        for place, word, way in search:
+        for place, word, path in search:
             while last + 1 < len(spans) and place > spans[last + 1][0]:
                 if self._bounds[last][1] < spans[last + 1][0]:
                     return  # An address or a clitic stands between.
                 last += 1
             stop = spans[last][1]
-            if place < stop or not (way.cost and way.places and lexicon.is_listed(word)):
+            if place < stop or not (path.cost and path.places and lexicon.is_listed(word)):
                 continue
-            atoms = self._atoms[first : last + 1]
-            is_foreign = not all(map(str.isascii, atoms))
+            runs = self._runs[first : last + 1]
+            is_foreign = not all(map(str.isascii, runs))
             if all(self._sure[first : last + 1]) and (is_foreign or (start, place) == spans[first]):
                 continue
-            # A sign beside the word belongs to it only as a letter, and no piece is dropped whole.
-            opens = way.places[0] == start or (
+            # A sign beside the word belongs to it only if it is read as a letter, and every run
+            # must give at least one letter.
+            opens = path.places[0] == start or (
                 spans[first][0] == start and not self._text[start].isdigit()
             )
-            ends = way.places[-1] == place or place == stop
+            ends = path.places[-1] == place or place == stop
             has_all = (
-                any(left < end and right > begin for left, right in _pairs(way.places))
+                any(left < end and right > begin for left, right in _pairs(path.places))
                 for begin, end in spans[first : last + 1]
             )
-            is_near = place <= stop + self._signs(stop, self._bounds[last][1])[0]
+            is_near = place <= stop + self._touching_signs(stop, self._bounds[last][1])[0]
             is_long = len(word) >= FEWEST_LETTERS or (last > first and word in SHORT_WORDS)
             if (
                 opens
                 and ends
                 and is_near
                 and is_long
-                and 2 * way.blanks <= len(word)
+                and 2 * path.blanks <= len(word)
                 and all(has_all)
             ):
-                cost = way.cost + _NOT_STANDARD * (not lexicon.may_be_meant(word))
-                yield (last, start, place), word, lexicon.chance(word) - cost
+                cost = path.cost + _NOT_STANDARD_COST * (not lexicon.may_be_meant(word))
+                yield (last, start, place), word, lexicon.log_probability(word) - cost
 
-    def _invites(self, first: int, signs_before: int) -> bool:
-        """False for a plain word among plain words, which is nearly every one."""
+    def _is_worth_searching(self, first: int, signs_before: int) -> bool:
+        """Return false for a plain word among plain words, which nearly every word is."""
         (start, end), text = self._spans[first], self._text
         if not self._sure[first]:
             return True
         gap = text[end : min(self._bounds[first][1], end + _MOST_SIGNS)]
-        touching = text[start - signs_before : start] + gap[: _solid(gap)]
+        touching = text[start - signs_before : start] + gap[: _before_space(gap)]
         if not all(map(ORDINARY_SIGN.match, touching)) or "(" in touching or "!" in touching:
             return True
         if first + 1 == len(self._spans):
             return False
-        joined = self._atoms[first] + self._atoms[first + 1]
+        joined = self._runs[first] + self._runs[first + 1]
         is_tight = not any(map(str.isspace, gap))
         return is_tight or not self._sure[first + 1] or joined in self._lexicon.starts
 
-    def _signs(self, start: int, end: int) -> tuple[int, int]:
-        """How many signs of this gap touch the atom before it, and the atom after it."""
+    def _touching_signs(self, start: int, end: int) -> tuple[int, int]:
+        """Return how many signs of this gap touch the run before it, and the run after it."""
         left, right = (
             self._text[start : min(end, start + _MOST_SIGNS)],
             self._text[max(start, end - _MOST_SIGNS) : end][::-1],
         )
-        return _solid(left), _solid(right)
+        return _before_space(left), _before_space(right)
 
     def _may_read(self, written: str, word: str) -> bool:
-        """A number stays a number, and a name does not become another."""
+        """Return whether it may be read so. A number stays, and a name becomes no other name."""
         if word == written.lower() or not regex.search(rf"(?!\p{{Nd}}){LETTER}", written):
             return False
         is_name = written[0].isupper() and regex.fullmatch(r"[\p{L} -]+", written)
@@ -199,5 +239,6 @@ def _pairs(places: tuple[int, ...]) -> Iterator[tuple[int, int]]:
     return zip(places[::2], places[1::2], strict=True)
 
 
-def _solid(signs: str) -> int:
+def _before_space(signs: str) -> int:
+    """Return how many characters come before the first space."""
     return next((n for n, sign in enumerate(signs) if sign.isspace()), len(signs))

@@ -11,27 +11,34 @@ from anyascii import anyascii
 from confusable_homoglyphs import confusables
 
 ANY = "?"
-# Narrow, or angle brackets around a sentence would hide it.
+# This matches only short comments and well-formed tags. Otherwise angle brackets around a sentence
+# would hide it from the speller.
 MARKUP = r"""<!-- ?\w{0,12} ?-->|</?[A-Za-z]{1,10}[1-6]?(?: [\w-]+=(?:"[^"<>]{0,200}"|\w+))* ?/?>"""
 HIDDEN = r"[\p{M}\p{Default_Ignorable_Code_Point}\p{Emoji_Modifier}\x00-\x08\x0e-\x1f\x7f]"
 
 
 class Trick(NamedTuple):
-    """Its costs are in nats. Who has used a trick in a word is likely to use it again."""
+    """A way to disguise a letter, with what it costs a reading, in nats.
+
+    Someone who has used a trick in a word is likely to use it again, so later uses cost less.
+    """
 
     name: str
     first: float
+    """The cost of its first use in a word."""
     again: float
-    """With another character."""
+    """The cost of a later use with another character."""
     same: float
-    """With the same character."""
+    """The cost of a later use with the same character."""
     guesses: bool = False
     """Whether the character itself gives no hint of this reading."""
 
 
-class Step(NamedTuple):
+class Decoding(NamedTuple):
+    """One way to read a character, or a few."""
+
     letters: str
-    """What is read: letters, none, or ANY for any one letter."""
+    """What is read: some letters, none, or ANY for any one letter."""
     trick: Trick | None = None
 
 
@@ -45,71 +52,76 @@ _DIGIT = Trick("digit", 7.5, 2.0, 0.5, guesses=True)
 _FILLER = Trick("filler", 9.0, 9.0, 1.0, guesses=True)
 STRETCH = Trick("stretch", 4.5, 1.5, 0.3)
 
-# Unicode's table is about fonts, and lacks what people take for a letter. The likeliest is first.
-_LISTING = r"""
+# Each entry is a sign and the letters that people take it for, the likeliest first. Unicode's table
+# of confusables is about fonts, and lacks these.
+_SIGN_LISTING = r"""
     0:o 1:il 2:z 3:e 4:a 5:s 6:gb 7:tl 8:b 9:g @:ao $:s !:il |:li +:t (:c [:c {:c <:c #:h &:ea ^:a
     %:x €:e £:le ¥:y ¢:c §:s ©:c ®:r †:t ¡:i µ:u ß:b °:o ×:x и:nu п:n я:r ш:w щ:w ь:b ц:u н:h в:b
     η:n μ:u ω:w λ:a π:n σ:o δ:d ς:c
     /\:a /-\:a |3:b 13:b |):d |]:d |=:f |-|:h }{:h |<:k |_:l |\/|:m /\/\:m |\|:n /\/:n ():o []:o
     |2:r |_|:u (_):u \/:v \/\/:w ><:x rn:m nn:m vv:w cl:d
 """  # noqa: RUF001
-_SIGNS = dict(entry.rsplit(":", 1) for entry in _LISTING.split())
-_SEVERAL = regex.compile(
+_SIGNS = dict(entry.rsplit(":", 1) for entry in _SIGN_LISTING.split())
+_MULTI_CHARACTER = regex.compile(
     r"(?=(\L<signs>))?(?=(?i:(&#?\w{2,8};|%[0-9a-f]{2})))?" f"(?=({MARKUP}))?",
     signs=[sign for sign in _SIGNS if len(sign) > 1],
 )
 _HIDDEN_RUN = regex.compile(f"{HIDDEN}++")
-# Past a few, more of the same character say nothing new.
+# A long run of one character is read as three of it, since more say nothing new.
 _LONG_RUN = regex.compile(r"(?s)(.)\1{3,}+")
 _MOST_REPEATS = 3
-# To normalise a run of marks takes the square of its length.
+# Only so many characters are checked, as normalising a run of marks takes quadratic time.
 _LONGEST_WORD = 200
 
 
-def steps(text: str, place: int) -> list[tuple[int, Step]]:
-    """The ways to read on from this place, each with where it ends."""
+def decodings(text: str, place: int) -> list[tuple[int, Decoding]]:
+    """Return each way to read what stands at this place, with the place where it ends."""
     if hidden := _HIDDEN_RUN.match(text, place):
-        return [(hidden.end(), Step("", _HIDING))]
+        return [(hidden.end(), Decoding("", _HIDING))]
     run = _LONG_RUN.match(text, place)
     end = run.end() - _MOST_REPEATS + 1 if run else place + 1
-    found = [(end, step) for step in _steps_of(text[place])]
-    several = _SEVERAL.match(text, place)
+    found = [(end, decoding) for decoding in _decodings_of(text[place])]
+    several = _MULTI_CHARACTER.match(text, place)
     sign, code, markup = several.groups() if several else (None, None, None)
     if sign:
-        found += [(place + len(sign), Step(letter, _SYMBOL)) for letter in _SIGNS[sign]]
+        found += [(place + len(sign), Decoding(letter, _SYMBOL)) for letter in _SIGNS[sign]]
     if code and len(decoded := html.unescape(unquote(code))) == 1:
-        found += [(place + len(code), Step(s.letters, LOOK_ALIKE)) for s in _steps_of(decoded)[:1]]
+        found += [
+            (place + len(code), Decoding(own.letters, LOOK_ALIKE))
+            for own in _decodings_of(decoded)[:1]
+        ]
     if markup:
-        found.append((place + len(markup), Step("", _GAP)))
+        found.append((place + len(markup), Decoding("", _GAP)))
     return found
 
 
 def plain(written: str) -> str:
-    """In letters from a to z, with each character read in its likeliest way."""
-    read = (_steps_of(character)[0].letters for character in _HIDDEN_RUN.sub("", written))
+    """Return the letters from a to z that result if each character is read in its likeliest way."""
+    read = (_decodings_of(character)[0].letters for character in _HIDDEN_RUN.sub("", written))
     return "".join(read).replace(ANY, "")
 
 
 @functools.lru_cache(2**14)
-def _steps_of(character: str) -> tuple[Step, ...]:
+def _decodings_of(character: str) -> tuple[Decoding, ...]:
+    """Return the ways to read one character, the likeliest first."""
     if character.isascii() and character.isalpha():
-        return Step(character.lower()), Step("", _FILLER)
+        return Decoding(character.lower()), Decoding("", _FILLER)
     if character.isspace():
-        return (Step("", _GAP),)
-    found = [Step(letter, _SYMBOL) for letter in _SIGNS.get(character.lower(), "")]
+        return (Decoding("", _GAP),)
+    found = [Decoding(letter, _SYMBOL) for letter in _SIGNS.get(character.lower(), "")]
     if not character.isascii():
-        found = [Step(letters, LOOK_ALIKE) for letters in _look_alikes(character)] + found
-    is_letter = character.isalpha() or any(step.trick == LOOK_ALIKE for step in found)
-    found.append(Step("", _DIGIT if character.isdigit() else _FILLER if is_letter else _GAP))
+        found = [Decoding(letters, LOOK_ALIKE) for letters in _look_alikes(character)] + found
+    is_letter = character.isalpha() or any(decoding.trick == LOOK_ALIKE for decoding in found)
+    found.append(Decoding("", _DIGIT if character.isdigit() else _FILLER if is_letter else _GAP))
     is_styled = is_letter and not character.isalpha()
     if not (is_styled or character in "'\",.-;:\u2019"):
-        found.append(Step(ANY, _STAR if character in "*#_" else _UNKNOWN_SIGN))
+        found.append(Decoding(ANY, _STAR if character in "*#_" else _UNKNOWN_SIGN))
     # A reference in another language has words with such letters.
-    return (*found, Step(character.lower())) if character.isalpha() else tuple(found)
+    return (*found, Decoding(character.lower())) if character.isalpha() else tuple(found)
 
 
 def _look_alikes(character: str) -> list[str]:
-    """By its decomposition, then by Unicode's table of confusables, then by its sound."""
+    """Return the letters that it resembles: by its decomposition, by its shape, then by sound."""
     bare = _HIDDEN_RUN.sub("", unicodedata.normalize("NFKD", character))
     similar = [
         glyph["c"]
@@ -123,7 +135,7 @@ def _look_alikes(character: str) -> list[str]:
 
 
 def is_mixed(written: str) -> bool:
-    """Whether it has letters of two scripts, or letters in a style that no language uses."""
+    """Return whether it has letters of two scripts, or letters in a style that no language uses."""
     written = written[:_LONGEST_WORD]
     is_styled = unicodedata.normalize("NFKC", written) != unicodedata.normalize("NFC", written)
     return is_styled or bool(confusables.is_mixed_script(written))

@@ -8,7 +8,7 @@ from textattack_detect._language.spelling import glyphs
 from textattack_detect._language.spelling.lexicon import (
     UNLISTED,
     Lexicon,
-    foreign_chance,
+    foreign_log_probability,
     in_dictionary,
     stands_in_foreign,
 )
@@ -16,7 +16,8 @@ from textattack_detect._language.spelling.lexicon import (
 LETTER = r"[\p{L}\p{N}\u249c-\u24e9\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 _APOSTROPHE = "['`\u00b4\u2018\u2019\x92]"
 _FLAG_LETTER = r"[\U0001f1e6-\U0001f1ff]"
-_NOT_READ = {
+# The speller never reads these as disguises. The keys only say what each pattern is for.
+_LEFT_ALONE = {
     "addresses": r"(?i:\w{1,10}://|www\.|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++\.\w\w"
     r"|(?<![\w.-])[\w.-]{1,64}?\.(?:(?:com|org|net|gov|edu|biz|info|uk)\b|[a-z]{2,3}/))"
     r"[\w/%?=&#.+~:@-]*+",
@@ -31,9 +32,9 @@ _NOT_READ = {
     "scripts without letter case": rf"(?:(?!{glyphs.HIDDEN})\p{{Lo}}\p{{M}}*+){{2,}}",
 }
 _PIECE = regex.compile(
-    rf"(?=[<&(-]|{_APOSTROPHE}|{LETTER})(?:{'|'.join(_NOT_READ.values())}"
+    rf"(?=[<&(-]|{_APOSTROPHE}|{LETTER})(?:{'|'.join(_LEFT_ALONE.values())}"
     rf"|(?P<markup>{glyphs.MARKUP})"
-    rf"|(?P<atom>(?!{glyphs.HIDDEN}){LETTER}(?:(?!(?i:n{_APOSTROPHE}t\b)|\p{{Lo}}{{2}}){LETTER}"
+    rf"|(?P<run>(?!{glyphs.HIDDEN}){LETTER}(?:(?!(?i:n{_APOSTROPHE}t\b)|\p{{Lo}}{{2}}){LETTER}"
     rf"|{glyphs.HIDDEN}++)*+))"
 )
 _ORDINARY_GAP = regex.compile(r"(?s).*\s.*|[-'\u2019/&\u2013\u2014\u2026]|\.{2,}|-{2,}")
@@ -42,103 +43,128 @@ _ODD_CASE = regex.compile(r"\p{Ll}+\p{Lu}.*|.*\p{Ll}\p{Lu}(?:.*\p{Lu}.*)?")
 _SENTENCE_END = regex.compile(r"(?r)(?:^|[.!?:\n\"\u201c>])\W{0,4}$")
 _OTHER_SCRIPT = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}]+")
 FEWEST_LETTERS = 3
-# In nats: what speaks against leaving a stretch as it is, and what for it.
-_ODD_GAP, _ODD_SIGN, _COMMON_SIGN = 3.0, 5.0, 1.5
-_NAME, _FIRST_NAME, _TAG, _BORROWED, _PLAIN = 8.0, 2.0, 8.0, 2.0, 2.8
-_TWO_WORDS, _TWO_STANDARD_WORDS = 3.5, 9.0
+# In nats, these speak against leaving a stretch as it is: an unusual gap within it, and an unusual
+# or a common sign beside it. A word from another language costs a little too.
+_ODD_GAP_COST = 3.0
+_ODD_SIGN_COST = 5.0
+_COMMON_SIGN_COST = 1.5
+_BORROWED_COST = 2.0
+# And these speak for it: a capital, one that the place explains, a handle or a hashtag, plain
+# small letters, and a gap between two real words.
+_NAME_BONUS = 8.0
+_WEAK_NAME_BONUS = 2.0
+_TAG_BONUS = 8.0
+_PLAIN_BONUS = 2.8
+_TWO_WORDS_BONUS = 3.5
+_TWO_STANDARD_WORDS_BONUS = 9.0
 
 
 class Written:
-    """An atom is a run of letters and digits. A disguised word covers one atom or several."""
+    """A text, cut into runs of letters and digits. A disguised word covers one run or several."""
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self.text, self._lexicon = text, lexicon
         pieces = [piece for piece in _PIECE.finditer(text) if not piece["markup"]]
-        self.spans: list[tuple[int, int]] = [piece.span() for piece in pieces if piece["atom"]]
-        self.atoms = [text[start:end].lower() for start, end in self.spans]
+        self.spans: list[tuple[int, int]] = [piece.span() for piece in pieces if piece["run"]]
+        self.runs = [text[start:end].lower() for start, end in self.spans]
         self.sure = list(map(self._is_sure, range(len(self.spans))))
-        """Whether each atom is a word or a number beyond doubt."""
+        """Whether each run is surely a word or a number."""
         edges = [0, *(edge for piece in pieces for edge in piece.span()), len(text)]
-        self.bounds = [(edges[2 * n], edges[2 * n + 3]) for n, p in enumerate(pieces) if p["atom"]]
-        """For each atom, where the piece before it ends, and where the next one starts."""
+        self.bounds = [(edges[2 * n], edges[2 * n + 3]) for n, p in enumerate(pieces) if p["run"]]
+        """For each run, where the piece before it ends and where the next one starts. A piece is a
+        run, or something that is left alone.
+        """
 
     def is_stranger(self, number: int) -> bool:
-        """Whether it is no word, name or number of any language. A row of flags has no letter."""
-        atom = self.atoms[number]
-        if self.sure[number] or self._lexicon.is_listed(atom) or self._name_bonus(number) > 0:
+        """Return whether the run is mostly letters, but no word or name of any language."""
+        run = self.runs[number]
+        if self.sure[number] or self._lexicon.is_listed(run) or self._name_bonus(number) > 0:
             return False
-        return 2 * sum(map(str.isalpha, atom)) > len(atom) and self._staying(number) <= UNLISTED
+        return (
+            2 * sum(map(str.isalpha, run)) > len(run)
+            and self._run_log_probability(number) <= UNLISTED
+        )
 
     def is_oddly_cased(self, number: int) -> bool:
-        """As in aWfUl, but not in eBay, WorkForce or a word that the dictionary lacks."""
-        atom = self.atoms[number]
-        is_odd = len(atom) > 3 and _ODD_CASE.fullmatch(self.text[slice(*self.spans[number])])
-        return bool(is_odd) and atom.isascii() and in_dictionary(atom)
+        """Return whether it is cased as aWfUl is. eBay, WorkForce and unknown words are not."""
+        run = self.runs[number]
+        is_odd = len(run) > 3 and _ODD_CASE.fullmatch(self.text[slice(*self.spans[number])])
+        return bool(is_odd) and run.isascii() and in_dictionary(run)
 
-    def chance(self, first: int, last: int, start: int, end: int) -> float:
-        """The log-probability that this stretch, which holds these atoms, is meant as it is."""
+    def log_probability(self, first: int, last: int, start: int, end: int) -> float:
+        """Return the log-probability that `text[start:end]` is meant as it is written.
+
+        It holds the runs from `first` to `last`, and perhaps signs beside them.
+        """
         text, numbers = self.text, range(first, last + 1)
         gaps = [text[self.spans[n][1] : self.spans[n + 1][0]] for n in numbers[:-1]]
         signs = text[start : self.spans[first][0]] + text[self.spans[last][1] : end]
         odd = sum(not _ORDINARY_GAP.fullmatch(gap) for gap in gaps)
-        chance = sum(map(self._staying, numbers)) - _ODD_GAP * odd - sum(map(_oddness, signs))
-        atoms = self.atoms[first : last + 1]
-        is_spelled = sum(len(atom) == 1 for atom in atoms) >= min(len(atoms), FEWEST_LETTERS)
+        score = (
+            sum(map(self._run_log_probability, numbers))
+            - _ODD_GAP_COST * odd
+            - sum(map(_sign_cost, signs))
+        )
+        runs = self.runs[first : last + 1]
+        is_spelled = sum(len(run) == 1 for run in runs) >= min(len(runs), FEWEST_LETTERS)
         if gaps and not (odd or is_spelled) and all(self.sure[first : last + 1]):
             # Words that go together are far likelier than their frequencies say.
-            standard = all(len(atom) > 2 and in_dictionary(atom) for atom in atoms)
-            chance += len(gaps) * (_TWO_STANDARD_WORDS if standard else _TWO_WORDS)
+            standard = all(len(run) > 2 and in_dictionary(run) for run in runs)
+            score += len(gaps) * (_TWO_STANDARD_WORDS_BONUS if standard else _TWO_WORDS_BONUS)
         whole = text[start:end].lower()
-        # Nothing shows that it is meant to deceive. A capital has its own bonus.
+        # Plain small letters show no wish to deceive. A word with a capital has its own bonus.
         if whole.isascii() and whole.isalpha() and text[start].islower():
-            return chance + _PLAIN
+            return score + _PLAIN_BONUS
         return (
-            max(chance, self._lexicon.chance(whole)) if self._lexicon.is_listed(whole) else chance
+            max(score, self._lexicon.log_probability(whole))
+            if self._lexicon.is_listed(whole)
+            else score
         )
 
-    def _staying(self, number: int) -> float:
-        atom = self.atoms[number]
-        chance = self._lexicon.chance(atom)
-        if not atom.isascii():
-            chance = max(chance, foreign_chance(atom) - _BORROWED)
-        return chance if self.sure[number] else chance + self._name_bonus(number)
+    def _run_log_probability(self, number: int) -> float:
+        run = self.runs[number]
+        score = self._lexicon.log_probability(run)
+        if not run.isascii():
+            score = max(score, foreign_log_probability(run) - _BORROWED_COST)
+        return score if self.sure[number] else score + self._name_bonus(number)
 
     def _name_bonus(self, number: int) -> float:
+        """Return the nats that a run gains for looking like a name, a handle or a hashtag."""
         (start, end), text = self.spans[number], self.text
         if text[start - 1 : start] in ("@", "#") and not text[start - 2 : start - 1].strip():
-            return _TAG
+            return _TAG_BONUS
         written = text[start:end]
         if not (written.isalpha() and written[0].isupper()) or glyphs.is_mixed(written):
             return 0
         # Capitals say little at the start of a sentence, in a title, or where all is in capitals.
         around = (n for n in (number - 1, number + 1) if 0 <= n < len(self.spans))
         is_title = any(
-            text[self.spans[n][0]].isupper() and len(a := self.atoms[n]) > 1 and in_dictionary(a)
+            text[self.spans[n][0]].isupper() and len(a := self.runs[n]) > 1 and in_dictionary(a)
             for n in around
         )
         starts = _SENTENCE_END.search(text[max(0, start - 6) : start]) and (
             start <= 6 or not text[start - 6 : start].isalnum()
         )
-        return _FIRST_NAME if is_title or starts else _NAME
+        return _WEAK_NAME_BONUS if is_title or starts else _NAME_BONUS
 
     def _is_sure(self, number: int) -> bool:
-        atom, lexicon = self.atoms[number], self._lexicon
-        if atom.isdigit() or (lexicon.is_word(atom) and (len(atom) > 1 or atom.isascii())):
+        run, lexicon = self.runs[number], self._lexicon
+        if run.isdigit() or (lexicon.is_word(run) and (len(run) > 1 or run.isascii())):
             return True
-        digits = sum(map(str.isdigit, atom))
+        digits = sum(map(str.isdigit, run))
         if digits and self.text[slice(*self.spans[number])].isupper():  # A code, as H2S or BA117.
-            return len(atom) <= FEWEST_LETTERS or 2 * digits > len(atom)
-        if not atom.isalpha() or (not atom.isascii() and glyphs.is_mixed(atom)):
+            return len(run) <= FEWEST_LETTERS or 2 * digits > len(run)
+        if not run.isalpha() or (not run.isascii() and glyphs.is_mixed(run)):
             return False
-        if _OTHER_SCRIPT.fullmatch(atom):
-            around = self.atoms[max(0, number - 1) : number] + self.atoms[number + 1 : number + 2]
+        if _OTHER_SCRIPT.fullmatch(run):
+            around = self.runs[max(0, number - 1) : number] + self.runs[number + 1 : number + 2]
             has_company = any(len(own) > 1 and _OTHER_SCRIPT.fullmatch(own) for own in around)
-            return has_company or (len(atom) > 1 and foreign_chance(atom) > -math.inf)
-        return stands_in_foreign(self.atoms, number, lexicon.chance)
+            return has_company or (len(run) > 1 and foreign_log_probability(run) > -math.inf)
+        return stands_in_foreign(self.runs, number, lexicon.log_probability)
 
 
-def _oddness(sign: str) -> float:
-    """Of a sign that touches a word."""
+def _sign_cost(sign: str) -> float:
+    """Return how much a sign that touches a word speaks against leaving the word as it is."""
     if ORDINARY_SIGN.match(sign) or regex.match(rf"\p{{So}}|{glyphs.HIDDEN}", sign):
         return 0
-    return _COMMON_SIGN if sign in "*#_+&" else _ODD_SIGN
+    return _COMMON_SIGN_COST if sign in "*#_+&" else _ODD_SIGN_COST

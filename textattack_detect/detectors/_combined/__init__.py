@@ -31,9 +31,9 @@ from textattack_detect.detectors._readings import (
 )
 
 _NEIGHBOURS = 15
-# Clean text has about this share, and differences below it are noise.
+# Clean text has about this share of swapped words, and differences below it are noise.
 _USUAL_SHARE = 0.05
-# An attack was aimed at the victim and not at the second model, whose margins are also smaller.
+# The second model counts for more: no attack was aimed at it, and its margins are smaller.
 _OPINION_WEIGHT = 4
 
 
@@ -90,12 +90,14 @@ class Combined(Detector):
             raise DetectError("the reference holds no words.")
         rng = np.random.default_rng(self.seed)
         corrupter = Corrupter(counts, self.near_words(list(counts)), rng)
-        texts = heads.Texts(cuts, log_of(reference.probabilities), len(fields(reference.texts[0])))
+        texts = heads.TrainingTexts(
+            cuts, log_of(reference.probabilities), len(fields(reference.texts[0]))
+        )
         weighing = "by the victim's gradients" if reference.has_gradients else "equally"
         self.state = {
             "counts": {word: count for word, count in counts.items() if reference.may_store(word)},
             "note": f"encoder: {self.encoder}; words weighed {weighing}",
-            "usual": signals.usual_doubt(reference),
+            "usual": signals.usual_margin_and_length(reference),
             "parts": parts.learn(reference),
             **heads.train(self._reader, corrupter, texts, self.training_words, self.seed),
         }
@@ -123,32 +125,35 @@ class Combined(Detector):
         return batch.remember(self.key, lambda: self._examine(batch))
 
     def _examine(self, batch: Batch) -> signals.Findings:
-        """Every signal looks at the text as it is read, so a harmless typo costs nothing."""
+        """Compute the columns on the texts as they are read, so harmless typos cost nothing."""
         changes = self._readings(batch)
         read = batch.of(map(replace, batch.texts, changes))
         cuts = [self._reader.passages(text, self._scripts) for text in read.texts]
-        tagged = heads.read(self._reader, self.state, cuts, batch.allow_list)
-        for text, words, chances in zip(read.texts, tagged.words, tagged.swapped, strict=True):
-            chances[[signals.is_name(word, text) for word in words]] = 0
-        lost = signals.unlisted(read.unreadable, batch)
-        strangers = signals.unlisted(map(self._speller.strangers, read.texts), batch)
+        tagged = heads.tag(self._reader, self.state, cuts, batch.allow_list)
+        for text, words, probabilities in zip(
+            read.texts, tagged.words, tagged.swapped, strict=True
+        ):
+            probabilities[[signals.is_name(word, text) for word in words]] = 0
+        lost = signals.not_allow_listed(read.unreadable, batch)
+        strangers = signals.not_allow_listed(map(self._speller.strangers, read.texts), batch)
 
         margin = margins(log_of(read.probabilities), batch.predictions)
         weights = signals.saliencies(read, tagged.words)
-        shares = np.array(list(map(signals.excess, tagged.swapped, weights)))
-        # The tagger cannot see what the speller undid. If that decided the class, all is its.
+        shares = np.array(list(map(signals.excess_share, tagged.swapped, weights)))
+        # The tagger cannot see a disguise that the speller has undone. So where reading through one
+        # changes the class, the text counts as wholly swapped.
         shares[margin < 0] = 1
         # Garbage that uses up the speller's budget may be there to hide a word.
         is_swamped = np.array(swamped(self._speller, batch))
         shares[is_swamped] = 1
-        judged = list(read.read_texts)
-        for row, part in parts.telling(batch, changes, read, self.state["parts"]).items():
-            margin[row], judged[row] = part.margin, part.text
+        deciding = list(read.read_texts)
+        for row, part in parts.opposing_parts(batch, changes, read, self.state["parts"]).items():
+            margin[row], deciding[row] = part.margin, part.text
             shares[row] = max(shares[row], part.weight)
-        counted = list(map(signals.kept, tagged.words, judged))
+        counted = list(map(signals.still_present, tagged.words, deciding))
         opinion = margins(tagged.class_scores(counted), batch.predictions)
         sizes = np.where(margin < 0, 0, [own.sum() for own in counted])
-        unreadable = np.array(list(map(signals.share_of, lost, tagged.words)))
+        unreadable = np.array(list(map(signals.root_share, lost, tagged.words)))
         if not batch.has_gradients:
             # A vectoriser loses no word of its own training texts, so this column can get a great
             # weight. Honest new words must not outweigh a reading that changes the class.
@@ -158,7 +163,7 @@ class Combined(Detector):
             np.log(shares + _USUAL_SHARE),
             -signals.allowing_for_length(opinion, sizes, self.state["usual"]),
             unreadable,
-            list(map(signals.share_of, strangers, tagged.words)),
+            list(map(signals.root_share, strangers, tagged.words)),
         ]
         rows = zip(changes, tagged.words, tagged.swapped, lost, strangers, strict=True)
         suspects = [signals.suspects(*row) for row in rows]
@@ -166,7 +171,7 @@ class Combined(Detector):
         return signals.Findings(np.column_stack(columns), suspects, evidence)
 
     def _readings(self, batch: Batch) -> list[Readings]:
-        """A doubtful reading is taken too where it alone makes the victim block the text."""
+        """Return the speller's readings, and its doubtful ones if only they get a text blocked."""
         changes = readings(self._speller, batch)
         allowed = ~batch.of(map(replace, batch.texts, changes)).blocked & ~batch.blocked
         if batch.protects and (rows := np.flatnonzero(allowed).tolist()):
@@ -194,9 +199,11 @@ class Combined(Detector):
 
 
 def _evidence(batch: Batch, read: Batch, second: Floats, margin: Floats, opinion: Floats) -> Floats:
-    """The victim's own word counts alone where a reading has changed it.
+    """Return each text's evidence for each class, of which the highest is the robust prediction.
 
-    A blocked part is free of the padding that was aimed at the victim, so the models count alike.
+    Where a reading has changed the victim's class, the victim counts alone. Elsewhere the second
+    model counts for more. But for a blocked part the two count alike, as it is free of the padding
+    that was aimed at the victim.
     """
     own = log_of(read.probabilities)
     is_turned = read.predictions != batch.predictions

@@ -23,34 +23,42 @@ from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._geometry import Floats
 
-Chances = NDArray[np.float32]
+Probabilities = NDArray[np.float32]
 
 _MAX_ROUNDS = 4
 _TYPO_SHARE = 0.07
-# Of the passages. Bad grammar is no attack, so these errors count as the writer's own words.
+# This share of passages gets errors of grammar. Those are no attack, so they count as the writer's
+# own words.
 _CLUMSY_SHARE = 0.4
-_HIDDEN, _EPOCHS, _STEP_WORDS, _RATE, _DROPOUT = 128, 3, 256, 1e-3, 0.15
+_TAGGER_WIDTH = 128
+_EPOCHS = 3
+_STEP_WORDS = 256
+_LEARNING_RATE = 1e-3
+_DROPOUT = 0.15
 _MIN_STEPS = 200
 _RIDGE_PER_FEATURE = 2.0
 
 
-class Texts(NamedTuple):
+class TrainingTexts(NamedTuple):
     cuts: Sequence[Cut]
     log_probabilities: Floats
-    """The victim's."""
+    """The victim's, for each text before any swap."""
     fields: int
+    """1, or 2 for pairs."""
 
 
-class Reading(NamedTuple):
+class Tagged(NamedTuple):
+    """What the two heads make of some texts."""
+
     words: list[list[Word]]
-    swapped: list[Chances]
+    swapped: list[Probabilities]
     """Per text and word, the probability that the word is not the writer's."""
     votes: list[Floats]
-    """Per text: words x classes. The class head is linear, so it can judge any part of a text."""
+    """Per text, words x classes: what each word adds. The linear head can so score any part."""
     intercepts: Floats
 
     def class_scores(self, counted: Sequence[NDArray[np.bool_]] | None = None) -> Floats:
-        """From each text's `counted` words, or from all."""
+        """Return the class head's texts x classes, from each text's `counted` words or from all."""
         found = np.tile(self.intercepts, (len(self.words), 1))
         for row, (words, votes) in enumerate(zip(self.words, self.votes, strict=True)):
             for field in (0, 1):
@@ -60,10 +68,10 @@ class Reading(NamedTuple):
         return found
 
 
-def read(
+def tag(
     reader: Reader, heads: Mapping[str, Any], cuts: Sequence[Cut], vouched: Container[str] = ()
-) -> Reading:
-    """A `vouched` word is never taken for swapped."""
+) -> Tagged:
+    """Run both heads on the texts' passages. A `vouched` word is never taken for swapped."""
     layers = [torch.tensor(heads[name]) for name in ("hidden", "hidden_bias", "out", "out_bias")]
     classes = len(heads["class_slopes"])
     slopes = heads["class_slopes"].reshape(classes, -1, reader.width)
@@ -73,15 +81,15 @@ def read(
         block = parts[start : start + BLOCK_PASSAGES]
         for number, states in reader.states([passage for passage, _ in block]):
             words = block[number][1]
-            chances = _swap_logits(torch.from_numpy(states), *layers).sigmoid().numpy()
-            chances[[word.text in vouched for word in words]] = 0
-            found[start + number] = np.c_[chances, states @ slopes[:, words[0].field].T]
+            probabilities = _swap_logits(torch.from_numpy(states), *layers).sigmoid().numpy()
+            probabilities[[word.text in vouched for word in words]] = 0
+            found[start + number] = np.c_[probabilities, states @ slopes[:, words[0].field].T]
     numbers = itertools.count()
     tables = [
         np.concatenate([np.empty((0, 1 + classes)), *(found[next(numbers)] for _ in cut)])
         for cut in cuts
     ]
-    return Reading(
+    return Tagged(
         [[word for _, own in cut for word in own] for cut in cuts],
         [table[:, 0].astype(np.float32) for table in tables],
         [table[:, 1:] for table in tables],
@@ -92,11 +100,14 @@ def read(
 def train(
     reader: Reader,
     corrupter: Corrupter,
-    texts: Texts,
+    texts: TrainingTexts,
     words: int,
     seed: int,
 ) -> dict[str, NDArray[Any]]:
-    """`words` bounds how many words are read, in shuffled rounds over the texts."""
+    """Train both heads, and return their arrays.
+
+    About `words` words are read, in shuffled rounds over the texts.
+    """
     rng, cuts = np.random.default_rng([seed, 1]), texts.cuts
     order = np.concatenate([rng.permutation(len(cuts)) for _ in range(_MAX_ROUNDS)])
     sizes = np.array([sum(len(own) for _, own in cuts[row]) for row in order])
@@ -115,7 +126,7 @@ def train(
         edits[number] = corrupter.blunders(passages[number].words) | edits[number]
     starts = np.cumsum([0, *(len(passage.words) for passage in passages)])
     states = torch.empty(len(labels), reader.width, dtype=torch.float16)
-    means = _Means(drawn, texts.fields, reader.width)
+    means = _MeanStates(drawn, texts.fields, reader.width)
     for number, array in reader.states(list(map(Passage.edited, passages, edits))):
         own = torch.from_numpy(array)
         means.add(number, own)
@@ -124,7 +135,7 @@ def train(
     return tagger | _class_head(means.rows(), texts.log_probabilities[rows])
 
 
-class _Means:
+class _MeanStates:
     """Each text's mean word state, side by side for the two sentences of a pair."""
 
     def __init__(self, cuts: Sequence[Cut], fields: int, width: int) -> None:
@@ -141,6 +152,7 @@ class _Means:
 
 
 def _class_head(means: Floats, log_probabilities: Floats) -> dict[str, NDArray[Any]]:
+    """Fit a ridge regression from the texts' mean states to the victim's log-probabilities."""
     centre, spread = means.mean(axis=0), means.std(axis=0) + 1e-6
     targets = log_probabilities - log_probabilities.mean(axis=1, keepdims=True)
     ridge = Ridge(_RIDGE_PER_FEATURE * means.shape[1]).fit((means - centre) / spread, targets)
@@ -156,12 +168,13 @@ def _swap_logits(states: torch.Tensor, *layers: torch.Tensor) -> torch.Tensor:
 def _trained_tagger(
     states: torch.Tensor, labels: torch.Tensor, seed: int
 ) -> dict[str, NDArray[Any]]:
+    """Train a network with one hidden layer. The inputs' scaling is folded into its weights."""
     generator = torch.Generator().manual_seed(seed)
     sample = states[torch.randperm(len(states), generator=generator)[:10_000]].float()
     centre, spread = sample.mean(0), sample.std(0, correction=0) + 1e-3
     layers = [
         torch.nn.Parameter(start)
-        for rows, width in ((_HIDDEN, states.shape[1]), (1, _HIDDEN))
+        for rows, width in ((_TAGGER_WIDTH, states.shape[1]), (1, _TAGGER_WIDTH))
         for start in (
             torch.randn(rows, width, generator=generator) / math.sqrt(3 * width),
             torch.zeros(rows),
@@ -174,7 +187,9 @@ def _trained_tagger(
         for step in torch.randperm(len(states), generator=generator).split(_STEP_WORDS)
     ]
     optimiser = torch.optim.AdamW(layers, weight_decay=0.1, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=len(steps))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, _LEARNING_RATE, total_steps=len(steps)
+    )
     with torch.enable_grad(), fast_matmul(learning=True):
         for step in steps:
             inputs = (states[step].float() - centre) / spread

@@ -19,32 +19,52 @@ from textattack_detect.detectors._readings import Readings
 Learned = Mapping[str, float]
 
 _TO_A_STOP = re.compile(r"\S.*?(?:[.!?](?=\s)|$)")
+# A shorter sentence is not asked about on its own.
 _FEWEST_WORDS = 3
-_SHORTEST_RUN, _USUAL_RUN, _LONGEST_RUN = 10, 24, 150
+# A run has as many words as the reference's usual blocked text, within these limits.
+_SHORTEST_RUN = 10
+_USUAL_RUN = 24
+_LONGEST_RUN = 150
+# A run covers at most this share of its text.
 _RUN_SHARE = 0.6
+# The fit tries the parts of so many words of allowed text.
 _TRIAL_WORDS = 5000
+# Of the other text of a pair, only so much is read with each part.
 _MOST_OTHER_CHARACTERS = 5000
-_SURE = 0.25
+# A margin is sure if it exceeds this share of the reference's margins.
+_SURE_QUANTILE = 0.25
 _SENTENCES = Budget(12, 1 / 24)
-# For the victim, on disguised sentences past its window.
+# The victim reads so many tokens of the disguised sentences that lie past its window.
 _UNSEEN_TOKENS = Budget(2048, 0.3)
-_TAIL, _LEAST_SCALE = 0.03, 0.3
-# Shares of honest texts. A part counts from the first, and counts fully from the second.
-_UNUSUAL, _RARE = 0.04, 0.01
+# An exponential tail is fitted to this share of honest parts, those that go furthest towards
+# blocked. Its scale is at least the second share of a sure margin.
+_TAIL = 0.03
+_LEAST_SCALE = 0.3
+# A blocked part counts from the first of these p-values, and counts fully from the second.
+_UNUSUAL = 0.04
+_RARE = 0.01
 
 
-class Telling(NamedTuple):
+class OpposingPart(NamedTuple):
+    """A sentence or a run of words to which the victim gives another class than to the whole."""
+
     margin: float
-    """Below zero: the part speaks against the prediction."""
+    """The log-odds of the text's prediction for the part. Below zero, it speaks against that."""
     text: Text
     """The text as it is read, with all before the part blanked and all after it cut."""
     weight: float = 1
-    """From 0 to 1. Less where honest texts of this length have such a part now and then."""
+    """From 0 to 1. It is lower where honest texts of this length have such a part now and then."""
 
 
 def learn(reference: Batch) -> dict[str, float]:
-    """What margin is sure, and how far the parts of allowed texts go towards blocked."""
-    sure = np.quantile(margins(log_of(reference.probabilities), reference.predictions), _SURE)
+    """Return the margin that counts as sure, and how far honest parts go towards blocked.
+
+    "size" is the length of a run, and "start" and "scale" describe the tail of honest parts. Those
+    three are there only with protected classes.
+    """
+    sure = np.quantile(
+        margins(log_of(reference.probabilities), reference.predictions), _SURE_QUANTILE
+    )
     usual = {"margin": float(sure)}
     if not reference.protects:
         return usual
@@ -64,21 +84,25 @@ def learn(reference: Batch) -> dict[str, float]:
     return usual | {"size": size, "start": start, "scale": scale}
 
 
-def telling(
+def opposing_parts(
     batch: Batch, changes: Sequence[Readings], read: Batch, learned: Learned
-) -> dict[int, Telling]:
-    """By row, for the texts that have one: the part that speaks most against the prediction."""
+) -> dict[int, OpposingPart]:
+    """Return the part that speaks most against the prediction, for each text that has one.
+
+    `read` has the texts of `batch` with the speller's `changes`. With protected classes any part
+    may count. Without them, only a disguised sentence past the victim's window does.
+    """
     undecided = np.flatnonzero((read.predictions == batch.predictions) & ~batch.blocked).tolist()
     if batch.protects:
         return dict(_blocked_parts(read, undecided, learned))
     truncated = batch.truncated
     rows = (row for row in undecided if truncated[row])
-    found = ((row, _turned_part(batch, row, changes[row], read, learned)) for row in rows)
+    found = ((row, _part_past_the_window(batch, row, changes[row], read, learned)) for row in rows)
     return {row: part for row, part in found if part}
 
 
 def parts_of(text: Text, size: int) -> list[Word]:
-    """Each sentence, and runs of `size` words that overlap by half, for text with no sentences."""
+    """Return each sentence, and runs of `size` words that overlap by half."""
     found = []
     for field, whole in enumerate(fields(text)):
         spans = [s for s in sentence_spans(whole) if len(whole[slice(*s)].split()) >= _FEWEST_WORDS]
@@ -95,27 +119,32 @@ def parts_of(text: Text, size: int) -> list[Word]:
     return found
 
 
-def _blocked_parts(read: Batch, rows: list[int], learned: Learned) -> Iterator[tuple[int, Telling]]:
-    """The more parts a text has, the further one must go. Honest parts have an exponential tail."""
+def _blocked_parts(
+    read: Batch, rows: list[int], learned: Learned
+) -> Iterator[tuple[int, OpposingPart]]:
+    """Yield each text's most blocked part, if an honest text of its length would seldom have one.
+
+    The more parts a text has, the further one of them must go.
+    """
     parts = {row: parts_of(read.texts[row], int(learned["size"])) for row in rows}
     asked = (_alone(read.texts[row], part, part.text) for row in rows for part in parts[row])
     found = iter(_margins(read, asked, 0).tolist())
     for row in filter(parts.get, rows):
         margin, part = min((next(found), part) for part in parts[row])
         past = max(0, -margin - learned["start"]) / max(learned["scale"], 1e-3)
-        chance = _TAIL * len(parts[row]) * math.exp(-past)
-        if margin < 0 and chance < _UNUSUAL:
+        p_value = _TAIL * len(parts[row]) * math.exp(-past)
+        if margin < 0 and p_value < _UNUSUAL:
             text = _blanked(read.texts[row], part.field, part.start, part.end)
-            yield row, Telling(margin, text, _RARE / max(chance, _RARE))
+            yield row, OpposingPart(margin, text, _RARE / max(p_value, _RARE))
 
 
-def _turned_part(
+def _part_past_the_window(
     batch: Batch, row: int, changes: Readings, read: Batch, learned: Learned
-) -> Telling | None:
-    """A sentence past the window that is sure of another class, and disguised beyond a slip.
+) -> OpposingPart | None:
+    """Return a sentence past the window that is sure of another class, and was disguised.
 
-    That is so if reading it changes its class, or if it holds several disguised words. With more
-    such sentences than the budget pays for, the whole text counts as one that hides something.
+    One slip is no disguise, unless reading through it changes the sentence's class. If there are
+    more such sentences than the budget pays for, the whole text is returned, as it may hide one.
     """
     text, seen = batch.texts[row], fields(batch.read_texts[row])
     unseen = [word for word in changes if not seen[word.field][word.start : word.end].strip()]
@@ -138,16 +167,16 @@ def _turned_part(
         if len(after) == len(meant):
             return None
         whole = _margins(batch, [read.texts[row]], batch.predictions[row])[0]
-        return Telling(whole, read.read_texts[row])
+        return OpposingPart(whole, read.read_texts[row])
     margin, part = min(found)
     earlier = (w for w in changes if w.field == part.field and w.start < part.start)
     start = part.start + sum(len(changes[word]) - len(word.text) for word in earlier)
     end = start + len(meant[part])
-    return Telling(margin, _blanked(replace(text, changes), part.field, start, end))
+    return OpposingPart(margin, _blanked(replace(text, changes), part.field, start, end))
 
 
 def _afforded_margins(batch: Batch, row: int, written: Mapping[Word, str]) -> dict[Word, float]:
-    """Of these forms of a text's parts, for those that its budget pays for."""
+    """Return the margins of a text's parts as they are `written`, for those within its budget."""
     text, costs = batch.texts[row], batch.of(written.values()).token_counts if written else []
     if not isinstance(text, str):  # The other text of the pair is read with each part.
         window, *others = batch.of([text, *text[::-1]]).token_counts
@@ -175,11 +204,12 @@ def _margins(batch: Batch, texts: Iterable[Text], answer: int) -> Floats:
 
 
 def _alone(text: Text, part: Word, written: str) -> Text:
-    """With the start of the other text of its pair, if there is one."""
+    """Return `written` as a text of its own. In a pair, the start of the other text stays."""
     parts = (own[:_MOST_OTHER_CHARACTERS] for own in fields(text))
     return from_fields([written if n == part.field else own for n, own in enumerate(parts)])
 
 
 def _blanked(text: Text, field: int, start: int, end: int) -> Text:
+    """Return only this span of the text, after blanks that keep its words' places."""
     own = " " * start + fields(text)[field][start:end]
     return _alone(text, Word(own, field, start, end), own)

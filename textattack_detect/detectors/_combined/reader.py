@@ -15,7 +15,7 @@ from textattack_detect._models.frozen import FrozenWordEncoder
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import is_stop_word
 
-# As shares of the depth. The top layers serve the encoder's own task, and tell less.
+# The layers to read, as shares of the depth. The top ones serve the encoder's own task.
 _DEPTHS = (7 / 12, 9 / 12)
 _MARKUP = re.compile(r"-[LR]RB-|<br ?/?>", re.IGNORECASE)
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")"}
@@ -27,6 +27,8 @@ _CLITICS = ("s", "re", "ve", "ll", "d", "m", "t")
 
 
 class Reader:
+    """Gives the states of two inner layers of a frozen encoder, for each word of a passage."""
+
     def __init__(self, name: str, flag: str) -> None:
         self._encoder = FrozenWordEncoder(name, flag, _DEPTHS)
         if not self._encoder.is_bert_like:
@@ -37,11 +39,11 @@ class Reader:
         self.width = self._encoder.width
 
     def passages(self, text: Text, scripts: frozenset[str]) -> Cut:
-        """Its plain passages, as far as its budget goes. `scripts` are the reference's."""
+        """Return the text's plain passages, within its budget. `scripts` are the reference's."""
         return thinned(self._encoder, plain_passages(text), text, scripts)
 
     def states(self, passages: Sequence[Passage]) -> Iterator[tuple[int, NDArray[np.float32]]]:
-        """Each passage's number with its words' states, a batch at a time."""
+        """Yield each passage's number with its words x `width`, in any order."""
         if not passages:
             return
         tokens = word_tokens(self._encoder, passages)
@@ -64,14 +66,14 @@ class Reader:
         return found
 
     def word_vectors(self) -> WordVectors:
-        """Input embeddings of the content words. Near ones are synonyms, forms and opposites."""
+        """Return the content words' input embeddings. Near ones are synonyms, forms, opposites."""
         ids = {w: i for w, i in self.whole_words.items() if len(w) > 2 and not is_stop_word(w)}
         matrix = self._encoder.input_embeddings(list(ids.values()))
         return WordVectors(list(ids), np.asarray(matrix - matrix.sum(axis=0) / max(1, len(ids))))
 
 
 def plain_passages(text: Text) -> Cut:
-    """In lower case and with ordinary spacing, each with the text's own words."""
+    """Return the passages in lower case and with ordinary spacing, each with its words."""
     # Markup gives way to as many characters, so that the words keep their places.
     parts = [
         _MARKUP.sub(lambda found: _BRACKETS.get(found[0].lower(), "").ljust(len(found[0])), part)

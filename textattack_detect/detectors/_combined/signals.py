@@ -13,26 +13,29 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, find_words
 from textattack_detect.detectors._base import SuspectWord
-from textattack_detect.detectors._combined.heads import Chances
+from textattack_detect.detectors._combined.heads import Probabilities
 from textattack_detect.detectors._geometry import Floats, log_of, margins
 from textattack_detect.detectors._readings import Readings, outside
 
 _SUSPECT_FROM = 0.5
+# This much of the plain mean over all words is taken for the writer's own clumsiness.
 _BACKGROUND = 0.7
-_USUAL_LENGTHS = 0.95
+_USUAL_LENGTH_QUANTILE = 0.95
 # One odd word weighs no more in a shorter text than in one of this many words.
 _FEWEST_WORDS = 8
 
 
 class Findings(NamedTuple):
+    """All that one look at a batch gives: the scores, the suspect words and a second answer."""
+
     columns: Floats
     suspects: list[list[SuspectWord]]
     evidence: Floats | None = None
-    """For each class."""
+    """Texts x classes, for `Detector.reconsider`."""
 
 
 def saliencies(batch: Batch, words: list[list[Word]]) -> list[Floats]:
-    """A black box's words weigh the same, as their saliency would take a query each."""
+    """Return each word's saliency. A black box's all get 1, as each would take a query."""
     if not batch.has_gradients:
         return [np.ones(len(own)) for own in words]
     known = (
@@ -44,29 +47,35 @@ def saliencies(batch: Batch, words: list[list[Word]]) -> list[Floats]:
     ]
 
 
-def share(chances: Chances, weights: Floats) -> float:
-    return float(chances @ weights / (weights.sum() or 1))
+def weighted_share(probabilities: Probabilities, weights: Floats) -> float:
+    """Return the mean of the words' probabilities of being swapped, under these weights."""
+    return float(probabilities @ weights / (weights.sum() or 1))
 
 
-def excess(chances: Chances, weights: Floats) -> float:
-    """An attacker's swaps are where they matter. A clumsy writer's odd words are everywhere."""
+def excess_share(probabilities: Probabilities, weights: Floats) -> float:
+    """Return how much more the salient words look swapped than the words at large.
+
+    An attacker swaps the words that matter, while a clumsy writer's odd words are everywhere.
+    """
     return max(
-        0, share(chances, weights) - _BACKGROUND * float(chances.sum()) / max(1, len(chances))
+        0,
+        weighted_share(probabilities, weights)
+        - _BACKGROUND * float(probabilities.sum()) / max(1, len(probabilities)),
     )
 
 
-def usual_doubt(reference: Batch) -> dict[str, float]:
-    """The victim's usual margin, and the most words that a text usually has."""
+def usual_margin_and_length(reference: Batch) -> dict[str, float]:
+    """Return the victim's median margin, and the most words that a text usually has."""
     own = margins(log_of(reference.probabilities), reference.predictions)
     sizes = [len(find_words(text)) for text in reference.read_texts]
     return {
         "margin": float(np.median(own[~reference.blocked] if not reference.blocked.all() else own)),
-        "words": max(1.0, float(np.quantile(sizes, _USUAL_LENGTHS))),
+        "words": max(1.0, float(np.quantile(sizes, _USUAL_LENGTH_QUANTILE))),
     }
 
 
 def allowing_for_length(found: Floats, sizes: Floats, usual: Mapping[str, float]) -> Floats:
-    """Margins, raised towards the usual one in texts that are longer than the reference's.
+    """Return the margins, raised towards the usual one in texts longer than the reference's.
 
     A long text says many things, so doubt about its class is no sign of an attack.
     """
@@ -75,34 +84,41 @@ def allowing_for_length(found: Floats, sizes: Floats, usual: Mapping[str, float]
 
 
 def is_name(word: Word, text: Text) -> bool:
-    """Or a handle, a tag or the start of a link. The tagger takes any rare word for a swap."""
+    """Return true for a name, handle, hashtag or link, which the tagger would take for a swap."""
     part = fields(text)[word.field]
     if part[word.start - 1 : word.start] in ("@", "#") or word.text in ("http", "https", "www"):
         return True
     return word.text.isalpha() and word.text[0].isupper() and not in_dictionary(word.text.lower())
 
 
-def share_of(found: list[Word], words: list[Word]) -> float:
-    """Its root, as the first such word says the most."""
+def root_share(found: list[Word], words: list[Word]) -> float:
+    """Return the root of the share of words that were found, as the first one says the most."""
     return math.sqrt(len(found) / max(len(words), _FEWEST_WORDS))
 
 
-def unlisted(found: Iterable[list[Word]], batch: Batch) -> list[list[Word]]:
+def not_allow_listed(found: Iterable[list[Word]], batch: Batch) -> list[list[Word]]:
     return [[word for word in own if word.text not in batch.allow_list] for own in found]
 
 
-def kept(words: list[Word], text: Text) -> NDArray[np.bool_]:
-    """Which words are still there in a copy of their text that is cut or blanked in places."""
+def still_present(words: list[Word], text: Text) -> NDArray[np.bool_]:
+    """Return which words are still there in a copy of their text that is cut or blanked."""
     parts = fields(text)
     return np.array([bool(parts[w.field][w.start : w.end].strip()) for w in words], bool)
 
 
 def suspects(
-    changes: Readings, words: list[Word], chances: Chances, lost: list[Word], strangers: list[Word]
+    changes: Readings,
+    words: list[Word],
+    probabilities: Probabilities,
+    lost: list[Word],
+    strangers: list[Word],
 ) -> list[SuspectWord]:
-    """In the text as it came. All but `changes` have their places in the text as it is read."""
+    """Return the suspect words, placed in the original text.
+
+    `changes` have their places there already. All others have theirs in the text as it is read.
+    """
     odd = dict.fromkeys([*outside(lost, strangers), *strangers], _SUSPECT_FROM)
-    swapped = {w: float(c) for w, c in zip(words, chances, strict=True) if c > _SUSPECT_FROM}
+    swapped = {w: float(c) for w, c in zip(words, probabilities, strict=True) if c > _SUSPECT_FROM}
     weights = {word: odd[word] for word in outside(odd, swapped)} | swapped
     moved, shifts = {}, [0, 0]
     for word in sorted(changes, key=lambda word: (word.field, word.start)):

@@ -29,7 +29,7 @@ from textattack_detect._text import Text
 from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import Word, in_case_of
 from textattack_detect.detectors._base import Detector, SuspectWord, restored
-from textattack_detect.detectors._disp import recovery as estimation
+from textattack_detect.detectors._disp import recovery
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 from textattack_detect.detectors._geometry import Floats
@@ -37,13 +37,15 @@ from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_r
 
 _MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_EPOCHS = 12
-_NEIGHBOURS, _TYPO_SHARE = 20, 0.4
+_NEIGHBOURS = 20
+_TYPO_SHARE = 0.4
 _ESTIMATOR_WORDS = 40_000
 _MAX_REFERENCE_WORDS = 50_000
 _COMMON_FILE_WORDS = 30_000
-# Under a sure prediction: the probability that makes a word suspect, and the one that has it
-# replaced even if it is no typo.
-_LIKELY, _CERTAIN = 0.5, 0.95
+# Under a sure prediction, a word is suspect from the first of these probabilities.
+# From the second, it is replaced even if it is no typo.
+_LIKELY = 0.5
+_CERTAIN = 0.95
 _LEARNED = "discriminator/"
 
 
@@ -94,10 +96,10 @@ class DISP(Detector):
 
     def prepare(self, sample: Batch) -> None:
         _ = self._context
-        for name, encoder in (("discriminator", self._body), ("estimator", self._context_reader)):
+        for name, encoder in (("discriminator", self._body), ("estimator", self._estimator)):
             if not encoder.is_bert_like:
                 raise DetectError(f"{name} must be a BERT-like model with a fast tokenizer.")
-        if self._context_reader.tokenizer.mask_token is None:
+        if self._estimator.tokenizer.mask_token is None:
             raise DetectError(f"estimator must have a mask token, and {self.estimator!r} has none.")
         # A saved detector holds the vectors that it needs from a file.
         if not self.state.get("vectors_from_file"):
@@ -112,8 +114,8 @@ class DISP(Detector):
         vocabulary = self._vocabulary(
             [word for word, _ in counts.most_common(_MAX_REFERENCE_WORDS)]
         )
-        projection = estimation.fit_projection(
-            self._context_reader, _drawn(passages, _ESTIMATOR_WORDS, 1, rng), vocabulary, rng
+        projection = recovery.fit_projection(
+            self._estimator, _drawn(passages, _ESTIMATOR_WORDS, 1, rng), vocabulary, rng
         )
         near = vocabulary.nearest(vocabulary.of(counts), _NEIGHBOURS, min_cosine=0)
         corrupter = Corrupter(counts, near, rng, rare_share=0)
@@ -143,31 +145,34 @@ class DISP(Detector):
         )
 
     def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
-        """A wrong repair of a sure prediction costs accuracy; of an unsure one, far less."""
+        """Return each text's suspect words, with the replacements that cost the most confidence.
+
+        A sure prediction is repaired sparingly, as a wrong repair of it costs the most accuracy.
+        """
         unsure = batch.probabilities.max(axis=1) < self.sure
         thresholds = np.where(unsure, self.threshold, max(self.threshold, _LIKELY))
         cuts = ((row, *cut) for row, text in enumerate(batch.texts) for cut in self._cut(text))
         found: list[list[tuple[Word, float, list[str]]]] = [[] for _ in batch.texts]
         while block := list(itertools.islice(cuts, BLOCK_PASSAGES)):
-            for row, word, chance, originals in self._find(block, thresholds):
-                repairs = unsure[row] or originals.misspelled or chance > _CERTAIN
+            for row, word, probability, originals in self._find(block, thresholds):
+                repairs = unsure[row] or originals.misspelled or probability > _CERTAIN
                 kept = self.candidates if unsure[row] else int(repairs)
-                found[row].append((word, chance, originals.words[:kept]))
+                found[row].append((word, probability, originals.words[:kept]))
 
-        def option(row: int, rank: int) -> Iterator[SuspectWord]:
-            for word, chance, own in found[row]:
+        def repair(row: int, rank: int) -> Iterator[SuspectWord]:
+            for word, probability, own in found[row]:
                 yield SuspectWord.of(
-                    word, chance, in_case_of(word.text, own[rank % len(own)]) if own else None
+                    word, probability, in_case_of(word.text, own[rank % len(own)]) if own else None
                 )
 
         losses = [
             batch.confidence_lost(
-                [restored(t, option(row, rank)) for row, t in enumerate(batch.texts)]
+                [restored(t, repair(row, rank)) for row, t in enumerate(batch.texts)]
             )
             for rank in range(self.candidates)
         ]
         # Rounding keeps a batch's padding from choosing between equals.
-        return [list(option(*best)) for best in enumerate(np.round(losses, 3).argmax(0).tolist())]
+        return [list(repair(*best)) for best in enumerate(np.round(losses, 3).argmax(0).tolist())]
 
     def _cut(self, text: Text) -> Cut:
         return thinned(self._body, list(passages_of(text)), text, self._scripts)
@@ -175,10 +180,11 @@ class DISP(Detector):
     def _find(
         self, cut: list[tuple[int, Passage, list[Word]]], thresholds: Floats
     ) -> list[tuple[int, Word, float, Originals]]:
+        """Return each word above its text's threshold, with its probability and originals."""
         passages = [passage for _, passage, _ in cut]
-        chances = self._discriminator.probabilities(passages)
+        probabilities = self._discriminator.probabilities(passages)
         masked, flagged, written = [], [], []
-        for (row, passage, words), own in zip(cut, chances, strict=True):
+        for (row, passage, words), own in zip(cut, probabilities, strict=True):
             masked.append(np.flatnonzero(own > thresholds[row]).tolist())
             flagged += [(row, words[i], float(own[i])) for i in masked[-1]]
             written += [passage.words[i].lower() for i in masked[-1]]
@@ -186,7 +192,7 @@ class DISP(Detector):
             return []
         originals = self._recovery(
             written,
-            estimation.estimates(self._context_reader, self.state["projection"], passages, masked),
+            recovery.estimates(self._estimator, self.state["projection"], passages, masked),
             self._observed(list(dict.fromkeys(written))),
         )
         return [(*place, found) for place, found in zip(flagged, originals, strict=True)]
@@ -205,6 +211,7 @@ class DISP(Detector):
         )
 
     def _observed(self, words: list[str]) -> WordVectors:
+        """Return the vectors of the words as they are written, for those that have one."""
         source = None if self.state["vectors_from_file"] else self._word_source
         return (
             embedded(words, source)
@@ -230,7 +237,7 @@ class DISP(Detector):
         return Encoder.load(self.discriminator, _flag("discriminator"))
 
     @functools.cached_property
-    def _context_reader(self) -> FrozenWordEncoder:
+    def _estimator(self) -> FrozenWordEncoder:
         return FrozenWordEncoder(self.estimator, _flag("estimator"))
 
     @functools.cached_property
@@ -262,7 +269,7 @@ def _flag(setting: str) -> str:
 def _drawn(
     passages: list[Passage], words: int, epochs: int, rng: np.random.Generator
 ) -> list[Passage]:
-    """Passages in shuffled rounds, until they hold `words` words or `epochs` rounds are over."""
+    """Draw passages in shuffled rounds, until they hold `words` words or `epochs` are over."""
     rounds = (rng.permutation(len(passages)) for _ in range(epochs))
     return list(_until(words, (passages[i] for i in itertools.chain.from_iterable(rounds))))
 

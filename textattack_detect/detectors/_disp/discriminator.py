@@ -14,6 +14,8 @@ from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._text.words import is_stop_word
 
+# Beside its state, the head gets a word's count, whether it is new, whether it is a stop word, and
+# its number of tokens.
 _WORD_FACTS = 4
 _HEAD_WIDTH = 128
 _HEAD_RATE = 2e-3
@@ -30,7 +32,8 @@ class Discriminator(torch.nn.Module):
         self._encoder = encoder
         self._counts = counts
         self.body = encoder.model.float()
-        # Most of the weights, and the part that a small reference would teach least.
+        # The embeddings stay fixed: they are most of the weights, and a small reference teaches
+        # them least.
         self.body.get_input_embeddings().requires_grad_(False)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
@@ -55,7 +58,7 @@ class Discriminator(torch.nn.Module):
         rate: float,
         rng: np.random.Generator,
     ) -> None:
-        """One pass, corrupting as it goes. Fresh corruptions do the work of dropout."""
+        """Train in one pass, with fresh corruptions at each step, which do the work of dropout."""
         steps = _steps(passages, rng)
         body = [weights for weights in self.body.parameters() if weights.requires_grad]
         optimiser = torch.optim.AdamW(
@@ -119,7 +122,7 @@ class Discriminator(torch.nn.Module):
 
 
 def _steps(passages: Sequence[Passage], rng: np.random.Generator) -> list[Sequence[Passage]]:
-    """Batches of similar length, in random order."""
+    """Return batches of passages of similar length, in random order."""
     steps: list[Sequence[Passage]] = []
     span = _STEP_PASSAGES * _SORTED_STEPS
     for start in range(0, len(passages), span):

@@ -20,10 +20,11 @@ from textattack_detect._text.words import is_stop_word
 _MASKED_SHARE = 0.3
 _MIN_EXAMPLES = 10
 
-# Added to the cosines with the context's estimate and with the word as written.
-_FREQUENCY = 0.04
-_ONE_EDIT, _TWO_EDITS = 0.8, 0.35
-_SAME_ENDS = 0.1
+# A candidate scores its cosines with the estimate and with the word as written, plus these.
+_FREQUENCY_BONUS = 0.04
+_ONE_EDIT_BONUS = 0.8
+_TWO_EDITS_BONUS = 0.35
+_SAME_ENDS_BONUS = 0.1
 # An estimate made with little context lies nearest to function words.
 _STOP_WORD_COST = 0.3
 # A real word is less often a typo than an unknown one is.
@@ -38,7 +39,7 @@ def fit_projection(
     vectors: WordVectors,
     rng: np.random.Generator,
 ) -> NDArray[np.float32]:
-    """The linear layer, bias last, with the least squared error. The encoder stays as it is."""
+    """Return the least-squares map, bias last, from a masked word's state to its vector."""
     masked = [
         [
             number
@@ -65,13 +66,14 @@ def estimates(
     passages: Sequence[Passage],
     masked: Sequence[Sequence[int]],
 ) -> NDArray[np.float32]:
-    """One vector for each masked word, in order."""
+    """Return the estimated vector of each masked word, in order."""
     return np.asarray(_contexts(encoder, passages, masked) @ projection[:-1] + projection[-1])
 
 
 def _contexts(
     encoder: FrozenWordEncoder, passages: Sequence[Passage], masked: Sequence[Collection[int]]
 ) -> NDArray[np.float32]:
+    """Mask these words of each passage, and return the encoder's states at them, in order."""
     wanted = [(p, list(numbers)) for p, numbers in zip(passages, masked, strict=True) if numbers]
     mask = encoder.tokenizer.mask_token
     hidden = [passage.edited(dict.fromkeys(numbers, mask)) for passage, numbers in wanted]
@@ -85,12 +87,14 @@ def _contexts(
 
 class Originals(NamedTuple):
     words: list[str]
-    """Likeliest first."""
+    """The words that it may have been, the likeliest first."""
     misspelled: bool
-    """The word is unknown, and the likeliest original is one edit away."""
+    """Whether the word is unknown, and its likeliest original is one edit away."""
 
 
 class Recovery:
+    """Finds the `kept` words of the vocabulary that a corrupted word most likely was."""
+
     def __init__(self, vocabulary: WordVectors, counts: Mapping[str, int], kept: int) -> None:
         self._vocabulary = vocabulary
         self._kept = kept
@@ -100,7 +104,7 @@ class Recovery:
     def __call__(
         self, words: Sequence[str], estimates: NDArray[np.float32], written: WordVectors
     ) -> list[Originals]:
-        """`words` are in lower case; `written` has the vectors of those that have one."""
+        """Return each word's originals. `words` are in lower case; `written` has their vectors."""
         queries = WordVectors(list(words), estimates).unit
         for row, word in enumerate(words):
             if word in written.rows:
@@ -119,13 +123,15 @@ class Recovery:
     def _best(
         self, word: str, nearness: NDArray[np.float32], edits: NDArray[np.uint8]
     ) -> Originals:
-        scores, candidates = nearness + _FREQUENCY * self._frequencies, self._vocabulary.words
+        scores, candidates = nearness + _FREQUENCY_BONUS * self._frequencies, self._vocabulary.words
         if not is_stop_word(word):
             scores[self._stop_words] -= _STOP_WORD_COST
         known = word in self._vocabulary.rows
         for row in np.flatnonzero(edits <= (2 if len(word) >= _TWO_EDIT_LETTERS else 1)):
             same_ends = (candidates[row][0], candidates[row][-1]) == (word[0], word[-1])
-            spelling = (_ONE_EDIT if edits[row] == 1 else _TWO_EDITS) + _SAME_ENDS * same_ends
+            spelling = (
+                _ONE_EDIT_BONUS if edits[row] == 1 else _TWO_EDITS_BONUS
+            ) + _SAME_ENDS_BONUS * same_ends
             scores[row] += spelling * (_KNOWN_WORD_SPELLING if known else 1)
         scores[edits == 0] = -np.inf
         # To sort the whole vocabulary would take longer than all the rest.
