@@ -178,7 +178,7 @@ def test_a_back_model_that_follows_instructions_also_rewords_directly(marian, mo
         asked.extend(texts)
         return [["The picture is good."]] if "Say: " in texts[0] else stock(self, texts, beams)
 
-    monkeypatch.setattr(Translator, "translate", translation)
+    monkeypatch.setattr(Translator, "translate", translate)
     assert {"The picture is good.", "The movie is good."} < paraphrases(paraphrase)
     assert asked.count(f"Say: {SENTENCE}") == 1
 

@@ -209,7 +209,7 @@ class HubSynonyms(Synonyms):
 
 
 def load_synonyms(source: str, flag: str, *, strict: bool = True) -> Synonyms:
-    """`source` is hub, wordnet, counter-fitted, a JSON neighbour list or a word-vector file.
+    """Load hub, wordnet, counter-fitted, a JSON neighbour list or a word-vector file.
 
     An attack must keep the meaning, so it is `strict`. A detector gains more from a looser list,
     which `hub` and a word-vector file can give.

@@ -28,7 +28,8 @@ PRECISION = "int8"
 _SPARE_EMBEDDINGS = 128
 # Scoring holds a row of logits, as wide as the vocabulary, for each token.
 _SCORED_PER_BATCH = 16
-# A pair of translators must pass a test on these, by a margin in nats.
+# A pair of translators must score the first sentence above its shuffle, and above itself as a
+# translation of the other sentence, by this margin in nats.
 PROBE = "The children are playing in the garden."
 _SHUFFLED_PROBE = "Garden the in are The playing children."
 OTHER_PROBE = "My brother bought a new car."

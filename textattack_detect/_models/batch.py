@@ -245,7 +245,7 @@ class Batch:
         return self.of(edited).probabilities
 
     def confidence_lost(self, edited: Sequence[Text]) -> Floats:
-        """How far each text's predicted class falls in probability when the text is edited."""
+        """Return how far each text's predicted class falls in probability when it is edited."""
         change = self.probabilities - self.probabilities_of(edited)
         return np.asarray(change[np.arange(len(self)), self.predictions])
 

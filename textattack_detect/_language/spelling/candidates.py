@@ -26,7 +26,7 @@ from textattack_detect._models.pauses import pause_point
 from textattack_detect._text.budgets import counted_length
 
 LEEWAY = 4.0
-"""In nats: a reading that trails by less may still win by its context."""
+"""A reading that trails by fewer nats than this may still win by its context."""
 
 # So many signs on each side of a run may be letters of its word, as in "$ucks".
 _MOST_SIGNS = 4
@@ -54,8 +54,7 @@ class Candidate:
     start: int
     end: int
     log_odds: dict[str, float]
-    """For each reading, how much likelier it is than what is written, in nats and without context.
-    """
+    """How much likelier each reading is than what is written, in nats and without context."""
 
     @property
     def best(self) -> str:
