@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 
 from textattack_detect import Monitor, recipes
 from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.shards import attacked
+from textattack_detect._benchmark.shards import suite_attack
 from textattack_detect._benchmark.sources import Folders
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._benchmark.task_setup import Setup
@@ -41,7 +41,7 @@ from textattack_detect._io import result_files, storage
 from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._text import Text
-from textattack_detect.recipes._base import seed_for
+from textattack_detect.recipes._runner import attack_row, seed_for
 
 HERE = Path(__file__).parent
 PAIR_VICTIM = "cross-encoder/nli-MiniLM2-L6-H768"
@@ -179,8 +179,8 @@ def _replay_problem(cell: RecipeCell) -> str | None:
         return None
     successes = [record for record in cell.shards.finished() if record.outcome == "successful"]
     stored = min(successes, key=lambda record: record.run["seconds"])
-    attack, index = cell.recipe.build(cell.setup.victim()), stored.index or 0
-    found = attacked(attack, index, cell.pool[index], cell.setup.seed)
+    attack, index = suite_attack(cell.spec, cell.setup.victim()), stored.index or 0
+    found = attack_row(attack, cell.pool[index], cell.setup.seed)
     if summary(found) == summary(stored):
         return None
     return f"{cell.title} does not repeat row {index}: {summary(found)} for {summary(stored)}."

@@ -99,7 +99,7 @@ def test_a_guard_runs_no_script_that_has_changed(files):
 
 
 def test_a_stopped_audit_continues_and_ends_as_an_unbroken_one(files, monkeypatch):
-    whole, stock, calls = audit(*QUICK, out="whole"), attacking.attacked, []
+    whole, stock, calls = audit(*QUICK, out="whole"), attacking.attack_row, []
 
     def stopping(*arguments):
         calls.append(arguments[1])
@@ -107,13 +107,13 @@ def test_a_stopped_audit_continues_and_ends_as_an_unbroken_one(files, monkeypatc
             raise KeyboardInterrupt
         return stock(*arguments)
 
-    monkeypatch.setattr(attacking, "attacked", stopping)
+    monkeypatch.setattr(attacking, "attack_row", stopping)
     monkeypatch.setattr(attacking, "_MOST_UNSAVED", 5)
     with pytest.raises(SystemExit, match="130"):
         audit(*QUICK)
     monkeypatch.setattr(Monitor, "fit", None)
     assert audit(*QUICK)["attacks"] == audit(*QUICK)["attacks"] == whole["attacks"]
-    assert calls[33:] == list(range(10, 20))
+    assert calls[33:] == calls[10:20]
 
 
 def test_a_family_stops_when_its_time_is_up_and_more_minutes_continue_it(files, capsys):

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from textattack_detect import AttackRecord, DetectError
 from textattack_detect._benchmark import scoring, shards, stored_attacks
-from textattack_detect._benchmark.sources import Folders, LabelledText, each_name
+from textattack_detect._benchmark.sources import Folders, each_name
 from textattack_detect._benchmark.suite import BUILT_IN, Tuning, locate, read_suite
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._evaluation.cross_fitting import FOLDS, CellIndices, cross_fitted, weighing
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.weights import auroc
+from textattack_detect._text import LabelledText
 
 PLAIN = """detectors = ["rde"]
 [tasks.one]

@@ -16,13 +16,13 @@ from textattack_detect._benchmark.bench import guard_figures
 from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import ShardJob
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._cli import main
 from textattack_detect._evaluation.scored_texts import Role
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._reports.leaderboard import board
 from textattack_detect._reports.leaderboard.results import read_suites
+from textattack_detect._text import LabelledText
 from textattack_detect.detectors import Combined, Softmax
 
 HARDER = """
@@ -199,7 +199,7 @@ def test_an_attack_can_evade_a_guard_of_another_seed(models, tmp_path):
     job, *_, scoring = run(
         tmp_path, suite(models, "", cell + "evade_seed = 4\nevade_answer = true")
     )
-    assert (job.defence.seed, job.recipe.evade_answer) == (4, True)
+    assert (job.defence.seed, job.spec.evade_answer) == (4, True)
     assert job.defence.splits.fit != scoring.material.splits.fit
     assert result(tmp_path, "task.json")["cells"]["sly"]["evade_seed"] == 4
     with pytest.raises(SystemExit, match="need 'evade'"):

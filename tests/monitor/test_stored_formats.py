@@ -9,11 +9,11 @@ from tiny_classifiers import TEXTS
 
 from textattack_detect import DetectError, Monitor, read_log
 from textattack_detect._benchmark import stored_attacks
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._benchmark.stored_attacks import cell_counts
 from textattack_detect._benchmark.suite import read_suite
 from textattack_detect._io import records
 from textattack_detect._monitor import manifest as monitor_format
+from textattack_detect._text import LabelledText
 from textattack_detect.detectors import FGWS
 
 DATA = Path(__file__).parents[1] / "data"

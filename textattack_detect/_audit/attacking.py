@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from textattack_detect._audit.folder import Folder
-from textattack_detect._benchmark.shards import attacked
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._console import say
 from textattack_detect._defaults import AUDIT_FAMILIES
 from textattack_detect._errors import DetectError, without_advice
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._text import Text
+from textattack_detect._plugin.install import install
+from textattack_detect._text import LabelledText, Text
+from textattack_detect.recipes._runner import AttackSpec, attack_row
 
 QUERIES = 1000
 # The guard's verdicts take time too, and are made at each save.
@@ -53,23 +53,18 @@ class Verdicts:
 
 
 def attack_of(family: str, victim: Victim) -> Any:
-    from textattack_detect._plugin.install import install
+    """Build the attack of a family, on models from the hub alone."""
 
-    install()
-    from textattack_detect.recipes._runner import build
-    from textattack_detect.recipes._wrapper import freeze
-
-    # For each attack, the host says whether it knows that the goal suits the model. It always does.
-    logging.getLogger("textattack.shared.utils.install").setLevel(logging.ERROR)
-    try:
-        attack = build(AUDIT_FAMILIES[family], victim, hub_only=True)
-    except DetectError as error:
+    def explain(error: DetectError) -> str:
         problem = without_advice(str(error), "--[a-z]")
         advice = "To leave this family out, name the others with --attack."
-        raise DetectError(f"cannot attack with {family}: {problem} {advice}") from error
-    freeze(attack)
-    attack.goal_function.query_budget = QUERIES
-    return attack
+        return f"cannot attack with {family}: {problem} {advice}"
+
+    install()
+    # The host would log for each attack whether the goal suits the model, and it always does.
+    logging.getLogger("textattack.shared.utils.install").setLevel(logging.ERROR)
+    spec = AttackSpec(AUDIT_FAMILIES[family], hub_only=True, query_budget=QUERIES)
+    return spec.build(victim, explain=explain)
 
 
 def run_family(
@@ -106,12 +101,12 @@ def run_family(
         state = f"; at most {left} seconds to go" if left else ""
         say(f"  {len(done):,} texts, and {fooled:,} fooled the model{state}.")
 
-    for number, row in enumerate(rows[len(done) :], len(done)):
+    for row in rows[len(done) :]:
         try:
-            record = attacked(attack, number, row, seed)
+            record = attack_row(attack, row, seed)
         except _TimeUp:
             break
-        new.append(dataclasses.replace(record, index=None, run={**run, **record.run}))
+        new.append(dataclasses.replace(record, run={**run, **record.run}))
         if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES or len(new) >= _MOST_UNSAVED:
             save()
             saved = time.monotonic()

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
@@ -17,7 +16,7 @@ from textattack_detect._models import label_matching
 from textattack_detect._models.black_boxes import answered
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import splits
-from textattack_detect._text import Text, in_chunks
+from textattack_detect._text import LabelledText, Text, in_chunks
 
 NONE = "none"
 MIN_TEXTS = 200

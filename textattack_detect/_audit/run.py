@@ -9,7 +9,6 @@ from typing import Any
 from textattack_detect._audit import attacking, data, summary
 from textattack_detect._audit.budget import affordable
 from textattack_detect._audit.folder import Folder
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._cache import key_of
 from textattack_detect._console import say
 from textattack_detect._defaults import AUDIT_MINUTES
@@ -21,7 +20,7 @@ from textattack_detect._monitor.calibration_texts import HeldOut
 from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._settings import comma_list
-from textattack_detect._text import Text
+from textattack_detect._text import LabelledText, Text
 
 _TEXTS_PER_FAMILY = 200
 # Of the budget, however long the fit has taken.

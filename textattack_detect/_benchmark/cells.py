@@ -14,18 +14,19 @@ from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import (
     Defence,
     JudgingJob,
-    Recipe,
     ShardJob,
     Shards,
     needs_judging,
 )
-from textattack_detect._benchmark.sources import LabelledText, each_name, public_name
+from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import key_of
 from textattack_detect._defaults import RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._text import LabelledText
+from textattack_detect.recipes._runner import AttackSpec
 
 # Raise this when no stored attack may be used any more.
 _RECIPES_VERSION = 1
@@ -47,17 +48,17 @@ class RecipeCell:
         self._edits = setup.results / "attacks" / f"{name}.jsonl"
 
     @property
-    def recipe(self) -> Recipe:
-        name, located = self.attack.recipe or "", self.setup.located
-        name = located(name) if name.endswith(".py") else name
-        attack = self.attack
-        return Recipe(
-            name,
-            located(attack.settings),
-            attack.query_budget,
-            attack.min_confidence,
-            attack.hub_only,
-            attack.evade_answer,
+    def spec(self) -> AttackSpec:
+        attack, recipe = self.attack, self.attack.recipe or ""
+        is_script = recipe.endswith(".py")
+        return AttackSpec(
+            self.setup.located(recipe) if is_script else recipe,
+            self.setup.located(attack.settings),
+            is_script=is_script,
+            hub_only=attack.hub_only,
+            query_budget=attack.query_budget,
+            min_confidence=attack.min_confidence,
+            evade_answer=attack.evade_answer,
         )
 
     @functools.cached_property
@@ -132,7 +133,7 @@ class RecipeCell:
         return ShardJob(
             self.shards.path(number),
             self.setup.victim_name,
-            self.recipe,
+            self.spec,
             {index: self.pool[index] for index in rows},
             self.setup.seed,
             self.defence,

@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from textattack_detect._benchmark.corpus import is_in_half
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.lines import FilePath
 from textattack_detect._language.sentences import untokenised
-from textattack_detect._text import Text, digest, fields, from_fields
+from textattack_detect._text import LabelledText, Text, digest, fields, from_fields
 from textattack_detect._text.words import find_words, in_case_of, replace
 
 _CONFUSED = [

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from textattack_detect._benchmark.sources import Folders, LabelledText, read_source, source_name
+from textattack_detect._benchmark.sources import Folders, read_source, source_name
 from textattack_detect._benchmark.suite import TUNED, Source, Task
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._errors import DetectError
@@ -13,7 +13,7 @@ from textattack_detect._models.black_boxes import probes_like
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._monitor.splits import Splits, split
-from textattack_detect._text import Text, digest, fields, group_key, match_key
+from textattack_detect._text import LabelledText, Text, digest, fields, group_key, match_key
 
 
 class Corpus:

@@ -13,7 +13,7 @@ import torch
 
 from textattack_detect._benchmark import entries, scoring, shards
 from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.shards import attacked
+from textattack_detect._benchmark.shards import suite_attack
 from textattack_detect._benchmark.task_run import TaskRun
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.tuning import TuningJob
@@ -43,6 +43,7 @@ from textattack_detect.detectors import (
     Softmax,
 )
 from textattack_detect.detectors._base import Detector
+from textattack_detect.recipes._runner import attack_row
 
 _TRIAL_TEXTS = 8
 # Each training text comes as it is, attacked, and harmlessly changed.
@@ -192,17 +193,16 @@ def _check_log(setup: Setup, name: str) -> None:
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
     if cell.defence:
-        from textattack_detect.recipes._strict_goals import require_plain
-
-        require_plain(dataclasses.replace(cell.recipe, min_confidence=None).build(victim))
+        plain = dataclasses.replace(cell.spec, min_confidence=None)
+        plain.check(suite_attack(plain, victim), evades=True)
         return None
-    setup, attack = cell.setup, cell.recipe.build(victim)
+    setup, attack = cell.setup, suite_attack(cell.spec, victim)
     if not setup.is_ready(setup.task.victim):
         return None
     trial = list(done := cell.shards.finished())
     for index in cell.order[len(trial) : _TRIAL_ROWS]:
         if sum(record.run["seconds"] for record in trial) < _TRIAL_SECONDS:
-            trial.append(attacked(attack, index, cell.pool[index], setup.seed))
+            trial.append(attack_row(attack, cell.pool[index], setup.seed, index))
     if all(record.outcome == "error" for record in trial):
         raise DetectError(f"the attack fails on its first texts ({trial[0].error}).")
     rate = (1 + sum(record.outcome == "successful" for record in trial)) / (2 + len(trial))

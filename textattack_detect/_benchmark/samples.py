@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from textattack_detect._benchmark.corpus import is_in_half, is_short
-from textattack_detect._benchmark.sources import LabelledText, public_name
+from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import code_digest, key_of
 from textattack_detect._evaluation.screening import Scorer, Screening
@@ -17,7 +17,7 @@ from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import Log
 from textattack_detect._monitor import fitting
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._text import Text, as_text
+from textattack_detect._text import LabelledText, Text, as_text
 from textattack_detect.detectors import Softmax
 
 

@@ -8,14 +8,14 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from textattack_detect._benchmark.suite import TUNED, Source
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.datasets import Examples, read_examples
 from textattack_detect._io.lines import DataFile
 from textattack_detect._io.storage import expanded
-from textattack_detect._text import Text, as_text
+from textattack_detect._text import as_text
 
 
 def each_name(value: Any, change: Callable[[str], Any]) -> Any:
@@ -65,11 +65,6 @@ def machine() -> str:
     if torch.cuda.is_available():
         return torch.cuda.get_device_name()
     return f"one {platform.machine()} thread, {torch.backends.cpu.get_cpu_capability()}"
-
-
-class LabelledText(NamedTuple):
-    text: Text
-    label: int
 
 
 @dataclass(frozen=True)

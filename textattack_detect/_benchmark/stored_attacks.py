@@ -11,14 +11,14 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from textattack_detect._benchmark.sources import Folders, LabelledText, read_source, source_name
+from textattack_detect._benchmark.sources import Folders, read_source, source_name
 from textattack_detect._benchmark.suite import Source
 from textattack_detect._console import counted, notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.lines import read_lines
 from textattack_detect._io.records import AttackRecord, from_object
-from textattack_detect._text import Text, digest, fields, from_fields
+from textattack_detect._text import LabelledText, Text, digest, fields, from_fields
 
 KIND = "attack-edits"
 # Keys of a record's `run`.

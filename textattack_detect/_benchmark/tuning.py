@@ -8,7 +8,7 @@ from typing import Any
 
 import transformers
 
-from textattack_detect._benchmark.sources import LabelledText, public_name
+from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.suite import Tuning
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
@@ -16,6 +16,7 @@ from textattack_detect._models import hub
 from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
+from textattack_detect._text import LabelledText
 
 REPORT = "tuning.json"
 

@@ -25,8 +25,8 @@ from textattack_detect._io.storage import expanded, is_device
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import checkpoints, dataset, loggers
 from textattack_detect._plugin.attachment import locked, running, watch
-from textattack_detect._plugin.attack_setup import attack_of, recipe_settings, victim_of
-from textattack_detect._plugin.attempt import Attempt, Failure
+from textattack_detect._plugin.attack_setup import attack_of, attack_spec, victim_of
+from textattack_detect._plugin.attempt import AttackStep, Failure
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.loggers import DetectLogManager
 from textattack_detect._plugin.monitor_setup import MonitorPlan
@@ -35,10 +35,8 @@ from textattack_detect._plugin.parallel import can_fork, worker_count
 from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._text import fields
 from textattack_detect.recipes._goals import require_class_change
-from textattack_detect.recipes._low_precision import require_quickness, with_quick_victim
 from textattack_detect.recipes._stock import require_sentence_encoder
-from textattack_detect.recipes._strict_goals import check_confidence, harder, require_plain
-from textattack_detect.recipes._wrapper import freeze, wrapper_of
+from textattack_detect.recipes._strict_goals import check_confidence
 
 
 def attack_typed(
@@ -51,7 +49,7 @@ def attack_typed(
     print(attack, "\n")
     for typed in _typed(columns):
         example = AttackedText(typed, {"label_names": names} if names else {})
-        result = Attempt(attack)(example, attack.goal_function.get_output(example))
+        result = AttackStep(attack)(example, attack.goal_function.get_output(example))
         if isinstance(result, Failure):
             notice(f"the attack ended with {result.record.error}.")
         else:
@@ -93,7 +91,7 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
 
 
 def _run(arguments: Any, options: Options) -> None:
-    settings = recipe_settings(arguments.attack_recipe, options)
+    spec = attack_spec(arguments, options)
     plan = MonitorPlan(options)
     if arguments.interactive and plan.needs_data and not dataset.names_data(arguments):
         raise DetectError(
@@ -103,13 +101,10 @@ def _run(arguments: Any, options: Options) -> None:
     data = AttackData(arguments, options) if plan.needs_data or not arguments.interactive else None
 
     victim = victim_of(arguments, plan.head)
-    attack = attack_of(arguments, wrapper_of(victim), options.hub_only, settings)
+    attack = attack_of(arguments, spec, victim)
     if options.detector or options.monitor:
         require_class_change(attack)
-    if options.min_confidence or options.evade:
-        require_plain(attack)
-    if options.quick_victim:
-        require_quickness(attack.goal_function.model)
+    spec.check(attack, evades=options.evade)
     if data is None or arguments.interactive:
         names = victim.classes.names if data is None else data.for_victim(victim).label_names
         monitor = plan.for_typed_text(victim, data)
@@ -119,12 +114,13 @@ def _run(arguments: Any, options: Options) -> None:
         else:
             is_pair = monitor is not None and len(fields(monitor.probe)) == 2
             columns = ["premise", "hypothesis"] if is_pair else ["text"]
-        attack_typed(_final(attack, options, monitor), monitor, columns, names)
+        attack = spec.finish(attack, monitor if options.evade else None)
+        attack_typed(attack, monitor, columns, names)
         return
     attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
     monitor = plan.monitor(victim, attacker, data)
     _introduce(monitor, arguments)
-    attacker.attack = _final(attack, options, monitor)
+    attacker.attack = spec.finish(attack, monitor if options.evade else None)
     source = {
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
@@ -147,20 +143,6 @@ def _run(arguments: Any, options: Options) -> None:
 def _introduce(monitor: Monitor | None, arguments: Any) -> None:
     if monitor is not None and not arguments.silent:
         print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
-
-
-def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
-    """With the goal and the victim that the options ask for."""
-    freeze(attack)
-    if options.min_confidence or options.evade:
-        evade = monitor if options.evade else None
-        attack = harder(
-            attack,
-            min_confidence=options.min_confidence,
-            evade=evade,
-            evade_answer=options.evade_answer,
-        )
-    return with_quick_victim(attack) if options.quick_victim else attack
 
 
 def _check_combination(arguments: Any, options: Options) -> None:

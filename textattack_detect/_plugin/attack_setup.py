@@ -24,8 +24,25 @@ from textattack_detect._plugin.options import Options
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._goals import aim
-from textattack_detect.recipes._runner import build, recipe_class, require_stand_ins
+from textattack_detect.recipes._registry import recipe_class, require_stand_ins
+from textattack_detect.recipes._runner import AttackSpec
 from textattack_detect.recipes._wrapper import wrapper_of
+
+
+def attack_spec(arguments: Any, options: Options) -> AttackSpec:
+    """Return the attack that `textattack attack` asks for, with its settings checked.
+
+    Its recipe is empty where the command names a script or a search method, which the host builds.
+    """
+    return AttackSpec(
+        arguments.attack_recipe or "",
+        recipe_settings(arguments.attack_recipe, options),
+        hub_only=options.hub_only,
+        query_budget=arguments.query_budget,
+        min_confidence=options.min_confidence,
+        evade_answer=options.evade_answer,
+        quick_victim=options.quick_victim,
+    )
 
 
 def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
@@ -112,20 +129,19 @@ class _BareNetwork(wrappers.PyTorchModelWrapper):
             return torch.cat([self.model(row.reshape(1, -1)).reshape(1, -1) for row in ids])
 
 
-def named_attack(recipe: str, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
-    attack = build(recipe, wrapper, hub_only=hub_only, **settings)
+def named_attack(spec: AttackSpec, victim: Victim) -> Any:
+    attack = spec.load(victim)
     for old, new in provenance_of(attack).get("stand_ins", {}).items():
         notice(f"stand-in for {old}: {new}.")
     return attack
 
 
-def attack_of(arguments: Any, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
-    if arguments.attack_recipe in RECIPES | STANDARD_RECIPES:
-        attack = named_attack(arguments.attack_recipe, wrapper, hub_only, settings)
+def attack_of(arguments: Any, spec: AttackSpec, victim: Victim) -> Any:
+    if spec.recipe in RECIPES | STANDARD_RECIPES:
+        attack = named_attack(spec, victim)
         attack.goal_function.batch_size = arguments.model_batch_size
-        if arguments.query_budget:
-            attack.goal_function.query_budget = arguments.query_budget
         return attack
+    wrapper = wrapper_of(victim)
     try:
         attack = textattack.CommandLineAttackArgs._create_attack_from_args(arguments, wrapper)
     except Exception as error:
@@ -141,5 +157,5 @@ def attack_of(arguments: Any, wrapper: Any, hub_only: bool, settings: dict[str, 
             "goal; only classifiers are supported."
         )
     goal = attack.goal_function
-    aim(goal, Victim.of(goal.model, wrapper.victim.head))
+    aim(goal, Victim.of(goal.model, victim.head))
     return attack

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-from textattack import attack_results
 from textattack.shared import AttackedText
 
-from textattack_detect._io.records import AttackRecord, error_record, record_of
+from textattack_detect._io.records import AttackRecord, record_of
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect.recipes._base import seed_for
+from textattack_detect.recipes._runner import Seeding, attack_text, host_result
 
 
 @dataclass
@@ -20,44 +18,25 @@ class Failure:
 
 
 @dataclass
-class Attempt:
+class AttackStep:
+    """Attacks one text at a time for the host's loop, in this process or in a worker."""
+
     attack: Any
-    seed: int | None = None
-    """Seeds each text on its own. Without it, texts draw from one stream, as in a stock run."""
+    seeding: Seeding = Seeding.NONE
+    seed: int = 0
     monitor: Monitor | None = None
-    """Scores each result, where a worker can do that too."""
+    """A worker that has the monitor also scores each result."""
 
     def __call__(self, example: AttackedText, label: int) -> Any:
-        if self.seed is not None:
-            seed_for(example.tokenizer_input, self.seed)
-            torch.manual_seed(self.seed)  # Our recipes mix this seed with the text themselves.
-        goal = self.attack.goal_function
-        try:
-            result = self.attack.attack(example, label)
-        except Exception as error:
-            self.attack.clear_cache()
+        """Return the host's result, or a Failure."""
+        record, result = attack_text(self.attack, example, label, self.seeding, self.seed)
+        if result is None:
+            goal = self.attack.goal_function
             # The host's beam search takes the best of no results when no query is left.
-            if "argmax of an empty" not in str(error) or goal.query_budget != 1:
-                return Failure(error_record(example.tokenizer_input, label, error))
-            result = result_of(goal, example, example, label, "failed", 1)
+            if "argmax of an empty" not in str(record.error) or goal.query_budget != 1:
+                return Failure(record)
+            result = host_result(goal, example, example, label, "failed", 1)
+            record = record_of(result)
         if self.monitor is not None:
-            result.detections = self.monitor.score_result(record_of(result))
+            result.detections = self.monitor.score_result(record)
         return result
-
-
-def result_of(
-    goal: Any,
-    original: AttackedText,
-    perturbed: AttackedText,
-    label: int,
-    outcome: str,
-    queries: int,
-) -> Any:
-    """The host's result for an outcome that is already known."""
-    before = goal.init_attack_example(original, label)[0]
-    if outcome == "skipped":
-        return attack_results.SkippedAttackResult(before)
-    after = goal.init_attack_example(perturbed, label)[0]
-    after.num_queries = queries
-    kind = "Maximized" if goal.maximizable else outcome.title()
-    return getattr(attack_results, f"{kind}AttackResult")(before, after)

@@ -16,14 +16,14 @@ from textattack.shared import AttackedText
 from textattack_detect import _processes
 from textattack_detect._errors import DetectError
 from textattack_detect._models import hub
-from textattack_detect._plugin.attempt import Attempt
+from textattack_detect._plugin.attempt import AttackStep
 
 _FLAG = "--num-workers-per-device"
 _MOST_WORKERS = 256
 _BYTES_PER_WORKER = 2 * 2**30
 # One text can take fifty times as long as the next, and the others must not wait for it.
 _ROWS_AHEAD_PER_WORKER = 32
-_in_this_worker: list[Attempt] = []
+_in_this_worker: list[AttackStep] = []
 
 
 def worker_count(arguments: Any) -> int:
@@ -62,22 +62,22 @@ class Ahead:
 
 
 @contextlib.contextmanager
-def working_ahead(attempt: Attempt, count: int, dataset: Any) -> Iterator[Ahead]:
+def working_ahead(step: AttackStep, count: int, dataset: Any) -> Iterator[Ahead]:
     forks = can_fork()
-    own = attempt if forks else dataclasses.replace(attempt, monitor=None)
+    own = step if forks else dataclasses.replace(step, monitor=None)
     prepare = functools.partial(_prepare, own)
     with _processes.pool(count, _FLAG, "fork" if forks else "spawn", prepare) as executor:
         yield Ahead(executor, count, dataset)
 
 
-def _prepare(attempt: Attempt) -> None:
+def _prepare(step: AttackStep) -> None:
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
     if hub.device().type == "cuda":
         number = multiprocessing.current_process()._identity[-1]
         torch.cuda.set_device(number % torch.cuda.device_count())
-        attempt.attack.cuda_()
-    _in_this_worker.append(attempt)
+        step.attack.cuda_()
+    _in_this_worker.append(step)
 
 
 def _attack(example: AttackedText, label: int) -> Any:

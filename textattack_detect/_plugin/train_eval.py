@@ -25,7 +25,7 @@ from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.options import Options
 from textattack_detect._settings import comma_list
 from textattack_detect._text import Text, group_key, in_chunks
-from textattack_detect.recipes._wrapper import wrapper_of
+from textattack_detect.recipes._runner import AttackSpec
 
 _EVAL_SHARE = 0.1
 _MOST_CLASSES = 10_000
@@ -185,8 +185,8 @@ def run_train(stock: dict[str, Any], options: Options) -> None:
     datasets = data.for_model(wrapper) if data else _stock_datasets(arguments)
     attack = None
     if arguments.attack:
-        own = wrapper_of(Victim.of(wrapper))
-        attack = named_attack(arguments.attack, own, options.hub_only, settings)
+        spec = AttackSpec(arguments.attack, settings, hub_only=options.hub_only)
+        attack = named_attack(spec, Victim.of(wrapper))
         wrapper = attack.goal_function.model
     stock_attacker, textattack.trainer.Attacker = textattack.trainer.Attacker, _WatchedAttacker
     try:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from textattack_detect._errors import DetectError, brief
 
@@ -10,6 +11,11 @@ Text = str | tuple[str, ...]
 MAX_TEXT_CHARACTERS = 1_000_000
 # Long enough to sort into tight batches; short enough to keep memory flat.
 CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 200_000
+
+
+class LabelledText(NamedTuple):
+    text: Text
+    label: int
 
 
 def fields(text: Text) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from ._low_precision import with_quick_victim as with_quick_victim
 from ._padding import Padding as Padding
 from ._pruthi import PruthiGreedy as PruthiGreedy
 from ._pruthi import PruthiRandom as PruthiRandom
-from ._runner import build as build
+from ._registry import build as build
 from ._sea import SEA as SEA
 from ._strict_goals import harder as harder
 from ._wrapper import wrap as wrap

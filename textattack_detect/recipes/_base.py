@@ -19,14 +19,13 @@ from textattack.constraints import PreTransformationConstraint
 from textattack.constraints.overlap import MaxWordsPerturbed
 from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
 from textattack.shared import AttackedText
-from textattack.shared.utils import set_seed
 
 from textattack_detect import _settings
 from textattack_detect._defaults import HEAD_OPTIONS, RECIPE_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import Text, digest, fields
+from textattack_detect._text import digest, fields
 from textattack_detect._text.words import Word, is_stop_word, replace
 from textattack_detect.recipes._goals import aim
 from textattack_detect.recipes._wrapper import wrapper_of
@@ -86,11 +85,6 @@ def all_of(name: str, *loaders: Callable[[], Any], advise_hub_only: bool) -> lis
 def seeded_by(*parts: str) -> np.random.Generator:
     """A generator fixed by torch's seed and `parts`, whatever was attacked before."""
     return np.random.default_rng([torch.initial_seed(), digest(*parts)])
-
-
-def seed_for(text: Text, seed: int) -> None:
-    """Seed the global generators for one text, so that no result depends on what ran before."""
-    set_seed(digest(str(seed), *fields(text)) % 2**32)
 
 
 def flips(result: GoalFunctionResult) -> bool:

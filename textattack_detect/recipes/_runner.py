@@ -1,74 +1,201 @@
-"""Build any recipe by its command-line name."""
+"""The one runner of attacks, which the plugin, the benchmark and the audit all use.
 
-import importlib
-import operator
-from typing import Any
+An `AttackSpec` says what to build, and `attack_text` runs the built attack on one text. A limit or
+a stricter goal that every command should offer is a field of the spec.
 
-import textattack
+TextAttack takes many seconds to import, and a process that only plans or scores attacks never needs
+it. So this module imports it, and the recipes, inside the functions that do.
+"""
 
-from textattack_detect._defaults import HEAD_OPTIONS, RECIPES, STANDARD_RECIPES
-from textattack_detect._errors import DetectError, first_line, unknown
-from textattack_detect._heads import Head
+import dataclasses
+import enum
+import runpy
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+
+from textattack_detect._errors import DetectError, first_line
+from textattack_detect._io.records import AttackRecord, error_record, record_of
 from textattack_detect._models.victim import Victim
-from textattack_detect.recipes._goals import aim
-from textattack_detect.recipes._stock import build_stock
-from textattack_detect.recipes._wrapper import wrapper_of
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import LabelledText, Text, digest, fields
+
+# The host's constraints find a pair's parts by these names.
+_COLUMNS = {1: ("text",), 2: ("premise", "hypothesis")}
 
 
-def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> Any:
-    """One of our recipes or of TextAttack's, on any classifier that `Monitor.fit` takes.
+@dataclass(frozen=True)
+class AttackSpec:
+    """Says which attack to build. It holds plain values only, so it can be sent to a worker."""
 
-    Args:
-        name: As for `--recipe`.
-        model: The victim.
-        hub_only: Use stand-ins for what is not on the model hub. The attack's
-            `detect_provenance["stand_ins"]` names them.
-        settings: Keywords of the recipe's own `build`, and `protect`, `head` and `threshold`.
-    """
-    name, known = name.lower(), textattack.attack_args.ATTACK_RECIPE_NAMES
-    if name not in known.keys() | RECIPES:
-        raise unknown("recipe", name, known.keys() | RECIPES)
-    if hub_only:
-        require_stand_ins(name)
-    head = Head.stated(**{key: settings.pop(key, None) for key in HEAD_OPTIONS})
-    wrapper = wrapper_of(Victim.of(model, head))
-    if name in RECIPES:
-        return _ours(recipe_class(name), wrapper, hub_only, settings)
-    try:
-        if name in STANDARD_RECIPES:
-            attack = build_stock(name, wrapper, hub_only, **settings)
-        else:
-            kind = operator.attrgetter(known[name].removeprefix("textattack."))(textattack)
-            attack = kind.build(wrapper, **settings)
-    except DetectError:
-        raise
-    except Exception as error:  # A stock recipe's downloads fail in many ways.
-        raise DetectError(
-            f"TextAttack cannot build {name} ({first_line(error)}). Pick another recipe."
-        ) from error
-    if isinstance(attack.goal_function, textattack.goal_functions.ClassificationGoalFunction):
+    recipe: str
+    """This names one of our recipes or of TextAttack's, or is the path of a script."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    is_script: bool = False
+    """A script has a function `attack`, as for --attack-from-file."""
+    hub_only: bool = False
+    query_budget: int | None = None
+    min_confidence: float | None = None
+    evade_answer: bool = False
+    quick_victim: bool = False
+
+    def build(
+        self,
+        victim: Victim,
+        evade: Monitor | None = None,
+        *,
+        explain: Callable[[DetectError], str] = str,
+    ) -> Any:
+        """Return the attack on this victim, ready to run.
+
+        Args:
+            victim: Its weights must not change afterwards.
+            evade: A success must also get past this monitor.
+            explain: This words the message for a recipe that cannot be loaded.
+        """
+        from textattack_detect.recipes._goals import aim, require_class_change
+
+        try:
+            attack = self.load(victim)
+        except DetectError as error:
+            raise DetectError(explain(error)) from error
+        require_class_change(attack)
         aim(attack.goal_function)
-    return attack
+        return self.finish(attack, evade)
+
+    def load(self, victim: Victim) -> Any:
+        """Return the recipe's own attack, with the query budget. This is the first half of `build`.
+
+        The plugin fits its monitor between the halves, and `textattack train` needs only this one.
+        """
+        from textattack_detect.recipes._registry import build
+
+        if self.is_script:
+            attack = self._from_script(victim)
+        else:
+            attack = build(self.recipe, victim, hub_only=self.hub_only, **self.settings)
+        if self.query_budget:
+            attack.goal_function.query_budget = self.query_budget
+        return attack
+
+    def check(self, attack: Any, *, evades: bool) -> None:
+        """Refuse an attack that `finish` would refuse, before a monitor is fitted for it."""
+        from textattack_detect.recipes._low_precision import require_quickness
+        from textattack_detect.recipes._strict_goals import require_plain
+
+        if self.min_confidence or evades:
+            require_plain(attack)
+        if self.quick_victim:
+            require_quickness(attack.goal_function.model)
+
+    def finish(self, attack: Any, evade: Monitor | None = None) -> Any:
+        """Freeze the attack's victim, and return the attack with its final goal and precision."""
+        from textattack_detect.recipes._low_precision import with_quick_victim
+        from textattack_detect.recipes._strict_goals import harder
+        from textattack_detect.recipes._wrapper import freeze
+
+        freeze(attack)
+        if self.min_confidence or evade:
+            attack = harder(
+                attack,
+                min_confidence=self.min_confidence,
+                evade=evade,
+                evade_answer=self.evade_answer and evade is not None,
+            )
+        return with_quick_victim(attack) if self.quick_victim else attack
+
+    def _from_script(self, victim: Victim) -> Any:
+        from textattack_detect.recipes._registry import require_stand_ins
+        from textattack_detect.recipes._wrapper import wrapper_of
+
+        if self.hub_only:
+            require_stand_ins(None)
+        try:
+            return runpy.run_path(self.recipe)["attack"](wrapper_of(victim), **self.settings)
+        except DetectError:
+            raise
+        except Exception as error:
+            raise DetectError(f"cannot build {self.recipe} ({first_line(error)}).") from error
 
 
-def recipe_class(name: str) -> Any:
-    module, kind = RECIPES[name]
-    return getattr(importlib.import_module(f"textattack_detect.recipes.{module}"), kind)
+class Seeding(enum.Enum):
+    """Says how the global generators are set before a text is attacked.
+
+    TextAttack's recipes draw from Python's and numpy's generators. Ours mix torch's seed with the
+    text. Each way finds other attacks, so stored ones replay only under the way that made them.
+    """
+
+    NONE = enum.auto()
+    """All texts draw from one stream, as in a stock run of `textattack attack`."""
+    BY_TEXT = enum.auto()
+    """Every generator is seeded from the seed and the text. The benchmark and the audit do this."""
+    BY_TEXT_EXCEPT_TORCH = enum.auto()
+    """Torch keeps the run's seed, so our recipes find with `--parallel` what they find without."""
 
 
-def require_stand_ins(name: str | None) -> None:
-    if name not in RECIPES.keys() | STANDARD_RECIPES:
-        raise DetectError(
-            f"--hub-only needs one of these recipes: {', '.join([*STANDARD_RECIPES, *RECIPES])}."
-        )
+class Attempt(NamedTuple):
+    """Holds what an attack did to one text."""
+
+    record: AttackRecord
+    result: Any | None
+    """This is the host's AttackResult, or None if the attack raised an error."""
 
 
-def _ours(kind: Any, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
-    """A setting that is given is obeyed."""
-    listed = getattr(kind, "HUB_ONLY", {}) if hub_only else {}
-    given = {key.lower().replace("-", "_") for key in settings}
-    used = {key: own for key, own in listed.items() if key not in given}
-    attack = kind.build(wrapper, **settings, **{key: own[0] for key, own in used.items()})
-    if used:
-        attack.detect_provenance["stand_ins"] = {old: new for _, old, new in used.values()}
-    return attack
+def attack_text(
+    attack: Any, example: Any, label: int, seeding: Seeding = Seeding.NONE, seed: int = 0
+) -> Attempt:
+    """Attack one text, which is a `Text` or the host's AttackedText.
+
+    An error gives a record with the outcome "error", unless it would hit every text alike.
+    """
+    from textattack.shared import AttackedText
+
+    if not isinstance(example, AttackedText):
+        parts = fields(example)
+        example = AttackedText(OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True)))
+    if seeding is not Seeding.NONE:
+        seed_for(example.tokenizer_input, seed)
+    if seeding is Seeding.BY_TEXT:
+        attack.clear_cache()  # It holds edits that were drawn under another text's torch seed.
+    elif seeding is Seeding.BY_TEXT_EXCEPT_TORCH:
+        torch.manual_seed(seed)
+    try:
+        result = attack.attack(example, label)
+        return Attempt(record_of(result), result)
+    except Exception as error:
+        attack.clear_cache()
+        return Attempt(error_record(example.tokenizer_input, label, error), None)
+
+
+def attack_row(attack: Any, row: LabelledText, seed: int, index: int | None = None) -> AttackRecord:
+    """Attack a text so that the result can be replayed alone. The record notes the time taken."""
+    start = time.perf_counter()
+    record = attack_text(attack, row.text, row.label, Seeding.BY_TEXT, seed).record
+    seconds = round(time.perf_counter() - start, 2)
+    return dataclasses.replace(record, index=index, run={"seconds": seconds})
+
+
+def seed_for(text: Text, seed: int) -> None:
+    """Seed the global generators for one text, so that no result depends on what ran before."""
+    from textattack.shared.utils import set_seed
+
+    set_seed(digest(str(seed), *fields(text)) % 2**32)
+
+
+def host_result(
+    goal: Any, original: Any, perturbed: Any, label: int, outcome: str, queries: int
+) -> Any:
+    """Return the host's AttackResult for two AttackedTexts whose outcome is already known."""
+    from textattack import attack_results
+
+    before = goal.init_attack_example(original, label)[0]
+    if outcome == "skipped":
+        return attack_results.SkippedAttackResult(before)
+    after = goal.init_attack_example(perturbed, label)[0]
+    after.num_queries = queries
+    kind = "Maximized" if goal.maximizable else outcome.title()
+    return getattr(attack_results, f"{kind}AttackResult")(before, after)
