@@ -9,8 +9,8 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import digest
-from textattack_detect.recipes._runner import AttackSpec, Seeding, attack_text
+from textattack_detect._text import LabelledText, digest
+from textattack_detect.recipes._runner import AttackSpec, Seeding, attack_row, attack_text
 
 TEXT = "The film is good."
 
@@ -50,3 +50,17 @@ def test_each_seeding_stays_as_stored_attacks_need_it(toy, seeding, python_seed,
     record, result = attack_text(attack, TEXT, 1, seeding, 5)
     assert seen == [(random.Random(python_seed).random(), torch_seed)]
     assert (record.outcome, record.error, result) == ("error", "ValueError: odd text", None)
+
+
+def test_a_beam_search_with_one_query_fails_without_an_error(toy, tmp_path):
+    script = tmp_path / "greedy.py"
+    script.write_text(
+        "import textattack as t\n"
+        "def attack(model):\n"
+        "    goal = t.goal_functions.UntargetedClassification(model)\n"
+        "    search = t.search_methods.GreedySearch()\n"
+        "    return t.Attack(goal, [], t.transformations.WordDeletion(), search)\n"
+    )
+    attack = AttackSpec(str(script), is_script=True, query_budget=1).build(toy)
+    record = attack_row(attack, LabelledText(TEXT, 1), seed=0, index=3)
+    assert (record.outcome, record.queries, record.index) == ("failed", 1, 3)

@@ -5,9 +5,9 @@ from typing import Any
 
 from textattack.shared import AttackedText
 
-from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._io.records import AttackRecord
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect.recipes._runner import Seeding, attack_text, host_result
+from textattack_detect.recipes._runner import Seeding, attack_text
 
 
 @dataclass
@@ -31,12 +31,7 @@ class AttackStep:
         """Return the host's result, or a Failure."""
         record, result = attack_text(self.attack, example, label, self.seeding, self.seed)
         if result is None:
-            goal = self.attack.goal_function
-            # The host's beam search takes the best of no results when no query is left.
-            if "argmax of an empty" not in str(record.error) or goal.query_budget != 1:
-                return Failure(record)
-            result = host_result(goal, example, example, label, "failed", 1)
-            record = record_of(result)
+            return Failure(record)
         if self.monitor is not None:
             result.detections = self.monitor.score_result(record)
         return result

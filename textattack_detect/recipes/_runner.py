@@ -168,6 +168,10 @@ def attack_text(
         return Attempt(record_of(result), result)
     except Exception as error:
         attack.clear_cache()
+        # The host's beam search takes the best of no results when no query is left.
+        if "argmax of an empty" in str(error) and attack.goal_function.query_budget == 1:
+            result = host_result(attack.goal_function, example, example, label, "failed", 1)
+            return Attempt(record_of(result), result)
         return Attempt(error_record(example.tokenizer_input, label, error), None)
 
 
