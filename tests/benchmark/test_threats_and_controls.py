@@ -13,9 +13,9 @@ from tiny_suites import result, run
 
 from textattack_detect import Monitor
 from textattack_detect._benchmark.bench import guard_figures
-from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import ShardJob
+from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._cli import main
 from textattack_detect._evaluation.scored_texts import Role
 from textattack_detect._models.victim import Victim

@@ -1,6 +1,5 @@
 """A cell is one attack on one task. It is made once, and serves every seed."""
 
-import dataclasses
 import functools
 from collections import Counter
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark import entries, stored_attacks
+from textattack_detect._benchmark import attack_keys, stored_attacks
 from textattack_detect._benchmark.corpus import is_short
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.shards import (
@@ -20,16 +19,13 @@ from textattack_detect._benchmark.shards import (
 )
 from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
-from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._cache import key_of
+from textattack_detect._benchmark.task_setup import Setup, new_detector
 from textattack_detect._defaults import RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._monitor import registry
 from textattack_detect._text import LabelledText
 from textattack_detect.recipes._runner import AttackSpec
-
-# Raise this when no stored attack may be used any more.
-_RECIPES_VERSION = 1
 
 
 class RecipeCell:
@@ -66,15 +62,15 @@ class RecipeCell:
         setup, name = self.setup, self.attack.evade
         if name is None:
             return None
-        listed = entries.entries_of(setup, {})
+        listed = setup.detectors({})
         if name.lower() not in listed:
             raise unknown("detector of the suite to evade", name, listed)
         entry, fpr = listed[name.lower()], setup.suite.fpr
         seed = setup.seed if self.attack.evade_seed is None else self.attack.evade_seed
-        splits = setup.corpus.splits(fpr, seed)
-        key = key_of([entries.evaded(entry, setup), dataclasses.astuple(splits), fpr])
-        entry = entries.located(entry, setup)
-        return Defence(key, entry, splits, fpr, seed, entries.new_detector(entry).method_version)
+        splits, located = setup.corpus.splits(fpr, seed), setup.located_detector(entry)
+        kind, settings = registry.detector_class(located.use), setup.identified(entry.settings)
+        key = attack_keys.evaded_key(entry.use, kind, settings, splits, fpr)
+        return Defence(key, located, splits, fpr, seed, new_detector(located).method_version)
 
     @functools.cached_property
     def shards(self) -> Shards:
@@ -161,7 +157,7 @@ class RecipeCell:
             "settings": each_name(attack.settings, public_name),
             "min_confidence": attack.min_confidence,
             "evade": attack.evade,
-            **self._evasion,
+            **self.attack.evasion,
             "data": test | {"file": public_name(task.test.file or "") or None},
             "rows": len(records),  # The file holds whole shards, and so may go on past these.
             "stopped_by": self.is_done() and stopped,
@@ -190,7 +186,7 @@ class RecipeCell:
         }
         if self.attack.min_confidence or self.attack.evade:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
-        facts |= self._evasion
+        facts |= self.attack.evasion
         methods = {record.run.get(stored_attacks.EVADED_METHOD, 1) for record in records}
         if self.defence and methods != {self.defence.method_version}:
             facts["evaded_earlier_method"] = True
@@ -223,11 +219,6 @@ class RecipeCell:
             [record.run[stored_attacks.KEEPS_MEANING] for record in won] if self._judge else None,
         )
 
-    @property
-    def _evasion(self) -> dict[str, Any]:
-        """The settings of `evade` that are given."""
-        return self.attack.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
-
     def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
         """A victim that is tuned on another processor, or is a script, may have changed."""
         if not records:
@@ -254,12 +245,5 @@ class RecipeCell:
 
     def _key_for(self, victim: Any) -> str:
         attack, setup = self.attack, self.setup
-        recipe = setup.identified([attack.recipe, attack.settings, attack.query_budget])
-        order = [self.pool, attack.unsure_first, setup.seed]
-        more: list[Any] = [
-            attack.min_confidence,
-            self.defence and self.defence.key,
-            attack.hub_only,
-        ]
-        more.append(self._evasion)
-        return key_of([_RECIPES_VERSION, victim, recipe, order, *filter(None, more)])
+        evaded = self.defence.key if self.defence else None
+        return attack_keys.cell_key(victim, attack, setup.identified, self.pool, setup.seed, evaded)

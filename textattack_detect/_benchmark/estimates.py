@@ -11,11 +11,11 @@ import numpy as np
 import threadpoolctl
 import torch
 
-from textattack_detect._benchmark import entries, scoring, shards
+from textattack_detect._benchmark import scoring, shards
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.shards import suite_attack
 from textattack_detect._benchmark.task_run import TaskRun
-from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._benchmark.task_setup import Setup, new_detector
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._benchmark.victims import TfIdfJob
 from textattack_detect._errors import DetectError, within
@@ -227,7 +227,7 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     searches = False
     for name, entry in run.pending_entries().items():
         with within(name):
-            detector: Detector = entries.new_detector(entries.located(entry, setup))
+            detector: Detector = new_detector(setup.located_detector(entry))
         fitter.prepare(name, detector)
         if type(detector) in _PASSES:
             for_reference, for_scored = _PASSES[type(detector)]

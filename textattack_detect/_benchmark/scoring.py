@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._benchmark.bench import Bench, Choices, TaskData, share
-from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.samples import Sample
 from textattack_detect._benchmark.sources import each_name, machine, public_name
 from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._console import reporting

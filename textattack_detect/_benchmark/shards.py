@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._benchmark.entries import new_detector
 from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.stored_attacks import (
     EVADED_METHOD,
@@ -18,6 +17,7 @@ from textattack_detect._benchmark.stored_attacks import (
     STAND_INS,
 )
 from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._io import records, storage

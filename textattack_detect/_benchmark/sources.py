@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import platform
 import re
 from collections.abc import Callable, Mapping
@@ -37,18 +36,6 @@ def exists(path: Path) -> bool:
     with contextlib.suppress(OSError):
         return path.exists()
     return False
-
-
-def identity(name: str) -> str:
-    """A hash of a local file's or folder's content, the same on every machine; else the name."""
-    summary, path = hashlib.sha256(), Path(name)
-    if not (path.is_absolute() and exists(path)):
-        return name
-    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-        if file.is_file():
-            with file.open("rb") as content:
-                summary.update(hashlib.file_digest(content, "sha256").digest())
-    return summary.hexdigest()
 
 
 def public_name(name: str) -> str:

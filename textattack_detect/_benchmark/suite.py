@@ -131,6 +131,11 @@ class Attack(_Table, frozen=True):
     half: _Half | None = None
     max_words: _Count | None = None
 
+    @property
+    def evasion(self) -> dict[str, Any]:
+        """Return those of the settings that go with `evade` that are given."""
+        return self.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
+
     @pydantic.model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if bool(self.recipe) == bool(self.log):

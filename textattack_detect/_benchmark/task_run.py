@@ -6,7 +6,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._benchmark import entries
 from textattack_detect._benchmark.bench import TaskData
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.samples import Sample, log_sample
@@ -30,7 +29,7 @@ class TaskRun:
         """`first` is the task's run under the first seed, whose attacks this one shares."""
         self.setup, self.scored = setup, scored
         self._is_timed = first is None and not chosen
-        self.entries = entries.entries_of(setup, chosen) if scored else {}
+        self.entries = setup.detectors(chosen) if scored else {}
         names = [name for name, attack in setup.task.attacks.items() if attack.recipe]
         self.cells: dict[str, RecipeCell] = (
             first.cells if first else {name: RecipeCell(setup, name) for name in names}
@@ -62,7 +61,7 @@ class TaskRun:
 
     def tuning_jobs(self) -> list[TuningJob]:
         """Only the models that unfinished work needs."""
-        listed = entries.entries_of(self.setup, {})
+        listed = self.setup.detectors({})
         evaded = (listed.get((cell.attack.evade or "").lower()) for cell in self.cells.values())
         needed = [*self.pending_entries().values(), *filter(None, evaded)]
         settings = [entry.settings for entry in needed]
@@ -98,13 +97,13 @@ class TaskRun:
         path, key = self._result(name, entry)
         if not result_files.is_current(path, key):
             return False
-        kind = registry.detector_class(entries.located(entry, self.setup).use)
+        kind = registry.detector_class(self.setup.located_detector(entry).use)
         stored, protects = result_files.read(path), bool(self.setup.corpus.classes.protected)
         is_understated = result_files.is_understated(stored, protects)
         return stored.get("method_version") == kind.method_version and not is_understated
 
     def _scoring(self, name: str, entry: Entry) -> ScoringJob:
-        located = entries.located(entry, self.setup)
+        located = self.setup.located_detector(entry)
         return ScoringJob(*self._result(name, entry), name, located, self._material)
 
     @functools.cached_property
@@ -189,7 +188,7 @@ class TaskRun:
         key = key_of(
             [
                 self._material.key,
-                entries.identified(entry, self.setup),
+                self.setup.identified_detector(entry),
                 RESULTS_VERSION,
                 suite.ablation,
                 suite.repair,

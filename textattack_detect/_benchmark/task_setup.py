@@ -4,31 +4,36 @@ The suite's first seed draws the texts. The others vary only the fits.
 """
 
 import functools
+import inspect
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._benchmark import victims
+from textattack_detect._benchmark import attack_keys, victims
 from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
-from textattack_detect._benchmark.sources import Folders, each_name, identity
-from textattack_detect._benchmark.suite import TF_IDF, TUNED, Noisy, Suite, Task, Tuning
+from textattack_detect._benchmark.sources import Folders, each_name
+from textattack_detect._benchmark.suite import TF_IDF, TUNED, Entry, Noisy, Suite, Task, Tuning
 from textattack_detect._benchmark.tuning import TuningJob
 from textattack_detect._benchmark.victims import TfIdfJob
-from textattack_detect._cache import key_of
+from textattack_detect._cache import key_of, source_digest
 from textattack_detect._console import notice
-from textattack_detect._errors import unknown
+from textattack_detect._errors import DetectError, unknown
+from textattack_detect._evaluation.metrics import BASELINE
 from textattack_detect._heads import UNSTATED, Head
-from textattack_detect._io import storage
+from textattack_detect._io import scripts, storage
 from textattack_detect._io.lines import DataFile
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import Log, for_victim_of
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import registry
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._text import Text
+from textattack_detect.detectors._base import Detector
 
 
 class Setup:
@@ -72,10 +77,48 @@ class Setup:
         """Settings as part of a key. A tuned model goes by how it is made, so need not be here."""
 
         def identify(name: str) -> str:
-            job = self._job_of(name)
-            return identity(self.folders.resource(name)) if job is None else job.folder.name
+            if (job := self._job_of(name)) is None:
+                return attack_keys.content_key(self.folders.resource(name))
+            return job.folder.name
 
         return each_name(value, identify)
+
+    def detectors(self, chosen: dict[str, Entry]) -> dict[str, Entry]:
+        """The suite's and the task's detectors. `chosen` picks among them, and may add others."""
+        listed = self.suite.detectors | self.task.detectors
+        if "all" in listed:
+            listed = {
+                name: Entry(use=name) for name in registry.built_in_for(self.has_layers)
+            } | listed
+            del listed["all"]
+        # Every ranking shows the baseline.
+        baseline = {BASELINE: listed.get(BASELINE, Entry(use=BASELINE))}
+        if not chosen:
+            return listed | baseline if listed else {}
+        of_other_tasks = {name for task in self.suite.tasks.values() for name in task.detectors}
+        entries = dict(listed) if "all" in chosen else {}
+        for name, entry in chosen.items():
+            if name in listed and entry.use.lower() == name:
+                entries[name] = listed[name]
+            elif name in listed:
+                raise DetectError(
+                    f"the suite has a detector {name!r}; give yours another class name."
+                )
+            elif name != "all" and name not in of_other_tasks:
+                entries[name] = entry
+        return entries | baseline
+
+    def located_detector(self, entry: Entry) -> Entry:
+        file, colon, name = entry.use.rpartition(":")
+        use = self.folders.resource(file) + colon + name
+        return Entry(use=use, settings=self.located(entry.settings))
+
+    def identified_detector(self, entry: Entry) -> list[Any]:
+        """The entry as part of a result's key. A built-in detector goes by declared versions."""
+        kind = registry.detector_class(self.located_detector(entry).use)
+        is_built_in = kind in registry.BUILT_IN.values()
+        files = [] if is_built_in else scripts.own_modules(Path(inspect.getfile(kind)))
+        return [entry.use.rpartition(":")[2], self.identified(entry.settings), source_digest(files)]
 
     def is_ready(self, name: str) -> bool:
         return (job := self._job_of(name)) is None or job.folder.is_dir()
@@ -105,19 +148,13 @@ class Setup:
     @functools.cached_property
     def victim_key(self) -> str:
         files = self.victim().files if self.victim_name.is_script else None
-        return key_of([self.outputs_key, files]) if files else self.outputs_key
+        return attack_keys.victim_key(self.outputs_key, files)
 
     @functools.cached_property
     def outputs_key(self) -> str:
         """By its weights, or its outputs on clean text. An edit to a script may change neither."""
         assert self.is_ready(self.task.victim)
-        victim = self.victim()
-        known_by: list[Any] = [victim.encoder.fingerprint()] if victim.encoder else []
-        if victim.black_box is not None:
-            known_by.append(victim.probabilities(self.splits.calibration).round(5).tolist())
-        if victim.protects or victim.classes.head.threshold:
-            known_by.append(victim.classes.head.model_dump())
-        return str(known_by[0]) if victim.encoder and not known_by[1:] else key_of(known_by)
+        return attack_keys.outputs_key(self.victim(), self.splits.calibration)
 
     def allowed(self, texts: Sequence[Text]) -> list[Text]:
         """With protected classes, false alarms are counted among the texts that pass the victim."""
@@ -171,15 +208,17 @@ class Setup:
     def _tuning_job(self, name: str, tuning: Tuning) -> TuningJob:
         tuning = tuning.model_copy(update={"base": self.folders.resource(tuning.base)})
         rows = self.corpus.training_rows()[: tuning.examples]
-        unset = set() if tuning.layers else {"layers"}
-        made_by = tuning.model_dump(exclude=unset) | {"base": identity(tuning.base)}
         classes = self.corpus.classes.names, self.corpus.classes.count
-        folder = self.folders.work / "models" / key_of([made_by, rows, classes])
+        key = attack_keys.tuning_key(tuning, rows, classes)
         kind = TfIdfJob if tuning.base.lower() == TF_IDF else TuningJob
-        return kind(folder.with_name(f"{name}-{folder.name}"), tuning, rows, *classes)
+        return kind(self.folders.work / "models" / f"{name}-{key}", tuning, rows, *classes)
 
     def _is_left_out(self, name: str, file: str, optional: bool) -> bool:
         left_out = optional and not self.folders.data_file(file).exists()
         if left_out:
             notice(f"{self.title}/{name} is left out: it needs {file} in the --data folder.")
         return left_out
+
+
+def new_detector(entry: Entry) -> Detector:
+    return registry.configured(registry.new(registry.detector_class(entry.use)), entry.settings)
