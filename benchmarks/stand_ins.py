@@ -15,7 +15,7 @@ from textattack.shared import AttackedText
 
 from textattack_detect import read_log
 from textattack_detect._models.frozen import FrozenTextEncoder
-from textattack_detect.recipes import _stand_ins
+from textattack_detect.recipes import _stock
 
 # Each recipe's threshold and metric, and the fewest words in a text.
 LOGS = {
@@ -38,10 +38,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds wild/rde")
     folder = parser.parse_args().data / "wild" / "rde"
-    encoder = FrozenTextEncoder(_stand_ins.SENTENCE_ENCODER, "another name")
-    tagger, table = _stand_ins.SameWordClass(allow_verb_noun_swap=True), []
+    encoder = FrozenTextEncoder(_stock.SENTENCE_ENCODER, "another name")
+    tagger, table = _stock.SameWordClass(allow_verb_noun_swap=True), []
     for name, (threshold, metric, shortest) in LOGS.items():
-        constraint = _stand_ins.SimilarSentence(encoder, threshold, metric, window_size=WINDOW)
+        constraint = _stock.SimilarSentence(encoder, threshold, metric, window_size=WINDOW)
         tried = swaps(folder / name, shortest)
         texts = [old.replace_word_at_index(index, word) for old, index, word in tried]
         for text, (old, _, _) in zip(texts, tried, strict=True):
@@ -54,8 +54,7 @@ def main() -> None:
                 "swaps": len(tried),
                 "word class accepts": np.mean([tagger.allows(o.words[i], w) for o, i, w in tried]),
                 "encoder accepts": np.mean(cosines >= constraint.threshold),
-                "ratio": np.quantile(1 - cosines, 0.9)
-                / (1 - _stand_ins.as_cosine(threshold, metric)),
+                "ratio": np.quantile(1 - cosines, 0.9) / (1 - _stock.as_cosine(threshold, metric)),
             }
         )
     print(tabulate(table, "keys", "github", floatfmt=".2f"))

@@ -289,8 +289,8 @@ def test_a_suite_s_detectors_are_timed_in_one_run_against_one_pass(copy, capsys)
 def test_a_new_results_version_makes_results_stale_and_repeats_no_attack(copy, monkeypatch):
     shutil.rmtree(copy / "work")
     assert "stale" not in board.summary(read_suites(copy / "out")[0])
-    for module in ("task_run", "scoring", "result_files"):
-        monkeypatch.setattr(f"textattack_detect._benchmark.{module}.RESULTS_VERSION", "another")
+    for module in ("_benchmark.stages", "_benchmark.scoring", "_io.result_files"):
+        monkeypatch.setattr(f"textattack_detect.{module}.RESULTS_VERSION", "another")
     assert "softmax (stale)" in board.summary(read_suites(copy / "out")[0])
     assert kinds(run(copy)) == ["softmax", "lid"]
     assert "stale" not in board.summary(read_suites(copy / "out")[0])

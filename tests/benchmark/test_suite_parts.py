@@ -10,7 +10,7 @@ from textattack_detect import AttackRecord, DetectError
 from textattack_detect._benchmark import scoring, shards, stored_attacks
 from textattack_detect._benchmark.sources import Folders, each_name
 from textattack_detect._benchmark.suite import BUILT_IN, Tuning, locate, read_suite
-from textattack_detect._benchmark.tuning import TuningJob
+from textattack_detect._benchmark.victims import TuningJob
 from textattack_detect._evaluation.cross_fitting import FOLDS, CellIndices, cross_fitted, weighing
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.weights import auroc

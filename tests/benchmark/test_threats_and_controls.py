@@ -13,7 +13,7 @@ from tiny_suites import result, run
 
 from textattack_detect import Monitor
 from textattack_detect._benchmark.bench import guard_figures
-from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.shards import ShardJob
 from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._cli import main
@@ -89,7 +89,7 @@ def test_flag_rates_are_those_of_a_monitor_fitted_by_hand(finished, models):
 
 def test_another_threshold_repeats_only_the_attack_that_evades_it(finished, models):
     jobs = run(finished[0], "fpr = 0.1\n" + suite(models), f"--out={finished[0]}/other")
-    assert {bool(job.defence) for job in jobs if isinstance(job, ShardJob)} == {True}
+    assert {bool(job.evaded) for job in jobs if isinstance(job, ShardJob)} == {True}
 
 
 def test_attacks_on_a_detector_outlive_a_change_of_its_method(
@@ -199,8 +199,8 @@ def test_an_attack_can_evade_a_guard_of_another_seed(models, tmp_path):
     job, *_, scoring = run(
         tmp_path, suite(models, "", cell + "evade_seed = 4\nevade_answer = true")
     )
-    assert (job.defence.seed, job.spec.evade_answer) == (4, True)
-    assert job.defence.splits.fit != scoring.material.splits.fit
+    assert (job.evaded.seed, job.spec.evade_answer) == (4, True)
+    assert job.evaded.splits.fit != scoring.material.splits.fit
     assert result(tmp_path, "task.json")["cells"]["sly"]["evade_seed"] == 4
     with pytest.raises(SystemExit, match="need 'evade'"):
         run(tmp_path, suite(models, "", cell.replace('evade = "softmax"', "evade_seed = 0")))

@@ -24,7 +24,7 @@ from textattack_detect._language.translation import (
     parse_pivots,
 )
 from textattack_detect._models import hub
-from textattack_detect.recipes._sea import GUARD
+from textattack_detect.recipes._sea import ENTAILMENT_MODEL
 
 SENTENCE = "The film is good."
 
@@ -277,7 +277,7 @@ def test_bad_translator_files(content, tmp_path):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_published_weights(preset):
     try:
-        paraphrase = paraphraser(PRESETS[preset], -100.0, -100.0, Entailment(GUARD, ""))
+        paraphrase = paraphraser(PRESETS[preset], -100.0, -100.0, Entailment(ENTAILMENT_MODEL, ""))
     except DetectError as error:
         if not isinstance(error.__cause__, OSError):
             raise

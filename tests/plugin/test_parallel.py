@@ -11,10 +11,10 @@ from tiny_classifiers import LABELS, TEXTS
 
 from textattack_detect import Monitor, read_log, recipes
 from textattack_detect._io.outputs import LineWriter
-from textattack_detect._plugin import parallel
+from textattack_detect._plugin import attack_loop
 
 LOG = Path("out.jsonl")
-forking = pytest.mark.skipif(not parallel.can_fork(), reason="needs workers that are forked")
+forking = pytest.mark.skipif(not attack_loop.can_fork(), reason="needs workers that are forked")
 
 
 def workers(count):
@@ -86,7 +86,7 @@ def test_translators_work_in_a_forked_worker(run, models, tmp_path_factory):
 
 def test_workers_that_are_spawned_give_the_same(run, monkeypatch):
     expected = run(2, recipe="deepwordbug")
-    monkeypatch.setattr(parallel, "can_fork", lambda: False)
+    monkeypatch.setattr(attack_loop, "can_fork", lambda: False)
     assert run(2, recipe="deepwordbug") == expected
 
 

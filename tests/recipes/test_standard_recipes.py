@@ -20,7 +20,7 @@ from textattack_detect._language import translation
 from textattack_detect._language.synonyms import load_synonyms
 from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect.recipes import _alzantot, _sea, _stock
-from textattack_detect.recipes._stand_ins import SameWordClass, SimilarSentence, UnpaddedMaskedSwap
+from textattack_detect.recipes._stock import SameWordClass, SimilarSentence, UnpaddedMaskedSwap
 
 SYNONYMS, TAGGER, ENCODER = (
     "counter-fitted vectors",

@@ -26,7 +26,7 @@ class _TimeUp(BaseException):
     """No Exception, which would be logged as the attack's own error."""
 
 
-class Verdicts:
+class GuardVerdicts:
     """The guard's, as they are logged. Every family attacks the same originals."""
 
     def __init__(self, monitor: Monitor) -> None:
@@ -73,7 +73,7 @@ def run_family(
     rows: Sequence[LabelledText],
     seconds: float,
     folder: Folder,
-    verdicts: Verdicts,
+    verdicts: GuardVerdicts,
     seed: int,
 ) -> None:
     """`seconds` is its time over all runs. A text that is cut short does not count."""

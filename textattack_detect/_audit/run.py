@@ -30,7 +30,7 @@ _MOST_TRIED = 0.6
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditRequest:
     source: str
     """The data file."""
     examples: Examples
@@ -44,7 +44,7 @@ class Request:
     minutes: float
 
 
-def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
+def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, Any]:
     """The content of audit.json, but for the advice."""
     found = data.for_victim(request.examples, victim, request.label_map, request.seed)
     notes = list(found.notes)
@@ -85,7 +85,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
         monitor = _fitted(victim, others, request, folder)
     folder.note_guard()
     folder.charge("guard")
-    verdicts = attacking.Verdicts(monitor)
+    verdicts = attacking.GuardVerdicts(monitor)
     if not folder.logged(summary.CLEAN):
         say("Scoring clean texts.")
         clean = map(_unattacked, rows[: folder.progress.sizes.clean])
@@ -106,7 +106,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
     return summary.findings(about, monitor, request.families, len(targets), folder)
 
 
-def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder) -> Monitor:
+def _fitted(victim: Victim, texts: list[Text], request: AuditRequest, folder: Folder) -> Monitor:
     own = folder.progress.sizes
     calibration = data.allowed(texts[: int(_MOST_TRIED * len(texts))], own.calibration, victim)
     reference = splits.without(texts, calibration)[: own.reference]
@@ -130,7 +130,7 @@ def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder)
     return monitor
 
 
-def _allowance(request: Request, number: int, spent: Mapping[str, float]) -> float:
+def _allowance(request: AuditRequest, number: int, spent: Mapping[str, float]) -> float:
     """An equal part of what the earlier stages have left."""
     budget, later = 60 * request.minutes, request.families[number:]
     left = budget - sum(seconds for stage, seconds in spent.items() if stage not in later)
@@ -141,7 +141,7 @@ def _unattacked(row: LabelledText) -> AttackRecord:
     return AttackRecord(original=row.text, perturbed=row.text, outcome="skipped", label=row.label)
 
 
-def _key(victim: Victim, found: data.Data, request: Request) -> str:
+def _key(victim: Victim, found: data.Data, request: AuditRequest) -> str:
     """A black box has no fingerprint. `Folder.require_same_victim` checks it."""
     labels = [(found.classes or {}).get(text) for text in found.texts]
     options = [request.detectors.lower(), json.dumps(request.settings), request.fpr, request.seed]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._evaluation import figures

@@ -1,17 +1,20 @@
-"""A cell is one attack on one task. It is made once, and serves every seed."""
+"""The texts of a cell that detectors are judged on, and those of a cell that is a ready log."""
 
+import contextlib
+import dataclasses
 import functools
+import json
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from textattack_detect._benchmark import attack_keys, stored_attacks
-from textattack_detect._benchmark.corpus import is_short
-from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark.corpus import is_in_half, is_short
 from textattack_detect._benchmark.shards import (
-    Defence,
+    EvadedMonitor,
     JudgingJob,
     ShardJob,
     Shards,
@@ -20,12 +23,38 @@ from textattack_detect._benchmark.shards import (
 from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
 from textattack_detect._benchmark.task_setup import Setup, new_detector
+from textattack_detect._cache import code_digest, key_of
 from textattack_detect._defaults import RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._io.records import AttackRecord
-from textattack_detect._monitor import registry
-from textattack_detect._text import LabelledText
+from textattack_detect._evaluation.screening import Scorer, Screening
+from textattack_detect._io import storage
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.records import AttackRecord, Log
+from textattack_detect._monitor import fitting, registry
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import LabelledText, Text, as_text
+from textattack_detect.detectors import Softmax
 from textattack_detect.recipes._runner import AttackSpec
+
+
+@dataclass(frozen=True)
+class Sample:
+    clean: list[Text]
+    attacks: list[Text]
+    originals: list[Text]
+    """Of the attacks, in their order."""
+    labels: list[int]
+    facts: dict[str, Any]
+    """How it came about, for the results."""
+    clean_labels: list[int] | None = None
+    unfooled: list[LabelledText] | None = None
+    """The other texts that it was run on, if it is known that they did not fool the victim."""
+    keeps_meaning: list[bool] | None = None
+    """The judge's mark for each attack."""
+
+    @functools.cached_property
+    def key(self) -> str:
+        return key_of([self.clean, self.attacks, self.originals])
 
 
 class RecipeCell:
@@ -58,7 +87,7 @@ class RecipeCell:
         )
 
     @functools.cached_property
-    def defence(self) -> Defence | None:
+    def evaded(self) -> EvadedMonitor | None:
         setup, name = self.setup, self.attack.evade
         if name is None:
             return None
@@ -70,7 +99,7 @@ class RecipeCell:
         splits, located = setup.corpus.splits(fpr, seed), setup.located_detector(entry)
         kind, settings = registry.detector_class(located.use), setup.identified(entry.settings)
         key = attack_keys.evaded_key(entry.use, kind, settings, splits, fpr)
-        return Defence(key, located, splits, fpr, seed, new_detector(located).method_version)
+        return EvadedMonitor(key, located, splits, fpr, seed, new_detector(located).method_version)
 
     @functools.cached_property
     def shards(self) -> Shards:
@@ -132,7 +161,7 @@ class RecipeCell:
             self.spec,
             {index: self.pool[index] for index in rows},
             self.setup.seed,
-            self.defence,
+            self.evaded,
         )
 
     @functools.cached_property
@@ -188,7 +217,7 @@ class RecipeCell:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
         facts |= self.attack.evasion
         methods = {record.run.get(stored_attacks.EVADED_METHOD, 1) for record in records}
-        if self.defence and methods != {self.defence.method_version}:
+        if self.evaded and methods != {self.evaded.method_version}:
             facts["evaded_earlier_method"] = True
         method = RECIPE_METHODS.get((self.attack.recipe or "").lower(), 1)
         if any(record.run.get(stored_attacks.METHOD, 1) != method for record in records):
@@ -245,5 +274,56 @@ class RecipeCell:
 
     def _key_for(self, victim: Any) -> str:
         attack, setup = self.attack, self.setup
-        evaded = self.defence.key if self.defence else None
+        evaded = self.evaded.key if self.evaded else None
         return attack_keys.cell_key(victim, attack, setup.identified, self.pool, setup.seed, evaded)
+
+
+def log_sample(setup: Setup, name: str) -> Sample:
+    """The logged attacks that fool this victim, against the log's own originals."""
+    attack = setup.task.attacks[name]
+    max_words = attack.max_words or setup.task.max_words
+    log = Log()
+    short = (record for record in setup.logs[name] if is_short(record.original, max_words))
+    log.extend(record for record in short if is_in_half(record.original, attack.half))
+    rows = [(r.original, r.perturbed, r.outcome, r.label, r.original_prediction) for r in log]
+    splits = dataclasses.astuple(setup.splits)
+    key = key_of([setup.victim_key, rows, attack.label_map, splits, code_digest()])
+    path = setup.folders.work / "logs" / f"{key}.json"
+    found = None
+    with contextlib.suppress(OSError, ValueError):
+        found = json.loads(path.read_bytes())
+    if found is None:
+        found = _screened(setup, name, log)
+        storage.write_whole(path, json.dumps(found))
+    clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
+    if not clean and setup.corpus.classes.protected:  # The log holds only texts to be blocked.
+        texts = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
+        clean = setup.allowed(list(texts)[: setup.task.clean_size])
+    facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
+    return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
+
+
+def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
+    label_map = setup.task.attacks[name].label_map
+    baseline = fitting.fit(
+        setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed
+    )
+    scorer = Scorer(Monitor(baseline))
+    found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()
+    originals = [case.original for case in found.attacks]
+    return {
+        "texts": [
+            [case.text for case in found.originals],
+            [case.text for case in found.attacks],
+            originals,
+        ],
+        "labels": [
+            setup.corpus.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)
+        ],
+        "facts": {
+            "rows": found.rows,
+            "origin": found.origin,
+            "left_out": {reason: count for reason, count in found.left_out.items() if count},
+            "notes": found.notes,
+        },
+    }

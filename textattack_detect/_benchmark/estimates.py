@@ -14,10 +14,9 @@ import torch
 from textattack_detect._benchmark import scoring, shards
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.shards import suite_attack
-from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.stages import TaskRun
 from textattack_detect._benchmark.task_setup import Setup, new_detector
-from textattack_detect._benchmark.tuning import TuningJob
-from textattack_detect._benchmark.victims import TfIdfJob
+from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
 from textattack_detect._errors import DetectError, within
 from textattack_detect._evaluation.cross_fitting import FOLDS
 from textattack_detect._io.labels import parse_label_map
@@ -166,7 +165,7 @@ def checked(run: TaskRun) -> list[Estimate]:
 
 @functools.cache
 def _check_judge(name: str) -> None:
-    Judge(name, shards.FLAG)
+    Judge(name, shards.JUDGE_FLAG)
 
 
 def _check_order(setup: Setup, victim: Victim) -> None:
@@ -192,7 +191,7 @@ def _check_log(setup: Setup, name: str) -> None:
 
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
-    if cell.defence:
+    if cell.evaded:
         plain = dataclasses.replace(cell.spec, min_confidence=None)
         plain.check(suite_attack(plain, victim), evades=True)
         return None

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from textattack_detect._benchmark.bench import Bench, Choices, TaskData, share
-from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.sources import each_name, machine, public_name
-from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.suite import DetectorSpec
 from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
@@ -40,7 +40,7 @@ class ScoringJob:
     path: Path
     key: str
     name: str
-    entry: Entry
+    entry: DetectorSpec
     material: TaskData
 
     def __call__(self) -> None:
@@ -82,7 +82,7 @@ class ScoringJob:
         storage.write_whole(self.path, result_files.as_json("detector", result))
 
 
-def _choices(entry: Entry, fitted: Fitted) -> Choices:
+def _choices(entry: DetectorSpec, fitted: Fitted) -> Choices:
     """Return the values that each tuned setting may take.
 
     A tuned detector has no choices left, so this asks a copy that has the suite's settings.

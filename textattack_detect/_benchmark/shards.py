@@ -16,7 +16,7 @@ from textattack_detect._benchmark.stored_attacks import (
     METHOD,
     STAND_INS,
 )
-from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.suite import DetectorSpec
 from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
@@ -31,7 +31,7 @@ from textattack_detect._plugin.install import install
 from textattack_detect._text import LabelledText
 from textattack_detect.recipes._runner import AttackSpec, attack_row
 
-FLAG = "the suite's `judge`"
+JUDGE_FLAG = "the suite's `judge`"
 
 
 class Shards:
@@ -120,11 +120,11 @@ def write(path: Path, rows: Sequence[AttackRecord]) -> None:
 
 
 @dataclass(frozen=True)
-class Defence:
+class EvadedMonitor:
     """The monitor that an attack evades: one row of the leaderboard, fitted under some seed."""
 
     key: str
-    entry: Entry
+    entry: DetectorSpec
     splits: Splits
     fpr: float
     seed: int
@@ -144,7 +144,7 @@ class ShardJob:
     rows: dict[int, LabelledText]
     """By their place in the attack's pool."""
     seed: int
-    defence: Defence | None = None
+    evaded: EvadedMonitor | None = None
 
     def __call__(self) -> None:
         from textattack_detect.recipes._base import provenance_of
@@ -152,18 +152,18 @@ class ShardJob:
         key = [
             repr(self.victim),
             dataclasses.asdict(self.spec),
-            self.defence and self.defence.key,
+            self.evaded and self.evaded.key,
         ]
         attack = kept(json.dumps(key), self._attack)
         provenance = provenance_of(attack)
         noted = {key: provenance[key] for key in provenance.keys() & {METHOD, STAND_INS}}
-        noted |= {EVADED_METHOD: self.defence.method_version} if self.defence else {}
+        noted |= {EVADED_METHOD: self.evaded.method_version} if self.evaded else {}
         records = (attack_row(attack, row, self.seed, index) for index, row in self.rows.items())
         write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 
     def _attack(self) -> Any:
         victim = self.victim.load()
-        monitor = self.defence.monitor(victim) if self.defence else None
+        monitor = self.evaded.monitor(victim) if self.evaded else None
         return suite_attack(self.spec, victim, monitor)
 
 
@@ -181,7 +181,7 @@ class JudgingJob:
     records: list[AttackRecord]
 
     def __call__(self) -> None:
-        judge = kept((JUDGE, self.judge), lambda: Judge(self.judge, FLAG))
+        judge = kept((JUDGE, self.judge), lambda: Judge(self.judge, JUDGE_FLAG))
 
         def judged(record: AttackRecord) -> AttackRecord:
             if not needs_judging(record, self.judge):

@@ -1,14 +1,28 @@
-"""The benchmark's stages: tune, attack, judge, score, time. Each skips what is already on disk."""
+"""What is left to do for one task, stage by stage, judged by the files that exist."""
 
+import dataclasses
 import functools
+import json
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.task_run import TaskRun
+from textattack_detect._benchmark.bench import TaskData
+from textattack_detect._benchmark.cells import RecipeCell, Sample, log_sample
+from textattack_detect._benchmark.scoring import ScoringJob, TimingJob, TransferJob
+from textattack_detect._benchmark.sources import public_name
+from textattack_detect._benchmark.suite import TUNED, DetectorSpec
+from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._benchmark.victims import REPORT, TuningJob
 from textattack_detect._benchmark.workers import Job, Workers
-from textattack_detect._console import SECONDS_BETWEEN_LINES, say
+from textattack_detect._cache import key_of
+from textattack_detect._console import SECONDS_BETWEEN_LINES, notice, say
+from textattack_detect._defaults import FEW_ATTACKS, RESULTS_VERSION
+from textattack_detect._io import result_files, storage
+from textattack_detect._monitor import registry
+from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import digest
 
 _Work = Iterator[tuple[Job, Callable[[], None]]]
@@ -23,6 +37,192 @@ class Share:
 
     def holds(self, job: int | str) -> bool:
         return (job if isinstance(job, int) else digest(job)) % self.count == self.number
+
+
+class TaskRun:
+    def __init__(
+        self,
+        setup: Setup,
+        chosen: dict[str, DetectorSpec],
+        first: "TaskRun | None",
+        scored: bool = True,
+    ) -> None:
+        """`first` is the task's run under the first seed, whose attacks this one shares."""
+        self.setup, self.scored = setup, scored
+        self._is_timed = first is None and not chosen
+        self.entries = setup.detectors(chosen) if scored else {}
+        names = [name for name, attack in setup.task.attacks.items() if attack.recipe]
+        self.cells: dict[str, RecipeCell] = (
+            first.cells if first else {name: RecipeCell(setup, name) for name in names}
+        )
+
+    def is_attacked(self) -> bool:
+        ready = self.setup.is_ready(self.setup.task.victim)
+        return ready and all(cell.is_done() for cell in self.cells.values())
+
+    def is_made(self) -> bool:
+        """Attacked, and judged if the suite has a judge."""
+        return self.is_attacked() and all(cell.is_judged() for cell in self.cells.values())
+
+    def pending_entries(self) -> dict[str, DetectorSpec]:
+        if self.scored and self.is_made() and not any(s.attacks for s in self.samples.values()):
+            return {}
+        return {
+            name: entry
+            for name, entry in self.entries.items()
+            if not (self.is_made() and self._is_current(name, entry))
+        }
+
+    def pending_transfers(self) -> list[str]:
+        return [
+            name
+            for name in (self.setup.task.transfer if self.cells and self.scored else ())
+            if not (self.is_made() and result_files.is_current(*self._transfer(name)))
+        ]
+
+    def tuning_jobs(self) -> list[TuningJob]:
+        """Only the models that unfinished work needs."""
+        listed = self.setup.detectors({})
+        evaded = (listed.get((cell.attack.evade or "").lower()) for cell in self.cells.values())
+        needed = [*self.pending_entries().values(), *filter(None, evaded)]
+        settings = [entry.settings for entry in needed]
+        return self.setup.untuned([self.setup.task.victim, self.pending_transfers(), settings])
+
+    def scoring_jobs(self) -> dict[str, ScoringJob | TransferJob]:
+        """By title."""
+        setup, pending = self.setup, self.pending_entries().items()
+        jobs = {f"{setup.title}: {name}": self._scoring(name, entry) for name, entry in pending}
+        transfers = {
+            f"{setup.title}: transfer to {public_name(name)}": TransferJob(
+                *self._transfer(name),
+                self._material.key,
+                public_name(name),
+                setup.located(name),
+                (setup.corpus.classes.names, setup.corpus.classes.count),
+                {k: v for k, v in self.samples.items() if k in self.cells and v.attacks},
+            )
+            for name in self.pending_transfers()
+        }
+        return {**jobs, **transfers}
+
+    def timing_job(self) -> TimingJob | None:
+        """Under the first seed, and only in a run of the suite's own detectors."""
+        if not (self._is_timed and self.entries and any(s.attacks for s in self.samples.values())):
+            return None
+        scored = [self._scoring(name, entry) for name, entry in self.entries.items()]
+        path = self.setup.results / result_files.COSTS_FILE
+        key = key_of([job.key for job in scored])
+        return None if result_files.is_current(path, key) else TimingJob(path, key, scored)
+
+    def _is_current(self, name: str, entry: DetectorSpec) -> bool:
+        path, key = self._result(name, entry)
+        if not result_files.is_current(path, key):
+            return False
+        kind = registry.detector_class(self.setup.located_detector(entry).use)
+        stored, protects = result_files.read(path), bool(self.setup.corpus.classes.protected)
+        is_understated = result_files.is_understated(stored, protects)
+        return stored.get("method_version") == kind.method_version and not is_understated
+
+    def _scoring(self, name: str, entry: DetectorSpec) -> ScoringJob:
+        located = self.setup.located_detector(entry)
+        return ScoringJob(*self._result(name, entry), name, located, self._material)
+
+    @functools.cached_property
+    def samples(self) -> dict[str, Sample]:
+        return {
+            name: self.cells[name].sample() if name in self.cells else log_sample(self.setup, name)
+            for name in self.setup.task.attacks
+            if name in self.cells or name in self.setup.logs
+        }
+
+    def publish(self) -> None:
+        """Write what the task's detector files rest on."""
+        setup, path = self.setup, self.setup.results / "task.json"
+        for name, sample in self.samples.items():
+            if sample.facts.get("earlier_method"):
+                notice(f"{setup.title}/{name} holds attacks by an earlier method of its recipe.")
+            errors = sample.facts.get("outcomes", {}).get("error")
+            if errors:
+                notice(f"{setup.title}/{name}: the attack failed on {errors} texts with an error.")
+            if len(sample.attacks) < FEW_ATTACKS:
+                notice(f"{setup.title}/{name} has only {len(sample.attacks)} successful attacks.")
+        cells = {
+            name: {"attacks": len(each.attacks), "clean": len(each.clean)} | each.facts
+            for name, each in self.samples.items()
+        }
+        roles = setup.splits.roles | {"calibration": setup.allowed(setup.splits.calibration)}
+        description = {
+            "about": setup.suite.about,
+            "material": self._material.key,
+            "task": setup.name,
+            "seed": setup.seed,
+            "fpr": setup.suite.fpr,
+            "victim": public_name(setup.task.victim),
+            "has_layers": setup.has_layers,
+            **(
+                {"protect": classes.head.protect}
+                if (classes := setup.corpus.classes).protected
+                else {}
+            ),
+            "data": setup.corpus.sources(),
+            "max_words": setup.task.max_words,
+            "sizes": {role: len(texts) for role, texts in roles.items()},
+            "models": self._models(path),
+            "cells": cells,
+        }
+        key = key_of(description)
+        if not result_files.is_current(path, key):
+            content = {"key": key, **description, "versions": library_versions()}
+            storage.write_whole(path, result_files.as_json("task", content))
+
+    def _models(self, earlier: Path) -> dict[str, Any]:
+        """A model that this run had no need to tune keeps its report from the run that did."""
+        known = result_files.read(earlier).get("models", {}) if earlier.exists() else {}
+        reports = {}
+        for name, job in self.setup.tunings.items():
+            if job.folder.is_dir():
+                report = json.loads((job.folder / REPORT).read_bytes())
+                reports[TUNED + name] = {"folder": job.folder.name} | report
+            elif known.get(TUNED + name, {}).get("folder") == job.folder.name:
+                reports[TUNED + name] = known[TUNED + name]
+        return reports
+
+    @functools.cached_property
+    def _material(self) -> TaskData:
+        setup = self.setup
+        samples = {name: sample.key for name, sample in self.samples.items()}
+        shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
+        return TaskData(
+            key_of([setup.victim_key, *shared, *filter(None, [setup.controls])]),
+            setup.victim_name,
+            setup.splits,
+            self.samples,
+            setup.controls,
+            setup.suite.fpr,
+            setup.seed,
+            setup.suite.ablation,
+            setup.suite.repair,
+        )
+
+    def _result(self, name: str, entry: DetectorSpec) -> tuple[Path, str]:
+        suite = self.setup.suite
+        key = key_of(
+            [
+                self._material.key,
+                self.setup.identified_detector(entry),
+                RESULTS_VERSION,
+                suite.ablation,
+                suite.repair,
+                [[own.labels, own.unfooled, own.keeps_meaning] for own in self.samples.values()],
+            ]
+        )
+        return self.setup.results / "detectors" / f"{name}.json", key
+
+    def _transfer(self, name: str) -> tuple[Path, str]:
+        file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
+        return self.setup.results / "transfer" / file, key_of(
+            [self._material.key, self.setup.identified(name), RESULTS_VERSION]
+        )
 
 
 def run_all(runs: Sequence[TaskRun], workers: Workers) -> None:

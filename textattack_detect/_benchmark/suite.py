@@ -43,7 +43,7 @@ def _by_name(table: Any) -> Any:
     return named
 
 
-def _rows(value: Any) -> Any:
+def _detector_tables(value: Any) -> Any:
     """A list of names, or a table from a row's name to its settings."""
     if isinstance(value, str | list):
         uses = _settings.comma_list(value) if isinstance(value, str) else map(str, value)
@@ -64,7 +64,7 @@ def _rows(value: Any) -> Any:
 _Named = Annotated[dict[str, _Item], pydantic.BeforeValidator(_by_name)]
 
 
-class _Table(pydantic.BaseModel, frozen=True):
+class _Section(pydantic.BaseModel, frozen=True):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _as_typed(cls, table: Any) -> Any:
@@ -74,7 +74,7 @@ class _Table(pydantic.BaseModel, frozen=True):
         return {k: _settings.as_typed(cls.model_fields[k].annotation, v) for k, v in values.items()}
 
 
-class Source(_Table, frozen=True):
+class Source(_Section, frozen=True):
     """Labelled texts. With both `hub` and `file`, the file is read only under `--data`."""
 
     file: str | None = None
@@ -100,7 +100,7 @@ _Source = Annotated[
 ]
 
 
-class Tuning(_Table, frozen=True):
+class Tuning(_Section, frozen=True):
     base: _Name
     epochs: _Count = 3
     batch: _Count = 32
@@ -111,7 +111,7 @@ class Tuning(_Table, frozen=True):
     seed: _Seed = 0
 
 
-class Attack(_Table, frozen=True):
+class Attack(_Section, frozen=True):
     recipe: str | None = None
     settings: dict[str, Any] = {}
     hub_only: bool = False
@@ -152,7 +152,7 @@ class Attack(_Table, frozen=True):
         return self
 
 
-class Noisy(_Table, frozen=True):
+class Noisy(_Section, frozen=True):
     """Honest texts with real mistakes, in a column `text`, and each one `corrected`."""
 
     file: _Name
@@ -163,17 +163,17 @@ class Noisy(_Table, frozen=True):
     optional: bool = False
 
 
-class Entry(_Table, frozen=True):
+class DetectorSpec(_Section, frozen=True):
     """A row of the leaderboard: a detector's name or FILE.py:Class, with its settings."""
 
     use: str
     settings: dict[str, Any] = {}
 
 
-_Entries = Annotated[dict[str, Entry], pydantic.BeforeValidator(_rows)]
+_DetectorSpecs = Annotated[dict[str, DetectorSpec], pydantic.BeforeValidator(_detector_tables)]
 
 
-class Task(_Table, frozen=True):
+class Task(_Section, frozen=True):
     victim: _Name
     protect: Any = None
     head: Any = None
@@ -194,7 +194,7 @@ class Task(_Table, frozen=True):
     transfer: tuple[str, ...] = ()
     models: _Named[Tuning] = {}
     attacks: Annotated[_Named[Attack], Field(min_length=1)]
-    detectors: _Entries = {}
+    detectors: _DetectorSpecs = {}
 
     @property
     def stated(self) -> Head:
@@ -208,7 +208,7 @@ class Task(_Table, frozen=True):
         return self
 
 
-class Suite(_Table, frozen=True):
+class Suite(_Section, frozen=True):
     version: _Count = VERSION
     about: str = ""
     seeds: Annotated[tuple[_Seed, ...], Field(min_length=1)] = (0,)
@@ -218,7 +218,7 @@ class Suite(_Table, frozen=True):
     judge: _Name | None = None
     ablation: bool = False
     repair: bool = False
-    detectors: _Entries = {}
+    detectors: _DetectorSpecs = {}
     tasks: Annotated[_Named[Task], Field(min_length=1)]
 
 

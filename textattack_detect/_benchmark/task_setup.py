@@ -17,13 +17,20 @@ from textattack_detect._benchmark import attack_keys, victims
 from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
 from textattack_detect._benchmark.sources import Folders, each_name
-from textattack_detect._benchmark.suite import TF_IDF, TUNED, Entry, Noisy, Suite, Task, Tuning
-from textattack_detect._benchmark.tuning import TuningJob
-from textattack_detect._benchmark.victims import TfIdfJob
+from textattack_detect._benchmark.suite import (
+    TF_IDF,
+    TUNED,
+    DetectorSpec,
+    Noisy,
+    Suite,
+    Task,
+    Tuning,
+)
+from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
 from textattack_detect._cache import key_of, source_digest
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._evaluation.metrics import BASELINE
+from textattack_detect._evaluation.scored_texts import BASELINE
 from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import scripts, storage
 from textattack_detect._io.lines import DataFile
@@ -83,16 +90,16 @@ class Setup:
 
         return each_name(value, identify)
 
-    def detectors(self, chosen: dict[str, Entry]) -> dict[str, Entry]:
+    def detectors(self, chosen: dict[str, DetectorSpec]) -> dict[str, DetectorSpec]:
         """The suite's and the task's detectors. `chosen` picks among them, and may add others."""
         listed = self.suite.detectors | self.task.detectors
         if "all" in listed:
             listed = {
-                name: Entry(use=name) for name in registry.built_in_for(self.has_layers)
+                name: DetectorSpec(use=name) for name in registry.built_in_for(self.has_layers)
             } | listed
             del listed["all"]
         # Every ranking shows the baseline.
-        baseline = {BASELINE: listed.get(BASELINE, Entry(use=BASELINE))}
+        baseline = {BASELINE: listed.get(BASELINE, DetectorSpec(use=BASELINE))}
         if not chosen:
             return listed | baseline if listed else {}
         of_other_tasks = {name for task in self.suite.tasks.values() for name in task.detectors}
@@ -108,12 +115,12 @@ class Setup:
                 entries[name] = entry
         return entries | baseline
 
-    def located_detector(self, entry: Entry) -> Entry:
+    def located_detector(self, entry: DetectorSpec) -> DetectorSpec:
         file, colon, name = entry.use.rpartition(":")
         use = self.folders.resource(file) + colon + name
-        return Entry(use=use, settings=self.located(entry.settings))
+        return DetectorSpec(use=use, settings=self.located(entry.settings))
 
-    def identified_detector(self, entry: Entry) -> list[Any]:
+    def identified_detector(self, entry: DetectorSpec) -> list[Any]:
         """The entry as part of a result's key. A built-in detector goes by declared versions."""
         kind = registry.detector_class(self.located_detector(entry).use)
         is_built_in = kind in registry.BUILT_IN.values()
@@ -128,7 +135,7 @@ class Setup:
         job = self._job_of(name)
         if job is None or job.folder.is_dir():
             return victims.VictimName(self.located(name), head).load(flag)
-        return job.stand_in(head)
+        return job.untuned_victim(head)
 
     def victim(self) -> Victim:
         if self.is_ready(self.task.victim):
@@ -220,5 +227,5 @@ class Setup:
         return left_out
 
 
-def new_detector(entry: Entry) -> Detector:
+def new_detector(entry: DetectorSpec) -> Detector:
     return registry.configured(registry.new(registry.detector_class(entry.use)), entry.settings)

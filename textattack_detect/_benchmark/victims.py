@@ -1,62 +1,35 @@
-"""A task's victim: a named one, or a TF-IDF model that the suite fits."""
+"""Fine-tune a classifier with transformers' Trainer, keeping its epoch of least validation loss."""
 
 import json
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import transformers
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from textattack_detect._benchmark.sources import exists
-from textattack_detect._benchmark.suite import TF_IDF, Task
-from textattack_detect._benchmark.tuning import REPORT, TuningJob
+from textattack_detect._benchmark.sources import exists, public_name
+from textattack_detect._benchmark.suite import TF_IDF, Task, Tuning
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub, transformer_classifiers
+from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.classes import Classes
+from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
-from textattack_detect._text import Text
+from textattack_detect._text import LabelledText, Text
 
-EXAMPLES = "tf-idf.json"
-
+REPORT = "tuning.json"
+_BASE_FLAG = "the model's `base`"
+_VALIDATION_SHARE = 0.05
+_MAX_VALIDATION = 5000
+_TF_IDF_EXAMPLES = "tf-idf.json"
 FLAG = "the task's `victim`"
-
-
-class TfIdfJob(TuningJob):
-    def stand_in(self, head: Head) -> Victim:
-        return Victim.of(_fitted(self._examples[self.held :]), head)
-
-    def __call__(self) -> None:
-        validation, training = self._examples[: self.held], self._examples[self.held :]
-        accuracy = _fitted(training).score(*zip(*validation, strict=True))
-        report = {"base": TF_IDF, "examples": len(training)}
-        with storage.replacing_folder(self.folder) as draft:
-            (draft / EXAMPLES).write_text(json.dumps(training))
-            (draft / REPORT).write_text(
-                json.dumps(report | {"validation_accuracy": round(accuracy, 4)})
-            )
-
-    @property
-    def _examples(self) -> list[tuple[Any, Any]]:
-        if not isinstance(self.rows[0].text, str):
-            raise DetectError(f"a {TF_IDF} model reads single texts, and these are pairs.")
-        names = self.class_names or range(self.class_count)
-        return [(row.text, names[row.label]) for row in self.rows]
-
-
-def load_tf_idf(folder: Path, head: Head) -> Victim:
-    return Victim.of(_fitted(json.loads((folder / EXAMPLES).read_bytes())), head)
-
-
-def _fitted(examples: Sequence[Sequence[Any]]) -> Any:
-    # The class that a filter blocks is often rare.
-    regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
-    pipeline = make_pipeline(TfidfVectorizer(sublinear_tf=True), regression)
-    return pipeline.fit(*map(list, zip(*examples, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -75,8 +48,8 @@ class VictimName:
         return self.name.partition("^")[0].endswith(".py")
 
     def load(self, flag: str = FLAG) -> Victim:
-        if exists(Path(self.name, EXAMPLES)):
-            return load_tf_idf(Path(self.name), self.head)
+        if exists(Path(self.name, _TF_IDF_EXAMPLES)):
+            return _load_tf_idf(Path(self.name), self.head)
         if self.is_script:
             return Victim.from_script(self.name, self.head)
         return Victim.load(self.name, flag, self.head)
@@ -90,3 +63,138 @@ class VictimName:
         victim = self.load()
         victim.outputs(sample)
         return victim.classes
+
+
+@dataclass(frozen=True)
+class TuningJob:
+    folder: Path
+    tuning: Tuning
+    rows: list[LabelledText]
+    class_names: list[str] | None
+    class_count: int
+
+    @property
+    def held(self) -> int:
+        """How many of the first rows validate."""
+        return max(1, min(_MAX_VALIDATION, int(_VALIDATION_SHARE * len(self.rows))))
+
+    def untuned_victim(self, head: Head) -> Victim:
+        """Serves the checks until the model is tuned."""
+        encoder = self.untrained()
+        encoder.model.eval()
+        return Victim(self.tuning.base, encoder, head=head)
+
+    def untrained(self) -> Encoder:
+        """The base model with a new head."""
+        base, names = self.tuning.base, self.class_names
+        names = names or [f"LABEL_{number}" for number in range(self.class_count)]
+        layers = {"num_hidden_layers": self.tuning.layers} if self.tuning.layers else {}
+        transformers.set_seed(self.tuning.seed)
+        with hub.loading(base, _BASE_FLAG):
+            model = transformers.AutoModelForSequenceClassification.from_pretrained(
+                **hub.address(base),
+                id2label=dict(enumerate(names)),
+                label2id={name: number for number, name in enumerate(names)},
+                problem_type="single_label_classification",
+                ignore_mismatched_sizes=True,
+                **layers,
+            )
+        tokenizer = hub.load_tokenizer(base, _BASE_FLAG)
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        # Saved with the model, so that attacks and detectors cut a text where training did.
+        window = hub.window(model, tokenizer)
+        tokenizer.model_max_length = min(self.tuning.max_tokens or window, window)
+        return Encoder(model.to(hub.device()), tokenizer)
+
+    def __call__(self) -> None:
+        encoder = self.untrained()
+        held = self.held
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.folder.parent) as checkpoints:
+            trainer = transformers.Trainer(
+                encoder.model,
+                self._arguments(checkpoints),
+                train_dataset=_features(encoder, self.rows[held:]),
+                eval_dataset=_features(encoder, self.rows[:held]),
+                processing_class=encoder.tokenizer,
+            )
+            trainer.remove_callback(transformers.PrinterCallback)
+            with fast_matmul(learning=True):
+                trainer.train()
+        logits = encoder.logits(encoder.tokens([row.text for row in self.rows[:held]]))
+        right = sum(c == row.label for c, row in zip(logits.argmax(1), self.rows, strict=False))
+        report = self.tuning.model_dump() | {
+            "base": public_name(self.tuning.base),
+            "examples": len(self.rows) - held,
+            "validation_accuracy": round(int(right) / held, 4),
+        }
+        with storage.replacing_folder(self.folder) as draft:
+            encoder.model.save_pretrained(draft)
+            encoder.tokenizer.save_pretrained(draft)
+            (draft / REPORT).write_text(json.dumps(report))
+
+    def _arguments(self, checkpoints: str) -> Any:
+        arguments = transformers.TrainingArguments(
+            checkpoints,
+            num_train_epochs=self.tuning.epochs,
+            per_device_train_batch_size=self.tuning.batch,
+            per_device_eval_batch_size=self.tuning.batch,
+            learning_rate=self.tuning.learning_rate,
+            seed=self.tuning.seed,
+            group_by_length=True,
+            eval_strategy="epoch",
+            save_strategy="epoch",
+            metric_for_best_model="loss",
+            load_best_model_at_end=True,
+            save_only_model=True,
+            save_total_limit=1,
+            prediction_loss_only=True,
+            use_cpu=hub.device().type == "cpu",
+            dataloader_pin_memory=False,
+            disable_tqdm=True,
+            report_to=[],
+        )
+        # On several GPUs the Trainer would multiply the batch, and so train another model.
+        arguments._n_gpu = min(arguments.n_gpu, 1)
+        return arguments
+
+
+def _features(encoder: Encoder, rows: list[LabelledText]) -> list[dict[str, Any]]:
+    tokens = encoder.tokens([row.text for row in rows])
+    return [
+        {name: values[number] for name, values in tokens.items()} | {"label": row.label}
+        for number, row in enumerate(rows)
+    ]
+
+
+class TfIdfJob(TuningJob):
+    def untuned_victim(self, head: Head) -> Victim:
+        return Victim.of(_fitted_tf_idf(self._examples[self.held :]), head)
+
+    def __call__(self) -> None:
+        validation, training = self._examples[: self.held], self._examples[self.held :]
+        accuracy = _fitted_tf_idf(training).score(*zip(*validation, strict=True))
+        report = {"base": TF_IDF, "examples": len(training)}
+        with storage.replacing_folder(self.folder) as draft:
+            (draft / _TF_IDF_EXAMPLES).write_text(json.dumps(training))
+            (draft / REPORT).write_text(
+                json.dumps(report | {"validation_accuracy": round(accuracy, 4)})
+            )
+
+    @property
+    def _examples(self) -> list[tuple[Any, Any]]:
+        if not isinstance(self.rows[0].text, str):
+            raise DetectError(f"a {TF_IDF} model reads single texts, and these are pairs.")
+        names = self.class_names or range(self.class_count)
+        return [(row.text, names[row.label]) for row in self.rows]
+
+
+def _load_tf_idf(folder: Path, head: Head) -> Victim:
+    return Victim.of(_fitted_tf_idf(json.loads((folder / _TF_IDF_EXAMPLES).read_bytes())), head)
+
+
+def _fitted_tf_idf(examples: Sequence[Sequence[Any]]) -> Any:
+    # The class that a filter blocks is often rare.
+    regression = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+    pipeline = make_pipeline(TfidfVectorizer(sublinear_tf=True), regression)
+    return pipeline.fit(*map(list, zip(*examples, strict=True)))

@@ -24,7 +24,7 @@ from textattack_detect._errors import DetectError, unknown
 from textattack_detect._settings import assignments, comma_list
 
 if TYPE_CHECKING:
-    from textattack_detect._audit.run import Request
+    from textattack_detect._audit.run import AuditRequest
     from textattack_detect._heads import Head
     from textattack_detect._models.victim import Victim
 
@@ -113,9 +113,9 @@ def _audit(arguments: argparse.Namespace) -> None:
         sys.exit(_STATUS_UNDER_THE_BAR)
 
 
-def _request(arguments: argparse.Namespace) -> Request:
+def _request(arguments: argparse.Namespace) -> AuditRequest:
     from textattack_detect._audit import data
-    from textattack_detect._audit.run import Request
+    from textattack_detect._audit.run import AuditRequest
     from textattack_detect._io.labels import parse_label_map
     from textattack_detect._monitor import fitting, registry
 
@@ -129,7 +129,7 @@ def _request(arguments: argparse.Namespace) -> Request:
             raise unknown("family of attacks", name, AUDIT_FAMILIES)
     settings = assignments(arguments.detector_setting, "--detector-setting")
     registry.chosen(arguments.detector, settings)
-    return Request(
+    return AuditRequest(
         source=arguments.data,
         examples=data.read(arguments.data, arguments.text_columns, arguments.label_column),
         label_map=None if arguments.label_map is None else parse_label_map(arguments.label_map),

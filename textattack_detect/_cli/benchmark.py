@@ -25,9 +25,8 @@ from textattack_detect._settings import comma_list
 if TYPE_CHECKING:
     from textattack_detect._benchmark.estimates import Estimate
     from textattack_detect._benchmark.sources import Folders
-    from textattack_detect._benchmark.stages import Share
+    from textattack_detect._benchmark.stages import Share, TaskRun
     from textattack_detect._benchmark.suite import Suite
-    from textattack_detect._benchmark.task_run import TaskRun
     from textattack_detect._reports.leaderboard.results import Results
 
 
@@ -162,8 +161,8 @@ def _folders(suite: Path, arguments: argparse.Namespace) -> Folders:
 
 
 def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list[TaskRun]:
-    from textattack_detect._benchmark.suite import Entry, entry_name
-    from textattack_detect._benchmark.task_run import TaskRun
+    from textattack_detect._benchmark.stages import TaskRun
+    from textattack_detect._benchmark.suite import DetectorSpec, entry_name
     from textattack_detect._benchmark.task_setup import Setup
     from textattack_detect._io import storage
 
@@ -174,7 +173,7 @@ def _runs(suite: Suite, folders: Folders, arguments: argparse.Namespace) -> list
     for use in (use for given in arguments.detector for use in comma_list(given)):
         file, colon, name = use.rpartition(":")
         file = str(storage.expanded(file).resolve()) if file else ""
-        chosen[entry_name(use)] = Entry(use=file + colon + name)
+        chosen[entry_name(use)] = DetectorSpec(use=file + colon + name)
     runs: list[TaskRun] = []
     scored = not arguments.attacks_only
     for name in dict.fromkeys(names or suite.tasks):

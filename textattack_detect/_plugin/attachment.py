@@ -20,12 +20,11 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import loggers
+from textattack_detect._plugin.attack_loop import intercepting, worker_count
 from textattack_detect._plugin.dataset import ChosenDataset
 from textattack_detect._plugin.host_fixes import stop_words_stood_in
-from textattack_detect._plugin.journal import journal_for
 from textattack_detect._plugin.loggers import DetectLogManager
-from textattack_detect._plugin.parallel import worker_count
-from textattack_detect._plugin.replay import replaying
+from textattack_detect._plugin.resuming import journal_for
 from textattack_detect._text import Text, digest
 from textattack_detect._text.words import stop_words
 from textattack_detect.recipes._base import provenance_of
@@ -78,7 +77,7 @@ def running(
         journal = journal_for(attacker, log, options or {}, monitor)
     writer = journal or (log and LineWriter(log))
     attacker.attack_log_manager.start(writer, continues=bool(journal and journal.records))
-    with replaying(attacker, journal, monitor):
+    with intercepting(attacker, journal, monitor):
         yield
     if journal is not None:
         journal.finish()

@@ -23,15 +23,14 @@ from textattack_detect._io.outputs import (
 )
 from textattack_detect._io.storage import expanded, is_device
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin import checkpoints, dataset, loggers
+from textattack_detect._plugin import dataset, loggers, resuming
 from textattack_detect._plugin.attachment import locked, running, watch
+from textattack_detect._plugin.attack_loop import AttackStep, Failure, can_fork, worker_count
 from textattack_detect._plugin.attack_setup import attack_of, attack_spec, victim_of
-from textattack_detect._plugin.attempt import AttackStep, Failure
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.loggers import DetectLogManager
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
-from textattack_detect._plugin.parallel import can_fork, worker_count
 from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._text import fields
 from textattack_detect.recipes._goals import require_class_change
@@ -82,11 +81,11 @@ def run_attack(stock: dict[str, Any], options: Options) -> None:
         arguments = textattack.CommandLineAttackArgs(**stock)
     except AssertionError as error:
         raise DetectError(str(error)) from None
-    options = checkpoints.with_log(stock, options)
+    options = resuming.with_log(stock, options)
     if options.log_to_jsonl is not None:
         options = dataclasses.replace(options, log_to_jsonl=str(expanded(options.log_to_jsonl)))
     _check_combination(arguments, options)
-    with locked(_checked_logs(arguments, options)), checkpoints.noting(stock, options):
+    with locked(_checked_logs(arguments, options)), resuming.noting_command(stock, options):
         _run(arguments, options)
 
 

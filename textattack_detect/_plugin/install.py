@@ -89,7 +89,7 @@ def _take_over(kind: Any, module: str, function: str) -> None:
 
 def _resume(_command: Any, arguments: argparse.Namespace) -> None:
     from textattack_detect._plugin.attack_command import run_attack
-    from textattack_detect._plugin.checkpoints import resumed
+    from textattack_detect._plugin.resuming import resumed_command
 
     with one_line_errors():
-        run_attack(*options.with_data_files(*resumed(arguments)))
+        run_attack(*options.with_data_files(*resumed_command(arguments)))

@@ -26,7 +26,7 @@ from textattack_detect._io.stock_logs import is_log_syntax
 from textattack_detect._io.storage import is_device
 from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.attempt import Failure
+from textattack_detect._plugin.attack_loop import Failure
 from textattack_detect._reports import attack_summary
 from textattack_detect._reports.verdicts import highlighted, verdict
 from textattack_detect._text import Text, fields

@@ -15,9 +15,9 @@ from scipy.special import logit
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
+from textattack.transformations import WordSwap
 
 from textattack_detect.recipes._base import flips, replace_words, seeded_by
-from textattack_detect.recipes._ranked_synonyms import RankedSynonyms
 
 Genome = tuple[tuple[int, str], ...]
 """A member of the population: its replacements in the original, in order of position."""
@@ -71,7 +71,7 @@ class GeneticSearch(SearchMethod):
 
     def __init__(
         self,
-        swaps: RankedSynonyms,
+        swaps: WordSwap,
         population: int,
         generations: int,
         temperature: float,

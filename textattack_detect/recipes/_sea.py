@@ -32,7 +32,7 @@ from textattack_detect.recipes._base import HubOnly, all_of, flips, located_word
 # Each costs a query, and few victims read this far.
 _MOST_RANKED = 100
 
-GUARD = "cross-encoder/nli-deberta-v3-small"
+ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-small"
 _T5 = PRESETS["t5"][0]
 
 
@@ -296,7 +296,9 @@ class SEA(AttackRecipe):
         translators: Annotated[
             str, About("marian, t5, FORWARD:BACK pairs of models, or a .json file")
         ] = "marian",
-        guard: Annotated[str | None, About("NLI model that checks the meaning, or none")] = GUARD,
+        guard: Annotated[
+            str | None, About("NLI model that checks the meaning, or none")
+        ] = ENTAILMENT_MODEL,
         language_model: Annotated[
             str | None, About("causal model that checks the grammar, or none")
         ] = "distilbert/distilgpt2",

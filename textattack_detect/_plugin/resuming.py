@@ -5,36 +5,41 @@ file beside the log holds their states after the last whole record, with what id
 and that part of the log. It is deleted when the run ends.
 """
 
+import argparse
+import contextlib
+import dataclasses
 import json
 import os
 import random
 import re
+import time
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from textattack.shared import AttackCheckpoint
 
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
 from textattack_detect._io.datasets import text_at
 from textattack_detect._io.outputs import LineWriter
 from textattack_detect._io.records import AttackRecord, from_object
-from textattack_detect._io.storage import file_stamps
+from textattack_detect._io.storage import file_stamps, is_device
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts, reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.dataset import ChosenDataset
+from textattack_detect._plugin.options import Options
 from textattack_detect.recipes._base import provenance_of
 
-_FORMAT = "textattack-detect/unfinished-run"
-_VERSION = 1
-
+_NOTE_FORMAT = "textattack-detect/unfinished-run"
+_NOTE_VERSION = 1
 # A black box is known by its answers to the probes, to this many rows, and to edits of both.
 _KNOWN_ROWS = 28
 # Options that start so change what is shown or written, or how fast, and no record.
@@ -42,14 +47,17 @@ _FREE_OPTIONS = (
     *("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report"),
     *("parallel", "num_workers_per_device"),
 )
+_CHECKPOINT_FORMAT = "textattack-detect/checkpoint"
+_CHECKPOINT_VERSION = 1
+_CHECKPOINT_SUFFIX = ".ta.chkpt"
 
 
 class Journal(LineWriter):
     def __init__(self, path: Path, key: str, fits: Callable[[AttackRecord], bool]) -> None:
         """`key` covers the run's settings, and `fits` checks a record against the run's data."""
         super().__init__(path)
-        self._note = note_beside(self._path)
-        self._head = {"format": _FORMAT, "version": _VERSION, "key": key}
+        self._note = _note_beside(self._path)
+        self._head = {"format": _NOTE_FORMAT, "version": _NOTE_VERSION, "key": key}
         self._size, self._checksum = 0, 0
         self._generators: dict[str, Any] = {}
         self.records = self._continued(fits)
@@ -100,21 +108,6 @@ class Journal(LineWriter):
         return records
 
 
-def note_beside(log: Path) -> Path:
-    """The file that is there while the log's run is unfinished."""
-    return log.with_name(f".{log.name}.unfinished")
-
-
-def _generators() -> dict[str, Any]:
-    name, words, *rest = np.random.get_state()
-    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
-    return {
-        "python": random.getstate(),
-        "numpy": [name, np.asarray(words).tolist(), *rest],
-        "torch": [state.tolist() for state in (torch.get_rng_state(), *on_gpus)],
-    }
-
-
 def journal_for(
     attacker: Any, log: Path, options: Mapping[str, Any], monitor: Monitor | None
 ) -> Journal:
@@ -150,3 +143,96 @@ def journal_for(
         return known == (record.original, record.label)
 
     return Journal(log, key_of(key), fits)
+
+
+def _note_beside(log: Path) -> Path:
+    """The file that is there while the log's run is unfinished."""
+    return log.with_name(f".{log.name}.unfinished")
+
+
+def _generators() -> dict[str, Any]:
+    name, words, *rest = np.random.get_state()
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return {
+        "python": random.getstate(),
+        "numpy": [name, np.asarray(words).tolist(), *rest],
+        "torch": [state.tolist() for state in (torch.get_rng_state(), *on_gpus)],
+    }
+
+
+def with_log(stock: dict[str, Any], options: Options) -> Options:
+    """A run that takes checkpoints and names no log gets one beside them."""
+    if options.log_to_jsonl or not _takes_checkpoints(stock):
+        return options
+    log = Path(stock["checkpoint_dir"]) / f"{time.time_ns() // 10**6}.jsonl"
+    return dataclasses.replace(options, log_to_jsonl=str(log))
+
+
+@contextlib.contextmanager
+def noting_command(stock: dict[str, Any], options: Options) -> Iterator[None]:
+    """Write the command beside each checkpoint."""
+    if not _takes_checkpoints(stock) or is_device(Path(options.log_to_jsonl or "")):
+        yield
+        return
+    given = {k: v for k, v in vars(options).items() if v != getattr(Options, k)}
+    command = {"folder": str(Path.cwd()), "stock": stock, "options": given}
+    content = json.dumps({"format": _CHECKPOINT_FORMAT, "version": _CHECKPOINT_VERSION} | command)
+    stock_save = AttackCheckpoint.save
+
+    def save(checkpoint: Any, quiet: bool = False) -> None:
+        path = Path(stock["checkpoint_dir"]) / f"{int(checkpoint.time * 1000)}{_CHECKPOINT_SUFFIX}"
+        try:
+            storage.write_whole(path.with_suffix(".json"), content)
+            stock_save(checkpoint, quiet)
+        except OSError as error:
+            raise DetectError(f"cannot write {path}: {error.strerror}.") from error
+
+    AttackCheckpoint.save = save
+    try:
+        yield
+    finally:
+        AttackCheckpoint.save = stock_save
+
+
+def resumed_command(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
+    """The checkpoint's command. Its paths are relative to its folder, so this moves there."""
+    path = _checkpoint(Path(arguments.checkpoint_file))
+    changes = {
+        "checkpoint_dir": arguments.checkpoint_dir
+        and str(Path(arguments.checkpoint_dir).resolve()),
+        "checkpoint_interval": arguments.checkpoint_interval,
+        "parallel": arguments.parallel,
+    }
+    folder, stock, options = _command(path.with_suffix(".json"))
+    if not _note_beside(folder / (options.log_to_jsonl or "")).exists():
+        raise DetectError(f"the run of {path} has ended, or its log has been moved.")
+    os.chdir(folder)
+    return stock | {name: value for name, value in changes.items() if value}, options
+
+
+def _takes_checkpoints(stock: dict[str, Any]) -> bool:
+    return bool(stock["checkpoint_interval"] and not stock["interactive"])
+
+
+def _checkpoint(path: Path) -> Path:
+    if path.name.lower() == "latest":
+        # The names are times in milliseconds, all of one length.
+        path = max(path.parent.glob(f"*{_CHECKPOINT_SUFFIX}"), default=path)
+    if not path.is_file():
+        raise DetectError(f"no such checkpoint: {path}.")
+    if not path.with_suffix(".json").is_file():
+        raise DetectError(
+            f"{path} is not from a run of this plugin, and TextAttack cannot resume its own. "
+            "Attack with --log-to-jsonl to be able to continue."
+        )
+    return path
+
+
+def _command(path: Path) -> tuple[Path, dict[str, Any], Options]:
+    try:
+        saved = json.loads(path.read_bytes())
+        if saved["format"] == _CHECKPOINT_FORMAT and saved["version"] <= _CHECKPOINT_VERSION:
+            return Path(saved["folder"]), dict(saved["stock"]), Options(**saved["options"])
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        raise DetectError(f"{path} is damaged ({first_line(error)}).") from error
+    raise DetectError(f"{path} is not of a format that this release reads. Upgrade it.")
