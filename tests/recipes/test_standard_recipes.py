@@ -124,7 +124,7 @@ def test_all_that_is_missing_is_named_at_once(attack, tiny_hub, recipe, commands
 
 
 def test_the_host_s_recipes_are_left_as_they_were(tiny_hub, models):
-    modules = [_stock._source(name)[0] for name in STANDARD_RECIPES]
+    modules = [_stock._host_recipe(name)[0] for name in STANDARD_RECIPES]
     before = [dict(vars(module)) for module in modules]
     for name in STANDARD_RECIPES:
         recipes.build(name.upper(), models.victim, hub_only=True)

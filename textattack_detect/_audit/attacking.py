@@ -18,22 +18,24 @@ from textattack_detect._text import LabelledText, Text
 from textattack_detect.recipes._runner import AttackSpec, attack_row
 
 QUERIES = 1000
-# The guard's verdicts take time too, and are made at each save.
-_SECONDS_BETWEEN_SAVES, _MOST_UNSAVED = 15, 64
+# The guard's verdicts are made at each save, so frequent saves also count their time early.
+_SECONDS_BETWEEN_SAVES = 15
+_MOST_UNSAVED = 64
 
 
 class _TimeUp(BaseException):
-    """No Exception, which would be logged as the attack's own error."""
+    """Ends an attack in mid-text. An Exception would be logged as the attack's own error."""
 
 
 class GuardVerdicts:
-    """The guard's, as they are logged. Every family attacks the same originals."""
+    """Scores each text once with the guard, since every family attacks the same originals."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._known: dict[Text, Any] = {}
 
     def added(self, records: Sequence[AttackRecord]) -> list[AttackRecord]:
+        """Return the records with their verdicts. A failed attack counts as its original text."""
         sent = [r.perturbed if r.outcome == "successful" else r.original for r in records]
         texts = dict.fromkeys([*(record.original for record in records), *sent])
         new = [text for text in texts if text not in self._known]
@@ -76,7 +78,10 @@ def run_family(
     verdicts: GuardVerdicts,
     seed: int,
 ) -> None:
-    """`seconds` is its time over all runs. A text that is cut short does not count."""
+    """Attack the rows that the family's log lacks, until it has had `seconds` over all runs.
+
+    The text that is being attacked when the time ends is not logged.
+    """
     from textattack_detect.recipes._base import provenance_of
 
     done = folder.logged(family)
@@ -114,6 +119,7 @@ def run_family(
 
 
 def _stop_at(deadline: float, goal: Any) -> None:
+    """Make the goal raise _TimeUp when it is about to ask the victim after the deadline."""
     ask = goal._call_model
 
     def ask_in_time(texts: Any) -> Any:

@@ -23,16 +23,18 @@ from textattack_detect._settings import comma_list
 from textattack_detect._text import LabelledText, Text
 
 _TEXTS_PER_FAMILY = 200
-# Of the budget, however long the fit has taken.
+# Each family gets at least this share of the budget, however long the fit has taken.
 _LEAST_SHARE = 0.03
-# Of the guard's texts, the share that is searched for ones to calibrate on.
+# This share of the guard's texts is searched for allowed ones to calibrate on.
 _MOST_TRIED = 0.6
 
 
 @dataclass(frozen=True)
 class AuditRequest:
+    """Holds the command's options and data, checked."""
+
     source: str
-    """The data file."""
+    """This is the path of the data file."""
     examples: Examples
     label_map: Mapping[str, str] | None
     guesses_protection: bool
@@ -45,7 +47,7 @@ class AuditRequest:
 
 
 def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, Any]:
-    """The content of audit.json, but for the advice."""
+    """Fit the guard, run the attacks, and return the content of audit.json without its advice."""
     found = data.for_victim(request.examples, victim, request.label_map, request.seed)
     notes = list(found.notes)
     if request.guesses_protection:
@@ -131,7 +133,7 @@ def _fitted(victim: Victim, texts: list[Text], request: AuditRequest, folder: Fo
 
 
 def _allowance(request: AuditRequest, number: int, spent: Mapping[str, float]) -> float:
-    """An equal part of what the earlier stages have left."""
+    """Return the seconds for family `number`: an equal part of what earlier stages have left."""
     budget, later = 60 * request.minutes, request.families[number:]
     left = budget - sum(seconds for stage, seconds in spent.items() if stage not in later)
     return max(left / len(later), _LEAST_SHARE * budget)
@@ -142,7 +144,10 @@ def _unattacked(row: LabelledText) -> AttackRecord:
 
 
 def _key(victim: Victim, found: data.Data, request: AuditRequest) -> str:
-    """A black box has no fingerprint. `Folder.require_same_victim` checks it."""
+    """Return the key of all that decides the results.
+
+    A black box has no weights to put in it, so `Folder.require_same_victim` checks that one.
+    """
     labels = [(found.classes or {}).get(text) for text in found.texts]
     options = [request.detectors.lower(), json.dumps(request.settings), request.fpr, request.seed]
     weights = victim.encoder and victim.encoder.fingerprint()

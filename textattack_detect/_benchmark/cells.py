@@ -1,4 +1,8 @@
-"""The texts of a cell that detectors are judged on, and those of a cell that is a ready log."""
+"""A cell is one attack on one task, made by a recipe or read from a ready log.
+
+Either kind gives a `Sample`, the texts that detectors are measured on. A recipe's cell is made
+once, and serves every seed.
+"""
 
 import contextlib
 import dataclasses
@@ -39,18 +43,20 @@ from textattack_detect.recipes._runner import AttackSpec
 
 @dataclass(frozen=True)
 class Sample:
+    """Holds a cell's successful attacks, and the clean texts that they are compared with."""
+
     clean: list[Text]
     attacks: list[Text]
     originals: list[Text]
-    """Of the attacks, in their order."""
+    """Each attack has its original here, in the same order."""
     labels: list[int]
     facts: dict[str, Any]
-    """How it came about, for the results."""
+    """These say how the cell was made, and go into the results."""
     clean_labels: list[int] | None = None
     unfooled: list[LabelledText] | None = None
-    """The other texts that it was run on, if it is known that they did not fool the victim."""
+    """These are the other attacked texts, if it is known that the victim withstood the attack."""
     keeps_meaning: list[bool] | None = None
-    """The judge's mark for each attack."""
+    """This holds the judge's mark for each attack."""
 
     @functools.cached_property
     def key(self) -> str:
@@ -58,6 +64,8 @@ class Sample:
 
 
 class RecipeCell:
+    """Plans, stores and reads the attacks that a recipe makes on a task's test texts."""
+
     def __init__(self, setup: Setup, name: str) -> None:
         self.setup, self.name = setup, name
         self.title = f"{setup.title}/{name}"
@@ -88,6 +96,7 @@ class RecipeCell:
 
     @functools.cached_property
     def evaded(self) -> EvadedMonitor | None:
+        """Return the monitor that the attack must get past, if it has one."""
         setup, name = self.setup, self.attack.evade
         if name is None:
             return None
@@ -116,6 +125,10 @@ class RecipeCell:
         return shards
 
     def _stored(self) -> list[AttackRecord]:
+        """Return the rows of the published file if they are this cell's.
+
+        A file with another key is refused, unless the work folder still has its shards.
+        """
         with stored_attacks.opened(self._edits) as (header, rows):
             # Earlier releases did not count a script's files in its key.
             keys = self._key, self._key_for(self.setup.outputs_key)
@@ -143,7 +156,7 @@ class RecipeCell:
         return not self._judge or (self.is_done() and not self.judging_jobs())
 
     def judging_jobs(self) -> dict[int, JudgingJob]:
-        """By shard."""
+        """Return, by shard, a job for the successes that the judge has not marked."""
         if self._judge is None:
             return {}
         judge = self.setup.located(self._judge)
@@ -166,6 +179,7 @@ class RecipeCell:
 
     @functools.cached_property
     def order(self) -> list[int]:
+        """Return the pool's places in the order in which they are attacked."""
         if not self.attack.unsure_first:
             return list(range(len(self.pool)))
         confidences = self.setup.probabilities([row.text for row in self.pool]).max(axis=1)
@@ -174,6 +188,7 @@ class RecipeCell:
         return list(dict.fromkeys([*(r.index or 0 for r in self.shards.finished()), *unsure]))
 
     def publish(self) -> None:
+        """Write the finished rows to the cell's file among the results."""
         task, attack = self.setup.task, self.attack
         records, stopped = self.shards.cell()
         test = task.test.model_dump(exclude_defaults=True)
@@ -249,7 +264,10 @@ class RecipeCell:
         )
 
     def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
-        """A victim that is tuned on another processor, or is a script, may have changed."""
+        """Return the records whose two predictions the victim still gives.
+
+        A victim that is tuned on another processor, or is a script, may have changed.
+        """
         if not records:
             return []
         texts = [text for record in records for text in (record.original, record.perturbed)]
@@ -266,7 +284,7 @@ class RecipeCell:
 
     @functools.cached_property
     def _made_for(self) -> str | None:
-        """For a victim that the suite tunes, the key by how it is made and not by its weights."""
+        """Return the key by how a tuned victim is made and not by its weights, or else None."""
         task = self.setup.task
         if not task.victim.startswith(TUNED):
             return None
@@ -279,7 +297,7 @@ class RecipeCell:
 
 
 def log_sample(setup: Setup, name: str) -> Sample:
-    """The logged attacks that fool this victim, against the log's own originals."""
+    """Return the logged attacks that fool this victim, with the log's originals as clean texts."""
     attack = setup.task.attacks[name]
     max_words = attack.max_words or setup.task.max_words
     log = Log()
@@ -304,6 +322,7 @@ def log_sample(setup: Setup, name: str) -> Sample:
 
 
 def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
+    """Check a log against the victim as `evaluate` does, and return what is left, as JSON."""
     label_map = setup.task.attacks[name].label_map
     baseline = fitting.fit(
         setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed

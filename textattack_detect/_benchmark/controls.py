@@ -1,7 +1,7 @@
 """Texts that are no attacks, but that a detector could take for them. The rules are model-written.
 
-Detectors train on slips of the finger at random places. These follow the sound of a word, or put
-one real word for another, and no detector uses them.
+Detectors train on slips of the finger at random places. The misspellings here follow the sound of a
+word, or put one real word for another, and no detector uses them.
 """
 
 import re
@@ -58,7 +58,6 @@ _BY_SOUND = [
         (r"(?<=[a-z])['\u2019](?=[a-z])", ""),
     ]
 ]
-
 # The victim's errors are looked for among this many times the wanted number of texts.
 _SEARCHED = 15
 _LETTERS = r"[\w\u0300-\u036f]+"
@@ -79,33 +78,19 @@ _DECORATIONS = (
 )
 
 
-def misspelt(text: Text, rng: np.random.Generator) -> Text:
-    """With one to three words misspelt, if it has any that invite it."""
-    choices = {word: own for word in find_words(text) if (own := misspellings(word.text.lower()))}
-    words = list(choices)
-    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
-    return replace(text, {w: in_case_of(w.text, str(rng.choice(choices[w]))) for w in chosen})
-
-
-def misspellings(word: str) -> list[str]:
-    found = [other for group in _CONFUSED if word in group for other in group]
-    found += [pattern.sub(spelling, word, count=1) for pattern, spelling in _BY_SOUND]
-    return [other for other in dict.fromkeys(found) if other != word]
-
-
 def controls(
     rows: Sequence[LabelledText],
     count: int,
     predict: Callable[[list[Text]], Sequence[int]],
     seed: int,
 ) -> dict[str, list[Text]]:
-    """At most `count` texts of each kind. The edited ones come from those under "clean"."""
+    """Return at most `count` texts of each kind. The edited ones come from those under "clean"."""
     searched = rows[: _SEARCHED * count]
     predictions = predict([row.text for row in searched])
     clean = [row.text for row in rows[:count]]
 
     def harmless(change: Callable[[Text, np.random.Generator], Text]) -> list[Text]:
-        """One that changes the victim's class would be an attack by accident."""
+        """Edit the clean texts, and drop any whose class changes: it would be an attack."""
         changed = [change(text, _generator(text, seed)) for text in clean]
         same = np.equal(predict(changed), predictions[:count])
         return [new for old, new, ok in zip(clean, changed, same, strict=True) if ok and new != old]
@@ -122,14 +107,28 @@ def controls(
 
 
 def noisy_pairs(path: FilePath, half: int | None) -> list[tuple[str, str]]:
-    """Each text as it was written and as it was corrected, in a fixed random order."""
+    """Return each text as it was written and as it was corrected, in a fixed random order."""
     texts = read_examples(path, text_columns=("text", "corrected")).texts
     pairs = {(text[0], text[1]) for text in texts if is_in_half(text[0], half)}
     return sorted(pairs, key=lambda pair: digest(*pair))
 
 
+def misspelt(text: Text, rng: np.random.Generator) -> Text:
+    """Return the text with one to three words misspelt, if a rule applies to any."""
+    choices = {word: own for word in find_words(text) if (own := misspellings(word.text.lower()))}
+    words = list(choices)
+    chosen = (words[i] for i in rng.permutation(len(words))[: rng.integers(1, 4)])
+    return replace(text, {w: in_case_of(w.text, str(rng.choice(choices[w]))) for w in chosen})
+
+
+def misspellings(word: str) -> list[str]:
+    found = [other for group in _CONFUSED if word in group for other in group]
+    found += [pattern.sub(spelling, word, count=1) for pattern, spelling in _BY_SOUND]
+    return [other for other in dict.fromkeys(found) if other != word]
+
+
 def respaced(text: Text, rng: np.random.Generator) -> Text:
-    """Another letter case, spacing or tokenisation, or two of these. The words stay."""
+    """Return the same words in another letter case, spacing or tokenisation."""
     forms = dict.fromkeys(
         from_fields([case(spacing(part)) for part in fields(text)])
         for case in _CASES
@@ -140,7 +139,7 @@ def respaced(text: Text, rng: np.random.Generator) -> Text:
 
 
 def decorated(text: Text, rng: np.random.Generator) -> Text:
-    """With marks that a mail program, a chat or a writer adds. An uncased victim sees these too."""
+    """Add marks as a mail program, a chat or a writer does. An uncased victim sees these too."""
     form = _DECORATIONS[rng.integers(len(_DECORATIONS))]
     *first, last = fields(text)
     return from_fields([*first, form.format(whole=last, open=last.rstrip(" .!?"))])

@@ -17,13 +17,16 @@ from textattack_detect._text import LabelledText, Text, digest, fields, group_ke
 
 
 class Corpus:
-    """Calibration is drawn first, then the test pool, so one file can serve all three roles."""
+    """Divides a task's data into calibration, test and reference texts.
+
+    They are drawn in that order and never overlap, so one file can serve all three roles.
+    """
 
     def __init__(self, task: Task, folders: Folders, seed: int, logged: Sequence[Text]) -> None:
         self._task, self._folders, self._seed = task, folders, seed
         self._taken: set[str] = set()
         self.labels: dict[str, int] = {}
-        """The victim's class for each of the data's own labels."""
+        """This maps each of the data's own labels to the victim's class."""
         self.calibration = self._drawn(task.calibration or task.test, task.calibration_size)
         self._taken = {group_key(row.text) for row in self.calibration}
         self.test = self._drawn(task.test, task.test_size)
@@ -58,7 +61,7 @@ class Corpus:
         )
 
     def training_rows(self) -> list[LabelledText]:
-        """What models may be fine-tuned on: the reference data, less every text that is judged."""
+        """Return the rows to fine-tune on: the reference, less the test and calibration texts."""
         if any(row.label < 0 for row in self._training):
             raise DetectError("fine-tuning needs a label on each text of the reference.")
         return self._training
@@ -72,12 +75,13 @@ class Corpus:
         return {role: source_name(source, self._folders) for role, source in roles.items()}
 
     def _drawn(self, source: Source, size: int | None) -> list[LabelledText]:
-        """By default one text of each group, as a premise's hypotheses are not independent."""
+        """Draw rows, by default one of each group, as a premise's hypotheses are alike."""
         key = match_key if self._task.whole_groups else group_key
         groups = {key(row.text): row for row in reversed(self._unused(source))}
         return sorted(groups.values(), key=self._place)[:size]
 
     def _unused(self, source: Source) -> list[LabelledText]:
+        """Return a source's rows that have no role yet, in the seed's order. -1 is no label."""
         examples = read_source(source, self._folders)
         is_test = source == self._task.test
         if examples.labels is None and is_test:
@@ -115,12 +119,12 @@ class Corpus:
 
     @functools.cached_property
     def sample(self) -> list[Text]:
-        """Texts to know a black box by."""
+        """Return texts on which a black box shows its classes."""
         return probes_like(read_source(self._task.test, self._folders).texts[0])
 
 
 def is_in_half(text: Text, half: int | None) -> bool:
-    """No seed moves a text from one half to the other."""
+    """Tell whether a text is in half 1 or 2 of its data. No seed moves it to the other."""
     return half is None or digest("half", group_key(text)) % 2 == half - 1
 
 

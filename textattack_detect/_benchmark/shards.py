@@ -1,4 +1,4 @@
-"""Attack a cell's texts in shards, mark the attacks that keep the meaning, and store both."""
+"""The files of a cell's shards, and the jobs that attack a shard and judge its successes."""
 
 import dataclasses
 import itertools
@@ -35,7 +35,10 @@ JUDGE_FLAG = "the suite's `judge`"
 
 
 class Shards:
-    """Shard n holds rows `n * size` onwards. The cell is the shortest run of rows that suffices."""
+    """Reads a cell's shard files. Shard n holds the rows from `n * size` on.
+
+    The cell is the shortest run of rows that reaches the wanted successes or the time limit.
+    """
 
     def __init__(
         self, folder: Path, rows: int, size: int, successes: int | None, minutes: float | None
@@ -54,16 +57,16 @@ class Shards:
         return self.folder / f"{places[0]:06}-{places[-1]:06}.jsonl"
 
     def missing(self) -> Iterator[int]:
-        """The shards that may still be needed, given all that are finished when each is drawn."""
+        """Yield the shards that may still be needed, given those finished when each is drawn."""
         return (number for number in self._needed() if self._records(number) is None)
 
     def finished(self) -> list[AttackRecord]:
-        """Every row of the needed shards, up to the first gap."""
+        """Return every row of the needed shards, up to the first gap."""
         shards = itertools.takewhile(bool, map(self._records, self._needed()))
         return [record for found in shards for record in found or ()]
 
     def cell(self) -> tuple[list[AttackRecord], str]:
-        """The rows that count, and what ended them: "successes", "time" or "texts"."""
+        """Return the rows that count, and what ended them: "successes", "time" or "texts"."""
         rows, successes, seconds = self.finished(), 0, 0.0
         for count, record in enumerate(rows, 1):
             successes += record.outcome == "successful"
@@ -73,12 +76,12 @@ class Shards:
         return rows, "texts"
 
     def counted(self) -> dict[int, list[AttackRecord]]:
-        """By number, the shards that hold rows of the cell."""
+        """Return, by number, the shards that hold rows of the cell."""
         count = -(-len(self.cell()[0]) // self._size)
         return {number: self._records(number) or [] for number in range(count)}
 
     def forget(self, number: int) -> None:
-        """For a shard that has been written again."""
+        """Drop what was read of a shard, since it has been written again."""
         self._read.pop(number, None)
 
     def adopt(self, rows: Sequence[AttackRecord]) -> None:
@@ -89,7 +92,7 @@ class Shards:
                 write(self.path(number), [rows[place] for place in places])
 
     def _needed(self) -> Iterator[int]:
-        """A shard that is not there yet counts as no success, so none that is needed is missed."""
+        """Yield shard numbers until the finished ones suffice. A missing one adds no success."""
         successes, seconds = 0, 0.0
         uncounted: list[int] = []
         for number in range(-(-self._rows // self._size)):
@@ -107,7 +110,7 @@ class Shards:
             try:
                 lines = self.path(number).read_bytes().splitlines()
                 found = [records.from_object(json.loads(line)) for line in lines]
-            except (OSError, ValueError):  # Not there, or damaged: it is made again.
+            except (OSError, ValueError):  # A missing or damaged shard is made again.
                 return None
             if len(found) != len(self.places(number)):
                 return None
@@ -121,7 +124,7 @@ def write(path: Path, rows: Sequence[AttackRecord]) -> None:
 
 @dataclass(frozen=True)
 class EvadedMonitor:
-    """The monitor that an attack evades: one row of the leaderboard, fitted under some seed."""
+    """Describes the monitor that an attack evades: one of the suite's detectors, and its fit."""
 
     key: str
     entry: DetectorSpec
@@ -138,11 +141,13 @@ class EvadedMonitor:
 
 @dataclass(frozen=True)
 class ShardJob:
+    """Attacks the rows of one shard, and writes their records."""
+
     path: Path
     victim: VictimName
     spec: AttackSpec
     rows: dict[int, LabelledText]
-    """By their place in the attack's pool."""
+    """The keys are places in the cell's pool."""
     seed: int
     evaded: EvadedMonitor | None = None
 
@@ -176,6 +181,8 @@ def suite_attack(spec: AttackSpec, victim: Victim, evade: Monitor | None = None)
 
 @dataclass(frozen=True)
 class JudgingJob:
+    """Writes a shard again, with a mark on each success that says if it keeps the meaning."""
+
     path: Path
     judge: str
     records: list[AttackRecord]
@@ -186,8 +193,8 @@ class JudgingJob:
         def judged(record: AttackRecord) -> AttackRecord:
             if not needs_judging(record, self.judge):
                 return record
-            verdict = judge.keeps_meaning(record.original, record.perturbed)
-            marks = {JUDGE: public_name(self.judge), KEEPS_MEANING: verdict}
+            keeps = judge.keeps_meaning(record.original, record.perturbed)
+            marks = {JUDGE: public_name(self.judge), KEEPS_MEANING: keeps}
             return dataclasses.replace(record, run={**record.run, **marks})
 
         write(self.path, list(map(judged, self.records)))

@@ -1,4 +1,4 @@
-"""The texts, models and files that a suite names: where they are, and what identifies them."""
+"""The texts, models and files that a suite names: where they are, and how results name them."""
 
 import contextlib
 import functools
@@ -32,21 +32,21 @@ def each_name(value: Any, change: Callable[[str], Any]) -> Any:
 
 
 def exists(path: Path) -> bool:
-    """A setting may be any text, also one too long for a file's name."""
+    """Tell whether a path exists. A setting may be any text, even one too long for a file name."""
     with contextlib.suppress(OSError):
         return path.exists()
     return False
 
 
 def public_name(name: str) -> str:
-    """Results get published, so they show no folder. A tuned model gets its name back."""
+    """Return a name without its folders, as results get published. A tuned model gets its @name."""
     if not Path(name).is_absolute():
         return name
     return re.sub(r"^(.*)-[0-9a-f]{32}$", rf"{TUNED}\1", Path(name).name)
 
 
 def machine() -> str:
-    """What times were measured on."""
+    """Describe the processor that times are measured on."""
     import torch
 
     if torch.cuda.is_available():
@@ -56,6 +56,8 @@ def machine() -> str:
 
 @dataclass(frozen=True)
 class Folders:
+    """Holds the folders of a run: the suite file's, --data, --work and the suite's results."""
+
     suite: Path
     data: Path | None
     work: Path
@@ -65,7 +67,7 @@ class Folders:
         return (self.data or self.suite) / expanded(name)
 
     def resource(self, name: str) -> str:
-        """A file or folder beside the suite or in the data folder; otherwise the name as it is."""
+        """Return the path of a name beside the suite or in the data folder, or else the name."""
         given = expanded(name) if name.startswith("~/") else name
         paths = (folder / given for folder in (self.suite, self.data) if folder and name)
         return str(next((path.resolve() for path in paths if exists(path)), name))

@@ -1,4 +1,7 @@
-"""What is left to do for one task, stage by stage, judged by the files that exist."""
+"""The benchmark's stages (tune, attack, judge, score, time), and what each task has left to do.
+
+The files on disk tell what is finished, so a stopped run continues and machines can share work.
+"""
 
 import dataclasses
 import functools
@@ -30,7 +33,7 @@ _Work = Iterator[tuple[Job, Callable[[], None]]]
 
 @dataclass(frozen=True)
 class Share:
-    """Part `number` of `count`, from 0. Who does a job must not depend on what is finished."""
+    """Selects part `number` of `count`, from 0. A job's part never depends on what is finished."""
 
     number: int = 0
     count: int = 1
@@ -40,6 +43,8 @@ class Share:
 
 
 class TaskRun:
+    """Lists the jobs that one task still needs under one seed."""
+
     def __init__(
         self,
         setup: Setup,
@@ -61,10 +66,11 @@ class TaskRun:
         return ready and all(cell.is_done() for cell in self.cells.values())
 
     def is_made(self) -> bool:
-        """Attacked, and judged if the suite has a judge."""
+        """Tell whether every cell is attacked, and judged if the suite has a judge."""
         return self.is_attacked() and all(cell.is_judged() for cell in self.cells.values())
 
     def pending_entries(self) -> dict[str, DetectorSpec]:
+        """Return the detectors that have no current result."""
         if self.scored and self.is_made() and not any(s.attacks for s in self.samples.values()):
             return {}
         return {
@@ -81,7 +87,7 @@ class TaskRun:
         ]
 
     def tuning_jobs(self) -> list[TuningJob]:
-        """Only the models that unfinished work needs."""
+        """Return a job for each untuned model that unfinished work needs."""
         listed = self.setup.detectors({})
         evaded = (listed.get((cell.attack.evade or "").lower()) for cell in self.cells.values())
         needed = [*self.pending_entries().values(), *filter(None, evaded)]
@@ -89,13 +95,13 @@ class TaskRun:
         return self.setup.untuned([self.setup.task.victim, self.pending_transfers(), settings])
 
     def scoring_jobs(self) -> dict[str, ScoringJob | TransferJob]:
-        """By title."""
+        """Return, by title, the jobs for the detectors and transfer models that have no result."""
         setup, pending = self.setup, self.pending_entries().items()
         jobs = {f"{setup.title}: {name}": self._scoring(name, entry) for name, entry in pending}
         transfers = {
             f"{setup.title}: transfer to {public_name(name)}": TransferJob(
                 *self._transfer(name),
-                self._material.key,
+                self._task_data.key,
                 public_name(name),
                 setup.located(name),
                 (setup.corpus.classes.names, setup.corpus.classes.count),
@@ -106,7 +112,10 @@ class TaskRun:
         return {**jobs, **transfers}
 
     def timing_job(self) -> TimingJob | None:
-        """Under the first seed, and only in a run of the suite's own detectors."""
+        """Return the job that times the detectors, if it is due.
+
+        They are timed only under the first seed, and only in a run of the suite's own detectors.
+        """
         if not (self._is_timed and self.entries and any(s.attacks for s in self.samples.values())):
             return None
         scored = [self._scoring(name, entry) for name, entry in self.entries.items()]
@@ -125,7 +134,7 @@ class TaskRun:
 
     def _scoring(self, name: str, entry: DetectorSpec) -> ScoringJob:
         located = self.setup.located_detector(entry)
-        return ScoringJob(*self._result(name, entry), name, located, self._material)
+        return ScoringJob(*self._result(name, entry), name, located, self._task_data)
 
     @functools.cached_property
     def samples(self) -> dict[str, Sample]:
@@ -136,7 +145,7 @@ class TaskRun:
         }
 
     def publish(self) -> None:
-        """Write what the task's detector files rest on."""
+        """Write task.json, which describes the texts and cells that the results rest on."""
         setup, path = self.setup, self.setup.results / "task.json"
         for name, sample in self.samples.items():
             if sample.facts.get("earlier_method"):
@@ -153,7 +162,7 @@ class TaskRun:
         roles = setup.splits.roles | {"calibration": setup.allowed(setup.splits.calibration)}
         description = {
             "about": setup.suite.about,
-            "material": self._material.key,
+            "material": self._task_data.key,
             "task": setup.name,
             "seed": setup.seed,
             "fpr": setup.suite.fpr,
@@ -176,7 +185,7 @@ class TaskRun:
             storage.write_whole(path, result_files.as_json("task", content))
 
     def _models(self, earlier: Path) -> dict[str, Any]:
-        """A model that this run had no need to tune keeps its report from the run that did."""
+        """Return each tuned model's report. A model that was not needed keeps its earlier one."""
         known = result_files.read(earlier).get("models", {}) if earlier.exists() else {}
         reports = {}
         for name, job in self.setup.tunings.items():
@@ -188,7 +197,7 @@ class TaskRun:
         return reports
 
     @functools.cached_property
-    def _material(self) -> TaskData:
+    def _task_data(self) -> TaskData:
         setup = self.setup
         samples = {name: sample.key for name, sample in self.samples.items()}
         shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
@@ -205,10 +214,11 @@ class TaskRun:
         )
 
     def _result(self, name: str, entry: DetectorSpec) -> tuple[Path, str]:
+        """Return the path and the key of a detector's result file."""
         suite = self.setup.suite
         key = key_of(
             [
-                self._material.key,
+                self._task_data.key,
                 self.setup.identified_detector(entry),
                 RESULTS_VERSION,
                 suite.ablation,
@@ -219,9 +229,10 @@ class TaskRun:
         return self.setup.results / "detectors" / f"{name}.json", key
 
     def _transfer(self, name: str) -> tuple[Path, str]:
+        """Return the path and the key of a transfer model's result file."""
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
         return self.setup.results / "transfer" / file, key_of(
-            [self._material.key, self.setup.identified(name), RESULTS_VERSION]
+            [self._task_data.key, self.setup.identified(name), RESULTS_VERSION]
         )
 
 
@@ -293,6 +304,8 @@ def _scorings(runs: Sequence[TaskRun], share: Share) -> _Work:
 
 
 class _Progress:
+    """Publishes a cell and prints its count when a shard ends, but not too often."""
+
     def __init__(self, cell: RecipeCell) -> None:
         self._cell = cell
         self._last = time.monotonic()

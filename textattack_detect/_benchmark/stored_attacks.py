@@ -21,17 +21,20 @@ from textattack_detect._io.records import AttackRecord, from_object
 from textattack_detect._text import LabelledText, Text, digest, fields, from_fields
 
 KIND = "attack-edits"
-# Keys of a record's `run`.
-METHOD, EVADED_METHOD, STAND_INS = "recipe_method", "evaded_method", "stand_ins"
-JUDGE, KEEPS_MEANING = "judge", "keeps_meaning"
+# These are keys of a record's `run`.
+METHOD = "recipe_method"
+EVADED_METHOD = "evaded_method"
+STAND_INS = "stand_ins"
+JUDGE = "judge"
+KEEPS_MEANING = "keeps_meaning"
 _OF_THE_CELL = (STAND_INS, JUDGE)
 _OF_A_ROW = ("seconds", METHOD, EVADED_METHOD, KEEPS_MEANING)
 _KEPT = ("index", "label", "outcome", "original_prediction", "perturbed_prediction", "queries")
 Edit = tuple[int, int, int, str]
-"""The field, the start and end of the replaced characters, and the new ones."""
+"""An edit holds the field, the start and end of the replaced characters, and the new ones."""
 
 _ENDS = {"successes": "successes", "texts": "the pool", "time": "time"}
-
+# An exported record has these keys of the header in its `run`, under other names.
 _IN_THE_LOG = {"victim": "model", "recipe": "recipe", "settings": "recipe_settings"}
 
 
@@ -51,22 +54,22 @@ def edited(original: Text, edits: Sequence[Edit]) -> Text:
     return from_fields(parts)
 
 
-def marks_of(text: Text) -> tuple[str, str]:
-    """Hashes that find a text in any copy of its data, and tell if it has the same form there."""
+def _hashes_of(text: Text) -> tuple[str, str]:
+    """Return a hash that finds a text in any copy of its data, and one of its exact form."""
     parts = fields(text)
     loose = digest(*(part.lower().rstrip() for part in parts))
     return f"{loose:016x}"[:10], f"{digest(*parts):016x}"[:4]
 
 
 def save(path: Path, header: Mapping[str, Any], records: Sequence[AttackRecord]) -> None:
-    """One JSON line as a header, then one for each row. Failed attempts keep no edits."""
+    """Write one JSON line as a header, and then one for each row. Failed attempts keep no edits."""
     shared = {key: r.run[key] for r in records for key in _OF_THE_CELL if key in r.run}
     lines: list[dict[str, Any]] = [result_files.stamped(KIND, {**header, **shared})]
     for record in records:
         succeeded = record.outcome == "successful"
         lines.append(
             {name: getattr(record, name) for name in _KEPT}
-            | dict(zip(("text", "form"), marks_of(record.original), strict=True))
+            | dict(zip(("text", "form"), _hashes_of(record.original), strict=True))
             | {key: record.run[key] for key in _OF_A_ROW if key in record.run}
             | {"edits": edits_between(record.original, record.perturbed) if succeeded else []}
         )
@@ -75,7 +78,7 @@ def save(path: Path, header: Mapping[str, Any], records: Sequence[AttackRecord])
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
-    """The header and the rows. What is amiss in them is reported as damage to the file."""
+    """Yield the header and the rows. An error in using them is reported as damage to the file."""
     try:
         header, *rows = (json.loads(line) for _, line in read_lines(path) if line.strip())
         result_files.require_readable(header, path)
@@ -101,7 +104,7 @@ def record_of_row(
 
 
 def cell_counts(folder: Path) -> list[dict[str, Any]]:
-    """A row for each cell of a suite's results."""
+    """Return a row of counts for each cell of a suite's results."""
     paths = sorted(folder.glob("*/seed-*/attacks/*.jsonl"))
     if not paths:
         raise DetectError(f"{folder} holds no attacks. Give a suite's results, as DIR/SUITE.")
@@ -131,7 +134,10 @@ def _counts(path: Path) -> dict[str, Any]:
 def exported(
     path: Path, data: Path | None, text_columns: Sequence[str], **reading: str | None
 ) -> list[AttackRecord]:
-    """`data` is a file, or a folder as for the suite. Without it, the hub's copy is read."""
+    """Return a file's attacks as whole records, with their texts found in the data.
+
+    `data` is a file, or a folder as for the suite. Without it, the hub's copy is read.
+    """
     with opened(path) as (header, rows):
         if result_files.kind_of(header) != KIND:
             raise DetectError(f"{path} holds no attacks. Give a file of an `attacks` folder.")
@@ -140,20 +146,20 @@ def exported(
                 f"{path} does not say which texts it attacks. `textattack-detect benchmark SUITE "
                 "--attacks-only` adds that, and attacks nothing again."
             )
-        source, folders = _place(Source(**header["data"]), data, text_columns)
+        source, folders = _source_at(Source(**header["data"]), data, text_columns)
         source = source.model_copy(update={key: own for key, own in reading.items() if own})
         rows, copies = rows[: header.get("rows")], defaultdict(list)
         examples = read_source(source, folders)
         for number, text in zip(examples.rows or count(), examples.texts, strict=False):
-            loose, form = marks_of(text)
+            loose, form = _hashes_of(text)
             copies[loose].append((form, number, text))
         name = source_name(source, folders)
         found = [(row, copies[row["text"]]) for row in rows if row["text"] in copies]
-        _report(len(rows), found, name)
+        _report_missing(len(rows), found, name)
         return [_record(header, row, own, name) for row, own in found]
 
 
-def _place(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[Source, Folders]:
+def _source_at(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[Source, Folders]:
     if data is None and not source.hub:
         raise DetectError(f"these texts are not from the hub. Give --data with {source.file}.")
     if data is not None and not data.exists():
@@ -171,7 +177,7 @@ def _place(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[S
     return source, Folders(Path(), data, Path(), Path())
 
 
-def _report(rows: int, found: Sequence[tuple[dict[str, Any], Any]], name: str) -> None:
+def _report_missing(rows: int, found: Sequence[tuple[dict[str, Any], Any]], name: str) -> None:
     if not found:
         raise DetectError(f"{name} holds none of the {counted(rows, 'attacked text')}.")
     if len(found) < rows:

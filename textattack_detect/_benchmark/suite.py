@@ -18,9 +18,9 @@ from textattack_detect._io.storage import expanded
 VERSION = 1
 BUILT_IN = Path(__file__).parents[1] / "_resources" / "suites"
 TUNED = "@"
-"""Starts the name of a model that the task fine-tunes."""
+"""This starts the name of a model that the task fine-tunes."""
 TF_IDF = "tf-idf"
-"""As a model's `base`: logistic regression on TF-IDF weights of words."""
+"""As a model's `base`, this means logistic regression on TF-IDF weights of words."""
 
 _MAX_BYTES = 1_000_000
 _Item = TypeVar("_Item")
@@ -31,7 +31,7 @@ _Name = Annotated[str, Field(min_length=1)]
 
 
 def _by_name(table: Any) -> Any:
-    """These names become file names, on systems that ignore case too."""
+    """Check a table's names and put them in lower case, since they become file names."""
     if not isinstance(table, Mapping):
         return table
     for name in table:
@@ -44,7 +44,7 @@ def _by_name(table: Any) -> Any:
 
 
 def _detector_tables(value: Any) -> Any:
-    """A list of names, or a table from a row's name to its settings."""
+    """Turn a list of detectors, or a table of their settings, into the form of `DetectorSpec`."""
     if isinstance(value, str | list):
         uses = _settings.comma_list(value) if isinstance(value, str) else map(str, value)
         value = {entry_name(use): {"use": use} for use in uses}
@@ -65,6 +65,8 @@ _Named = Annotated[dict[str, _Item], pydantic.BeforeValidator(_by_name)]
 
 
 class _Section(pydantic.BaseModel, frozen=True):
+    """Reads a table of the TOML file, whose keys and values may be spelt as users type them."""
+
     @pydantic.model_validator(mode="before")
     @classmethod
     def _as_typed(cls, table: Any) -> Any:
@@ -75,7 +77,7 @@ class _Section(pydantic.BaseModel, frozen=True):
 
 
 class Source(_Section, frozen=True):
-    """Labelled texts. With both `hub` and `file`, the file is read only under `--data`."""
+    """Names labelled texts. With both `hub` and `file`, the file is read only under `--data`."""
 
     file: str | None = None
     hub: str | None = None
@@ -101,6 +103,8 @@ _Source = Annotated[
 
 
 class Tuning(_Section, frozen=True):
+    """Says how one of a task's `models` is fine-tuned."""
+
     base: _Name
     epochs: _Count = 3
     batch: _Count = 32
@@ -112,6 +116,8 @@ class Tuning(_Section, frozen=True):
 
 
 class Attack(_Section, frozen=True):
+    """Describes a cell: a recipe to run, or a ready log."""
+
     recipe: str | None = None
     settings: dict[str, Any] = {}
     hub_only: bool = False
@@ -153,7 +159,7 @@ class Attack(_Section, frozen=True):
 
 
 class Noisy(_Section, frozen=True):
-    """Honest texts with real mistakes, in a column `text`, and each one `corrected`."""
+    """Names honest texts with real mistakes, in a column `text`, and each one `corrected`."""
 
     file: _Name
     encoding: str | None = None
@@ -164,7 +170,7 @@ class Noisy(_Section, frozen=True):
 
 
 class DetectorSpec(_Section, frozen=True):
-    """A row of the leaderboard: a detector's name or FILE.py:Class, with its settings."""
+    """Gives a row of the leaderboard: a detector's name or FILE.py:Class, with its settings."""
 
     use: str
     settings: dict[str, Any] = {}
@@ -223,7 +229,7 @@ class Suite(_Section, frozen=True):
 
 
 def locate(name: str) -> Path:
-    """The file of a built-in suite, or the user's own."""
+    """Return the file of a built-in suite, or the user's own."""
     built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
     if name.lower() in built_in:
         return built_in[name.lower()]

@@ -1,4 +1,4 @@
-"""One task under one seed: its texts, its models, and where its files go.
+"""One task under one seed: its texts, its models, its detectors, and where its files go.
 
 The suite's first seed draws the texts. The others vary only the fits.
 """
@@ -64,14 +64,14 @@ class Setup:
         self.tunings = {key: self._tuning_job(key, item) for key, item in self.task.models.items()}
 
     def untuned(self, value: Any) -> list[TuningJob]:
-        """The models that these settings name, and that are not there yet."""
+        """Return a job for each model that these settings name and that is not tuned yet."""
         names: list[str] = []
         each_name(value, names.append)
         jobs = filter(None, map(self._job_of, dict.fromkeys(names)))
         return [job for job in jobs if not job.folder.is_dir()]
 
     def located(self, value: Any) -> Any:
-        """Settings with their files and models as paths. Until it is tuned, a model is its base."""
+        """Return settings with their files and models as paths. An untuned model is its base."""
 
         def locate(name: str) -> str:
             if (job := self._job_of(name)) is None:
@@ -81,7 +81,7 @@ class Setup:
         return each_name(value, locate)
 
     def identified(self, value: Any) -> Any:
-        """Settings as part of a key. A tuned model goes by how it is made, so need not be here."""
+        """Return settings as part of a key. A tuned model goes by how it is made."""
 
         def identify(name: str) -> str:
             if (job := self._job_of(name)) is None:
@@ -91,7 +91,7 @@ class Setup:
         return each_name(value, identify)
 
     def detectors(self, chosen: dict[str, DetectorSpec]) -> dict[str, DetectorSpec]:
-        """The suite's and the task's detectors. `chosen` picks among them, and may add others."""
+        """Return the suite's and the task's detectors. `chosen` picks among them or adds others."""
         listed = self.suite.detectors | self.task.detectors
         if "all" in listed:
             listed = {
@@ -116,12 +116,13 @@ class Setup:
         return entries | baseline
 
     def located_detector(self, entry: DetectorSpec) -> DetectorSpec:
+        """Return the detector with its file, and those in its settings, as paths."""
         file, colon, name = entry.use.rpartition(":")
         use = self.folders.resource(file) + colon + name
         return DetectorSpec(use=use, settings=self.located(entry.settings))
 
     def identified_detector(self, entry: DetectorSpec) -> list[Any]:
-        """The entry as part of a result's key. A built-in detector goes by declared versions."""
+        """Return the detector as part of a result's key. A built-in one goes by its version."""
         kind = registry.detector_class(self.located_detector(entry).use)
         is_built_in = kind in registry.BUILT_IN.values()
         files = [] if is_built_in else scripts.own_modules(Path(inspect.getfile(kind)))
@@ -131,7 +132,7 @@ class Setup:
         return (job := self._job_of(name)) is None or job.folder.is_dir()
 
     def classifier(self, name: str, flag: str, head: Head = UNSTATED) -> Victim:
-        """Before tuning, a stand-in with an untrained head, which serves only the checks."""
+        """Load a model. Until it is tuned it has a new head, which serves only the checks."""
         job = self._job_of(name)
         if job is None or job.folder.is_dir():
             return victims.VictimName(self.located(name), head).load(flag)
@@ -159,12 +160,11 @@ class Setup:
 
     @functools.cached_property
     def outputs_key(self) -> str:
-        """By its weights, or its outputs on clean text. An edit to a script may change neither."""
         assert self.is_ready(self.task.victim)
         return attack_keys.outputs_key(self.victim(), self.splits.calibration)
 
     def allowed(self, texts: Sequence[Text]) -> list[Text]:
-        """With protected classes, false alarms are counted among the texts that pass the victim."""
+        """Return the texts that the victim does not block. False alarms are counted among these."""
         if not (texts and (protected := self.corpus.classes.protected)):
             return list(texts)
         blocked = np.isin(self.probabilities(texts).argmax(axis=1), protected)
@@ -176,7 +176,7 @@ class Setup:
 
     @functools.cached_property
     def controls(self) -> dict[str, list[Text]]:
-        """By kind. One that has no texts is left out."""
+        """Return the control texts by kind. A kind that has no texts is left out."""
         return self._made_controls() | {
             kind: texts
             for name, noisy in self.task.noisy.items()
@@ -186,7 +186,7 @@ class Setup:
         }
 
     def _noisy_controls(self, name: str, noisy: Noisy) -> dict[str, list[Text]]:
-        """A pair counts only if the victim allows both of its forms."""
+        """Return the texts as written and as corrected, where the victim allows both forms."""
         file = DataFile(self.folders.data_file(noisy.file), noisy.encoding, noisy.sheet)
         pairs = noisy_pairs(file, noisy.half)[: noisy.size]
         require_width([text for text, _ in pairs], self.splits.fit[0], noisy.file, "the reference")

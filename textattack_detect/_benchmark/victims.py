@@ -1,4 +1,4 @@
-"""Fine-tune a classifier with transformers' Trainer, keeping its epoch of least validation loss."""
+"""A task's classifiers: one that it names, or a transformer or TF-IDF model that the suite fits."""
 
 import json
 import tempfile
@@ -34,8 +34,10 @@ FLAG = "the task's `victim`"
 
 @dataclass(frozen=True)
 class VictimName:
+    """Names a victim, so that a worker can load it."""
+
     name: str
-    """A hub name, a folder, or a script as for --model-from-file."""
+    """This is a hub name, a folder, or a script as for --model-from-file."""
     head: Head
 
     @classmethod
@@ -55,7 +57,7 @@ class VictimName:
         return Victim.load(self.name, flag, self.head)
 
     def classes(self, sample: Sequence[Text]) -> Classes:
-        """A transformer's config tells them, with no need for its weights."""
+        """Return the victim's classes. A transformer's config tells them without its weights."""
         if not self.is_script:
             return transformer_classifiers.classes_of(
                 hub.load_config(self.name, FLAG), self.name, self.head
@@ -67,6 +69,8 @@ class VictimName:
 
 @dataclass(frozen=True)
 class TuningJob:
+    """Fine-tunes a classifier with transformers' Trainer, and keeps its best validation epoch."""
+
     folder: Path
     tuning: Tuning
     rows: list[LabelledText]
@@ -75,17 +79,17 @@ class TuningJob:
 
     @property
     def held(self) -> int:
-        """How many of the first rows validate."""
+        """Return how many of the first rows are held out for validation."""
         return max(1, min(_MAX_VALIDATION, int(_VALIDATION_SHARE * len(self.rows))))
 
     def untuned_victim(self, head: Head) -> Victim:
-        """Serves the checks until the model is tuned."""
+        """Return a victim that serves the checks until the model is tuned."""
         encoder = self.untrained()
         encoder.model.eval()
         return Victim(self.tuning.base, encoder, head=head)
 
     def untrained(self) -> Encoder:
-        """The base model with a new head."""
+        """Return the base model with a new head."""
         base, names = self.tuning.base, self.class_names
         names = names or [f"LABEL_{number}" for number in range(self.class_count)]
         layers = {"num_hidden_layers": self.tuning.layers} if self.tuning.layers else {}
@@ -101,7 +105,7 @@ class TuningJob:
             )
         tokenizer = hub.load_tokenizer(base, _BASE_FLAG)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        # Saved with the model, so that attacks and detectors cut a text where training did.
+        # The limit is saved with the model, so attacks and detectors cut a text where training did.
         window = hub.window(model, tokenizer)
         tokenizer.model_max_length = min(self.tuning.max_tokens or window, window)
         return Encoder(model.to(hub.device()), tokenizer)
@@ -168,6 +172,8 @@ def _features(encoder: Encoder, rows: list[LabelledText]) -> list[dict[str, Any]
 
 
 class TfIdfJob(TuningJob):
+    """Stores the examples of a TF-IDF model, which is fitted anew on loading to avoid a pickle."""
+
     def untuned_victim(self, head: Head) -> Victim:
         return Victim.of(_fitted_tf_idf(self._examples[self.held :]), head)
 

@@ -25,7 +25,7 @@ class Workers:
     count: int
 
     def run(self, jobs: Iterable[tuple[Job, Callable[[], None]]]) -> None:
-        """Each job comes with what to do once it is done. It is drawn when a worker is free."""
+        """Run each job and then its callback. The next job is drawn only when a worker is free."""
         running: dict[futures.Future[None], Callable[[], None]] = {}
 
         def finish_some() -> None:
@@ -42,7 +42,10 @@ class Workers:
 
 
 def kept(key: Hashable, make: Callable[[], _Value]) -> _Value:
-    """A worker holds on to its last job's models, which its next job is likely to need."""
+    """Return what `make` gives, and keep it in this worker until a job asks for another key.
+
+    A worker's next job is likely to need the models of its last.
+    """
     if key not in _kept:
         _kept.clear()
         gc.collect()
@@ -76,7 +79,7 @@ def require_ray() -> Any:
 
 @contextlib.contextmanager
 def on_ray(count: int | None) -> Iterator[Workers]:
-    """Joins the cluster that RAY_ADDRESS names or that runs here, or else starts one."""
+    """Join the cluster that RAY_ADDRESS names or that runs here, or else start one."""
     ray = require_ray()
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     cache = {k: v for k, v in os.environ.items() if k in ("TEXTATTACK_DETECT_CACHE", "TA_DEVICE")}

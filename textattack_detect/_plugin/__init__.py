@@ -1,1 +1,1 @@
-"""What the plugin adds to `textattack attack`: options, data, logs and resuming."""
+"""What the plugin adds to TextAttack's commands: options, data, monitors, logs and resuming."""

@@ -37,7 +37,7 @@ def attach(
     log: str | os.PathLike[str] | None,
     report: str | os.PathLike[str] | None,
 ) -> None:
-    """For `Monitor.attach`: the checks that the command makes, and locks for as long as it runs."""
+    """Do the work of `Monitor.attach`. It checks what the command checks, and locks the logs."""
     if not isinstance(attacker, textattack.Attacker):
         raise DetectError(f"expected a textattack.Attacker, not a {type(attacker).__name__}.")
     if isinstance(attacker.attack_log_manager, DetectLogManager):
@@ -71,9 +71,9 @@ def running(
     log: Path | None,
     options: Mapping[str, Any] | None = None,
 ) -> Iterator[None]:
-    """Around a watched attacker's run: continue its log, and start its workers."""
+    """Open the log and start the workers for the run of an attacker that `watch` has prepared."""
     journal = None
-    if log is not None and not is_device(log):  # A device has no past.
+    if log is not None and not is_device(log):  # A device such as /dev/stdout cannot be continued.
         journal = journal_for(attacker, log, options or {}, monitor)
     writer = journal or (log and LineWriter(log))
     attacker.attack_log_manager.start(writer, continues=bool(journal and journal.records))
@@ -85,6 +85,7 @@ def running(
 
 @contextlib.contextmanager
 def locked(names: Iterable[str | None]) -> Iterator[None]:
+    """Hold a writer's lock on each of these files."""
     with contextlib.ExitStack() as held:
         for name in filter(None, names):
             held.enter_context(only_writer(expanded(name)))
@@ -98,9 +99,10 @@ def watch(
     source: Mapping[str, Any] | None = None,
     clean: list[Text] | None = None,
 ) -> None:
-    """`source` says where a command line took the recipe and the data from.
+    """Give an attacker our log manager, which scores and records each result.
 
-    `clean` texts measure the false alarms where every attacked text is of a protected class.
+    `source` says where a command line took the recipe and the data from. `clean` texts measure the
+    false alarms where every attacked text is of a protected class.
     """
     goal, arguments = attacker.attack.goal_function, attacker.attack_args
     victim = Victim.of(goal.model) if monitor is None else monitor.adopt(Victim.of(goal.model))
@@ -130,7 +132,7 @@ def watch(
 
 
 class _RowFinder:
-    """A result does not say which row it came from, so look its text up, reading on demand."""
+    """Finds a record's row by its text, since the host's results do not say. It reads on demand."""
 
     def __init__(self, dataset: Any, offset: int) -> None:
         self._dataset = dataset

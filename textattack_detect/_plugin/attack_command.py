@@ -38,45 +38,8 @@ from textattack_detect.recipes._stock import require_sentence_encoder
 from textattack_detect.recipes._strict_goals import check_confidence
 
 
-def attack_typed(
-    attack: Any, monitor: Monitor | None, columns: Sequence[str], names: Sequence[str] | None
-) -> None:
-    """The victim's answer to a text counts as its label. `names` are those of the classes."""
-    console = AttackLogManager(None)
-    console.enable_stdout()
-    manager = DetectLogManager(console, monitor, None, {}, None, lambda: lambda _: None)
-    print(attack, "\n")
-    for typed in _typed(columns):
-        example = AttackedText(typed, {"label_names": names} if names else {})
-        result = AttackStep(attack)(example, attack.goal_function.get_output(example))
-        if isinstance(result, Failure):
-            notice(f"the attack ended with {result.record.error}.")
-        else:
-            manager.log_result(result)
-
-
-def _typed(columns: Sequence[str]) -> Iterator[OrderedDict[str, str]]:
-    """Until the user types q, or the input ends."""
-    parts: OrderedDict[str, str] = OrderedDict()
-    for column in itertools.cycle(columns):
-        wanted = f"the {column}" if len(columns) > 1 else "a sentence"
-        text = ""
-        while not text.strip():
-            print(f'Enter {wanted} to attack or "q" to quit:', flush=True)
-            try:
-                text = input()
-            except EOFError:
-                return
-        if text == "q":
-            return
-        parts[column] = text
-        if len(parts) == len(columns):
-            yield parts
-            parts = OrderedDict()
-
-
 def run_attack(stock: dict[str, Any], options: Options) -> None:
-    """The cheap checks come first, then the loading, and the fitting last."""
+    """Run the command. The cheap checks come first, then the loading, and the fitting last."""
     try:
         arguments = textattack.CommandLineAttackArgs(**stock)
     except AssertionError as error:
@@ -114,7 +77,7 @@ def _run(arguments: Any, options: Options) -> None:
             is_pair = monitor is not None and len(fields(monitor.probe)) == 2
             columns = ["premise", "hypothesis"] if is_pair else ["text"]
         attack = spec.finish(attack, monitor if options.evade else None)
-        attack_typed(attack, monitor, columns, names)
+        _attack_typed(attack, monitor, columns, names)
         return
     attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
     monitor = plan.monitor(victim, attacker, data)
@@ -166,7 +129,7 @@ def _check_combination(arguments: Any, options: Options) -> None:
 
 
 def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
-    """The files that are written while the attack runs."""
+    """Return the files that are written while the attack runs, having checked that they can be."""
     if options.log_to_jsonl is not None:
         require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
     if options.detector_report is not None:
@@ -178,3 +141,40 @@ def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
     inputs = [options.detector_reference, options.detector_calibration, *options.detector_attacks]
     require_apart(logs, [*inputs, arguments.dataset_from_file, options.synonyms])
     return [name for _, name in logs]
+
+
+def _attack_typed(
+    attack: Any, monitor: Monitor | None, columns: Sequence[str], names: Sequence[str] | None
+) -> None:
+    """Attack what the user types, with the victim's answer as its label. `names` are classes."""
+    console = AttackLogManager(None)
+    console.enable_stdout()
+    manager = DetectLogManager(console, monitor, None, {}, None, lambda: lambda _: None)
+    print(attack, "\n")
+    for typed in _typed_texts(columns):
+        example = AttackedText(typed, {"label_names": names} if names else {})
+        result = AttackStep(attack)(example, attack.goal_function.get_output(example))
+        if isinstance(result, Failure):
+            notice(f"the attack ended with {result.record.error}.")
+        else:
+            manager.log_result(result)
+
+
+def _typed_texts(columns: Sequence[str]) -> Iterator[OrderedDict[str, str]]:
+    """Yield the texts that the user types, until q or the end of the input."""
+    parts: OrderedDict[str, str] = OrderedDict()
+    for column in itertools.cycle(columns):
+        wanted = f"the {column}" if len(columns) > 1 else "a sentence"
+        text = ""
+        while not text.strip():
+            print(f'Enter {wanted} to attack or "q" to quit:', flush=True)
+            try:
+                text = input()
+            except EOFError:
+                return
+        if text == "q":
+            return
+        parts[column] = text
+        if len(parts) == len(columns):
+            yield parts
+            parts = OrderedDict()

@@ -1,4 +1,9 @@
-"""The attack on one text, here or in a worker."""
+"""Stand between the host's loop over the data and the attack on each text.
+
+The host's plain loop runs as it always does. For each row it gets a result that is repeated from
+the log of a stopped run, or made by a worker under `--parallel`, or made here. An error on one text
+does not end the run.
+"""
 
 import collections
 import contextlib
@@ -36,7 +41,7 @@ _ROWS_AHEAD_PER_WORKER = 32
 
 @dataclass
 class Failure:
-    """What the host's loop gets for a text on which the attack raised an error."""
+    """Takes the place of the host's result for a text on which the attack raised an error."""
 
     record: AttackRecord
 
@@ -63,18 +68,20 @@ class AttackStep:
 
 @contextlib.contextmanager
 def intercepting(attacker: Any, journal: Journal | None, monitor: Monitor | None) -> Iterator[None]:
-    """Within it, the attacker runs its plain loop on copies of its attack and its arguments."""
+    """Make the attacker run its plain loop, on copies of its attack and arguments, through us."""
     attack, arguments, worklist = attacker.attack, attacker.attack_args, attacker._get_worklist
     count = worker_count(arguments)
     step = AttackStep(attack)
     if count:
         step = AttackStep(attack, Seeding.BY_TEXT_EXCEPT_TORCH, arguments.random_seed, monitor)
-    workers = _started_workers(step, count, attacker.dataset) if count else contextlib.nullcontext()
-    with workers as ahead:
+    starting = (
+        _started_workers(step, count, attacker.dataset) if count else contextlib.nullcontext()
+    )
+    with starting as workers:
         attacker.attack, attacker.attack_args = copy.copy(attack), copy.copy(arguments)
         attacker.attack_args.parallel = False
         interceptor = attacker.attack.attack = _Interceptor(
-            step, ahead, attacker.attack_args, journal
+            step, workers, attacker.attack_args, journal
         )
         attacker._get_worklist = lambda *limits: interceptor.planned(*worklist(*limits))
         if attacker._checkpoint:
@@ -89,7 +96,10 @@ def intercepting(attacker: Any, journal: Journal | None, monitor: Monitor | None
 
 
 def worker_count(arguments: Any) -> int:
-    """A CPU is one device. The host's default of 1 would gain nothing, so it means all cores."""
+    """Return how many workers `--parallel` asks for, or 0 without it.
+
+    A CPU is one device. The host's default of 1 would gain nothing there, so it means all cores.
+    """
     if not arguments.parallel:
         return 0
     wanted: int = arguments.num_workers_per_device
@@ -101,7 +111,10 @@ def worker_count(arguments: Any) -> int:
 
 
 def can_fork() -> bool:
-    """A fork shares the models and starts at once. It is safe only on Linux, and without CUDA."""
+    """Tell whether workers can be forked, which is safe only on Linux and without CUDA.
+
+    A fork shares the models and starts at once.
+    """
     return sys.platform == "linux" and hub.device().type == "cpu"
 
 
@@ -109,9 +122,9 @@ class _Interceptor:
     """Takes the place of an attack's `attack` method."""
 
     def __init__(
-        self, step: AttackStep, ahead: "_Workers | None", arguments: Any, journal: Journal | None
+        self, step: AttackStep, workers: "_Workers | None", arguments: Any, journal: Journal | None
     ) -> None:
-        self._step, self._ahead, self._arguments = step, ahead, arguments
+        self._step, self._workers, self._arguments = step, workers, arguments
         self._journal, self._logged = journal, collections.deque(journal.records if journal else ())
         self._rows: list[int] = []
         self._place = -1
@@ -127,8 +140,10 @@ class _Interceptor:
         if self._logged:
             result = self._repeated(self._logged.popleft(), example, label)
         else:
-            ahead = self._ahead
-            result = ahead.result(self._rows, self._place) if ahead else self._step(example, label)
+            workers = self._workers
+            result = (
+                workers.result(self._rows, self._place) if workers else self._step(example, label)
+            )
             if isinstance(result, Failure):
                 problem = f"the attack on {brief(example.text)} ended with {result.record.error}"
                 notice(f"{problem}. The run goes on.")
@@ -138,7 +153,7 @@ class _Interceptor:
         return result
 
     def _repeated(self, record: AttackRecord, example: AttackedText, label: int) -> Any:
-        """The host's loggers start empty, so they get each logged result again."""
+        """Turn a logged record into a result again, since the host's loggers start empty."""
         result: Any = Failure(record)
         if record.outcome != "error":
             goal = self._step.attack.goal_function
@@ -153,7 +168,7 @@ class _Interceptor:
 
 
 class _Workers:
-    """Gives the results of `rows`, each by its place among them."""
+    """Attacks the rows ahead of the host's loop, and hands over the results in the loop's order."""
 
     def __init__(self, executor: futures.Executor, count: int, dataset: Any) -> None:
         self._executor, self._dataset = executor, dataset
@@ -161,6 +176,7 @@ class _Workers:
         self._started: dict[int, futures.Future[Any]] = {}
 
     def result(self, rows: list[int], place: int) -> Any:
+        """Return the result for `rows[place]`, having started the rows after it."""
         for later in range(place, min(place + self._span, len(rows))):
             if later not in self._started:
                 columns, label = self._dataset[rows[later]]
@@ -180,6 +196,7 @@ def _started_workers(step: AttackStep, count: int, dataset: Any) -> Iterator[_Wo
 
 
 _in_this_worker: list[AttackStep] = []
+"""A worker process keeps its one step here."""
 
 
 def _prepare_worker(step: AttackStep) -> None:

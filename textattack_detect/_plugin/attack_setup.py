@@ -46,6 +46,7 @@ def attack_spec(arguments: Any, options: Options) -> AttackSpec:
 
 
 def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
+    """Return the recipe's settings from the options, checked and converted."""
     if options.hub_only:
         require_stand_ins(recipe)
     settings = _settings.assignments(options.recipe_setting, "--recipe-setting")
@@ -63,6 +64,7 @@ def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
 
 
 def victim_of(arguments: Any, head: Head) -> Victim:
+    """Load the victim that the host's arguments name."""
     if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
         return Victim.load(name, "--model-from-huggingface", head)
     if arguments.model_from_file:
@@ -80,7 +82,7 @@ def victim_of(arguments: Any, head: Head) -> Victim:
 
 
 def _from_host(arguments: Any, head: Head) -> Victim:
-    """An LSTM or CNN by its shortcut, or a folder that `textattack train` has written."""
+    """Load an LSTM or CNN by its shortcut, or from a folder that `textattack train` has written."""
     name = arguments.model
     dataset.require_classifier(name)
     try:
@@ -96,7 +98,10 @@ def _from_host(arguments: Any, head: Head) -> Victim:
 
 
 def _saved_network(folder: str) -> Any:
-    """The host's own loader takes the name of such a folder for Python code."""
+    """Load a folder that holds an LSTM or CNN, or return None for anything else.
+
+    The host's own loader would take the name of such a folder for Python code.
+    """
     config = expanded(folder) / "config.json"
     kind = json.loads(config.read_bytes()).get("architectures") if config.is_file() else None
     if kind not in ("LSTMForClassification", "WordCNNForClassification"):
@@ -106,7 +111,11 @@ def _saved_network(folder: str) -> Any:
 
 
 def _from_script(script: str, head: Head) -> Victim:
-    """TextAttack's README gives a bare network and a `tokenizer`, which its own command refuses."""
+    """Load the victim of --model-from-file.
+
+    The script may also hold a bare network and a `tokenizer`. TextAttack's README shows that form,
+    although its own command refuses it.
+    """
     file, _, name = script.partition("^")
     module = scripts.module_of(expanded(file))
     network, tokenizer = getattr(module, name or "model", None), getattr(module, "tokenizer", None)
@@ -120,7 +129,7 @@ def _from_script(script: str, head: Head) -> Victim:
 
 
 class _BareNetwork(wrappers.PyTorchModelWrapper):
-    """Its tokenizer need only `encode` one text, so each text is a batch of its own."""
+    """Runs each text as a batch of its own, since the tokenizer may only `encode` one at a time."""
 
     def __call__(self, texts: list[Text]) -> torch.Tensor:
         device = next(self.model.parameters()).device
@@ -130,6 +139,7 @@ class _BareNetwork(wrappers.PyTorchModelWrapper):
 
 
 def named_attack(spec: AttackSpec, victim: Victim) -> Any:
+    """Load a recipe by its name, and tell the user of each stand-in."""
     attack = spec.load(victim)
     for old, new in provenance_of(attack).get("stand_ins", {}).items():
         notice(f"stand-in for {old}: {new}.")
@@ -137,6 +147,7 @@ def named_attack(spec: AttackSpec, victim: Victim) -> Any:
 
 
 def attack_of(arguments: Any, spec: AttackSpec, victim: Victim) -> Any:
+    """Load the command's attack. The host builds any that is not ours or a standard recipe."""
     if spec.recipe in RECIPES | STANDARD_RECIPES:
         attack = named_attack(spec, victim)
         attack.goal_function.batch_size = arguments.model_batch_size

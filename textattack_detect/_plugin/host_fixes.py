@@ -1,4 +1,4 @@
-"""What TextAttack needs in order to run here: NLTK's stop words, and its table of homoglyphs."""
+"""Let TextAttack run without NLTK's stop words, and without its own table of homoglyphs."""
 
 import functools
 import io
@@ -9,13 +9,13 @@ from textattack_detect._errors import DetectError
 
 
 class _StopWords:
-    """NLTK's stop-word corpus, with our English list for when that is not installed."""
+    """Wraps NLTK's stop-word corpus, and gives our English list when that is not installed."""
 
     def __init__(self, corpus: Any) -> None:
         self._corpus = corpus
         self.stood_in = False
         self.is_for_a_recipe = False
-        """Not while TextAttack loads: it then reads the list for an augmenter."""
+        """This is false while TextAttack loads, when it reads the list only for an augmenter."""
 
     def words(self, fileids: Any = None, *arguments: Any, **options: Any) -> list[str]:
         try:
@@ -38,19 +38,22 @@ class _StopWords:
         return getattr(self._corpus, name)
 
 
-class _Quiet(functools.partial[Any]):
-    """TextAttack's first import fetches NLTK data for all its recipes, which few runs need.
+class _QuietDownload(functools.partial[Any]):
+    """Marks `nltk.download` while its errors are hidden.
 
-    A recipe that misses some of it stops with its own message.
+    TextAttack's first import fetches NLTK data for all its recipes, which few runs need. A recipe
+    that misses some of it stops with its own message.
     """
 
 
 def supply_stop_words() -> None:
-    """Call before `import textattack`, which reads the list and dies without it."""
+    """Make sure that there are stop words, since `import textattack` fails without them."""
     import nltk
 
-    if "textattack.attack_args" not in sys.modules and not isinstance(nltk.download, _Quiet):
-        nltk.download = _Quiet(nltk.download, print_error_to=io.StringIO())
+    if "textattack.attack_args" not in sys.modules and not isinstance(
+        nltk.download, _QuietDownload
+    ):
+        nltk.download = _QuietDownload(nltk.download, print_error_to=io.StringIO())
     if isinstance(nltk.corpus.stopwords, _StopWords):
         return
     try:
@@ -60,21 +63,27 @@ def supply_stop_words() -> None:
 
 
 def host_is_loaded() -> None:
+    """Show NLTK's download errors again, and from now on report any use of our stop words."""
     import nltk
 
-    if isinstance(nltk.download, _Quiet):
+    if isinstance(nltk.download, _QuietDownload):
         nltk.download = nltk.download.func
     if type(nltk.corpus.stopwords) is _StopWords:
         nltk.corpus.stopwords.is_for_a_recipe = True
 
 
 def stop_words_stood_in() -> bool:
+    """Tell whether one of TextAttack's recipes has been given our list in place of NLTK's."""
     corpus = getattr(sys.modules.get("nltk.corpus"), "stopwords", None)
     return type(corpus) is _StopWords and corpus.stood_in
 
 
-def spare_the_table(swap_class: Any) -> None:
-    """The swap's words come from another table. Only `bad-characters` reads the missing one."""
+def tolerate_missing_homoglyphs(swap_class: Any) -> None:
+    """Let the host's homoglyph swap be built although its table was not installed.
+
+    The swap takes its words from another table, and only the recipe `bad-characters` reads this
+    one.
+    """
     stock = swap_class.__init__
 
     @functools.wraps(stock)

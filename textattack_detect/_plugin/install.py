@@ -12,7 +12,11 @@ from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import one_line_errors
 from textattack_detect._models import host_caches
 from textattack_detect._plugin import options
-from textattack_detect._plugin.host_fixes import host_is_loaded, spare_the_table, supply_stop_words
+from textattack_detect._plugin.host_fixes import (
+    host_is_loaded,
+    supply_stop_words,
+    tolerate_missing_homoglyphs,
+)
 
 
 def install() -> None:
@@ -38,7 +42,7 @@ def install() -> None:
         path = f"textattack.attack_recipes.detect.{class_name}"
         textattack.attack_args.ATTACK_RECIPE_NAMES[name] = path
 
-    spare_the_table(textattack.transformations.WordSwapHomoglyphSwap)
+    tolerate_missing_homoglyphs(textattack.transformations.WordSwapHomoglyphSwap)
 
     stock_options = textattack.CommandLineAttackArgs._add_parser_args
 
@@ -64,7 +68,7 @@ def _add_options(kind: Any, name: str) -> None:
 
 
 def _take_over(kind: Any, module: str, function: str) -> None:
-    """Run this function of ours where the options ask for it, or where the host would fail."""
+    """Make a host's command run our function when the options ask for it or the host would fail."""
     stock = kind.run
 
     @functools.wraps(stock)

@@ -33,8 +33,7 @@ from textattack_detect._text import Text, fields
 from textattack_detect.recipes._base import located_words
 
 _Escape = Callable[[str], list[str]]
-
-# The host's name for the file, where an option gives it a folder.
+# Where one of these options names a folder, the host gives the file this name.
 _FILES = {
     "log_to_txt": "log.txt",
     "log_to_csv": "log.csv",
@@ -42,12 +41,119 @@ _FILES = {
 }
 _COLUMN_NAME = re.compile(r"[^\W\d][\w .-]{0,40}")
 _LIKE_A_PAIR = re.compile(r"[^\n:]{1,45}:.*\n", re.DOTALL)
+_STAND_INS_TITLE = "Stand-ins"
 
-_STAND_INS = "Stand-ins"
+
+class DetectLogManager(AttackLogManager):
+    """Replaces the host's log manager, and adds the monitor's verdicts, our log and a summary."""
+
+    def __init__(
+        self,
+        stock: AttackLogManager,
+        monitor: Monitor | None,
+        report: Path | None,
+        run: Mapping[str, Any],
+        clean: list[Text] | None,
+        row_finder: Callable[[], Callable[[AttackRecord], int | None]],
+    ) -> None:
+        super().__init__(stock.metrics)
+        self.loggers, self.results = stock.loggers, stock.results
+        self._monitor = monitor
+        self._writer: LineWriter | None = None
+        self._report = report
+        self._run = run
+        self._clean = clean or None
+        self._row_finder, self._row_of = row_finder, row_finder()
+        self._records = Log()
+        self._first = self._held = 0
+
+    def start(self, writer: LineWriter | None, *, continues: bool) -> None:
+        """Begin a run that writes to `writer`.
+
+        An Attacker that was stopped and is called again `continues` its log. It already holds the
+        log's first results, so those are not shown twice.
+        """
+        self._writer, self._row_of = writer, self._row_finder()
+        self._first = self._first if continues else len(self._records)
+        self._held = len(self._records) - self._first
+
+    def log_result(self, result: Any) -> None:
+        if record := getattr(result, "logged_record", None):
+            self._row_of(record)  # This uses up its row, in case the text comes again.
+            if self._held:
+                self._held -= 1
+                return
+            if record.detections:
+                result.detections = from_logged(record.detections)
+        else:
+            record = self._recorded(result)
+        self._records.append(record)
+        if isinstance(result, Failure):
+            return
+        self.results.append(result)
+        for logger in self.loggers:
+            shown = shown_to(logger, result)
+            if _prints(logger):
+                shown.str_lines = functools.partial(_printed_lines, shown, record)
+            logger.log_attack_result(shown)
+
+    def _recorded(self, result: Any) -> AttackRecord:
+        record = result.record if isinstance(result, Failure) else record_of(result)
+        if self._monitor is not None and record.outcome != "error":
+            if not hasattr(result, "detections"):
+                result.detections = self._monitor.score_result(record)
+            record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
+        if self._writer is not None:
+            index = self._row_of(record)
+            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
+        return record
+
+    def log_summary(self) -> None:
+        tried = [record for record in self._records if record.outcome != "skipped"]
+        if tried and all(record.outcome == "error" for record in tried):
+            if self._writer is not None:  # With the cause mended, the same command starts anew.
+                self._writer.finish()
+            raise DetectError(f"the attack failed on every text ({tried[0].error}).")
+        with warnings.catch_warnings():  # With no success, the host averages an empty list.
+            warnings.simplefilter("ignore", RuntimeWarning)
+            super().log_summary()
+        tables = attack_summary.tables(self._records, self._monitor, self._clean)
+        stand_ins = [[f"For {old}:", new] for old, new in self._run.get("stand_ins", {}).items()]
+        for title, rows in (({_STAND_INS_TITLE: stand_ins} if stand_ins else {}) | tables).items():
+            for logger in self.loggers:
+                if title == _STAND_INS_TITLE and isinstance(logger, JsonSummaryLogger):
+                    logger.json_dictionary[title] = dict(map(tuple, rows))  # It takes only numbers.
+                    continue
+                # The host ends no table with a line break, and titles none in a file.
+                if isinstance(logger, FileLogger):
+                    logger.fout.write("\n" if logger.stdout else f"{title}\n")
+                cells = attack_summary.cells_for(rows, is_text=isinstance(logger, FileLogger))
+                logger.log_summary_rows(cells, title, title)
+        if self._monitor is not None and self._report is not None:
+            name = Path(self._run.get("recipe") or "attack").name
+            self.flush()  # A page that cannot be written must not cost the logs.
+            EvaluationRequest({name: self._records}, clean=self._clean).run(
+                self._monitor, allow_none=True
+            ).save(self._report)
+            print(f"\nWrote {printable(str(self._report))}.", file=sys.stderr)
+
+    def flush(self) -> None:
+        for logger in self.loggers:
+            flush(logger)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the models and the data set out when a checkpoint pickles the manager."""
+        return {
+            **vars(self),
+            "_monitor": None,
+            "_clean": None,
+            "_row_of": _no_row,
+            "_row_finder": None,
+        }
 
 
 def named_files(arguments: Any) -> Iterator[tuple[str, str]]:
-    """Each stock log's flag and file. The name is settled here, so that it can be locked."""
+    """Yield each stock log's flag and file. The name is settled here, so that it can be locked."""
     for option, default in _FILES.items():
         if name := getattr(arguments, option):
             path = storage.expanded(name)
@@ -57,12 +163,12 @@ def named_files(arguments: Any) -> Iterator[tuple[str, str]]:
             yield "--" + option.replace("_", "-"), str(path)
 
 
-def prints(logger: Any) -> bool:
+def _prints(logger: Any) -> bool:
     return isinstance(logger, FileLogger) and bool(logger.stdout)
 
 
 def shown_to(logger: Any, result: Any) -> Any:
-    """A copy of the result that renders its texts for this logger.
+    """Return a copy of the result that renders its texts safely for this logger.
 
     The host's own marking escapes nothing, and fails on a text without letters.
     """
@@ -86,7 +192,10 @@ def shown_to(logger: Any, result: Any) -> Any:
 
 
 def flush(logger: Any) -> None:
-    """These two write their whole file anew, so a full disk would cost the earlier one."""
+    """Flush a logger without risking its earlier file.
+
+    The CSV and JSON loggers write their whole file anew, so they are given a draft to write to.
+    """
     name = getattr(logger, "filename", "")
     if not isinstance(logger, CSVLogger | JsonSummaryLogger) or is_device(Path(name)):
         logger.flush()
@@ -111,11 +220,15 @@ def _escape_for(logger: Any) -> _Escape:
         acts = FORMULA.match(text) or _LIKE_A_PAIR.match(text) or is_log_syntax(text)
         return [AS_TEXT + "".join(characters[:1]), *characters[1:]] if acts else characters
 
-    return on_console if prints(logger) else in_file
+    return on_console if _prints(logger) else in_file
 
 
 def _changed(original: AttackedText, perturbed: AttackedText) -> tuple[set[int], set[int]]:
-    """The words to mark on each side. A word marked on both would be read as the text's own."""
+    """Return the positions of the words to mark as changed, in each of the two texts.
+
+    A word that would be marked in both is left out, as our log reader would take those marks for
+    part of the text.
+    """
     old, new = original.words, perturbed.words
     places = enumerate(perturbed.attack_attrs["original_index_map"][: len(old)])
     kept = {i: j for i, j in places if 0 <= j < len(new) and old[i] == new[j]}
@@ -150,108 +263,6 @@ def _rendered(
     )
 
 
-class DetectLogManager(AttackLogManager):
-    def __init__(
-        self,
-        stock: AttackLogManager,
-        monitor: Monitor | None,
-        report: Path | None,
-        run: Mapping[str, Any],
-        clean: list[Text] | None,
-        row_finder: Callable[[], Callable[[AttackRecord], int | None]],
-    ) -> None:
-        super().__init__(stock.metrics)
-        self.loggers, self.results = stock.loggers, stock.results
-        self._monitor = monitor
-        self._writer: LineWriter | None = None
-        self._report = report
-        self._run = run
-        self._clean = clean or None
-        self._row_finder, self._row_of = row_finder, row_finder()
-        self._records = Log()
-        self._first = self._held = 0
-
-    def start(self, writer: LineWriter | None, *, continues: bool) -> None:
-        """An Attacker that was stopped, and is called again, holds its log's first results."""
-        self._writer, self._row_of = writer, self._row_finder()
-        self._first = self._first if continues else len(self._records)
-        self._held = len(self._records) - self._first
-
-    def log_result(self, result: Any) -> None:
-        if record := getattr(result, "logged_record", None):
-            self._row_of(record)  # Its row is taken, should the text come again.
-            if self._held:
-                self._held -= 1
-                return
-            if record.detections:
-                result.detections = from_logged(record.detections)
-        else:
-            record = self._recorded(result)
-        self._records.append(record)
-        if isinstance(result, Failure):
-            return
-        self.results.append(result)
-        for logger in self.loggers:
-            shown = shown_to(logger, result)
-            if prints(logger):
-                shown.str_lines = functools.partial(_printed_lines, shown, record)
-            logger.log_attack_result(shown)
-
-    def _recorded(self, result: Any) -> AttackRecord:
-        record = result.record if isinstance(result, Failure) else record_of(result)
-        if self._monitor is not None and record.outcome != "error":
-            if not hasattr(result, "detections"):
-                result.detections = self._monitor.score_result(record)
-            record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
-        if self._writer is not None:
-            index = self._row_of(record)
-            self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
-        return record
-
-    def log_summary(self) -> None:
-        tried = [record for record in self._records if record.outcome != "skipped"]
-        if tried and all(record.outcome == "error" for record in tried):
-            if self._writer is not None:  # With the cause mended, the same command starts anew.
-                self._writer.finish()
-            raise DetectError(f"the attack failed on every text ({tried[0].error}).")
-        with warnings.catch_warnings():  # With no success, the host averages an empty list.
-            warnings.simplefilter("ignore", RuntimeWarning)
-            super().log_summary()
-        tables = attack_summary.tables(self._records, self._monitor, self._clean)
-        stand_ins = [[f"For {old}:", new] for old, new in self._run.get("stand_ins", {}).items()]
-        for title, rows in (({_STAND_INS: stand_ins} if stand_ins else {}) | tables).items():
-            for logger in self.loggers:
-                if title == _STAND_INS and isinstance(logger, JsonSummaryLogger):
-                    logger.json_dictionary[title] = dict(map(tuple, rows))  # It takes only numbers.
-                    continue
-                # The host ends no table with a line break, and titles none in a file.
-                if isinstance(logger, FileLogger):
-                    logger.fout.write("\n" if logger.stdout else f"{title}\n")
-                cells = attack_summary.cells_for(rows, is_text=isinstance(logger, FileLogger))
-                logger.log_summary_rows(cells, title, title)
-        if self._monitor is not None and self._report is not None:
-            name = Path(self._run.get("recipe") or "attack").name
-            self.flush()  # A page that cannot be written must not cost the logs.
-            EvaluationRequest({name: self._records}, clean=self._clean).run(
-                self._monitor, allow_none=True
-            ).save(self._report)
-            print(f"\nWrote {printable(str(self._report))}.", file=sys.stderr)
-
-    def flush(self) -> None:
-        for logger in self.loggers:
-            flush(logger)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A checkpoint pickles the manager; models and the data set stay out of it."""
-        return {
-            **vars(self),
-            "_monitor": None,
-            "_clean": None,
-            "_row_of": _no_row,
-            "_row_finder": None,
-        }
-
-
 def _no_row(record: AttackRecord) -> None:
     return None
 
@@ -266,12 +277,12 @@ def _printed_lines(result: Any, record: AttackRecord, color_method: str | None =
 
 
 def _verdict_lines(result: Any, record: AttackRecord, colour: bool) -> list[str]:
-    sides = [("original: ", record.original, result.detections.original)]
+    texts = [("original: ", record.original, result.detections.original)]
     if record.outcome != "skipped":
         title = "perturbed:" if record.outcome == "successful" else "last try: "
-        sides.append((title, record.perturbed, result.detections.perturbed))
+        texts.append((title, record.perturbed, result.detections.perturbed))
     lines = []
-    for title, text, detection in sides:
+    for title, text, detection in texts:
         lines.append(f"{title} {verdict(detection, colour=colour)}")
         if detection.flagged and detection.suspect_words:
             lines.append(f"suspects:  {highlighted(text, detection, colour=colour)}")

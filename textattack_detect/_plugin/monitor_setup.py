@@ -28,21 +28,21 @@ from textattack_detect._text import Text
 
 _FLAG = "--detector-calibration"
 _MOST_CLEAN = 300
-# Rows set aside per wanted result, when the run goes on until it has enough of them.
+# A run that goes on until it has enough results gets this many rows set aside for each.
 _OPEN_ENDED_RESERVE = 4
 
 
 class MonitorPlan:
-    """Checks the options and reads their files at once; `monitor` does the long work."""
+    """Checks the monitor's options and reads their files at once. `monitor` does the long work."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
         fit_flags = [flag for flag in options.given() if flag.startswith("--detector")]
         self.head = Head.stated(options.head, options.threshold, options.protect)
         self.clean: list[Text] = []
-        """With protected classes, allowed texts that are set aside to measure false alarms."""
+        """With protected classes, these allowed texts are set aside to measure false alarms."""
         if options.monitor is not None:
-            # It may need to be told where its user's detectors are now.
+            # --detector may still say where the files of a saved monitor's detectors are now.
             names_files = all(":" in use for use in comma_list(options.detector or ""))
             free = ("--detector-report", "--detector" if names_files else "")
             fit_flags = [flag for flag in fit_flags if flag not in free]
@@ -69,19 +69,20 @@ class MonitorPlan:
 
     @property
     def needs_data(self) -> bool:
-        """Whether some of the clean text must come from the attacked data set."""
+        """Tell whether some of the clean text must come from the attacked data set."""
         options = self._options
         is_given = options.detector_reference and options.detector_calibration
         return bool(options.detector and not options.monitor and not is_given)
 
     def for_typed_text(self, victim: Victim, data: AttackData | None) -> Monitor | None:
-        """No row is attacked, so all may be learnt from."""
+        """Load or fit the monitor for --interactive. No row is attacked, so all may be used."""
         options = self._options
         if options.monitor is not None:
             return Monitor.load(options.monitor, victim, detectors=options.detector or ())
         return None if options.detector is None else self._fit(victim, data, [])
 
     def monitor(self, victim: Victim, attacker: Any, data: AttackData) -> Monitor | None:
+        """Load or fit the monitor for a run on `data`, or return None if none is asked for."""
         options, dataset = self._options, attacker.dataset
         if options.monitor is None and options.detector is None:
             return None
@@ -106,7 +107,7 @@ class MonitorPlan:
         return monitor
 
     def _fit(self, victim: Victim, data: AttackData | None, attacked: list[Text]) -> Monitor:
-        """Clean text comes in every class, whatever --filter-by-labels leaves to attack."""
+        """Fit on texts that are not attacked, of every class, whatever --filter-by-labels says."""
         options, reference = self._options, self._reference
         whole = () if data is None else data.whole
         texts = [text_at(whole, row) for row in range(len(whole))] or reference or [""]
@@ -148,7 +149,10 @@ class MonitorPlan:
     def _held_out(
         self, data: AttackData, unattacked: list[Text], attacked: list[Text], *, shared: bool
     ) -> HeldOut:
-        """Attacked data counts as unseen by the victim, unless it is a hub set's training split."""
+        """Choose the calibration texts. `shared` says that the reference needs the same rows.
+
+        The attacked data counts as unseen by the victim, unless it is a hub set's training split.
+        """
         options, whole, size = self._options, data.whole, self._calibration_size
         split = datasets.split_of(whole) if datasets.hub_name_of(whole) else ""
         rows = splits.shuffled(self._unlogged(unattacked), options.detector_seed)
@@ -175,11 +179,12 @@ class MonitorPlan:
         return splits.calibration_size(self._options.detector_fpr)
 
     def _unlogged(self, texts: list[Text]) -> list[Text]:
+        """Leave out the originals of the attack logs that the detectors train on."""
         return splits.without(texts, (record.original for record in self._attacks))
 
 
 def _attacked_rows(arguments: Any, size: int) -> list[int]:
-    """The rows that the host will take, in its order."""
+    """Return the rows that the host will attack, in its order."""
     rows = list(range(arguments.num_examples_offset, size))
     if arguments.shuffle:
         random.Random(arguments.random_seed).shuffle(rows)
@@ -192,7 +197,7 @@ def _attacked_rows(arguments: Any, size: int) -> list[int]:
 
 
 def _keep_away(attacker: Any, seen: np.ndarray[Any, Any]) -> None:
-    """An open-ended run may ask for more rows than were set aside; it gets only unseen ones."""
+    """Make a run that needs more rows than were set aside skip those that the monitor has seen."""
     stock_worklist = attacker._get_worklist
 
     def worklist(*arguments: Any) -> tuple[Any, Any]:

@@ -1,4 +1,4 @@
-"""The options that the plugin adds to `textattack attack`."""
+"""The options that the plugin adds to `textattack attack`, `train` and `eval`."""
 
 import argparse
 import dataclasses
@@ -29,6 +29,8 @@ def _switch(text: str) -> Any:
 
 @dataclass(frozen=True)
 class Options:
+    """Holds our options. Each field becomes a flag of the same name."""
+
     detector: str | None = _option(
         "NAMES",
         "Detectors that judge each result: a comma list of names and FILE.py:Class, or all. "
@@ -127,7 +129,7 @@ class Options:
     )
 
     def given(self) -> list[str]:
-        """The flags whose values are not the defaults."""
+        """Return the flags whose values are not the defaults."""
         return [
             _flag(field.name)
             for field in dataclasses.fields(self)
@@ -146,6 +148,7 @@ _NAMES = {
 
 
 def add_to(parser: argparse.ArgumentParser, command: str) -> argparse.ArgumentParser:
+    """Add the options that this command takes to its parser."""
     stock = dict(parser._option_string_actions)
     if "--filter-by-labels" in stock:
         stock["--filter-by-labels"].type = _label
@@ -169,6 +172,7 @@ def recipe_of(arguments: argparse.Namespace) -> str | None:
 
 
 def concern_us(arguments: argparse.Namespace) -> bool:
+    """Tell whether the command uses anything that TextAttack alone would not understand."""
     labels = getattr(arguments, "filter_by_labels", None) or ()
     return (
         any(hasattr(arguments, field.name) for field in dataclasses.fields(Options))
@@ -179,14 +183,14 @@ def concern_us(arguments: argparse.Namespace) -> bool:
 
 
 def separate(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
-    """The host's arguments, and ours."""
+    """Split the parsed arguments into the host's and ours."""
     stock = dict(vars(arguments))
     names = [field.name for field in dataclasses.fields(Options) if field.name in stock]
     return with_data_files(stock, Options(**{name: stock.pop(name) for name in names}))
 
 
 def with_data_files(stock: dict[str, Any], options: Options) -> tuple[dict[str, Any], Options]:
-    """Each file's name carries --encoding and --sheet to whatever reads it."""
+    """Attach --encoding and --sheet to each file's name, for whatever reads that file."""
     names = {name: getattr(options, name) for name in _FILES}
     names["dataset_from_file"] = stock.get("dataset_from_file")
     files = as_data_files(names, options.encoding, options.sheet)
@@ -195,7 +199,7 @@ def with_data_files(stock: dict[str, Any], options: Options) -> tuple[dict[str, 
 
 
 def _label(text: str) -> int | str:
-    """The host takes only numbers."""
+    """Parse a label for --filter-by-labels, where the host would take only numbers."""
     return int(text) if text.removeprefix("-").isdecimal() else text
 
 

@@ -1,8 +1,11 @@
-"""A JSONL log that the same command can continue after a kill, and what makes it the same.
+"""Continue a stopped attack from its JSONL log, by the same command or by `attack-resume`.
 
-Stock recipes draw from the global generators, which are seeded once for a whole run. So a small
-file beside the log holds their states after the last whole record, with what identifies the run
-and that part of the log. It is deleted when the run ends.
+Stock recipes draw from the global generators, which are seeded once for a whole run. So a note
+beside the log holds their states after the last whole record, with what identifies the run and that
+part of the log. The note is deleted when the run ends.
+
+The host's own `attack-resume` is broken, and its checkpoint is a pickle, which is never loaded. A
+JSON file beside each checkpoint holds the command that made it, and that command is run again.
 """
 
 import argparse
@@ -40,9 +43,9 @@ from textattack_detect.recipes._base import provenance_of
 
 _NOTE_FORMAT = "textattack-detect/unfinished-run"
 _NOTE_VERSION = 1
-# A black box is known by its answers to the probes, to this many rows, and to edits of both.
+# A black box is identified by its answers to the probes, to this many rows, and to edits of both.
 _KNOWN_ROWS = 28
-# Options that start so change what is shown or written, or how fast, and no record.
+# Options with these prefixes change no record, so a run may be continued with other values.
 _FREE_OPTIONS = (
     *("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report"),
     *("parallel", "num_workers_per_device"),
@@ -53,6 +56,8 @@ _CHECKPOINT_SUFFIX = ".ta.chkpt"
 
 
 class Journal(LineWriter):
+    """Writes the JSONL log, and keeps the note from which it can be continued."""
+
     def __init__(self, path: Path, key: str, fits: Callable[[AttackRecord], bool]) -> None:
         """`key` covers the run's settings, and `fits` checks a record against the run's data."""
         super().__init__(path)
@@ -61,7 +66,7 @@ class Journal(LineWriter):
         self._size, self._checksum = 0, 0
         self._generators: dict[str, Any] = {}
         self.records = self._continued(fits)
-        """Those of the stopped run. With none, an existing file is kept under a new name."""
+        """These are the stopped run's. With none, an existing file is kept under a new name."""
         if self.records:
             notice(f"continuing {path} after its {len(self.records):,} records.")
         elif self._note.exists() and path.exists():
@@ -78,6 +83,7 @@ class Journal(LineWriter):
             raise DetectError(f"cannot write beside {self._path}: {error.strerror}.") from error
 
     def restore_generators(self) -> None:
+        """Put the global generators in the state that they had after the last logged record."""
         states = self._generators
         version, words, gauss = states["python"]
         random.setstate((version, tuple(words), gauss))
@@ -90,6 +96,7 @@ class Journal(LineWriter):
         self._note.unlink(missing_ok=True)
 
     def _continued(self, fits: Callable[[AttackRecord], bool]) -> list[AttackRecord]:
+        """Return the records of the stopped run, or none if the log is not this run's."""
         try:
             note, content = json.loads(self._note.read_bytes()), self._path.read_bytes()
             whole, rest = content[: note["size"]], content[note["size"] :]
@@ -111,7 +118,7 @@ class Journal(LineWriter):
 def journal_for(
     attacker: Any, log: Path, options: Mapping[str, Any], monitor: Monitor | None
 ) -> Journal:
-    """`options` are those of the plugin, in a run of the command."""
+    """Open the log under a key of this run. `options` are the plugin's, if a command runs it."""
     dataset, attack = attacker.dataset, attacker.attack
     victim, provenance = Victim.of(attack.goal_function.model), provenance_of(attack)
     given = {**vars(attacker.attack_args), **options}
@@ -146,7 +153,7 @@ def journal_for(
 
 
 def _note_beside(log: Path) -> Path:
-    """The file that is there while the log's run is unfinished."""
+    """Return the file that exists while the log's run is unfinished."""
     return log.with_name(f".{log.name}.unfinished")
 
 
@@ -161,7 +168,7 @@ def _generators() -> dict[str, Any]:
 
 
 def with_log(stock: dict[str, Any], options: Options) -> Options:
-    """A run that takes checkpoints and names no log gets one beside them."""
+    """Return the options with a log beside the checkpoints, if the run takes some and has none."""
     if options.log_to_jsonl or not _takes_checkpoints(stock):
         return options
     log = Path(stock["checkpoint_dir"]) / f"{time.time_ns() // 10**6}.jsonl"
@@ -195,7 +202,7 @@ def noting_command(stock: dict[str, Any], options: Options) -> Iterator[None]:
 
 
 def resumed_command(arguments: argparse.Namespace) -> tuple[dict[str, Any], Options]:
-    """The checkpoint's command. Its paths are relative to its folder, so this moves there."""
+    """Return the checkpoint's command, and change to the folder that its paths are relative to."""
     path = _checkpoint(Path(arguments.checkpoint_file))
     changes = {
         "checkpoint_dir": arguments.checkpoint_dir

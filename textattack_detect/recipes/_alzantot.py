@@ -1,4 +1,4 @@
-"""The genetic synonym attack of Alzantot et al. (2018), ranked by Transformer-XL."""
+"""The genetic synonym attack of Alzantot et al. (2018), and its ranking by Transformer-XL."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -95,7 +95,7 @@ class AlzantotTXL(AttackRecipe):
         )
         swaps = RankedSynonyms(source, model, keep_share, right_context)
         constraints = [SkipStopWords(), *word_limits(max_words, max_share)]
-        # Only of this wrapper is it known how it truncates.
+        # Another wrapper may truncate in a way that we do not know.
         if isinstance(model_wrapper, FastModelWrapper) and model_wrapper.tokenizer.is_fast:
             window = hub.window(model_wrapper.model, model_wrapper.tokenizer)
             constraints.append(SkipUnreadWords(model_wrapper.tokenizer, window))
@@ -108,7 +108,10 @@ class AlzantotTXL(AttackRecipe):
 
 
 class RankedSynonyms(WordSwap):
-    """Candidates always come from the original text, so a synonym's synonym is never offered."""
+    """Offers the synonyms of each word that a language model finds likeliest.
+
+    Candidates always come from the original text, so a synonym's synonym is never offered.
+    """
 
     def __init__(
         self,
@@ -126,7 +129,7 @@ class RankedSynonyms(WordSwap):
         self._ranked: dict[int, list[str]] = {}
 
     def candidates(self, original: AttackedText, indices: Iterable[int]) -> dict[int, list[str]]:
-        """The replacements, likeliest first, for those of these words that have any."""
+        """Return the replacements, likeliest first, for those of these words that have any."""
         if original.tokenizer_input != self._ranked_text:
             self._ranked_text, self._ranked = original.tokenizer_input, {}
         wanted = sorted(index for index in indices if index < original.num_words)
@@ -147,7 +150,7 @@ class RankedSynonyms(WordSwap):
             }
             losses = self.language_model.slot_losses(part, [*slots.values()], self.right_context)
             for (word, slot), values in zip(slots.items(), losses, strict=True):
-                # Rounded first, because 0.28 * 25 is a little over 7.
+                # The product is rounded first, because 0.28 * 25 is a little over 7.
                 count = math.ceil(round(self.keep_share * len(values), 6))
                 best = np.argsort(values, kind="stable")[:count]
                 ranked[word] = [slot.words[i] for i in best if np.isfinite(values[i])]
@@ -171,7 +174,7 @@ class RankedSynonyms(WordSwap):
 
 
 def _usable(word: str, neighbours: dict[str, list[str]]) -> list[str]:
-    """Single content words, in the original's letter case."""
+    """Return the word's neighbours that are single content words, in its letter case."""
     others = neighbours.get(word.lower(), [])
     return [
         in_case_of(word, other) for other in others if other.isalpha() and not is_stop_word(other)

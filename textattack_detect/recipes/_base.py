@@ -1,7 +1,8 @@
-"""What every recipe shares: checked settings, seeds, stop words and edited AttackedTexts.
+"""What every recipe shares: checked settings, seeded draws, constraints and edits of a text.
 
-The host's own editing fails on a text that holds its separator, `<SPLIT>`, and a bare
-AttackedText loses a pair's columns and the link from old words to new.
+Recipes edit with `replace_words` and `rewrite`. The host's own editing fails on a text that holds
+its separator, `<SPLIT>`, and a bare AttackedText loses a pair's columns and the link from old words
+to new.
 """
 
 import bisect
@@ -33,7 +34,7 @@ from textattack_detect.recipes._wrapper import wrapper_of
 _Settings = ParamSpec("_Settings")
 _Build = Callable[Concatenate[Any, _Settings], Attack]
 HubOnly = dict[str, tuple[str, str, str]]
-"""By setting: its value under --hub-only, what that replaces, and with what."""
+"""This maps a setting to its value under --hub-only, the resource replaced, and the stand-in."""
 
 
 def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
@@ -62,12 +63,12 @@ def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
 
 
 def provenance_of(attack: Any) -> dict[str, Any]:
-    """How an attack was made, for the log. Empty for one that the host alone has built."""
+    """Return how an attack was made, for the log. It is empty if the host alone built it."""
     return dict(getattr(attack, "detect_provenance", {}))
 
 
 def all_of(name: str, *loaders: Callable[[], Any], advise_hub_only: bool) -> list[Any]:
-    """Load what a recipe needs, or stop and name everything that is missing."""
+    """Return what each loader loads, or stop and name everything that is missing."""
     loaded, problems = [], []
     for load in loaders:
         try:
@@ -78,21 +79,23 @@ def all_of(name: str, *loaders: Callable[[], Any], advise_hub_only: bool) -> lis
         return loaded
     listing = " ".join(f"({number}) {problem}" for number, problem in enumerate(problems, 1))
     said = f"{name} lacks {len(problems)} things: {listing}" if problems[1:] else problems[0]
-    advice = f" With --hub-only, {name} runs on stand-ins from the model hub."
-    raise DetectError(said + advice * advise_hub_only)
+    if advise_hub_only:
+        said += f" With --hub-only, {name} runs on stand-ins from the model hub."
+    raise DetectError(said)
 
 
 def seeded_by(*parts: str) -> np.random.Generator:
-    """A generator fixed by torch's seed and `parts`, whatever was attacked before."""
+    """Return a generator that torch's seed and `parts` fix, whatever was attacked before."""
     return np.random.default_rng([torch.initial_seed(), digest(*parts)])
 
 
 def flips(result: GoalFunctionResult) -> bool:
+    """Tell whether a result meets the attack's goal."""
     return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
 
 
 def word_limits(max_words: int | None, max_share: float | None) -> list[Any]:
-    """Constraints on how many words differ from the original. A share is rounded up."""
+    """Return constraints on how many words differ from the original. A share is rounded up."""
     return [
         *([MaxWordsPerturbed(max_num_words=max_words)] if max_words else []),
         *([MaxWordsPerturbed(max_percent=max_share)] if max_share else []),
@@ -100,14 +103,14 @@ def word_limits(max_words: int | None, max_share: float | None) -> list[Any]:
 
 
 class SkipStopWords(PreTransformationConstraint):
-    """Shields function words in any letter case; the host's constraint only in lower case."""
+    """Shields function words in any letter case. The host's constraint knows only lower case."""
 
     def _get_modifiable_indices(self, current_text: AttackedText) -> set[int]:
         return {i for i, word in enumerate(current_text.words) if not is_stop_word(word)}
 
 
 def located_words(text: AttackedText) -> list[Word]:
-    """The host's words, in its order, each with its column and span."""
+    """Return the host's words, in its order, each with its column and span."""
     starts = [0, *itertools.accumulate(len(part) + 1 for part in fields(text.tokenizer_input))]
     joined, position, words = text.text, 0, []
     for word in text.words:
@@ -131,7 +134,7 @@ def replace_words(text: AttackedText, replacements: Mapping[int, str]) -> Attack
 
 
 def rewrite(text: AttackedText, parts: Sequence[str]) -> AttackedText:
-    """Give `text` new columns, which may be longer, shorter or reordered."""
+    """Return `text` with new columns, which may be longer, shorter or reordered."""
     edited = _successor(text, parts)
     return _linked(text, edited, _aligned(text, edited))
 
@@ -144,7 +147,7 @@ def _successor(text: AttackedText, parts: Sequence[str]) -> AttackedText:
 
 
 def _aligned(text: AttackedText, edited: AttackedText) -> list[int]:
-    """For each old word its new number, or -1."""
+    """Return each old word's number in the edited text, or -1 if it is gone."""
     positions = [-1] * text.num_words
     matcher = difflib.SequenceMatcher(None, text.words, edited.words, autojunk=False)
     for old, new, size in matcher.get_matching_blocks():
@@ -153,6 +156,7 @@ def _aligned(text: AttackedText, edited: AttackedText) -> list[int]:
 
 
 def _linked(text: AttackedText, edited: AttackedText, positions: Sequence[int]) -> AttackedText:
+    """Note in `edited` which words changed and where they came from, as the host's edits do."""
     old_words, new_words, before = text.words, edited.words, text.attack_attrs
     kept = {
         new for old, new in enumerate(positions) if new >= 0 and old_words[old] == new_words[new]

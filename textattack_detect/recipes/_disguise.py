@@ -26,12 +26,14 @@ from textattack_detect.recipes._base import (
     seeded_by,
 )
 
-# Each costs a query, and few victims read this far.
+# Ranking costs a query for each word, and few victims read further than this.
 _MOST_RANKED = 300
 _TRIES_AT_ONCE = 3
 
 
 class Disguises(Transformation):
+    """Offers each word in each kind of disguise."""
+
     def __init__(self, kinds: Sequence[str]) -> None:
         self.kinds = tuple(kinds)
 
@@ -39,7 +41,7 @@ class Disguises(Transformation):
         self, current_text: AttackedText, indices_to_modify: Iterable[int]
     ) -> list[AttackedText]:
         words = _targets(current_text, indices_to_modify)
-        found = (disguised(current_text, [word], kind) for word in words for kind in self.kinds)
+        found = (_disguised(current_text, [word], kind) for word in words for kind in self.kinds)
         return [text for text in found if text.text != current_text.text]
 
     def extra_repr_keys(self) -> list[str]:
@@ -47,7 +49,7 @@ class Disguises(Transformation):
 
 
 class DisguiseSearch(SearchMethod):
-    """Rank the words by what their deletion does. Then disguise one more at a time."""
+    """Ranks the words by what their deletion does, and then disguises one more at a time."""
 
     is_black_box = True
 
@@ -61,7 +63,7 @@ class DisguiseSearch(SearchMethod):
             kind, tried = self.kinds[number], {original.text}
             for start in range(0, len(ranked), _TRIES_AT_ONCE):
                 counts = range(start + 1, min(start + _TRIES_AT_ONCE, len(ranked)) + 1)
-                texts = (disguised(original, ranked[:count], kind) for count in counts)
+                texts = (_disguised(original, ranked[:count], kind) for count in counts)
                 new = {text.text: text for text in texts if text.text not in tried}
                 tried.update(new)
                 results, is_spent = self.get_goal_results(list(new.values()))
@@ -116,18 +118,21 @@ class Disguise(AttackRecipe):
         )
 
 
-def disguised(text: AttackedText, words: Sequence[Word], kind: str) -> AttackedText:
+def _disguised(text: AttackedText, words: Sequence[Word], kind: str) -> AttackedText:
+    """Return the text with these words in one kind of disguise."""
     parts = fields(text.tokenizer_input)
     changes = {word: KINDS[kind](word.text, seeded_by(kind, word.text)) for word in words}
     if kind == JOINED:
         gaps = (Word(" ", w.field, n, n + 1) for w in words for n in (w.start - 1, w.end) if n > 0)
-        changes = {gap: "" for gap in gaps if _parts_letters(parts[gap.field], gap.start)}
+        changes = {
+            gap: "" for gap in gaps if _is_space_between_letters(parts[gap.field], gap.start)
+        }
     result = rewrite(text, fields(replace(text.tokenizer_input, changes)))
     result.attack_attrs["details"] = {"disguise": kind}
     return result
 
 
-def _parts_letters(text: str, place: int) -> bool:
+def _is_space_between_letters(text: str, place: int) -> bool:
     around = text[place - 1 : place + 2]
     return len(around) == 3 and around[1] == " " and around[::2].isalpha()
 

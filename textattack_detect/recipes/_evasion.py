@@ -24,24 +24,30 @@ _PARENTS = 4
 _TIERS = 3
 _RANDOM_DRAWS = 30
 _MOVES = {"start": 0.1, "add": 0.35, "change": 0.15, "shift": 0.1, "undo": 0.1, "cross": 0.2}
-# Draws in a row that give nothing new, after which the allowed texts count as used up.
+# After this many draws in a row give nothing new, the allowed texts count as used up.
 _PATIENCE = 400
 
 
 class _Swaps(NamedTuple):
+    """Holds the replacements for one word of the text."""
+
     makers: dict[str, Any]
-    """Each replacement, with the transformation that offers it: constraints ask for that."""
+    """This maps each replacement to the transformation that offers it, which constraints need."""
     tiers: tuple[list[str], list[str], list[str]]
-    """All; those that no detector turns back; of these, words of the victim's vocabulary."""
+    """Tier 0 has every replacement, tier 1 those that no detector turns back into the old word,
+    and tier 2 those of tier 1 that are whole words in the victim's vocabulary."""
 
 
 def swaps_words(transformation: Any) -> bool:
+    """Tell whether a transformation replaces single words, which the evolution needs."""
     return isinstance(transformation, Typos) or bool(
         validators.transformation_consists_of_word_swaps(transformation)
     )
 
 
 class EvasiveSearch(SearchMethod):
+    """Runs the recipe's own search on a share of the budget, and then the evolution."""
+
     def __init__(self, recipe: Attack) -> None:
         self.recipe = recipe
 
@@ -64,7 +70,8 @@ class EvasiveSearch(SearchMethod):
 
         search.get_goal_results = ask
         try:
-            # A population would never stop. Other searches go on until they fool the victim.
+            # A population search would spend the whole budget, so it is held to its share at once.
+            # Any other search is held to it only after it has fooled the victim.
             if isinstance(search, GeneticSearch | PopulationBasedSearch):
                 goal.query_budget = share
             found = search(initial_result)
@@ -87,7 +94,7 @@ class _Evading(Evolution):
         self.tiers: dict[Genome, int] = {}
 
     def ask(self, texts: Sequence[AttackedText], **options: Any) -> Any:
-        """The goal's answer to the recipe's own search, remembered."""
+        """Answer the recipe's own search, and add the texts that it tried to the population."""
         results = self.goal.get_results(texts, **options)[0]
         for result in results:
             self._learn_swap(result.attacked_text)
@@ -105,14 +112,14 @@ class _Evading(Evolution):
         return iter(self._children, [])
 
     def run(self, found: GoalFunctionResult) -> GoalFunctionResult:
-        """Go on from the recipe's result."""
+        """Continue from the result of the recipe's own search, and return the best result."""
         self.best = max(found, self.best, key=lambda each: each.score)
         if not flips(self.best) and self.goal.num_queries < self.goal.query_budget:
             self.evolve()
         return self.best
 
     def _learn_swap(self, text: AttackedText) -> None:
-        """A random transformation offers the recipe other words than it offers us."""
+        """Note the swaps in a text, since a random transformation may not offer them again."""
         maker = text.attack_attrs.get("last_transformation")
         if maker is not None and not maker.deterministic:
             for position, word in self._genome(text) or ():
@@ -120,8 +127,10 @@ class _Evading(Evolution):
                     self._swaps(position).makers.setdefault(word, maker)
 
     def _children(self) -> list[Genome]:
+        """Return a batch of new genomes that pass the constraints, or none if none is found."""
         ranked = sorted(self.results, key=self.score, reverse=True)
-        # Each tier breeds apart, or bold swaps that are caught would crowd out the quiet ones.
+        # Each tier has its own parents. In one pool, the swaps that hurt the victim most would
+        # crowd out weaker ones that the monitor does not notice.
         pools = [[g for g in ranked if self._tier(g) >= tier] for tier in range(_TIERS)]
         children: dict[Genome, None] = {}
         misses = 0
@@ -151,12 +160,14 @@ class _Evading(Evolution):
         return child
 
     def _tier(self, genome: Genome) -> int:
+        """Return the highest tier that holds every swap of the genome."""
         if genome not in self.tiers:
             levels = (sum(word in own for own in self._swaps(i).tiers) - 1 for i, word in genome)
             self.tiers[genome] = max(0, min(levels, default=_TIERS))
         return self.tiers[genome]
 
     def _drawn(self, ranked: list[Genome], reach: float) -> Genome:
+        """Draw a parent from a ranking. `reach` is the mean rank that is drawn."""
         return ranked[int(self.rng.exponential(reach)) % len(ranked)]
 
     def _any(self, items: list[Any]) -> Any:
@@ -165,7 +176,7 @@ class _Evading(Evolution):
     def _swaps(self, position: int) -> _Swaps:
         if position not in self.swaps:
             transformation = self.recipe.transformation
-            if isinstance(transformation, Typos):  # Every typo, where the recipe tries a sample.
+            if isinstance(transformation, Typos):  # The recipe tries only a sample of the typos.
                 transformation = Typos({})
             constraints = self.recipe.pre_transformation_constraints
             parts = getattr(transformation, "transformations", [transformation])
@@ -175,7 +186,7 @@ class _Evading(Evolution):
                 for text in transformation(self.original, constraints, [position])
                 if (genome := self._genome(text)) and [i for i, _ in genome] == [position]
             }
-            makers = dict(sorted(makers.items()))  # The host gathers some in sets.
+            makers = dict(sorted(makers.items()))  # The host gathers some in sets, in any order.
             old = self.original.words[position]
             lasting = [word for word in makers if not self.goal.monitor.undoes(old, word)]
             tiers = (list(makers), lasting, list(filter(self._is_whole, lasting)))
@@ -187,13 +198,14 @@ class _Evading(Evolution):
         return tokenize is None or len(tokenize(f" {word}")) == 1
 
     def _genome(self, text: AttackedText) -> Genome | None:
+        """Return the swaps that turn the original into `text`, or None if its length differs."""
         if text.num_words != self.original.num_words:
             return None
         pairs = enumerate(zip(self.original.words, text.words, strict=True))
         return tuple((position, new) for position, (old, new) in pairs if old != new)
 
     def _text(self, genome: Genome) -> AttackedText | None:
-        """Built a swap at a time, so that each step passes the recipe's constraints."""
+        """Return the genome's text, or None if any one swap on the way breaks a constraint."""
         if genome not in self.texts:
             before, (position, word) = self._text(genome[:-1]), genome[-1]
             self.texts[genome] = before and self._step(before, position, word)

@@ -20,14 +20,14 @@ from textattack.transformations import WordSwap
 from textattack_detect.recipes._base import flips, replace_words, seeded_by
 
 Genome = tuple[tuple[int, str], ...]
-"""A member of the population: its replacements in the original, in order of position."""
+"""A member of the population lists its replacements in the original, in order of position."""
 
 Ask = Callable[[list[Any]], tuple[list[GoalFunctionResult], bool]]
-"""Gives the results for some texts, and whether the budget is spent."""
+"""This returns the results for some texts, and whether the budget is spent."""
 
 
 class Evolution(abc.ABC):
-    """The state of the search on one text. It never pays for a text twice."""
+    """Holds the state of the search on one text, and never asks about a text twice."""
 
     batch = 16
     """The search ends with the first batch that succeeds, not with that generation."""
@@ -36,11 +36,11 @@ class Evolution(abc.ABC):
         self._ask, self.original, self.rng = ask, initial.attacked_text, rng
         self.results: dict[Genome, GoalFunctionResult] = {(): initial}
         self.texts: dict[Genome, AttackedText | None] = {(): self.original}
-        """None for one that breaks a constraint."""
+        """A genome that breaks a constraint has None."""
         self.generation = 0
 
     def evolve(self) -> None:
-        """Until a text succeeds, the budget is spent, or the operators have nothing more."""
+        """Score generations until a text succeeds, the budget is spent, or nothing new is bred."""
         for self.generation, pool in enumerate(self.generations()):  # noqa: B020
             new = [genome for genome in dict.fromkeys(pool) if genome not in self.results]
             starts = range(0, len(new), self.batch)
@@ -48,7 +48,7 @@ class Evolution(abc.ABC):
                 return
 
     def ends_with(self, genomes: Sequence[Genome]) -> bool:
-        """Score those that are new. True if one succeeds, or the budget is spent."""
+        """Score the new genomes, and tell whether one succeeds or the budget is spent."""
         new = [genome for genome in genomes if genome not in self.results]
         results, is_spent = self._ask([self.texts[genome] for genome in new])
         for genome, result in zip(new, results, strict=False):
@@ -63,10 +63,12 @@ class Evolution(abc.ABC):
 
     @abc.abstractmethod
     def generations(self) -> Iterator[Sequence[Genome]]:
-        """Pools of genomes that have a text. Each is scored before the next is drawn."""
+        """Yield pools of genomes that have a text. Each is scored before the next is drawn."""
 
 
 class GeneticSearch(SearchMethod):
+    """Breeds texts from the synonyms that `swaps`, a `RankedSynonyms`, has for the original."""
+
     is_black_box = True
 
     def __init__(
@@ -99,12 +101,13 @@ class GeneticSearch(SearchMethod):
 
 
 def parent_odds(scores: Sequence[float], temperature: float) -> NDArray[np.float64]:
+    """Return each member's probability of being drawn as a parent."""
     weights = np.exp((np.array(scores) - max(scores)) / temperature)
     return np.asarray(weights / weights.sum())
 
 
 class _Breeding(Evolution):
-    """Crossover of good parents, then every synonym at one more position."""
+    """Crosses good parents, and then tries every synonym at one more position, as published."""
 
     def __init__(
         self,
@@ -159,7 +162,10 @@ class _Breeding(Evolution):
         return list(map(int, self.rng.choice(positions, min(count, len(odds)), False, odds)))
 
     def _mutants(self, changes: Iterable[tuple[int, str]], position: int) -> list[Genome]:
-        """Each replacement at `position`. Other changes are undone until the constraints hold."""
+        """Return a genome for each replacement at `position`, on top of `changes`.
+
+        Random ones of those changes are undone until the constraints hold.
+        """
         kept = [change for change in changes if change[0] != position]
         while True:
             mutants = [tuple(sorted([*kept, (position, w)])) for w in self.candidates[position]]
@@ -168,6 +174,7 @@ class _Breeding(Evolution):
             del kept[self.rng.integers(len(kept))]
 
     def _allowed(self, genomes: Sequence[Genome]) -> list[Genome]:
+        """Return the genomes whose texts pass the constraints."""
         new = {g: replace_words(self.original, dict(g)) for g in genomes if g not in self.texts}
         for text in new.values():
             text.attack_attrs["last_transformation"] = self.search.swaps
@@ -176,15 +183,16 @@ class _Breeding(Evolution):
         return [genome for genome in genomes if self.texts[genome] is not None]
 
     def _merit(self, genome: Genome) -> tuple[bool, int, float]:
-        """Of the texts that flip the victim, the one with the fewest changes is best."""
+        """Return a sort key. Of the texts that flip the victim, the least changed is best."""
         flipping = flips(self.results[genome])
         return flipping, -len(genome) if flipping else 0, self.score(genome)
 
 
 class _GuidedBreeding(_Breeding):
-    """Mutates the words that move the victim most, each in full only once, and loses no gain.
+    """Mutates first the words that move the victim most, and keeps the best text's changes.
 
-    Blind draws return to positions that are known to do nothing, until the generations run out.
+    Each position has all its synonyms tried only once. Blind draws would return to positions that
+    are known to do nothing, until the generations run out.
     """
 
     batch = 8
@@ -229,19 +237,19 @@ class _GuidedBreeding(_Breeding):
             members.sort(key=self.score, reverse=True)
 
     def _open(self, genome: Genome) -> list[int]:
-        """The positions that it leaves, and that have a word to try. The most sensitive is last."""
+        """Return the unchanged positions that have a word to try, with the most sensitive last."""
         left = self.candidates.keys() - dict(genome)
         return sorted(filter(self.candidates.get, sorted(left)), key=self._sensitivity)
 
     def _children(self, members: Sequence[Genome], count: int) -> list[Genome]:
-        """The best member's changes, and a mate's at other positions."""
+        """Return children that have the best member's changes, and a mate's at other positions."""
         elite, mates = members[0], members[1:] or members
         odds = parent_odds([self.score(mate) for mate in mates], self.search.temperature)
         drawn = self.rng.choice(len(mates), count, p=odds)
         return [tuple((dict(mates[mate]) | dict(elite)).items()) for mate in drawn]
 
     def _sensitivity(self, position: int) -> float:
-        """The most that one swap here has moved the log-odds, either way."""
+        """Return the most that one swap at this position has moved the log-odds, either way."""
         singles = (g for g in self.results if len(g) == 1 and g[0][0] == position)
         base, *others = logit(np.clip([*map(self.score, [(), *singles])], 1e-9, 1 - 1e-9))
         return float(max((abs(other - base) for other in others), default=0))

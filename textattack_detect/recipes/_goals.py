@@ -17,20 +17,25 @@ from textattack_detect.recipes._wrapper import wrapper_of
 
 
 class Escape(UntargetedClassification):
-    """Leave the true class, or every protected one. A text that is in none of them is skipped."""
+    """Succeeds on leaving the true class, or every protected one if the victim has any.
 
-    def _kept(self, output: torch.Tensor) -> torch.Tensor:
+    With protected classes, a text that is in none of them is skipped.
+    """
+
+    def _to_leave(self, output: torch.Tensor) -> torch.Tensor:
+        """Return a mask of the classes that the attacker wants to leave."""
         classes = self.model.victim.classes.protected or [self.ground_truth_output]
         return torch.isin(torch.arange(len(output)), torch.tensor(classes))
 
     def escapes(self, output: torch.Tensor) -> bool:
-        return not self._kept(output)[output.argmax()]
+        return not self._to_leave(output)[output.argmax()]
 
     def best_other(self, output: torch.Tensor) -> float:
-        return float(output[~self._kept(output)].max())
+        """Return the highest probability among the classes that would be an escape."""
+        return float(output[~self._to_leave(output)].max())
 
     def _should_skip(self, output: torch.Tensor, _text: AttackedText) -> bool:
-        return self.escapes(output) or not self._kept(output)[self.ground_truth_output]
+        return self.escapes(output) or not self._to_leave(output)[self.ground_truth_output]
 
     def _is_goal_complete(self, output: torch.Tensor, _text: AttackedText) -> bool:
         return self.escapes(output)
@@ -40,9 +45,10 @@ class Escape(UntargetedClassification):
 
 
 def aim(goal: Any, victim: Victim | None = None) -> None:
-    """Make a goal ask this victim, or its own, through the adapter, and go only the protected way.
+    """Make a goal ask this victim, or else its own, and count only escapes from protected classes.
 
-    The host decides anew for each batch whether it holds logits, and rounding can mislead it.
+    The goal then takes the victim's probabilities as they are. The host would decide anew for each
+    batch whether it holds logits, and rounding can mislead it.
     """
     if victim is None:
         victim = Victim.of(goal.model)

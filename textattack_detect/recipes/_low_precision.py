@@ -15,9 +15,9 @@ from textattack_detect.recipes._wrapper import FastModelWrapper
 
 
 def with_quick_victim(attack: Attack) -> Attack:
-    """A new attack whose search asks the victim in int8 on a CPU, or half precision on a GPU.
+    """Return an attack whose search asks the victim in int8 on a CPU, or half precision on a GPU.
 
-    The exact victim judges each result. Where it disagrees, it is attacked itself.
+    The exact victim confirms each result. Where it disagrees, it is attacked itself.
     """
     if not isinstance(attack, Attack):
         raise DetectError(f"expected a textattack.Attack, not a {type(attack).__name__}.")
@@ -33,6 +33,7 @@ def with_quick_victim(attack: Attack) -> Attack:
 
 
 def require_quickness(wrapper: Any) -> None:
+    """Refuse a victim that cannot run in low precision."""
     if type(wrapper) is not FastModelWrapper:
         raise DetectError(
             "a quick victim needs a Hugging Face transformer with no call of its own around it, "
@@ -66,7 +67,7 @@ class QuickAttack(Attack):
         return result
 
     def _confirmed(self, rough: AttackResult) -> AttackResult | None:
-        """The result with the exact victim's outputs, unless they give another outcome."""
+        """Return the result with the exact victim's outputs, or None if its outcome differs."""
         goal, start, end = self.goal_function, rough.original_result, rough.perturbed_result
         goal._call_model([start.attacked_text, end.attacked_text])  # One pass fills the cache.
         before = goal.init_attack_example(start.attacked_text, start.ground_truth_output)[0]

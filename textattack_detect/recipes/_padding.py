@@ -22,11 +22,15 @@ from textattack_detect._text.words import find_words, is_stop_word
 from textattack_detect.recipes._base import flips, recipe, rewrite, seeded_by
 
 _PLACES = ("after", "before", "around")
-_FIRST_WORDS, _GROWTH = 8, 2
+_FIRST_WORDS = 8
+_GROWTH = 2
+# This share of the texts is padded with loose words, and the rest with sentences.
 _LOOSE_SHARE = 0.25
 
 
 class Filler(Transformation):
+    """Offers a text with harmless writing before, after or around it."""
+
     def __init__(self, sentences: Sequence[str], max_words: int) -> None:
         self.sentences, self.max_words = list(sentences), max_words
 
@@ -36,7 +40,10 @@ class Filler(Transformation):
         return [text for texts in self.rounds(current_text) for text in texts]
 
     def rounds(self, text: AttackedText) -> Iterator[list[AttackedText]]:
-        """Twice as much filler each time, in each place. Of a pair, the last text is padded."""
+        """Yield the text padded in each place, with twice as much filler in each round.
+
+        Of a pair, the last text is padded.
+        """
         rng = seeded_by(text.text)
         *others, own = fields(text.tokenizer_input)
         is_loose = rng.random() < _LOOSE_SHARE
@@ -55,7 +62,7 @@ class Filler(Transformation):
             size = min(size * _GROWTH, self.max_words)
 
     def _pieces(self, size: int, is_loose: bool, rng: np.random.Generator) -> list[str]:
-        """Sentences, or loose words from them, of about `size` words in all and never more."""
+        """Return sentences, or loose words from them, that have at most `size` words in all."""
         pool = self.sentences
         if is_loose:
             words = [word.text.lower() for word in find_words(" ".join(pool))]
@@ -71,6 +78,8 @@ class Filler(Transformation):
 
 
 class PaddingSearch(SearchMethod):
+    """Tries ever more filler, and stops at the first text that flips the victim."""
+
     is_black_box = True
 
     def __init__(self, filler: Filler) -> None:

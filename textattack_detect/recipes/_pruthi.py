@@ -32,7 +32,7 @@ _BLACK_BOX_WINDOW = 512
 
 
 class Typos(Transformation):
-    """Swap, drop, add and keyboard edits; a seeded sample of each kind that has a limit."""
+    """Offers swap, drop, add and keyboard edits. Of a kind with a limit, it offers a sample."""
 
     def __init__(self, limits: Mapping[str, int]) -> None:
         self.limits = dict(limits)
@@ -108,6 +108,7 @@ class GreedyTypoSearch(_TypoSearch):
         return best
 
     def _trials(self, text: AttackedText, indices: list[int]) -> dict[int, GoalFunctionResult]:
+        """Return, by position, the result of one random typo in each of these words."""
         rng, trials = seeded_by(text.text), {}
         window = _window(self.goal_function.model) or len(indices)
         # Words past this many cannot be in the victim's window, or within the query budget.
@@ -122,7 +123,7 @@ class GreedyTypoSearch(_TypoSearch):
 
 
 class RandomTypoWalk(_TypoSearch):
-    """The walk of Liu et al. (2022): random edits, never guided by scores, until one flips."""
+    """Makes random edits, never guided by scores, until one flips (Liu et al. 2022)."""
 
     def __init__(self, max_steps: int) -> None:
         self.max_steps = max_steps
@@ -205,6 +206,7 @@ class PruthiRandom(AttackRecipe):
 
 
 def _window(model_wrapper: Any) -> int | None:
+    """Return how many tokens the victim reads, or None for a black box."""
     model, tokenizer = model_wrapper.model, getattr(model_wrapper, "tokenizer", None)
     if hasattr(model, "config") and hasattr(tokenizer, "model_max_length"):
         return hub.window(model, tokenizer)

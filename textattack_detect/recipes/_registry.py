@@ -16,7 +16,7 @@ from textattack_detect.recipes._wrapper import wrapper_of
 
 
 def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> Any:
-    """One of our recipes or of TextAttack's, on any classifier that `Monitor.fit` takes.
+    """Build one of our recipes or of TextAttack's, on any classifier that `Monitor.fit` takes.
 
     Args:
         name: As for `--recipe`.
@@ -57,6 +57,7 @@ def recipe_class(name: str) -> Any:
 
 
 def require_stand_ins(name: str | None) -> None:
+    """Refuse --hub-only for a recipe that has no stand-ins."""
     if name not in RECIPES.keys() | STANDARD_RECIPES:
         raise DetectError(
             f"--hub-only needs one of these recipes: {', '.join([*STANDARD_RECIPES, *RECIPES])}."
@@ -64,7 +65,7 @@ def require_stand_ins(name: str | None) -> None:
 
 
 def _ours(kind: Any, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
-    """A setting that is given is obeyed."""
+    """Build one of our recipes. Under `hub_only`, stand-ins fill the settings not given."""
     listed = getattr(kind, "HUB_ONLY", {}) if hub_only else {}
     given = {key.lower().replace("-", "_") for key in settings}
     used = {key: own for key, own in listed.items() if key not in given}

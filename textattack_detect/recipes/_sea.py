@@ -29,14 +29,15 @@ from textattack_detect._settings import About
 from textattack_detect._text import fields
 from textattack_detect.recipes._base import HubOnly, all_of, flips, located_words, recipe, rewrite
 
-# Each costs a query, and few victims read this far.
+# Ranking costs a query for each sentence, and few victims read further than this.
 _MOST_RANKED = 100
-
 ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-small"
 _T5 = PRESETS["t5"][0]
 
 
 class Sentence(NamedTuple):
+    """Locates a sentence in one column of a text."""
+
     field: int
     start: int
     end: int
@@ -49,7 +50,7 @@ _Rewrites = Mapping[Sentence, tuple[Rewording, ...]]
 
 
 class SentenceParaphrases(SentenceTransformation):
-    """Each rewording on its own, for the sentences that have a word among those to modify."""
+    """Offers each rewording on its own, in the sentences that hold a word to modify."""
 
     def __init__(self, paraphraser: Paraphraser) -> None:
         self.paraphraser = paraphraser
@@ -68,10 +69,11 @@ class SentenceParaphrases(SentenceTransformation):
 
 
 class SentenceSearch(SearchMethod):
-    """Only original words are reworded, so meaning cannot drift step by step.
+    """Rewords one sentence after another, and keeps the rewordings that hurt the victim.
 
-    A sentence is translated only when its turn comes, and a paraphrase is scored only when it is
-    about to be kept.
+    Only original words are reworded, so the meaning cannot drift step by step. A sentence is
+    translated only when its turn comes, and a paraphrase is scored only when it is about to be
+    kept.
     """
 
     is_black_box = True
@@ -93,9 +95,12 @@ class SentenceSearch(SearchMethod):
             if steps and flips(steps[-1]):
                 best = self._trimmed(original, steps[-1])
                 break
-            # A failure's last try is no adversary, and nothing builds on it.
+            # The last sentence's meaning needs no check, since its failed try is no adversary and
+            # nothing builds on it.
             sound = (
-                r for r in reversed(steps) if sentence == ranked[-1] or self._holds(original, r)
+                r
+                for r in reversed(steps)
+                if sentence == ranked[-1] or self._keeps_meaning(original, r)
             )
             best = next(sound, start)
         if best is not initial_result:
@@ -106,7 +111,10 @@ class SentenceSearch(SearchMethod):
         return float(self.goal_function.query_budget - self.goal_function.num_queries)
 
     def _ranked(self, text: AttackedText, sentences: list[Sentence]) -> list[Sentence]:
-        """First the sentences that the victim misses most. A query costs less than translating."""
+        """Return the sentences, starting with those whose deletion hurts the victim most.
+
+        This spends queries to save translations, which cost far more.
+        """
         if len(sentences) <= 2:
             return sorted(sentences, key=lambda sentence: sentence.end - sentence.start)
         ranked = sentences[: int(min(_MOST_RANKED, self._queries_left() / 2))]
@@ -125,13 +133,17 @@ class SentenceSearch(SearchMethod):
         sentence: Sentence,
         words: list[int],
     ) -> list[GoalFunctionResult]:
-        """Try each rewording, then add up those that help. Only a flip has been scored."""
+        """Try each rewording of a sentence, add up those that help, and return the results.
+
+        The list starts with `start` and improves step by step. Only if its last result flips the
+        victim has that one's meaning been checked.
+        """
         kept = _rewrites(start) if start.attacked_text is not original else {}
         texts = self.get_transformations(original, original, indices_to_modify=tuple(words))
         changes = [text.attack_attrs["rewrites"][sentence] for text in texts]
         singles = self._results(original, [{**kept, sentence: own} for own in changes])
         for flip in sorted(filter(flips, singles), key=lambda r: (_edits(_rewrites(r)), -r.score)):
-            if self._holds(original, flip):
+            if self._keeps_meaning(original, flip):
                 return [start, flip]
         helpful = [r for r in singles if r.score > start.score and not flips(r)]
         limit = self.paraphrases.paraphraser.edit_limit(sentence.of(original))
@@ -144,20 +156,20 @@ class SentenceSearch(SearchMethod):
             for result in (
                 self._results(original, [{**kept, sentence: more}]) if taken else [single]
             ):
-                if flips(result) and self._holds(original, result):
+                if flips(result) and self._keeps_meaning(original, result):
                     return [*steps, result]
                 if result.score > steps[-1].score and not flips(result):
                     steps, taken = [*steps, result], more
         return steps
 
     def _trimmed(self, original: AttackedText, flip: GoalFunctionResult) -> GoalFunctionResult:
-        """Undo the rewordings that the flip can do without. The last one made it."""
+        """Undo the rewordings that the flip can do without. The last one caused it, so it stays."""
         made = [(s, change) for s, changes in _rewrites(flip).items() for change in changes]
         for sentence, change in reversed(made[:-1]):
             fewer = dict(_rewrites(flip))
             fewer[sentence] = tuple(other for other in fewer[sentence] if other != change)
             for result in self._results(original, [{s: own for s, own in fewer.items() if own}]):
-                if flips(result) and self._holds(original, result):
+                if flips(result) and self._keeps_meaning(original, result):
                     flip = result
         return flip
 
@@ -171,8 +183,8 @@ class SentenceSearch(SearchMethod):
             self.get_goal_results(self.filter_transformations(texts, original, original))[0]
         )
 
-    def _holds(self, original: AttackedText, result: GoalFunctionResult) -> bool:
-        for pair in _pairs(original, _rewrites(result)):
+    def _keeps_meaning(self, original: AttackedText, result: GoalFunctionResult) -> bool:
+        for pair in _sentence_pairs(original, _rewrites(result)):
             if pair not in self._scores:
                 self._scores[pair] = self.paraphrases.paraphraser.scores(*pair)
             if self._scores[pair] is None:
@@ -180,9 +192,9 @@ class SentenceSearch(SearchMethod):
         return True
 
     def _details(self, original: AttackedText, result: GoalFunctionResult) -> dict[str, float]:
-        """Of each score, the lowest among the sentences."""
+        """Return what the record notes. Each score is the lowest among the rewritten sentences."""
         rewrites, columns = _rewrites(result), []
-        for pair in _pairs(original, rewrites):
+        for pair in _sentence_pairs(original, rewrites):
             back, forward, entailment = self._scores.get(pair) or (None,) * 3
             if back is None and flips(result):
                 back = self.paraphrases.paraphraser.log_ratio(*pair)
@@ -200,7 +212,7 @@ class SentenceSearch(SearchMethod):
 
 
 def _sentences(text: AttackedText, indices: Iterable[int]) -> dict[Sentence, list[int]]:
-    """The sentences that hold any of these words, in order, each with those that it holds."""
+    """Map each sentence that holds any of these words to those that it holds, in text order."""
     sentences = [
         Sentence(field, *span)
         for field, part in enumerate(fields(text.tokenizer_input))
@@ -227,8 +239,8 @@ def _spliced(text: AttackedText, replacements: Mapping[Sentence, str]) -> list[s
     return parts
 
 
-def _pairs(original: AttackedText, rewrites: _Rewrites) -> list[tuple[str, str]]:
-    """Each rewritten sentence, before and after."""
+def _sentence_pairs(original: AttackedText, rewrites: _Rewrites) -> list[tuple[str, str]]:
+    """Return each rewritten sentence as it was and as it is."""
     return [(s.of(original), reworded(s.of(original), own)) for s, own in rewrites.items()]
 
 

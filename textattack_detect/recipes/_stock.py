@@ -1,4 +1,8 @@
-"""TextAttack's six standard recipes, and how to get what they need beyond the model hub."""
+"""TextAttack's six standard recipes: the resources that they need, and stand-ins for those.
+
+The host's recipe is still built by its own code. While that runs, the classes that its module has
+imported are replaced by ours, which need only the model hub or do the same work faster.
+"""
 
 import contextlib
 import functools
@@ -32,34 +36,39 @@ from textattack_detect._models.frozen import FrozenTextEncoder
 from textattack_detect._text.words import in_case_of, is_stop_word, stop_words
 from textattack_detect.recipes._base import all_of
 
-# By the name that the host has cached it under.
+# The host has cached the model under this short name.
 MASKED_LM = "bert-base-uncased"
 _FLAG = "--attack-from-file and a recipe of your own"
 _Makers = dict[str, Callable[..., Any]]
 SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-# Its cosine distances against the Universal Sentence Encoder's. See benchmarks/stand_ins.py.
-DISTANCE_RATIO = 2.5
-# Those of a word of six pieces, which take the host some minutes.
+# Its cosine distances are this many times the Universal Sentence Encoder's, as measured by
+# benchmarks/stand_ins.py.
+_DISTANCE_RATIO = 2.5
+# BERT-Attack has 8**n spellings for a word of n pieces. We look at no more than a word of six
+# pieces has, which the host already needs minutes for.
 _MOST_SPELLINGS = 8**6
 
 
 def build_stock(name: str, wrapper: Any, hub_only: bool, **settings: Any) -> Any:
-    module, kind = _source(name)
+    """Build a standard recipe. Under `hub_only`, its provenance names the stand-ins."""
+    module, kind = _host_recipe(name)
     with prepared(name, hub_only):
         attack = getattr(module, kind).build(wrapper, **settings)
     before = attack.pre_transformation_constraints
     before[:] = [constraint for constraint in before if not isinstance(constraint, _Dropped)]
     if hub_only:
-        attack.detect_provenance = {"stand_ins": _stand_ins(name, attack)}
+        attack.detect_provenance = {"stand_ins": _stand_ins_used(name, attack)}
     return attack
 
 
 @contextlib.contextmanager
 def prepared(name: str, hub_only: bool = False) -> Iterator[None]:
-    """Stops if anything is missing. Within it, the host's recipe is built from our parts."""
-    names = vars(_source(name)[0])
+    """Put our classes into a recipe's module for a while, or stop if it lacks a resource."""
+    names = vars(_host_recipe(name)[0])
     loaders: list[Callable[[], _Makers | None]] = [
-        part.makers if hub_only else part.require for key, part in _PARTS.items() if key in names
+        part.makers if hub_only else part.require
+        for key, part in _RESOURCES.items()
+        if key in names
     ]
     if "WordSwapMaskedLM" in names:
         loaders.append(_masked_lm)
@@ -74,19 +83,22 @@ def prepared(name: str, hub_only: bool = False) -> Iterator[None]:
         names.update(stock)
 
 
-def _stand_ins(name: str, attack: Any) -> dict[str, str]:
-    """By what each replaces."""
-    found = {p.title: p.stand_in for key, p in _PARTS.items() if key in vars(_source(name)[0])}
+def _stand_ins_used(name: str, attack: Any) -> dict[str, str]:
+    """Map each resource that this attack does without to its stand-in."""
+    found = {
+        p.title: p.stand_in for key, p in _RESOURCES.items() if key in vars(_host_recipe(name)[0])
+    }
     for each in (*attack.constraints, *attack.pre_transformation_constraints):
         if isinstance(each, SimilarSentence):
-            title = _PARTS["UniversalSentenceEncoder"].title
+            title = _RESOURCES["UniversalSentenceEncoder"].title
             found[title] += f", at a cosine of {each.threshold:g} or more"
         elif getattr(each, "stopwords", None) == stop_words():
             found["NLTK's stop words"] = "the bundled list"
     return found
 
 
-def _source(name: str) -> tuple[Any, str]:
+def _host_recipe(name: str) -> tuple[Any, str]:
+    """Return the host's module of a recipe, and the name of its class."""
     module, kind = STANDARD_RECIPES[name]
     return importlib.import_module(f"textattack.attack_recipes.{module}"), kind
 
@@ -102,7 +114,7 @@ def require_tagger() -> None:
 
 def require_wordnet() -> None:
     if _is_in_nltk("corpora/wordnet") and not _is_in_nltk("corpora/omw-1.4"):
-        nltk.download("omw-1.4", quiet=True)  # As the host does when it builds the recipe.
+        nltk.download("omw-1.4", quiet=True)  # The host does so when it builds the recipe.
     _require_nltk("WordNet", "corpora/wordnet", "corpora/omw-1.4")
 
 
@@ -131,7 +143,7 @@ def _require_nltk(what: str, *paths: str) -> None:
 
 
 def _is_in_nltk(path: str) -> bool:
-    """NLTK leaves some of its packages zipped."""
+    """Tell whether NLTK has this data, as a folder or still zipped."""
     for name in (path, f"{path}.zip"):
         try:
             nltk.data.find(name)
@@ -141,17 +153,19 @@ def _is_in_nltk(path: str) -> bool:
     return False
 
 
-class _Part(NamedTuple):
+class _Resource(NamedTuple):
+    """Describes something that a recipe needs and that is not on the model hub."""
+
     title: str
     require: Callable[[], None]
     stand_in: str
     makers: Callable[[], _Makers]
-    """Loads the stand-in, and gives what takes the place of each of the host's classes."""
+    """This loads the stand-in, and returns a replacement for each of the host's classes."""
 
 
 def _synonyms() -> _Makers:
     swap = functools.partial(SynonymSwap, load_synonyms("hub", _FLAG))
-    # Its own check of each synonym takes the place of the limit on their distance.
+    # The hub's synonyms are each checked already, so the limit on their distance is dropped.
     return {"WordSwapEmbedding": swap, "WordSwapWordNet": swap, "WordEmbeddingDistance": _Dropped}
 
 
@@ -171,23 +185,25 @@ def _own_stop_words(stopwords: Any = None) -> Any:
 
 
 class _Dropped(StopwordModification):
-    """Shields no word."""
+    """Takes the place of a constraint that is not wanted, and shields no word."""
 
     def __init__(self, **_settings: Any) -> None:
         super().__init__(stopwords=())
 
 
-# By the class that a recipe's module imports.
-_PARTS = {
-    "WordSwapEmbedding": _Part("counter-fitted vectors", require_vectors, HUB_SYNONYMS, _synonyms),
-    "WordSwapWordNet": _Part("WordNet", require_wordnet, HUB_SYNONYMS, _synonyms),
-    "PartOfSpeech": _Part(
+# A recipe needs a resource if its module imports the class that is that resource's key here.
+_RESOURCES = {
+    "WordSwapEmbedding": _Resource(
+        "counter-fitted vectors", require_vectors, HUB_SYNONYMS, _synonyms
+    ),
+    "WordSwapWordNet": _Resource("WordNet", require_wordnet, HUB_SYNONYMS, _synonyms),
+    "PartOfSpeech": _Resource(
         "NLTK's tagger",
         require_tagger,
         "the word classes of LemmInflect's dictionary",
         lambda: {"PartOfSpeech": SameWordClass},
     ),
-    "UniversalSentenceEncoder": _Part(
+    "UniversalSentenceEncoder": _Resource(
         "the Universal Sentence Encoder",
         require_sentence_encoder,
         SENTENCE_ENCODER,
@@ -197,6 +213,8 @@ _PARTS = {
 
 
 class SynonymSwap(WordSwap):
+    """Swaps a word for synonyms from the hub, in place of word vectors or WordNet."""
+
     def __init__(self, synonyms: Synonyms, max_candidates: int | None = None) -> None:
         super().__init__()
         self.synonyms, self.max_candidates = synonyms, max_candidates
@@ -204,7 +222,8 @@ class SynonymSwap(WordSwap):
     def _get_transformations(
         self, current_text: AttackedText, indices_to_modify: Iterable[int]
     ) -> list[AttackedText]:
-        # A search asks for one word at a time, and a whole text's cost little more.
+        # A search asks for one word at a time. Proposals for the whole text cost little more than
+        # those for one word, so they are all cached now.
         words = (word.lower() for word in current_text.words if not is_stop_word(word))
         self.synonyms.proposals(list(words), None)
         return list(super()._get_transformations(current_text, indices_to_modify))
@@ -218,7 +237,7 @@ class SynonymSwap(WordSwap):
 
 
 class SameWordClass(Constraint):
-    """A dictionary must allow the new word one of the old word's parts of speech."""
+    """Passes a new word if a dictionary allows it one of the old word's parts of speech."""
 
     def __init__(self, allow_verb_noun_swap: bool) -> None:
         super().__init__(compare_against_original=True)
@@ -247,11 +266,11 @@ class SimilarSentence(SentenceEncoder):
         self, encoder: FrozenTextEncoder, threshold: float, metric: str = "angular", **settings: Any
     ) -> None:
         distance = 1 - as_cosine(threshold, metric)
-        super().__init__(round(max(-1, 1 - DISTANCE_RATIO * distance), 3), "cosine", **settings)
+        super().__init__(round(max(-1, 1 - _DISTANCE_RATIO * distance), 3), "cosine", **settings)
         self._encoder = encoder
 
     def encode(self, sentences: Sequence[str]) -> torch.Tensor:
-        """The host gives the original once for each candidate."""
+        """Encode each distinct sentence once. The host repeats the original for each candidate."""
         rows = {sentence: row for row, sentence in enumerate(dict.fromkeys(sentences))}
         vectors = torch.from_numpy(self._encoder.embeddings(self._encoder.tokens(list(rows))))
         return vectors[[rows[sentence] for sentence in sentences]]
@@ -272,7 +291,7 @@ def as_cosine(threshold: float, metric: str) -> float:
 
 
 class MaskedLM(torch.nn.Module):
-    """A masked language model that never changes, and that remembers its last answer.
+    """Wraps a masked language model that never changes, and remembers its last answer.
 
     BERT-Attack asks about the same text until a swap is kept.
     """
@@ -291,12 +310,14 @@ class MaskedLM(torch.nn.Module):
 
 
 class UnpaddedMaskedSwap(WordSwapMaskedLM):
+    """Offers the words of the host's WordSwapMaskedLM, with less work."""
+
     def __init__(self, model: Any, tokenizer: Any, **settings: Any) -> None:
         super().__init__(masked_language_model=MaskedLM(model), tokenizer=tokenizer, **settings)
         self.masked_lm_name = type(model).__name__
 
     def _encode_text(self, text: str | list[str]) -> Any:
-        """The host pads every text to 512 tokens."""
+        """Pad only to the longest text, where the host pads to 512 tokens."""
         encoded = self._lm_tokenizer(
             text, max_length=self.max_length, truncation=True, padding=True, return_tensors="pt"
         )
@@ -305,7 +326,10 @@ class UnpaddedMaskedSwap(WordSwapMaskedLM):
     def _bert_attack_replacement_words(
         self, current_text: AttackedText, index: int, id_preds: torch.Tensor, **logits: Any
     ) -> list[str]:
-        """The host scores all 8**n spellings of a word of n pieces, then keeps the first few."""
+        """Return the first few spellings of a word of several pieces, without scoring any.
+
+        The host scores all 8**n spellings of a word of n pieces, and then keeps the first few.
+        """
         tokenizer = self._lm_tokenizer
         masked = current_text.replace_word_at_index(index, tokenizer.mask_token)
         ids = self._encode_text(masked.text)["input_ids"][0].tolist()

@@ -32,7 +32,7 @@ def harder(
     evade_answer: bool = False,
     protect: str | Iterable[str | int] | None = None,
 ) -> Attack:
-    """A new attack with the same edits and constraints, and a stricter goal.
+    """Return a new attack with the same edits and constraints, and a stricter goal.
 
     Args:
         attack: Any untargeted attack on a classifier.
@@ -68,6 +68,7 @@ def harder(
 
 
 def require_plain(attack: Attack) -> None:
+    """Refuse an attack that cannot be given a stricter goal."""
     goal = getattr(attack, "goal_function", attack)
     if isinstance(goal, HarderGoal):
         raise DetectError("this attack has a harder goal already; give both settings at once.")
@@ -84,7 +85,10 @@ def check_confidence(value: float | None) -> None:
 
 
 class HarderGoal(Escape):
-    """Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim."""
+    """Succeeds on a confident wrong class, or on one that also gets past a monitor.
+
+    Scores stay in [0, 1]. Under a monitor, the upper half is for texts that fool the victim.
+    """
 
     def __init__(
         self,
@@ -99,13 +103,14 @@ class HarderGoal(Escape):
         aim(self, victim)
         self.min_confidence = min_confidence
         self.monitor, self.aims_at_answer = monitor, aims_at_answer
-        self._verdicts: dict[Text, Suspicion] = {}
+        self._suspicions: dict[Text, Suspicion] = {}
 
     def init_attack_example(self, attacked_text: AttackedText, ground_truth_output: int) -> Any:
-        self._verdicts = {}
+        self._suspicions = {}
         return super().init_attack_example(attacked_text, ground_truth_output)
 
     def fools(self, output: torch.Tensor) -> bool:
+        """Tell whether the victim is wrong enough, whatever the monitor says."""
         # The goal that this one replaced may ask for more, by its `target_max_score`.
         is_low = output[self.ground_truth_output] < (self.target_max_score or math.inf)
         return (
@@ -121,8 +126,8 @@ class HarderGoal(Escape):
             fooling = (
                 t.tokenizer_input for t, o in zip(texts, outputs, strict=True) if self.fools(o)
             )
-            if new := [text for text in dict.fromkeys(fooling) if text not in self._verdicts]:
-                self._verdicts.update(zip(new, self.monitor.suspicions(new), strict=True))
+            if new := [text for text in dict.fromkeys(fooling) if text not in self._suspicions]:
+                self._suspicions.update(zip(new, self.monitor.suspicions(new), strict=True))
         return outputs
 
     def _is_goal_complete(self, output: torch.Tensor, text: AttackedText) -> bool:
@@ -138,15 +143,15 @@ class HarderGoal(Escape):
         return 0.5 + (nearness + evades) / 4
 
     def _evades(self, text: AttackedText) -> tuple[bool, float]:
-        """Whether a text that fools the victim beats the monitor, and from 0 to 1 how nearly."""
-        verdict = self._verdicts[text.tokenizer_input]
-        quietness = float(expit(-verdict.guide))
+        """Return whether a fooling text gets past the monitor, and from 0 to 1 how nearly."""
+        suspicion = self._suspicions[text.tokenizer_input]
+        quietness = float(expit(-suspicion.guide))
         if not self.aims_at_answer:
-            return not verdict.flagged, quietness
-        others = list(verdict.evidence)
+            return not suspicion.flagged, quietness
+        others = list(suspicion.evidence)
         truth = self.model.victim.classes.side(self.ground_truth_output)
         lead = others.pop(truth) - max(others)
-        return verdict.robust_side != truth, (quietness + float(expit(-math.asinh(lead)))) / 2
+        return suspicion.robust_side != truth, (quietness + float(expit(-math.asinh(lead)))) / 2
 
     def extra_repr_keys(self) -> list[str]:
         return [*super().extra_repr_keys(), *(["min_confidence"] if self.min_confidence else [])]

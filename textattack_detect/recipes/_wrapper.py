@@ -1,4 +1,4 @@
-"""How an attack asks its victim: through the adapter, and for its classes' true probabilities."""
+"""The wrappers through which every attack asks a `Victim` for its classes' probabilities."""
 
 import copy
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from textattack_detect._text import Text
 def wrap(
     model: Any, *, head: str | None = None, threshold: float | Mapping[Any, float] | None = None
 ) -> ModelWrapper:
-    """Any classifier that `Monitor.fit` takes, as a wrapper for TextAttack's own recipes."""
+    """Return any classifier that `Monitor.fit` takes as a wrapper for TextAttack's own recipes."""
     return wrapper_of(Victim.of(model, Head.stated(head, threshold)))
 
 
@@ -26,13 +26,13 @@ def wrapper_of(victim: Victim) -> ModelWrapper:
 
 
 def freeze(attack: Any) -> None:
-    """For an attack whose victim is not trained meanwhile."""
+    """Speed up an attack's victim, if it is a transformer. It must not be trained afterwards."""
     if isinstance(attack.goal_function.model, FastModelWrapper):
         attack.goal_function.model.freeze()
 
 
 class FastModelWrapper(HuggingFaceModelWrapper):
-    """A transformer, with no more padding than needed."""
+    """Runs a transformer with no more padding than needed."""
 
     def __init__(self, victim: Victim) -> None:
         assert victim.encoder is not None
@@ -45,7 +45,7 @@ class FastModelWrapper(HuggingFaceModelWrapper):
         logits = self.encoder.logits(self.encoder.tokens(text_input_list), self.matmul)
         if self.precision != "exact":  # Half precision can overflow.
             logits = logits.nan_to_num()
-        # In the single precision that the host would use, so that a search takes the same path.
+        # The softmax is in single precision, as in the host, so that a search takes the same path.
         return self.victim.classes.logits(logits).softmax(1)
 
     def freeze(self) -> None:
@@ -53,14 +53,14 @@ class FastModelWrapper(HuggingFaceModelWrapper):
         self.matmul = packed_matmul(self.model)
 
     def rough(self) -> "FastModelWrapper":
-        """The same model in a lower precision."""
+        """Return a wrapper of the same model in a lower precision."""
         twin = copy.copy(self)
         twin.precision, twin.matmul = low_precision_matmul(self.model)
         return twin
 
 
 class BlackBoxWrapper(ModelWrapper):
-    """Any other classifier. A wrapper of the user's own keeps its gradients and its tokenizer."""
+    """Asks any other classifier. A user's own wrapper keeps its gradients and its tokenizer."""
 
     def __init__(self, victim: Victim) -> None:
         assert victim.black_box is not None
