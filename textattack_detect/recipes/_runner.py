@@ -154,11 +154,14 @@ def attack_text(
     """
     from textattack.shared import AttackedText
 
-    if not isinstance(example, AttackedText):
+    if isinstance(example, AttackedText):
+        original = example
+    else:
         parts = fields(example)
-        example = AttackedText(OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True)))
+        example = OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True))
+        original = AttackedText(example)
     if seeding is not Seeding.NONE:
-        seed_for(example.tokenizer_input, seed)
+        seed_for(original.tokenizer_input, seed)
     if seeding is Seeding.BY_TEXT:
         attack.clear_cache()  # It holds edits that were drawn under another text's torch seed.
     elif seeding is Seeding.BY_TEXT_EXCEPT_TORCH:
@@ -170,9 +173,9 @@ def attack_text(
         attack.clear_cache()
         # The host's beam search takes the best of no results when no query is left.
         if "argmax of an empty" in str(error) and attack.goal_function.query_budget == 1:
-            result = host_result(attack.goal_function, example, example, label, "failed", 1)
+            result = host_result(attack.goal_function, original, original, label, "failed", 1)
             return Attempt(record_of(result), result)
-        return Attempt(error_record(example.tokenizer_input, label, error), None)
+        return Attempt(error_record(original.tokenizer_input, label, error), None)
 
 
 def attack_row(attack: Any, row: LabelledText, seed: int, index: int | None = None) -> AttackRecord:
