@@ -1,5 +1,6 @@
 """Each form of `textattack attack` in TextAttack's README, on tiny stand-ins for its downloads."""
 
+import importlib
 import io
 import pickle
 import re
@@ -142,8 +143,8 @@ def downloads(attack, models, nameless, load_dataset, bucket, monkeypatch):
     monkeypatch.setattr(textattack.shared.utils, "download_from_s3", bucket)
     monkeypatch.setattr(textattack.shared.utils, "GLOBAL_OBJECTS", {})
     monkeypatch.setattr("nltk.pos_tag", lambda words, **_: [(word, "NOUN") for word in words])
-    for check in ("_require_nltk", "importlib"):
-        monkeypatch.setattr(_stock, check, _Found())
+    monkeypatch.setattr(_stock, "_require_nltk", _Found())
+    monkeypatch.setattr(_stock, "importlib", _WithTensorFlow())
     kind = textattack.constraints.semantics.sentence_encoders.UniversalSentenceEncoder
     monkeypatch.setattr(kind, "encode", lambda _, texts: np.ones((len(texts), 2), np.float32))
     monkeypatch.setattr(_mdre, "_STEPS", 5)
@@ -157,6 +158,13 @@ class _Found:
 
     def __call__(self, *_arguments, **_options):
         return self
+
+
+class _WithTensorFlow(_Found):
+    """An importlib that finds TensorFlow Hub, and imports any other module as usual."""
+
+    def import_module(self, name):
+        return self if name == "tensorflow_hub" else importlib.import_module(name)
 
 
 @pytest.fixture
