@@ -9,7 +9,6 @@ from typing import Any
 from textattack_detect._audit import attacking, data, summary
 from textattack_detect._audit.budget import affordable
 from textattack_detect._audit.folder import Folder
-from textattack_detect._benchmark.sources import LabelledText
 from textattack_detect._cache import key_of
 from textattack_detect._console import say
 from textattack_detect._defaults import AUDIT_MINUTES
@@ -21,19 +20,21 @@ from textattack_detect._monitor.calibration_texts import HeldOut
 from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._settings import comma_list
-from textattack_detect._text import Text
+from textattack_detect._text import LabelledText, Text
 
 _TEXTS_PER_FAMILY = 200
-# Of the budget, however long the fit has taken.
+# Each family gets at least this share of the budget, however long the fit has taken.
 _LEAST_SHARE = 0.03
-# Of the guard's texts, the share that is searched for ones to calibrate on.
+# This share of the guard's texts is searched for allowed ones to calibrate on.
 _MOST_TRIED = 0.6
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditRequest:
+    """Holds the command's options and data, checked."""
+
     source: str
-    """The data file."""
+    """This is the path of the data file."""
     examples: Examples
     label_map: Mapping[str, str] | None
     guesses_protection: bool
@@ -45,8 +46,8 @@ class Request:
     minutes: float
 
 
-def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
-    """The content of audit.json, but for the advice."""
+def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, Any]:
+    """Fit the guard, run the attacks, and return the content of audit.json without its advice."""
     found = data.for_victim(request.examples, victim, request.label_map, request.seed)
     notes = list(found.notes)
     if request.guesses_protection:
@@ -86,7 +87,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
         monitor = _fitted(victim, others, request, folder)
     folder.note_guard()
     folder.charge("guard")
-    verdicts = attacking.Verdicts(monitor)
+    verdicts = attacking.GuardVerdicts(monitor)
     if not folder.logged(summary.CLEAN):
         say("Scoring clean texts.")
         clean = map(_unattacked, rows[: folder.progress.sizes.clean])
@@ -107,7 +108,7 @@ def audit(victim: Victim, request: Request, folder: Folder) -> dict[str, Any]:
     return summary.findings(about, monitor, request.families, len(targets), folder)
 
 
-def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder) -> Monitor:
+def _fitted(victim: Victim, texts: list[Text], request: AuditRequest, folder: Folder) -> Monitor:
     own = folder.progress.sizes
     calibration = data.allowed(texts[: int(_MOST_TRIED * len(texts))], own.calibration, victim)
     reference = splits.without(texts, calibration)[: own.reference]
@@ -131,8 +132,8 @@ def _fitted(victim: Victim, texts: list[Text], request: Request, folder: Folder)
     return monitor
 
 
-def _allowance(request: Request, number: int, spent: Mapping[str, float]) -> float:
-    """An equal part of what the earlier stages have left."""
+def _allowance(request: AuditRequest, number: int, spent: Mapping[str, float]) -> float:
+    """Return the seconds for family `number`: an equal part of what earlier stages have left."""
     budget, later = 60 * request.minutes, request.families[number:]
     left = budget - sum(seconds for stage, seconds in spent.items() if stage not in later)
     return max(left / len(later), _LEAST_SHARE * budget)
@@ -142,8 +143,11 @@ def _unattacked(row: LabelledText) -> AttackRecord:
     return AttackRecord(original=row.text, perturbed=row.text, outcome="skipped", label=row.label)
 
 
-def _key(victim: Victim, found: data.Data, request: Request) -> str:
-    """A black box has no fingerprint. `Folder.require_same_victim` checks it."""
+def _key(victim: Victim, found: data.Data, request: AuditRequest) -> str:
+    """Return the key of all that decides the results.
+
+    A black box has no weights to put in it, so `Folder.require_same_victim` checks that one.
+    """
     labels = [(found.classes or {}).get(text) for text in found.texts]
     options = [request.detectors.lower(), json.dumps(request.settings), request.fpr, request.seed]
     weights = victim.encoder and victim.encoder.fingerprint()

@@ -1,37 +1,71 @@
-"""A cell is one attack on one task. It is made once, and serves every seed."""
+"""A cell is one attack on one task, made by a recipe or read from a ready log.
 
+Either kind gives a `Sample`, the texts that detectors are measured on. A recipe's cell is made
+once, and serves every seed.
+"""
+
+import contextlib
 import dataclasses
 import functools
+import json
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from textattack_detect._benchmark import entries, stored_attacks
-from textattack_detect._benchmark.corpus import is_short
-from textattack_detect._benchmark.samples import Sample
+from textattack_detect._benchmark import attack_keys, stored_attacks
+from textattack_detect._benchmark.corpus import is_in_half, is_short
 from textattack_detect._benchmark.shards import (
-    Defence,
+    EvadedMonitor,
     JudgingJob,
-    Recipe,
     ShardJob,
     Shards,
     needs_judging,
 )
-from textattack_detect._benchmark.sources import LabelledText, each_name, public_name
+from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
-from textattack_detect._benchmark.task_setup import Setup
-from textattack_detect._cache import key_of
+from textattack_detect._benchmark.task_setup import Setup, new_detector
+from textattack_detect._cache import code_digest, key_of
 from textattack_detect._defaults import RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._io.records import AttackRecord
+from textattack_detect._evaluation.screening import Scorer, Screening
+from textattack_detect._io import storage
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._io.records import AttackRecord, Log
+from textattack_detect._monitor import fitting, registry
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._text import LabelledText, Text, as_text
+from textattack_detect.detectors import Softmax
+from textattack_detect.recipes._runner import AttackSpec
 
-# Raise this when no stored attack may be used any more.
-_RECIPES_VERSION = 1
+
+@dataclass(frozen=True)
+class Sample:
+    """Holds a cell's successful attacks, and the clean texts that they are compared with."""
+
+    clean: list[Text]
+    attacks: list[Text]
+    originals: list[Text]
+    """Each attack has its original here, in the same order."""
+    labels: list[int]
+    facts: dict[str, Any]
+    """These say how the cell was made, and go into the results."""
+    clean_labels: list[int] | None = None
+    unfooled: list[LabelledText] | None = None
+    """These are the other attacked texts, if it is known that the victim withstood the attack."""
+    keeps_meaning: list[bool] | None = None
+    """This holds the judge's mark for each attack."""
+
+    @functools.cached_property
+    def key(self) -> str:
+        return key_of([self.clean, self.attacks, self.originals])
 
 
 class RecipeCell:
+    """Plans, stores and reads the attacks that a recipe makes on a task's test texts."""
+
     def __init__(self, setup: Setup, name: str) -> None:
         self.setup, self.name = setup, name
         self.title = f"{setup.title}/{name}"
@@ -47,33 +81,34 @@ class RecipeCell:
         self._edits = setup.results / "attacks" / f"{name}.jsonl"
 
     @property
-    def recipe(self) -> Recipe:
-        name, located = self.attack.recipe or "", self.setup.located
-        name = located(name) if name.endswith(".py") else name
-        attack = self.attack
-        return Recipe(
-            name,
-            located(attack.settings),
-            attack.query_budget,
-            attack.min_confidence,
-            attack.hub_only,
-            attack.evade_answer,
+    def spec(self) -> AttackSpec:
+        attack, recipe = self.attack, self.attack.recipe or ""
+        is_script = recipe.endswith(".py")
+        return AttackSpec(
+            self.setup.located(recipe) if is_script else recipe,
+            self.setup.located(attack.settings),
+            is_script=is_script,
+            hub_only=attack.hub_only,
+            query_budget=attack.query_budget,
+            min_confidence=attack.min_confidence,
+            evade_answer=attack.evade_answer,
         )
 
     @functools.cached_property
-    def defence(self) -> Defence | None:
+    def evaded(self) -> EvadedMonitor | None:
+        """Return the monitor that the attack must get past, if it has one."""
         setup, name = self.setup, self.attack.evade
         if name is None:
             return None
-        listed = entries.entries_of(setup, {})
+        listed = setup.detectors({})
         if name.lower() not in listed:
             raise unknown("detector of the suite to evade", name, listed)
         entry, fpr = listed[name.lower()], setup.suite.fpr
         seed = setup.seed if self.attack.evade_seed is None else self.attack.evade_seed
-        splits = setup.corpus.splits(fpr, seed)
-        key = key_of([entries.evaded(entry, setup), dataclasses.astuple(splits), fpr])
-        entry = entries.located(entry, setup)
-        return Defence(key, entry, splits, fpr, seed, entries.new_detector(entry).method_version)
+        splits, located = setup.corpus.splits(fpr, seed), setup.located_detector(entry)
+        kind, settings = registry.detector_class(located.use), setup.identified(entry.settings)
+        key = attack_keys.evaded_key(entry.use, kind, settings, splits, fpr)
+        return EvadedMonitor(key, located, splits, fpr, seed, new_detector(located).method_version)
 
     @functools.cached_property
     def shards(self) -> Shards:
@@ -90,6 +125,10 @@ class RecipeCell:
         return shards
 
     def _stored(self) -> list[AttackRecord]:
+        """Return the rows of the published file if they are this cell's.
+
+        A file with another key is refused, unless the work folder still has its shards.
+        """
         with stored_attacks.opened(self._edits) as (header, rows):
             # Earlier releases did not count a script's files in its key.
             keys = self._key, self._key_for(self.setup.outputs_key)
@@ -117,7 +156,7 @@ class RecipeCell:
         return not self._judge or (self.is_done() and not self.judging_jobs())
 
     def judging_jobs(self) -> dict[int, JudgingJob]:
-        """By shard."""
+        """Return, by shard, a job for the successes that the judge has not marked."""
         if self._judge is None:
             return {}
         judge = self.setup.located(self._judge)
@@ -132,14 +171,15 @@ class RecipeCell:
         return ShardJob(
             self.shards.path(number),
             self.setup.victim_name,
-            self.recipe,
+            self.spec,
             {index: self.pool[index] for index in rows},
             self.setup.seed,
-            self.defence,
+            self.evaded,
         )
 
     @functools.cached_property
     def order(self) -> list[int]:
+        """Return the pool's places in the order in which they are attacked."""
         if not self.attack.unsure_first:
             return list(range(len(self.pool)))
         confidences = self.setup.probabilities([row.text for row in self.pool]).max(axis=1)
@@ -148,6 +188,7 @@ class RecipeCell:
         return list(dict.fromkeys([*(r.index or 0 for r in self.shards.finished()), *unsure]))
 
     def publish(self) -> None:
+        """Write the finished rows to the cell's file among the results."""
         task, attack = self.setup.task, self.attack
         records, stopped = self.shards.cell()
         test = task.test.model_dump(exclude_defaults=True)
@@ -160,7 +201,7 @@ class RecipeCell:
             "settings": each_name(attack.settings, public_name),
             "min_confidence": attack.min_confidence,
             "evade": attack.evade,
-            **self._evasion,
+            **self.attack.evasion,
             "data": test | {"file": public_name(task.test.file or "") or None},
             "rows": len(records),  # The file holds whole shards, and so may go on past these.
             "stopped_by": self.is_done() and stopped,
@@ -189,9 +230,9 @@ class RecipeCell:
         }
         if self.attack.min_confidence or self.attack.evade:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
-        facts |= self._evasion
+        facts |= self.attack.evasion
         methods = {record.run.get(stored_attacks.EVADED_METHOD, 1) for record in records}
-        if self.defence and methods != {self.defence.method_version}:
+        if self.evaded and methods != {self.evaded.method_version}:
             facts["evaded_earlier_method"] = True
         method = RECIPE_METHODS.get((self.attack.recipe or "").lower(), 1)
         if any(record.run.get(stored_attacks.METHOD, 1) != method for record in records):
@@ -222,13 +263,11 @@ class RecipeCell:
             [record.run[stored_attacks.KEEPS_MEANING] for record in won] if self._judge else None,
         )
 
-    @property
-    def _evasion(self) -> dict[str, Any]:
-        """The settings of `evade` that are given."""
-        return self.attack.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
-
     def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
-        """A victim that is tuned on another processor, or is a script, may have changed."""
+        """Return the records whose two predictions the victim still gives.
+
+        A victim that is tuned on another processor, or is a script, may have changed.
+        """
         if not records:
             return []
         texts = [text for record in records for text in (record.original, record.perturbed)]
@@ -245,7 +284,7 @@ class RecipeCell:
 
     @functools.cached_property
     def _made_for(self) -> str | None:
-        """For a victim that the suite tunes, the key by how it is made and not by its weights."""
+        """Return the key by how a tuned victim is made and not by its weights, or else None."""
         task = self.setup.task
         if not task.victim.startswith(TUNED):
             return None
@@ -253,12 +292,57 @@ class RecipeCell:
 
     def _key_for(self, victim: Any) -> str:
         attack, setup = self.attack, self.setup
-        recipe = setup.identified([attack.recipe, attack.settings, attack.query_budget])
-        order = [self.pool, attack.unsure_first, setup.seed]
-        more: list[Any] = [
-            attack.min_confidence,
-            self.defence and self.defence.key,
-            attack.hub_only,
-        ]
-        more.append(self._evasion)
-        return key_of([_RECIPES_VERSION, victim, recipe, order, *filter(None, more)])
+        evaded = self.evaded.key if self.evaded else None
+        return attack_keys.cell_key(victim, attack, setup.identified, self.pool, setup.seed, evaded)
+
+
+def log_sample(setup: Setup, name: str) -> Sample:
+    """Return the logged attacks that fool this victim, with the log's originals as clean texts."""
+    attack = setup.task.attacks[name]
+    max_words = attack.max_words or setup.task.max_words
+    log = Log()
+    short = (record for record in setup.logs[name] if is_short(record.original, max_words))
+    log.extend(record for record in short if is_in_half(record.original, attack.half))
+    rows = [(r.original, r.perturbed, r.outcome, r.label, r.original_prediction) for r in log]
+    splits = dataclasses.astuple(setup.splits)
+    key = key_of([setup.victim_key, rows, attack.label_map, splits, code_digest()])
+    path = setup.folders.work / "logs" / f"{key}.json"
+    found = None
+    with contextlib.suppress(OSError, ValueError):
+        found = json.loads(path.read_bytes())
+    if found is None:
+        found = _screened(setup, name, log)
+        storage.write_whole(path, json.dumps(found))
+    clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
+    if not clean and setup.corpus.classes.protected:  # The log holds only texts to be blocked.
+        texts = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
+        clean = setup.allowed(list(texts)[: setup.task.clean_size])
+    facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
+    return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
+
+
+def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
+    """Check a log against the victim as `evaluate` does, and return what is left, as JSON."""
+    label_map = setup.task.attacks[name].label_map
+    baseline = fitting.fit(
+        setup.victim(), {"softmax": Softmax()}, setup.splits, fpr=0.5, seed=setup.seed
+    )
+    scorer = Scorer(Monitor(baseline))
+    found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()
+    originals = [case.original for case in found.attacks]
+    return {
+        "texts": [
+            [case.text for case in found.originals],
+            [case.text for case in found.attacks],
+            originals,
+        ],
+        "labels": [
+            setup.corpus.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)
+        ],
+        "facts": {
+            "rows": found.rows,
+            "origin": found.origin,
+            "left_out": {reason: count for reason, count in found.left_out.items() if count},
+            "notes": found.notes,
+        },
+    }

@@ -1,18 +1,14 @@
-"""Attack a cell's texts in shards, mark the attacks that keep the meaning, and store both."""
+"""The files of a cell's shards, and the jobs that attack a shard and judge its successes."""
 
 import dataclasses
 import itertools
 import json
-import runpy
-import time
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._benchmark.entries import new_detector
-from textattack_detect._benchmark.sources import LabelledText, public_name
+from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.stored_attacks import (
     EVADED_METHOD,
     JUDGE,
@@ -20,27 +16,29 @@ from textattack_detect._benchmark.stored_attacks import (
     METHOD,
     STAND_INS,
 )
-from textattack_detect._benchmark.suite import Entry
+from textattack_detect._benchmark.suite import DetectorSpec
+from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
-from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import records, storage
-from textattack_detect._io.records import AttackRecord, error_record, record_of
+from textattack_detect._io.records import AttackRecord
 from textattack_detect._language.meaning import Judge
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.splits import Splits
-from textattack_detect._text import fields
+from textattack_detect._plugin.install import install
+from textattack_detect._text import LabelledText
+from textattack_detect.recipes._runner import AttackSpec, attack_row
 
-# The host's constraints find a pair's parts by these names.
-_COLUMNS = {1: ("text",), 2: ("premise", "hypothesis")}
-
-FLAG = "the suite's `judge`"
+JUDGE_FLAG = "the suite's `judge`"
 
 
 class Shards:
-    """Shard n holds rows `n * size` onwards. The cell is the shortest run of rows that suffices."""
+    """Reads a cell's shard files. Shard n holds the rows from `n * size` on.
+
+    The cell is the shortest run of rows that reaches the wanted successes or the time limit.
+    """
 
     def __init__(
         self, folder: Path, rows: int, size: int, successes: int | None, minutes: float | None
@@ -59,16 +57,16 @@ class Shards:
         return self.folder / f"{places[0]:06}-{places[-1]:06}.jsonl"
 
     def missing(self) -> Iterator[int]:
-        """The shards that may still be needed, given all that are finished when each is drawn."""
+        """Yield the shards that may still be needed, given those finished when each is drawn."""
         return (number for number in self._needed() if self._records(number) is None)
 
     def finished(self) -> list[AttackRecord]:
-        """Every row of the needed shards, up to the first gap."""
+        """Return every row of the needed shards, up to the first gap."""
         shards = itertools.takewhile(bool, map(self._records, self._needed()))
         return [record for found in shards for record in found or ()]
 
     def cell(self) -> tuple[list[AttackRecord], str]:
-        """The rows that count, and what ended them: "successes", "time" or "texts"."""
+        """Return the rows that count, and what ended them: "successes", "time" or "texts"."""
         rows, successes, seconds = self.finished(), 0, 0.0
         for count, record in enumerate(rows, 1):
             successes += record.outcome == "successful"
@@ -78,12 +76,12 @@ class Shards:
         return rows, "texts"
 
     def counted(self) -> dict[int, list[AttackRecord]]:
-        """By number, the shards that hold rows of the cell."""
+        """Return, by number, the shards that hold rows of the cell."""
         count = -(-len(self.cell()[0]) // self._size)
         return {number: self._records(number) or [] for number in range(count)}
 
     def forget(self, number: int) -> None:
-        """For a shard that has been written again."""
+        """Drop what was read of a shard, since it has been written again."""
         self._read.pop(number, None)
 
     def adopt(self, rows: Sequence[AttackRecord]) -> None:
@@ -94,7 +92,7 @@ class Shards:
                 write(self.path(number), [rows[place] for place in places])
 
     def _needed(self) -> Iterator[int]:
-        """A shard that is not there yet counts as no success, so none that is needed is missed."""
+        """Yield shard numbers until the finished ones suffice. A missing one adds no success."""
         successes, seconds = 0, 0.0
         uncounted: list[int] = []
         for number in range(-(-self._rows // self._size)):
@@ -112,7 +110,7 @@ class Shards:
             try:
                 lines = self.path(number).read_bytes().splitlines()
                 found = [records.from_object(json.loads(line)) for line in lines]
-            except (OSError, ValueError):  # Not there, or damaged: it is made again.
+            except (OSError, ValueError):  # A missing or damaged shard is made again.
                 return None
             if len(found) != len(self.places(number)):
                 return None
@@ -125,66 +123,11 @@ def write(path: Path, rows: Sequence[AttackRecord]) -> None:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    name: str
-    """Ours, TextAttack's, or a script with a function `attack`, as for --attack-from-file."""
-    settings: dict[str, Any]
-    query_budget: int | None
-    min_confidence: float | None = None
-    hub_only: bool = False
-    evade_answer: bool = False
-
-    def build(self, victim: Victim, monitor: Monitor | None = None) -> Any:
-        """`monitor` is the one to evade."""
-        from textattack_detect._plugin.install import install
-
-        install()
-        from textattack_detect.recipes._goals import aim, require_class_change
-        from textattack_detect.recipes._strict_goals import harder
-        from textattack_detect.recipes._wrapper import freeze
-
-        try:
-            attack = self._built(victim)
-        except DetectError as error:
-            raise DetectError(
-                f"{error} In a suite, options are the attack's `settings` and `hub_only`."
-            ) from error
-        require_class_change(attack)
-        aim(attack.goal_function)
-        freeze(attack)
-        if self.query_budget:
-            attack.goal_function.query_budget = self.query_budget
-        if self.min_confidence or monitor:
-            return harder(
-                attack,
-                min_confidence=self.min_confidence,
-                evade=monitor,
-                evade_answer=self.evade_answer and monitor is not None,
-            )
-        return attack
-
-    def _built(self, victim: Victim) -> Any:
-        from textattack_detect.recipes._runner import build, require_stand_ins
-        from textattack_detect.recipes._wrapper import wrapper_of
-
-        if not self.name.endswith(".py"):
-            return build(self.name, victim, hub_only=self.hub_only, **self.settings)
-        if self.hub_only:
-            require_stand_ins(None)
-        try:
-            return runpy.run_path(self.name)["attack"](wrapper_of(victim), **self.settings)
-        except DetectError:
-            raise
-        except Exception as error:
-            raise DetectError(f"cannot build {self.name} ({first_line(error)}).") from error
-
-
-@dataclass(frozen=True)
-class Defence:
-    """The monitor that an attack evades: one row of the leaderboard, fitted under some seed."""
+class EvadedMonitor:
+    """Describes the monitor that an attack evades: one of the suite's detectors, and its fit."""
 
     key: str
-    entry: Entry
+    entry: DetectorSpec
     splits: Splits
     fpr: float
     seed: int
@@ -198,66 +141,60 @@ class Defence:
 
 @dataclass(frozen=True)
 class ShardJob:
+    """Attacks the rows of one shard, and writes their records."""
+
     path: Path
     victim: VictimName
-    recipe: Recipe
+    spec: AttackSpec
     rows: dict[int, LabelledText]
-    """By their place in the attack's pool."""
+    """The keys are places in the cell's pool."""
     seed: int
-    defence: Defence | None = None
+    evaded: EvadedMonitor | None = None
 
     def __call__(self) -> None:
         from textattack_detect.recipes._base import provenance_of
 
         key = [
             repr(self.victim),
-            dataclasses.asdict(self.recipe),
-            self.defence and self.defence.key,
+            dataclasses.asdict(self.spec),
+            self.evaded and self.evaded.key,
         ]
         attack = kept(json.dumps(key), self._attack)
         provenance = provenance_of(attack)
         noted = {key: provenance[key] for key in provenance.keys() & {METHOD, STAND_INS}}
-        noted |= {EVADED_METHOD: self.defence.method_version} if self.defence else {}
-        records = (attacked(attack, *item, self.seed) for item in self.rows.items())
+        noted |= {EVADED_METHOD: self.evaded.method_version} if self.evaded else {}
+        records = (attack_row(attack, row, self.seed, index) for index, row in self.rows.items())
         write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 
     def _attack(self) -> Any:
         victim = self.victim.load()
-        monitor = self.defence.monitor(victim) if self.defence else None
-        return self.recipe.build(victim, monitor)
+        monitor = self.evaded.monitor(victim) if self.evaded else None
+        return suite_attack(self.spec, victim, monitor)
 
 
-def attacked(attack: Any, index: int, row: LabelledText, seed: int) -> AttackRecord:
-    from textattack_detect.recipes._base import seed_for
-
-    parts = fields(row.text)
-    seed_for(row.text, seed)
-    attack.clear_cache()
-    start = time.perf_counter()
-    try:
-        example = OrderedDict(zip(_COLUMNS[len(parts)], parts, strict=True))
-        record = record_of(attack.attack(example, row.label))
-    except Exception as error:
-        record = error_record(row.text, row.label, error)
-    return dataclasses.replace(
-        record, index=index, run={"seconds": round(time.perf_counter() - start, 2)}
-    )
+def suite_attack(spec: AttackSpec, victim: Victim, evade: Monitor | None = None) -> Any:
+    """Build a suite's attack. A message that names flags also says what a suite calls them."""
+    install()
+    advice = "In a suite, options are the attack's `settings` and `hub_only`."
+    return spec.build(victim, evade, explain=lambda error: f"{error} {advice}")
 
 
 @dataclass(frozen=True)
 class JudgingJob:
+    """Writes a shard again, with a mark on each success that says if it keeps the meaning."""
+
     path: Path
     judge: str
     records: list[AttackRecord]
 
     def __call__(self) -> None:
-        judge = kept((JUDGE, self.judge), lambda: Judge(self.judge, FLAG))
+        judge = kept((JUDGE, self.judge), lambda: Judge(self.judge, JUDGE_FLAG))
 
         def judged(record: AttackRecord) -> AttackRecord:
             if not needs_judging(record, self.judge):
                 return record
-            verdict = judge.keeps_meaning(record.original, record.perturbed)
-            marks = {JUDGE: public_name(self.judge), KEEPS_MEANING: verdict}
+            keeps = judge.keeps_meaning(record.original, record.perturbed)
+            marks = {JUDGE: public_name(self.judge), KEEPS_MEANING: keeps}
             return dataclasses.replace(record, run={**record.run, **marks})
 
         write(self.path, list(map(judged, self.records)))

@@ -1,21 +1,20 @@
-"""The texts, models and files that a suite names: where they are, and what identifies them."""
+"""The texts, models and files that a suite names: where they are, and how results name them."""
 
 import contextlib
 import functools
-import hashlib
 import platform
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from textattack_detect._benchmark.suite import TUNED, Source
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.datasets import Examples, read_examples
 from textattack_detect._io.lines import DataFile
 from textattack_detect._io.storage import expanded
-from textattack_detect._text import Text, as_text
+from textattack_detect._text import as_text
 
 
 def each_name(value: Any, change: Callable[[str], Any]) -> Any:
@@ -33,33 +32,21 @@ def each_name(value: Any, change: Callable[[str], Any]) -> Any:
 
 
 def exists(path: Path) -> bool:
-    """A setting may be any text, also one too long for a file's name."""
+    """Tell whether a path exists. A setting may be any text, even one too long for a file name."""
     with contextlib.suppress(OSError):
         return path.exists()
     return False
 
 
-def identity(name: str) -> str:
-    """A hash of a local file's or folder's content, the same on every machine; else the name."""
-    summary, path = hashlib.sha256(), Path(name)
-    if not (path.is_absolute() and exists(path)):
-        return name
-    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-        if file.is_file():
-            with file.open("rb") as content:
-                summary.update(hashlib.file_digest(content, "sha256").digest())
-    return summary.hexdigest()
-
-
 def public_name(name: str) -> str:
-    """Results get published, so they show no folder. A tuned model gets its name back."""
+    """Return a name without its folders, as results get published. A tuned model gets its @name."""
     if not Path(name).is_absolute():
         return name
     return re.sub(r"^(.*)-[0-9a-f]{32}$", rf"{TUNED}\1", Path(name).name)
 
 
 def machine() -> str:
-    """What times were measured on."""
+    """Describe the processor that times are measured on."""
     import torch
 
     if torch.cuda.is_available():
@@ -67,13 +54,10 @@ def machine() -> str:
     return f"one {platform.machine()} thread, {torch.backends.cpu.get_cpu_capability()}"
 
 
-class LabelledText(NamedTuple):
-    text: Text
-    label: int
-
-
 @dataclass(frozen=True)
 class Folders:
+    """Holds the folders of a run: the suite file's, --data, --work and the suite's results."""
+
     suite: Path
     data: Path | None
     work: Path
@@ -83,7 +67,7 @@ class Folders:
         return (self.data or self.suite) / expanded(name)
 
     def resource(self, name: str) -> str:
-        """A file or folder beside the suite or in the data folder; otherwise the name as it is."""
+        """Return the path of a name beside the suite or in the data folder, or else the name."""
         given = expanded(name) if name.startswith("~/") else name
         paths = (folder / given for folder in (self.suite, self.data) if folder and name)
         return str(next((path.resolve() for path in paths if exists(path)), name))

@@ -18,9 +18,9 @@ from textattack_detect._io.storage import expanded
 VERSION = 1
 BUILT_IN = Path(__file__).parents[1] / "_resources" / "suites"
 TUNED = "@"
-"""Starts the name of a model that the task fine-tunes."""
+"""This starts the name of a model that the task fine-tunes."""
 TF_IDF = "tf-idf"
-"""As a model's `base`: logistic regression on TF-IDF weights of words."""
+"""As a model's `base`, this means logistic regression on TF-IDF weights of words."""
 
 _MAX_BYTES = 1_000_000
 _Item = TypeVar("_Item")
@@ -31,7 +31,7 @@ _Name = Annotated[str, Field(min_length=1)]
 
 
 def _by_name(table: Any) -> Any:
-    """These names become file names, on systems that ignore case too."""
+    """Check a table's names and put them in lower case, since they become file names."""
     if not isinstance(table, Mapping):
         return table
     for name in table:
@@ -43,8 +43,8 @@ def _by_name(table: Any) -> Any:
     return named
 
 
-def _rows(value: Any) -> Any:
-    """A list of names, or a table from a row's name to its settings."""
+def _detector_tables(value: Any) -> Any:
+    """Turn a list of detectors, or a table of their settings, into the form of `DetectorSpec`."""
     if isinstance(value, str | list):
         uses = _settings.comma_list(value) if isinstance(value, str) else map(str, value)
         value = {entry_name(use): {"use": use} for use in uses}
@@ -64,7 +64,9 @@ def _rows(value: Any) -> Any:
 _Named = Annotated[dict[str, _Item], pydantic.BeforeValidator(_by_name)]
 
 
-class _Table(pydantic.BaseModel, frozen=True):
+class _Section(pydantic.BaseModel, frozen=True):
+    """Reads a table of the TOML file, whose keys and values may be spelt as users type them."""
+
     @pydantic.model_validator(mode="before")
     @classmethod
     def _as_typed(cls, table: Any) -> Any:
@@ -74,8 +76,8 @@ class _Table(pydantic.BaseModel, frozen=True):
         return {k: _settings.as_typed(cls.model_fields[k].annotation, v) for k, v in values.items()}
 
 
-class Source(_Table, frozen=True):
-    """Labelled texts. With both `hub` and `file`, the file is read only under `--data`."""
+class Source(_Section, frozen=True):
+    """Names labelled texts. With both `hub` and `file`, the file is read only under `--data`."""
 
     file: str | None = None
     hub: str | None = None
@@ -100,7 +102,9 @@ _Source = Annotated[
 ]
 
 
-class Tuning(_Table, frozen=True):
+class Tuning(_Section, frozen=True):
+    """Says how one of a task's `models` is fine-tuned."""
+
     base: _Name
     epochs: _Count = 3
     batch: _Count = 32
@@ -111,7 +115,9 @@ class Tuning(_Table, frozen=True):
     seed: _Seed = 0
 
 
-class Attack(_Table, frozen=True):
+class Attack(_Section, frozen=True):
+    """Describes a cell: a recipe to run, or a ready log."""
+
     recipe: str | None = None
     settings: dict[str, Any] = {}
     hub_only: bool = False
@@ -131,6 +137,11 @@ class Attack(_Table, frozen=True):
     half: _Half | None = None
     max_words: _Count | None = None
 
+    @property
+    def evasion(self) -> dict[str, Any]:
+        """Return those of the settings that go with `evade` that are given."""
+        return self.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
+
     @pydantic.model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if bool(self.recipe) == bool(self.log):
@@ -147,8 +158,8 @@ class Attack(_Table, frozen=True):
         return self
 
 
-class Noisy(_Table, frozen=True):
-    """Honest texts with real mistakes, in a column `text`, and each one `corrected`."""
+class Noisy(_Section, frozen=True):
+    """Names honest texts with real mistakes, in a column `text`, and each one `corrected`."""
 
     file: _Name
     encoding: str | None = None
@@ -158,17 +169,17 @@ class Noisy(_Table, frozen=True):
     optional: bool = False
 
 
-class Entry(_Table, frozen=True):
-    """A row of the leaderboard: a detector's name or FILE.py:Class, with its settings."""
+class DetectorSpec(_Section, frozen=True):
+    """Gives a row of the leaderboard: a detector's name or FILE.py:Class, with its settings."""
 
     use: str
     settings: dict[str, Any] = {}
 
 
-_Entries = Annotated[dict[str, Entry], pydantic.BeforeValidator(_rows)]
+_DetectorSpecs = Annotated[dict[str, DetectorSpec], pydantic.BeforeValidator(_detector_tables)]
 
 
-class Task(_Table, frozen=True):
+class Task(_Section, frozen=True):
     victim: _Name
     protect: Any = None
     head: Any = None
@@ -189,7 +200,7 @@ class Task(_Table, frozen=True):
     transfer: tuple[str, ...] = ()
     models: _Named[Tuning] = {}
     attacks: Annotated[_Named[Attack], Field(min_length=1)]
-    detectors: _Entries = {}
+    detectors: _DetectorSpecs = {}
 
     @property
     def stated(self) -> Head:
@@ -203,7 +214,7 @@ class Task(_Table, frozen=True):
         return self
 
 
-class Suite(_Table, frozen=True):
+class Suite(_Section, frozen=True):
     version: _Count = VERSION
     about: str = ""
     seeds: Annotated[tuple[_Seed, ...], Field(min_length=1)] = (0,)
@@ -213,12 +224,12 @@ class Suite(_Table, frozen=True):
     judge: _Name | None = None
     ablation: bool = False
     repair: bool = False
-    detectors: _Entries = {}
+    detectors: _DetectorSpecs = {}
     tasks: Annotated[_Named[Task], Field(min_length=1)]
 
 
 def locate(name: str) -> Path:
-    """The file of a built-in suite, or the user's own."""
+    """Return the file of a built-in suite, or the user's own."""
     built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
     if name.lower() in built_in:
         return built_in[name.lower()]

@@ -1,34 +1,46 @@
-"""One task under one seed: its texts, its models, and where its files go.
+"""One task under one seed: its texts, its models, its detectors, and where its files go.
 
 The suite's first seed draws the texts. The others vary only the fits.
 """
 
 import functools
+import inspect
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._benchmark import victims
+from textattack_detect._benchmark import attack_keys, victims
 from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
-from textattack_detect._benchmark.sources import Folders, each_name, identity
-from textattack_detect._benchmark.suite import TF_IDF, TUNED, Noisy, Suite, Task, Tuning
-from textattack_detect._benchmark.tuning import TuningJob
-from textattack_detect._benchmark.victims import TfIdfJob
-from textattack_detect._cache import key_of
+from textattack_detect._benchmark.sources import Folders, each_name
+from textattack_detect._benchmark.suite import (
+    TF_IDF,
+    TUNED,
+    DetectorSpec,
+    Noisy,
+    Suite,
+    Task,
+    Tuning,
+)
+from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
+from textattack_detect._cache import key_of, source_digest
 from textattack_detect._console import notice
-from textattack_detect._errors import unknown
+from textattack_detect._errors import DetectError, unknown
+from textattack_detect._evaluation.scored_texts import BASELINE
 from textattack_detect._heads import UNSTATED, Head
-from textattack_detect._io import storage
+from textattack_detect._io import scripts, storage
 from textattack_detect._io.lines import DataFile
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import Log, for_victim_of
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import registry
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._text import Text
+from textattack_detect.detectors._base import Detector
 
 
 class Setup:
@@ -52,14 +64,14 @@ class Setup:
         self.tunings = {key: self._tuning_job(key, item) for key, item in self.task.models.items()}
 
     def untuned(self, value: Any) -> list[TuningJob]:
-        """The models that these settings name, and that are not there yet."""
+        """Return a job for each model that these settings name and that is not tuned yet."""
         names: list[str] = []
         each_name(value, names.append)
         jobs = filter(None, map(self._job_of, dict.fromkeys(names)))
         return [job for job in jobs if not job.folder.is_dir()]
 
     def located(self, value: Any) -> Any:
-        """Settings with their files and models as paths. Until it is tuned, a model is its base."""
+        """Return settings with their files and models as paths. An untuned model is its base."""
 
         def locate(name: str) -> str:
             if (job := self._job_of(name)) is None:
@@ -69,23 +81,62 @@ class Setup:
         return each_name(value, locate)
 
     def identified(self, value: Any) -> Any:
-        """Settings as part of a key. A tuned model goes by how it is made, so need not be here."""
+        """Return settings as part of a key. A tuned model goes by how it is made."""
 
         def identify(name: str) -> str:
-            job = self._job_of(name)
-            return identity(self.folders.resource(name)) if job is None else job.folder.name
+            if (job := self._job_of(name)) is None:
+                return attack_keys.content_key(self.folders.resource(name))
+            return job.folder.name
 
         return each_name(value, identify)
+
+    def detectors(self, chosen: dict[str, DetectorSpec]) -> dict[str, DetectorSpec]:
+        """Return the suite's and the task's detectors. `chosen` picks among them or adds others."""
+        listed = self.suite.detectors | self.task.detectors
+        if "all" in listed:
+            listed = {
+                name: DetectorSpec(use=name) for name in registry.built_in_for(self.has_layers)
+            } | listed
+            del listed["all"]
+        # Every ranking shows the baseline.
+        baseline = {BASELINE: listed.get(BASELINE, DetectorSpec(use=BASELINE))}
+        if not chosen:
+            return listed | baseline if listed else {}
+        of_other_tasks = {name for task in self.suite.tasks.values() for name in task.detectors}
+        entries = dict(listed) if "all" in chosen else {}
+        for name, entry in chosen.items():
+            if name in listed and entry.use.lower() == name:
+                entries[name] = listed[name]
+            elif name in listed:
+                raise DetectError(
+                    f"the suite has a detector {name!r}; give yours another class name."
+                )
+            elif name != "all" and name not in of_other_tasks:
+                entries[name] = entry
+        return entries | baseline
+
+    def located_detector(self, entry: DetectorSpec) -> DetectorSpec:
+        """Return the detector with its file, and those in its settings, as paths."""
+        file, colon, name = entry.use.rpartition(":")
+        use = self.folders.resource(file) + colon + name
+        return DetectorSpec(use=use, settings=self.located(entry.settings))
+
+    def identified_detector(self, entry: DetectorSpec) -> list[Any]:
+        """Return the detector as part of a result's key. A built-in one goes by its version."""
+        kind = registry.detector_class(self.located_detector(entry).use)
+        is_built_in = kind in registry.BUILT_IN.values()
+        files = [] if is_built_in else scripts.own_modules(Path(inspect.getfile(kind)))
+        return [entry.use.rpartition(":")[2], self.identified(entry.settings), source_digest(files)]
 
     def is_ready(self, name: str) -> bool:
         return (job := self._job_of(name)) is None or job.folder.is_dir()
 
     def classifier(self, name: str, flag: str, head: Head = UNSTATED) -> Victim:
-        """Before tuning, a stand-in with an untrained head, which serves only the checks."""
+        """Load a model. Until it is tuned it has a new head, which serves only the checks."""
         job = self._job_of(name)
         if job is None or job.folder.is_dir():
             return victims.VictimName(self.located(name), head).load(flag)
-        return job.stand_in(head)
+        return job.untuned_victim(head)
 
     def victim(self) -> Victim:
         if self.is_ready(self.task.victim):
@@ -105,22 +156,15 @@ class Setup:
     @functools.cached_property
     def victim_key(self) -> str:
         files = self.victim().files if self.victim_name.is_script else None
-        return key_of([self.outputs_key, files]) if files else self.outputs_key
+        return attack_keys.victim_key(self.outputs_key, files)
 
     @functools.cached_property
     def outputs_key(self) -> str:
-        """By its weights, or its outputs on clean text. An edit to a script may change neither."""
         assert self.is_ready(self.task.victim)
-        victim = self.victim()
-        known_by: list[Any] = [victim.encoder.fingerprint()] if victim.encoder else []
-        if victim.black_box is not None:
-            known_by.append(victim.probabilities(self.splits.calibration).round(5).tolist())
-        if victim.protects or victim.classes.head.threshold:
-            known_by.append(victim.classes.head.model_dump())
-        return str(known_by[0]) if victim.encoder and not known_by[1:] else key_of(known_by)
+        return attack_keys.outputs_key(self.victim(), self.splits.calibration)
 
     def allowed(self, texts: Sequence[Text]) -> list[Text]:
-        """With protected classes, false alarms are counted among the texts that pass the victim."""
+        """Return the texts that the victim does not block. False alarms are counted among these."""
         if not (texts and (protected := self.corpus.classes.protected)):
             return list(texts)
         blocked = np.isin(self.probabilities(texts).argmax(axis=1), protected)
@@ -132,7 +176,7 @@ class Setup:
 
     @functools.cached_property
     def controls(self) -> dict[str, list[Text]]:
-        """By kind. One that has no texts is left out."""
+        """Return the control texts by kind. A kind that has no texts is left out."""
         return self._made_controls() | {
             kind: texts
             for name, noisy in self.task.noisy.items()
@@ -142,7 +186,7 @@ class Setup:
         }
 
     def _noisy_controls(self, name: str, noisy: Noisy) -> dict[str, list[Text]]:
-        """A pair counts only if the victim allows both of its forms."""
+        """Return the texts as written and as corrected, where the victim allows both forms."""
         file = DataFile(self.folders.data_file(noisy.file), noisy.encoding, noisy.sheet)
         pairs = noisy_pairs(file, noisy.half)[: noisy.size]
         require_width([text for text, _ in pairs], self.splits.fit[0], noisy.file, "the reference")
@@ -171,15 +215,17 @@ class Setup:
     def _tuning_job(self, name: str, tuning: Tuning) -> TuningJob:
         tuning = tuning.model_copy(update={"base": self.folders.resource(tuning.base)})
         rows = self.corpus.training_rows()[: tuning.examples]
-        unset = set() if tuning.layers else {"layers"}
-        made_by = tuning.model_dump(exclude=unset) | {"base": identity(tuning.base)}
         classes = self.corpus.classes.names, self.corpus.classes.count
-        folder = self.folders.work / "models" / key_of([made_by, rows, classes])
+        key = attack_keys.tuning_key(tuning, rows, classes)
         kind = TfIdfJob if tuning.base.lower() == TF_IDF else TuningJob
-        return kind(folder.with_name(f"{name}-{folder.name}"), tuning, rows, *classes)
+        return kind(self.folders.work / "models" / f"{name}-{key}", tuning, rows, *classes)
 
     def _is_left_out(self, name: str, file: str, optional: bool) -> bool:
         left_out = optional and not self.folders.data_file(file).exists()
         if left_out:
             notice(f"{self.title}/{name} is left out: it needs {file} in the --data folder.")
         return left_out
+
+
+def new_detector(entry: DetectorSpec) -> Detector:
+    return registry.configured(registry.new(registry.detector_class(entry.use)), entry.settings)

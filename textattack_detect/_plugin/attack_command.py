@@ -23,77 +23,37 @@ from textattack_detect._io.outputs import (
 )
 from textattack_detect._io.storage import expanded, is_device
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin import checkpoints, dataset, loggers
+from textattack_detect._plugin import dataset, loggers, resuming
 from textattack_detect._plugin.attachment import locked, running, watch
-from textattack_detect._plugin.attack_setup import attack_of, recipe_settings, victim_of
-from textattack_detect._plugin.attempt import Attempt, Failure
+from textattack_detect._plugin.attack_loop import AttackStep, Failure, can_fork, worker_count
+from textattack_detect._plugin.attack_setup import attack_of, attack_spec, victim_of
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.loggers import DetectLogManager
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
-from textattack_detect._plugin.parallel import can_fork, worker_count
 from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._text import fields
 from textattack_detect.recipes._goals import require_class_change
-from textattack_detect.recipes._low_precision import require_quickness, with_quick_victim
 from textattack_detect.recipes._stock import require_sentence_encoder
-from textattack_detect.recipes._strict_goals import check_confidence, harder, require_plain
-from textattack_detect.recipes._wrapper import freeze, wrapper_of
-
-
-def attack_typed(
-    attack: Any, monitor: Monitor | None, columns: Sequence[str], names: Sequence[str] | None
-) -> None:
-    """The victim's answer to a text counts as its label. `names` are those of the classes."""
-    console = AttackLogManager(None)
-    console.enable_stdout()
-    manager = DetectLogManager(console, monitor, None, {}, None, lambda: lambda _: None)
-    print(attack, "\n")
-    for typed in _typed(columns):
-        example = AttackedText(typed, {"label_names": names} if names else {})
-        result = Attempt(attack)(example, attack.goal_function.get_output(example))
-        if isinstance(result, Failure):
-            notice(f"the attack ended with {result.record.error}.")
-        else:
-            manager.log_result(result)
-
-
-def _typed(columns: Sequence[str]) -> Iterator[OrderedDict[str, str]]:
-    """Until the user types q, or the input ends."""
-    parts: OrderedDict[str, str] = OrderedDict()
-    for column in itertools.cycle(columns):
-        wanted = f"the {column}" if len(columns) > 1 else "a sentence"
-        text = ""
-        while not text.strip():
-            print(f'Enter {wanted} to attack or "q" to quit:', flush=True)
-            try:
-                text = input()
-            except EOFError:
-                return
-        if text == "q":
-            return
-        parts[column] = text
-        if len(parts) == len(columns):
-            yield parts
-            parts = OrderedDict()
+from textattack_detect.recipes._strict_goals import check_confidence
 
 
 def run_attack(stock: dict[str, Any], options: Options) -> None:
-    """The cheap checks come first, then the loading, and the fitting last."""
+    """Run the command. The cheap checks come first, then the loading, and the fitting last."""
     try:
         arguments = textattack.CommandLineAttackArgs(**stock)
     except AssertionError as error:
         raise DetectError(str(error)) from None
-    options = checkpoints.with_log(stock, options)
+    options = resuming.with_log(stock, options)
     if options.log_to_jsonl is not None:
         options = dataclasses.replace(options, log_to_jsonl=str(expanded(options.log_to_jsonl)))
     _check_combination(arguments, options)
-    with locked(_checked_logs(arguments, options)), checkpoints.noting(stock, options):
+    with locked(_checked_logs(arguments, options)), resuming.noting_command(stock, options):
         _run(arguments, options)
 
 
 def _run(arguments: Any, options: Options) -> None:
-    settings = recipe_settings(arguments.attack_recipe, options)
+    spec = attack_spec(arguments, options)
     plan = MonitorPlan(options)
     if arguments.interactive and plan.needs_data and not dataset.names_data(arguments):
         raise DetectError(
@@ -103,13 +63,10 @@ def _run(arguments: Any, options: Options) -> None:
     data = AttackData(arguments, options) if plan.needs_data or not arguments.interactive else None
 
     victim = victim_of(arguments, plan.head)
-    attack = attack_of(arguments, wrapper_of(victim), options.hub_only, settings)
+    attack = attack_of(arguments, spec, victim)
     if options.detector or options.monitor:
         require_class_change(attack)
-    if options.min_confidence or options.evade:
-        require_plain(attack)
-    if options.quick_victim:
-        require_quickness(attack.goal_function.model)
+    spec.check(attack, evades=options.evade)
     if data is None or arguments.interactive:
         names = victim.classes.names if data is None else data.for_victim(victim).label_names
         monitor = plan.for_typed_text(victim, data)
@@ -119,12 +76,13 @@ def _run(arguments: Any, options: Options) -> None:
         else:
             is_pair = monitor is not None and len(fields(monitor.probe)) == 2
             columns = ["premise", "hypothesis"] if is_pair else ["text"]
-        attack_typed(_final(attack, options, monitor), monitor, columns, names)
+        attack = spec.finish(attack, monitor if options.evade else None)
+        _attack_typed(attack, monitor, columns, names)
         return
     attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
     monitor = plan.monitor(victim, attacker, data)
     _introduce(monitor, arguments)
-    attacker.attack = _final(attack, options, monitor)
+    attacker.attack = spec.finish(attack, monitor if options.evade else None)
     source = {
         "recipe": arguments.attack_recipe or arguments.attack_from_file or arguments.search_method,
         "data": data.description,
@@ -149,20 +107,6 @@ def _introduce(monitor: Monitor | None, arguments: Any) -> None:
         print(*monitor_lines(monitor.describe()), "", sep="\n", file=sys.stderr)
 
 
-def _final(attack: Any, options: Options, monitor: Monitor | None) -> Any:
-    """With the goal and the victim that the options ask for."""
-    freeze(attack)
-    if options.min_confidence or options.evade:
-        evade = monitor if options.evade else None
-        attack = harder(
-            attack,
-            min_confidence=options.min_confidence,
-            evade=evade,
-            evade_answer=options.evade_answer,
-        )
-    return with_quick_victim(attack) if options.quick_victim else attack
-
-
 def _check_combination(arguments: Any, options: Options) -> None:
     check_confidence(options.min_confidence)
     if options.evade and not (options.detector or options.monitor):
@@ -185,7 +129,7 @@ def _check_combination(arguments: Any, options: Options) -> None:
 
 
 def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
-    """The files that are written while the attack runs."""
+    """Return the files that are written while the attack runs, having checked that they can be."""
     if options.log_to_jsonl is not None:
         require_writable(Path(options.log_to_jsonl), "--log-to-jsonl")
     if options.detector_report is not None:
@@ -197,3 +141,40 @@ def _checked_logs(arguments: Any, options: Options) -> list[str | None]:
     inputs = [options.detector_reference, options.detector_calibration, *options.detector_attacks]
     require_apart(logs, [*inputs, arguments.dataset_from_file, options.synonyms])
     return [name for _, name in logs]
+
+
+def _attack_typed(
+    attack: Any, monitor: Monitor | None, columns: Sequence[str], names: Sequence[str] | None
+) -> None:
+    """Attack what the user types, with the victim's answer as its label. `names` are classes."""
+    console = AttackLogManager(None)
+    console.enable_stdout()
+    manager = DetectLogManager(console, monitor, None, {}, None, lambda: lambda _: None)
+    print(attack, "\n")
+    for typed in _typed_texts(columns):
+        example = AttackedText(typed, {"label_names": names} if names else {})
+        result = AttackStep(attack)(example, attack.goal_function.get_output(example))
+        if isinstance(result, Failure):
+            notice(f"the attack ended with {result.record.error}.")
+        else:
+            manager.log_result(result)
+
+
+def _typed_texts(columns: Sequence[str]) -> Iterator[OrderedDict[str, str]]:
+    """Yield the texts that the user types, until q or the end of the input."""
+    parts: OrderedDict[str, str] = OrderedDict()
+    for column in itertools.cycle(columns):
+        wanted = f"the {column}" if len(columns) > 1 else "a sentence"
+        text = ""
+        while not text.strip():
+            print(f'Enter {wanted} to attack or "q" to quit:', flush=True)
+            try:
+                text = input()
+            except EOFError:
+                return
+        if text == "q":
+            return
+        parts[column] = text
+        if len(parts) == len(columns):
+            yield parts
+            parts = OrderedDict()

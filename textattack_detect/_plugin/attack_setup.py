@@ -24,11 +24,29 @@ from textattack_detect._plugin.options import Options
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._goals import aim
-from textattack_detect.recipes._runner import build, recipe_class, require_stand_ins
+from textattack_detect.recipes._registry import recipe_class, require_stand_ins
+from textattack_detect.recipes._runner import AttackSpec
 from textattack_detect.recipes._wrapper import wrapper_of
 
 
+def attack_spec(arguments: Any, options: Options) -> AttackSpec:
+    """Return the attack that `textattack attack` asks for, with its settings checked.
+
+    Its recipe is empty where the command names a script or a search method, which the host builds.
+    """
+    return AttackSpec(
+        arguments.attack_recipe or "",
+        recipe_settings(arguments.attack_recipe, options),
+        hub_only=options.hub_only,
+        query_budget=arguments.query_budget,
+        min_confidence=options.min_confidence,
+        evade_answer=options.evade_answer,
+        quick_victim=options.quick_victim,
+    )
+
+
 def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
+    """Return the recipe's settings from the options, checked and converted."""
     if options.hub_only:
         require_stand_ins(recipe)
     settings = _settings.assignments(options.recipe_setting, "--recipe-setting")
@@ -46,6 +64,7 @@ def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
 
 
 def victim_of(arguments: Any, head: Head) -> Victim:
+    """Load the victim that the host's arguments name."""
     if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
         return Victim.load(name, "--model-from-huggingface", head)
     if arguments.model_from_file:
@@ -63,7 +82,7 @@ def victim_of(arguments: Any, head: Head) -> Victim:
 
 
 def _from_host(arguments: Any, head: Head) -> Victim:
-    """An LSTM or CNN by its shortcut, or a folder that `textattack train` has written."""
+    """Load an LSTM or CNN by its shortcut, or from a folder that `textattack train` has written."""
     name = arguments.model
     dataset.require_classifier(name)
     try:
@@ -79,7 +98,10 @@ def _from_host(arguments: Any, head: Head) -> Victim:
 
 
 def _saved_network(folder: str) -> Any:
-    """The host's own loader takes the name of such a folder for Python code."""
+    """Load a folder that holds an LSTM or CNN, or return None for anything else.
+
+    The host's own loader would take the name of such a folder for Python code.
+    """
     config = expanded(folder) / "config.json"
     kind = json.loads(config.read_bytes()).get("architectures") if config.is_file() else None
     if kind not in ("LSTMForClassification", "WordCNNForClassification"):
@@ -89,7 +111,11 @@ def _saved_network(folder: str) -> Any:
 
 
 def _from_script(script: str, head: Head) -> Victim:
-    """TextAttack's README gives a bare network and a `tokenizer`, which its own command refuses."""
+    """Load the victim of --model-from-file.
+
+    The script may also hold a bare network and a `tokenizer`. TextAttack's README shows that form,
+    although its own command refuses it.
+    """
     file, _, name = script.partition("^")
     module = scripts.module_of(expanded(file))
     network, tokenizer = getattr(module, name or "model", None), getattr(module, "tokenizer", None)
@@ -103,7 +129,7 @@ def _from_script(script: str, head: Head) -> Victim:
 
 
 class _BareNetwork(wrappers.PyTorchModelWrapper):
-    """Its tokenizer need only `encode` one text, so each text is a batch of its own."""
+    """Runs each text as a batch of its own, since the tokenizer may only `encode` one at a time."""
 
     def __call__(self, texts: list[Text]) -> torch.Tensor:
         device = next(self.model.parameters()).device
@@ -112,20 +138,21 @@ class _BareNetwork(wrappers.PyTorchModelWrapper):
             return torch.cat([self.model(row.reshape(1, -1)).reshape(1, -1) for row in ids])
 
 
-def named_attack(recipe: str, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
-    attack = build(recipe, wrapper, hub_only=hub_only, **settings)
+def named_attack(spec: AttackSpec, victim: Victim) -> Any:
+    """Load a recipe by its name, and tell the user of each stand-in."""
+    attack = spec.load(victim)
     for old, new in provenance_of(attack).get("stand_ins", {}).items():
         notice(f"stand-in for {old}: {new}.")
     return attack
 
 
-def attack_of(arguments: Any, wrapper: Any, hub_only: bool, settings: dict[str, Any]) -> Any:
-    if arguments.attack_recipe in RECIPES | STANDARD_RECIPES:
-        attack = named_attack(arguments.attack_recipe, wrapper, hub_only, settings)
+def attack_of(arguments: Any, spec: AttackSpec, victim: Victim) -> Any:
+    """Load the command's attack. The host builds any that is not ours or a standard recipe."""
+    if spec.recipe in RECIPES | STANDARD_RECIPES:
+        attack = named_attack(spec, victim)
         attack.goal_function.batch_size = arguments.model_batch_size
-        if arguments.query_budget:
-            attack.goal_function.query_budget = arguments.query_budget
         return attack
+    wrapper = wrapper_of(victim)
     try:
         attack = textattack.CommandLineAttackArgs._create_attack_from_args(arguments, wrapper)
     except Exception as error:
@@ -141,5 +168,5 @@ def attack_of(arguments: Any, wrapper: Any, hub_only: bool, settings: dict[str, 
             "goal; only classifiers are supported."
         )
     goal = attack.goal_function
-    aim(goal, Victim.of(goal.model, wrapper.victim.head))
+    aim(goal, Victim.of(goal.model, victim.head))
     return attack

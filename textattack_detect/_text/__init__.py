@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from textattack_detect._errors import DetectError, brief
 
@@ -11,6 +12,11 @@ MAX_TEXT_CHARACTERS = 1_000_000
 # A chunk is long enough to sort into batches with little padding, and short enough for memory.
 CHUNK_TEXTS = 512
 _CHUNK_CHARACTERS = 200_000
+
+
+class LabelledText(NamedTuple):
+    text: Text
+    label: int
 
 
 def fields(text: Text) -> tuple[str, ...]:
