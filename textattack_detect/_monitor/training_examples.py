@@ -20,7 +20,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
-from textattack_detect._models.black_boxes import unanswered
+from textattack_detect._models.black_boxes import unanswered, victim_fault
 from textattack_detect._monitor.splits import MIN_ATTACKS, attack_names
 from textattack_detect._text import Text, match_key
 from textattack_detect._text.words import Word, is_stop_word, replace
@@ -71,7 +71,7 @@ def adversaries(
     rng, rows = np.random.default_rng([seed, 2]), _affordable(clean, rows)
     batch = clean.part(rows)
     starts, searches = margins(log_of(batch.probabilities), batch.predictions), []
-    for row, (words, weights) in enumerate(zip(batch.words, batch.saliency, strict=True)):
+    for row, (words, weights) in enumerate(zip(batch.words, _saliency(batch), strict=True)):
         ranked = (words[i] for i in np.lexsort((rng.random(len(words)), -weights)))
         waiting = [word for word in ranked if not is_stop_word(word.text)]
         misspell = corrupter.garble if garbles and row % 8 == 4 else corrupter.typo
@@ -122,6 +122,20 @@ def harmless(
         for (row, text), same in zip(made, kept, strict=True)
         if same and text != clean.texts[row]
     ]
+
+
+def _saliency(batch: Batch) -> list[NDArray[np.float64]]:
+    """Return each word's saliency. Where a black box fails on a hidden word, all words tie."""
+    if batch.has_gradients:
+        return batch.saliency
+    found = [np.zeros(len(words)) for words in batch.words]
+    for row in range(len(batch)):
+        try:
+            (found[row],) = batch.part([row]).saliency
+        except Exception as error:
+            if victim_fault(error) is None:
+                raise
+    return found
 
 
 def _affordable(clean: Batch, rows: list[int]) -> list[int]:
