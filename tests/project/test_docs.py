@@ -189,3 +189,11 @@ def test_the_tables_of_results_are_those_of_the_result_files():
     assert {path.name for path in pages} == {"README.md", "results.md"}
     for path, text in pages.items():
         assert path.read_text(encoding="utf-8") == text
+
+
+def test_the_architecture_page_names_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    paths = set(re.findall(r"`([\w/]+(?:/[\w.]+|\.py))`", page))
+    assert len(paths) > 50
+    homes = (ROOT, ROOT / "textattack_detect")
+    assert [path for path in paths if not any((home / path).exists() for home in homes)] == []

@@ -38,8 +38,7 @@ class FitCache:
         self._calibration = Batch(splits.calibration, victim)
         attacks = [(record.original, record.perturbed) for record in splits.attacks]
         self._shared = [
-            # A black box is known only by its outputs, and the probes are too few to tell two
-            # apart.
+            # A black box is known only by its outputs, and the probes are too few for that.
             identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
             victim.black_box and enabled and reactions(victim, splits.fit),
             victim.files,

@@ -1,7 +1,6 @@
 """The monitor: detectors fitted to one victim, with a calibrated verdict."""
 
 import contextlib
-import copy
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -243,44 +242,40 @@ class Monitor:
         detections = []
         with counter("Scoring", len(checked)) as bar:
             for chunk in in_chunks(checked):
-                detections += (
-                    self.score_batch(self.batch(chunk)) if strict else self._each_alone(chunk)
-                )
+                detections += self._score_chunk(chunk, strict)
                 bar.update(len(chunk))
         if failed := [found.victim_error for found in detections if found.victim_error]:
             notice(f"{counted(len(failed), 'text')} flagged without an answer: {failed[0]}.")
         return detections
 
-    def _each_alone(self, texts: list[Text]) -> list[Detection]:
-        """Where the victim fails, halve the texts until those that it fails on are found."""
+    def _score_chunk(self, texts: list[Text], strict: bool = False) -> list[Detection]:
+        """Score the texts. Where the victim fails, halve them until the failing ones are alone."""
         try:
             return self.score_batch(self.batch(texts))
         except Exception as error:
-            if (cause := victim_fault(error)) is None:
+            if strict or (cause := victim_fault(error)) is None:
                 raise
-        self.victim.outputs([self.probe])  # A victim that is down fails the whole call.
+        _ = self.batch([self.probe]).answers  # A victim that is down fails the whole call.
         if half := len(texts) // 2:
-            return self._each_alone(texts[:half]) + self._each_alone(texts[half:])
+            return self._score_chunk(texts[:half]) + self._score_chunk(texts[half:])
         return [Detection.unanswered(cause, self.victim.protects)]
 
     def score_result(self, result: Any) -> ResultDetections:
         """Score both texts of a TextAttack AttackResult, or of an AttackRecord."""
         record = result if isinstance(result, AttackRecord) else record_of(result)
-        detections = self.score(
-            dict.fromkeys([record.original, record.perturbed]).keys(), strict=True
-        )
+        texts = list(dict.fromkeys([record.original, record.perturbed]))
+        detections = self.score(texts, strict=True)
         return ResultDetections(detections[0], detections[-1])
 
     def __repr__(self) -> str:
         victim = self._state.identity.name
         return f"<Monitor of {victim!r}: {', '.join(self.detectors)}; fpr={self.fpr:g}>"
 
-    def __copy__(self) -> Self:
+    def __deepcopy__(self, _memo: object = None) -> Self:
+        """Return a copy that shares the models, which no method of a monitor changes."""
         return type(self)(self._state)
 
-    def __deepcopy__(self, _memo: object) -> Self:
-        """Return a copy that shares the models, which no method of a monitor changes."""
-        return copy.copy(self)
+    __copy__ = __deepcopy__
 
     def __reduce__(self) -> NoReturn:
         raise DetectError(
@@ -295,8 +290,7 @@ class Monitor:
     def adopt(self, victim: Victim) -> Victim:
         """Return the victim with this monitor's head, or refuse one that it was not fitted for."""
         own = self.victim.classes.head
-        # A transformer that has this head already is kept, as an attack may have packed its
-        # weights.
+        # A transformer with this head is kept as it is, since an attack may have packed it.
         if victim.black_box is not None or victim.classes.head != own:
             victim = victim.with_head(victim.head.over(own))
         if box := self.victim.black_box:
@@ -321,6 +315,7 @@ class Monitor:
         return list(map(Suspicion, *(column.tolist() for column in columns)))
 
     def undoes(self, original: str, written: str) -> bool:
+        """Tell an evading attacker whether a detector would surely restore this word."""
         return any(each.detector.undoes(original, written) for each in self._state.fitted)
 
     def batch(self, texts: Sequence[Text], victim: Victim | None = None) -> Batch:
@@ -338,11 +333,8 @@ class Monitor:
         alone[blocked := batch.blocked] = 1
         protects, truncated = batch.protects, batch.truncated
         explained = explanations(state.fitted, batch, found.flagged)
-        robust = robust_answers(
-            found.robust_sides,
-            batch,
-            [own.get("repaired", text) for own, text in zip(explained, batch.texts, strict=True)],
-        )
+        texts = (own.get("repaired", t) for own, t in zip(explained, batch.texts, strict=True))
+        robust = robust_answers(found.robust_sides, batch, list(texts))
         return [
             Detection(
                 flagged=bool(found.flagged[row]),
