@@ -96,21 +96,21 @@ def one_line_errors() -> Iterator[None]:
             _flush_output()
     except BrokenPipeError:  # A reader such as `head` has all that it wants.
         raise SystemExit(0) from None
-    except DetectError as error:
-        raise _exit(str(error)) from None
     except Exception as error:
-        if is_out_of_memory(error):
+        if isinstance(error, DetectError):
+            problem = str(error)
+        elif is_out_of_memory(error):
             problem = (
-                "out of memory. Use a part of the data, a smaller reference or a smaller model"
+                "out of memory. Use a part of the data, a smaller reference or a smaller model."
             )
         elif IN_THE_MODEL in getattr(error, "__notes__", ()):
-            problem = f"the model failed ({raised_at(error)})"
+            problem = f"the model failed ({raised_at(error)})."
         elif isinstance(error, OSError):
             place = f"{error.filename}: " if error.filename else ""
-            problem = f"{place}{error.strerror or first_line(error)}"
+            problem = f"{place}{error.strerror or first_line(error)}."
         else:
             raise
-        raise _exit(f"{problem}.") from None
+        raise SystemExit(f"textattack-detect: error: {printable(problem)}") from None
 
 
 def _flush_output() -> None:
@@ -122,7 +122,3 @@ def _flush_output() -> None:
         if isinstance(error, BrokenPipeError):
             raise
         raise DetectError(f"cannot write to standard output: {error.strerror}.") from error
-
-
-def _exit(message: str) -> SystemExit:
-    return SystemExit(f"textattack-detect: error: {printable(message)}")

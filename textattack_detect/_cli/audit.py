@@ -10,14 +10,7 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from textattack_detect._cli.options import (
-    Commands,
-    add_command,
-    add_detectors,
-    add_head,
-    add_reading,
-    add_text_columns,
-)
+from textattack_detect._cli.options import Command, Commands
 from textattack_detect._console import notice, printable
 from textattack_detect._defaults import AUDIT_FAMILIES, AUDIT_MINUTES
 from textattack_detect._errors import DetectError, unknown
@@ -36,48 +29,24 @@ _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
 def add_audit(commands: Commands) -> None:
-    parser = add_command(
-        commands, "audit", "Attack a classifier, and fit and judge a guard.", _audit
-    )
-    parser.add_argument(
-        "model",
-        metavar="MODEL",
-        help="a hub name, a folder, or FILE.py whose variable `model` is the classifier",
-    )
-    parser.add_argument(
-        "data", metavar="DATA", help="clean text that it was not trained on, best with labels"
-    )
-    parser.add_argument(
-        "--out", default="audit", metavar="DIR", help="for all it writes (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--minutes",
-        type=float,
-        default=AUDIT_MINUTES,
-        metavar="N",
-        help="the time to take; more continues an earlier audit (default: %(default)g)",
-    )
-    parser.add_argument(
-        "--fail-under",
-        metavar="PERCENT",
-        help="end with status 3 if the guarded accuracy under any attack is lower",
-    )
-    parser.add_argument(
-        "--attack",
-        type=comma_list,
-        default=list(AUDIT_FAMILIES),
-        metavar="FAMILIES",
-        help=f"only some of {', '.join(AUDIT_FAMILIES)}: a comma list",
-    )
-    add_head(parser)
-    add_detectors(parser)
-    add_text_columns(parser)
-    parser.add_argument("--label-column", metavar="NAME", help="the label's column, or none")
-    parser.add_argument(
-        "--label-map", metavar="FROM:TO,...", help="the data's labels as the model's classes"
-    )
-    parser.add_argument("--seed", type=int, default=0, help="fixes the splits, guard and attacks")
-    add_reading(parser, "data")
+    command = Command(commands, "audit", "Attack a classifier, and fit and judge a guard.", _audit)
+    about = "a hub name, a folder, or FILE.py whose variable `model` is the classifier"
+    command.add("model", "MODEL", about)
+    command.add("data", "DATA", "clean text that it was not trained on, best with labels")
+    command.add_default("--out", "DIR", "audit", "for all it writes")
+    about = "the time to take; more continues an earlier audit"
+    command.add_default("--minutes", "N", AUDIT_MINUTES, about)
+    about = "end with status 3 if the guarded accuracy under any attack is lower"
+    command.add("--fail-under", "PERCENT", about)
+    about = f"only some of {', '.join(AUDIT_FAMILIES)}: a comma list"
+    command.add("--attack", "FAMILIES", about, type=comma_list, default=list(AUDIT_FAMILIES))
+    command.add_head()
+    command.add_detectors()
+    command.add_text_columns()
+    command.add("--label-column", "NAME", "the label's column, or none")
+    command.add("--label-map", "FROM:TO,...", "the data's labels as the model's classes")
+    command.add("--seed", "SEED", "fixes the splits, guard and attacks", type=int, default=0)
+    command.add_reading("data")
 
 
 def _audit(arguments: argparse.Namespace) -> None:

@@ -5,20 +5,12 @@ from __future__ import annotations
 import argparse
 import contextlib
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from textattack_detect._cli.options import (
-    Commands,
-    add_command,
-    add_reading,
-    add_styles,
-    add_table,
-    add_text_columns,
-)
-from textattack_detect._console import counted, notice, printable, say
+from textattack_detect._cli.options import Command, Commands
+from textattack_detect._console import counted, notice, say
 from textattack_detect._errors import DetectError, first_line, unknown, within
 from textattack_detect._settings import comma_list
 
@@ -31,49 +23,23 @@ if TYPE_CHECKING:
 
 
 def add_benchmark(commands: Commands) -> None:
-    parser = add_command(
-        commands, "benchmark", "Rank detectors over data sets, victims and attacks.", _benchmark
-    )
-    parser.add_argument("suite", metavar="SUITE", help="smoke, cpu, paper or a TOML file")
-    parser.add_argument(
-        "--out", default="results", metavar="DIR", help="for the results (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--data", metavar="DIR", help="read the suite's files here, in place of hub data sets"
-    )
-    parser.add_argument(
-        "--work",
-        metavar="DIR",
-        help="for attack shards and tuned models; all workers must see it (default: OUT-work)",
-    )
-    parser.add_argument(
-        "--detector",
-        action="append",
-        default=[],
-        metavar="NAMES",
-        help="run only these, of the suite or not: a comma list of names and FILE.py:Class",
-    )
-    parser.add_argument(
-        "--task", action="append", default=[], metavar="NAMES", help="run only these tasks"
-    )
-    parser.add_argument(
-        "--check", action="store_true", help="check the resources, estimate the time, and stop"
-    )
-    parser.add_argument(
-        "--attacks-only",
-        action="store_true",
-        help="make and judge the attacks, and fit no detector",
-    )
-    parser.add_argument("--backend", type=str.lower, choices=["local", "ray"], default="local")
-    parser.add_argument(
-        "--workers",
-        type=int,
-        metavar="N",
-        help="jobs at a time, each on one thread (default: one for each core or GPU)",
-    )
-    parser.add_argument(
-        "--shard", metavar="I/N", help="do part I of N of the first unfinished stage; I starts at 1"
-    )
+    about = "Rank detectors over data sets, victims and attacks."
+    command = Command(commands, "benchmark", about, _benchmark)
+    command.add("suite", "SUITE", "smoke, cpu, paper or a TOML file")
+    command.add_default("--out", "DIR", "results", "for the results")
+    command.add("--data", "DIR", "read the suite's files here, in place of hub data sets")
+    about = "for attack shards and tuned models; all workers must see it (default: OUT-work)"
+    command.add("--work", "DIR", about)
+    about = "run only these, of the suite or not: a comma list of names and FILE.py:Class"
+    command.add_repeatable("--detector", "NAMES", about)
+    command.add_repeatable("--task", "NAMES", "run only these tasks")
+    command.add_switch("--check", "check the resources, estimate the time, and stop")
+    command.add_switch("--attacks-only", "make and judge the attacks, and fit no detector")
+    backends = ["local", "ray"]
+    command.parser.add_argument("--backend", type=str.lower, choices=backends, default="local")
+    about = "jobs at a time, each on one thread (default: one for each core or GPU)"
+    command.add("--workers", "N", about, type=int)
+    command.add("--shard", "I/N", "do part I of N of the first unfinished stage; I starts at 1")
 
 
 def _benchmark(arguments: argparse.Namespace) -> None:
@@ -81,7 +47,6 @@ def _benchmark(arguments: argparse.Namespace) -> None:
     from textattack_detect._benchmark.estimates import checked
     from textattack_detect._benchmark.suite import locate, read_suite
     from textattack_detect._io import result_files, storage
-    from textattack_detect._io.storage import only_writer
     from textattack_detect._reports.leaderboard import board
     from textattack_detect._reports.leaderboard.results import read_suites
 
@@ -112,7 +77,7 @@ def _benchmark(arguments: argparse.Namespace) -> None:
                 folders.results / result_files.SUITE_FILE, result_files.as_json("suite", listing)
             )
         # Shards take no lock: they share the folder, and each writes its files whole.
-        lock = contextlib.nullcontext() if share else only_writer(folders.results)
+        lock = contextlib.nullcontext() if share else storage.only_writer(folders.results)
         with lock, backend(arguments.workers) as pool:
             if share is None:
                 stages.run_all(runs, pool)
@@ -198,29 +163,18 @@ def _show_estimates(estimates: Sequence[Estimate], count: int) -> None:
 
 
 def add_leaderboard(commands: Commands) -> None:
-    parser = add_command(
-        commands, "leaderboard", "Show a benchmark's results as a page and as tables.", _leaderboard
-    )
-    parser.add_argument("results", metavar="RESULTS", help="the folder that `benchmark` wrote")
-    parser.add_argument(
-        "--out", metavar="DIR", help="for the page and the tables (default: leaderboard)"
-    )
-    parser.add_argument(
-        "--task", action="append", default=[], metavar="NAMES", help="show only these tasks"
-    )
-    add_styles(parser, ("CSV", "Markdown", "LaTeX"), None)
-    add_table(parser)
-    parser.add_argument(
-        "--training",
-        type=str.lower,
-        choices=["same", "left-out"],
-        help="train what can learn on the same attack, or on the others (default: on no log)",
-    )
-    parser.add_argument(
-        "--keep-meaning",
-        action="store_true",
-        help="count only the attacks that the suite's judge marks as keeping the meaning",
-    )
+    about = "Show a benchmark's results as a page and as tables."
+    command = Command(commands, "leaderboard", about, _leaderboard)
+    command.add("results", "RESULTS", "the folder that `benchmark` wrote")
+    command.add("--out", "DIR", "for the page and the tables (default: leaderboard)")
+    command.add_repeatable("--task", "NAMES", "show only these tasks")
+    command.add_styles("CSV", "Markdown", "LaTeX")
+    command.add_table()
+    about = "train what can learn on the same attack, or on the others (default: on no log)"
+    regimes = ["same", "left-out"]
+    command.parser.add_argument("--training", type=str.lower, choices=regimes, help=about)
+    about = "count only the attacks that the suite's judge marks as keeping the meaning"
+    command.add_switch("--keep-meaning", about)
 
 
 def _leaderboard(arguments: argparse.Namespace) -> None:
@@ -243,7 +197,7 @@ def _leaderboard(arguments: argparse.Namespace) -> None:
     if not any(getattr(arguments, name) for name in asked):
         paths = board.write(suites, expanded(arguments.out or "leaderboard"))
         print("\n\n".join(map(board.summary, suites)), flush=True)
-        print(printable(f"Wrote {', '.join(map(str, paths))}."), file=sys.stderr)
+        say(f"Wrote {', '.join(map(str, paths))}.")
         return
     if arguments.out:
         raise DetectError("--out is for the whole page. To save one table, use --table FILE.")
@@ -267,29 +221,22 @@ def _give_table(results: Results, key: str, arguments: argparse.Namespace) -> No
         table = cell_tables.for_paper(results, key, regime, arguments.keep_meaning)
     for path in arguments.table:
         write_new(expanded(path), written(table, style_for(path)))
-        print(printable(f"Wrote {path}."), file=sys.stderr)
+        say(f"Wrote {path}.")
     if arguments.style or not arguments.table:
         print(written(table, arguments.style or "text"), end="")
 
 
 def add_attacks(commands: Commands) -> None:
-    parser = add_command(
-        commands, "attacks", "Count a suite's stored attacks, or export a cell as a log.", _attacks
-    )
-    parser.add_argument("action", type=str.lower, choices=["list", "export"])
-    parser.add_argument(
-        "path",
-        metavar="PATH",
-        help="for list, a suite's results; for export, their TASK/seed-0/attacks/CELL.jsonl",
-    )
-    parser.add_argument(
-        "--data",
-        metavar="PATH",
-        help="your copy of the texts: a file, or the suite's data folder (default: the hub's copy)",
-    )
-    parser.add_argument("--output", metavar="FILE", help="the log (default: standard output)")
-    add_text_columns(parser)
-    add_reading(parser, "data")
+    about = "Count a suite's stored attacks, or export a cell as a log."
+    command = Command(commands, "attacks", about, _attacks)
+    command.parser.add_argument("action", type=str.lower, choices=["list", "export"])
+    about = "for list, a suite's results; for export, their TASK/seed-0/attacks/CELL.jsonl"
+    command.add("path", "PATH", about)
+    about = "your copy of the texts: a file, or the suite's data folder (default: the hub's copy)"
+    command.add("--data", "PATH", about)
+    command.add("--output", "FILE", "the log (default: standard output)")
+    command.add_text_columns()
+    command.add_reading("data")
 
 
 def _attacks(arguments: argparse.Namespace) -> None:

@@ -1,63 +1,32 @@
 """`evaluate` measures a saved monitor on attack logs."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from textattack_detect._cli.options import (
-    Commands,
-    add_command,
-    add_monitor,
-    add_reading,
-    add_styles,
-    add_table,
-    monitor_of,
-)
-from textattack_detect._console import printable
+from textattack_detect._cli.options import Command, Commands, monitor_of
+from textattack_detect._console import say
 from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
 from textattack_detect._errors import DetectError
 
-if TYPE_CHECKING:
-    from textattack_detect._evaluate import Evaluation
-
 
 def add_evaluate(commands: Commands) -> None:
-    parser = add_command(
-        commands, "evaluate", "Measure how detectable the attacks in existing logs are.", _evaluate
-    )
-    add_monitor(parser)
-    parser.add_argument(
-        "logs", nargs="+", metavar="LOG", help="attack logs: JSONL, CSV, txt, Parquet or .xlsx"
-    )
+    about = "Measure how detectable the attacks in existing logs are."
+    command = Command(commands, "evaluate", about, _evaluate)
+    command.add_monitor()
+    command.add("logs", "LOG", "attack logs: JSONL, CSV, txt, Parquet or .xlsx", nargs="+")
     choices = "; ".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
-    parser.add_argument(
-        "--protocol",
-        default=DEFAULT_PROTOCOL,
-        metavar="NAME",
-        help=f"{choices} (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--label-map", metavar="FROM:TO,...", help="the logs' class numbers as the victim's"
-    )
-    parser.add_argument(
-        "--clean", metavar="FILE", help="texts to measure false alarms on (default: the originals)"
-    )
-    parser.add_argument("--seed", type=int, default=0, help="fixes the bootstrap and the split")
-    add_styles(parser, ("JSON", "CSV", "Markdown", "LaTeX"), "text")
-    add_table(parser)
-    parser.add_argument(
-        "--output",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="also write the figures to a .json, .csv, .md, .tex or .txt file; repeatable",
-    )
-    parser.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
-    parser.add_argument("--examples", metavar="FILE.csv", help="write each text with its scores")
-    add_reading(parser, "logs", "clean")
+    command.add_default("--protocol", "NAME", DEFAULT_PROTOCOL, choices)
+    command.add("--label-map", "FROM:TO,...", "the logs' class numbers as the victim's")
+    command.add("--clean", "FILE", "texts to measure false alarms on (default: the originals)")
+    command.add("--seed", "SEED", "fixes the bootstrap and the split", type=int, default=0)
+    command.add_styles("JSON", "CSV", "Markdown", "LaTeX", default="text")
+    command.add_table()
+    about = "also write the figures to a .json, .csv, .md, .tex or .txt file; repeatable"
+    command.add_repeatable("--output", "FILE", about)
+    command.add("--report", "FILE.html", "write a self-contained page")
+    command.add("--examples", "FILE.csv", "write each text with its scores")
+    command.add_reading("logs", "clean")
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
@@ -78,6 +47,12 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.compare:
         compared_names(monitor.detectors, arguments.compare)
     evaluation = request.run(monitor)
+
+    def one_table(style: str) -> str:
+        if arguments.compare:
+            return evaluation.compare(arguments.compare[0], arguments.compare[1], style)
+        return evaluation.table(style, arguments.figure or "caught")
+
     # Files are written before anything is printed, so that a closed pipe cannot lose the results.
     saved = [*arguments.output, *filter(None, [arguments.report])]
     for path in saved:
@@ -86,26 +61,18 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         evaluation.save_examples(arguments.examples)
         saved.append(arguments.examples)
     for path in arguments.table:
-        write_new(expanded(path), _table(evaluation, arguments, table.style_for(path)))
+        write_new(expanded(path), one_table(table.style_for(path)))
         saved.append(path)
     if _prints_table(arguments) or arguments.style != "text" or not sys.stdout.isatty():
         give_notices(evaluation)
-    if _prints_table(arguments):
-        print(_table(evaluation, arguments, arguments.style), end="", flush=True)
-    else:
-        print(evaluation.render(arguments.style), end="", flush=True)
+    render = one_table if _prints_table(arguments) else evaluation.render
+    print(render(arguments.style), end="", flush=True)
     if saved:
-        print(printable(f"Wrote {', '.join(saved)}."), file=sys.stderr)
+        say(f"Wrote {', '.join(saved)}.")
 
 
 def _prints_table(arguments: argparse.Namespace) -> bool:
     return bool((arguments.compare or arguments.figure) and not arguments.table)
-
-
-def _table(evaluation: Evaluation, arguments: argparse.Namespace, style: str) -> str:
-    if arguments.compare:
-        return evaluation.compare(arguments.compare[0], arguments.compare[1], style)
-    return evaluation.table(style, arguments.figure or "caught")
 
 
 def _check_files(arguments: argparse.Namespace) -> None:

@@ -11,19 +11,15 @@ from typing import Any
 
 from textattack_detect import _settings
 from textattack_detect._cache import cache_entries, cache_root, remove_entry, size_limit
-from textattack_detect._cli.options import Commands, add_command
+from textattack_detect._cli.options import Command, Commands
 from textattack_detect._console import printable
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEMO_VICTIM, RECIPES
 from textattack_detect._errors import DetectError
 
 
 def add_demo(commands: Commands) -> None:
-    add_command(
-        commands,
-        "demo",
-        "Attack and judge the shipped reviews. Other options go to `textattack attack`.",
-        _demo,
-    )
+    about = "Attack and judge the shipped reviews. Other options go to `textattack attack`."
+    Command(commands, "demo", about, _demo)
 
 
 def _demo(arguments: argparse.Namespace) -> None:
@@ -41,13 +37,10 @@ def _demo(arguments: argparse.Namespace) -> None:
 
 
 def add_list(commands: Commands) -> None:
-    parser = add_command(
-        commands, "list", "Show the detectors and recipes, with their settings.", _list
-    )
-    parser.add_argument(
-        "--detector", default="", metavar="FILE.py:Class", help="also show these: a comma list"
-    )
-    parser.add_argument("what", nargs="?", choices=["detectors", "recipes"])
+    about = "Show the detectors and recipes, with their settings."
+    command = Command(commands, "list", about, _list)
+    command.add("--detector", "FILE.py:Class", "also show these: a comma list", default="")
+    command.parser.add_argument("what", nargs="?", choices=["detectors", "recipes"])
 
 
 def _list(arguments: argparse.Namespace) -> None:
@@ -92,12 +85,11 @@ def _first_line(target: object) -> str:
 
 
 def add_cache(commands: Commands) -> None:
-    parser = add_command(commands, "cache", "Show the size of the cache, or clear it.", _cache)
-    parser.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
+    command = Command(commands, "cache", "Show the size of the cache, or clear it.", _cache)
+    command.parser.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
 
 
 def _cache(arguments: argparse.Namespace) -> None:
-
     entries, place = cache_entries(), printable(str(cache_root()))
     size = _megabytes(sum(entry.size for entry in entries))
     if arguments.action == "clear":

@@ -3,18 +3,7 @@
 import argparse
 import shlex
 
-from textattack_detect._cli.options import (
-    Commands,
-    add_command,
-    add_detectors,
-    add_head,
-    add_model,
-    add_monitor,
-    add_reading,
-    add_text_columns,
-    model_of,
-    monitor_of,
-)
+from textattack_detect._cli.options import Command, Commands, model_of, monitor_of
 from textattack_detect._console import notice, printable
 from textattack_detect._defaults import DEFAULT_REFERENCE_SIZE, HEAD_OPTIONS
 from textattack_detect._errors import DetectError
@@ -22,30 +11,19 @@ from textattack_detect._settings import assignments
 
 
 def add_fit(commands: Commands) -> None:
-    parser = add_command(commands, "fit", "Fit a monitor on clean text and save it.", _fit)
-    parser.add_argument("monitor", metavar="DIR", help="where to save it")
-    add_model(parser, "the classifier's hub name or folder", required=True)
-    add_head(parser)
-    parser.add_argument("--reference", required=True, metavar="FILE", help="clean text to fit on")
-    parser.add_argument(
-        "--calibration",
-        metavar="FILE",
-        help="required: clean text that the model was not trained on; it sets the threshold",
-    )
-    add_detectors(parser)
-    parser.add_argument(
-        "--attacks", action="extend", nargs="+", metavar="LOG", help="attack logs to train on"
-    )
-    parser.add_argument(
-        "--reference-size",
-        type=int,
-        default=DEFAULT_REFERENCE_SIZE,
-        metavar="N",
-        help="the most texts to fit on (default: %(default)s)",
-    )
-    parser.add_argument("--seed", type=int, default=0, help="fixes the splits and all training")
-    add_text_columns(parser)
-    add_reading(parser, "reference", "calibration", "attacks")
+    command = Command(commands, "fit", "Fit a monitor on clean text and save it.", _fit)
+    command.add("monitor", "DIR", "where to save it")
+    command.add_model("the classifier's hub name or folder", required=True)
+    command.add_head()
+    command.add("--reference", "FILE", "clean text to fit on", required=True)
+    about = "required: clean text that the model was not trained on; it sets the threshold"
+    command.add("--calibration", "FILE", about)
+    command.add_detectors()
+    command.add("--attacks", "LOG", "attack logs to train on", action="extend", nargs="+")
+    command.add_default("--reference-size", "N", DEFAULT_REFERENCE_SIZE, "the most texts to fit on")
+    command.add("--seed", "SEED", "fixes the splits and all training", type=int, default=0)
+    command.add_text_columns()
+    command.add_reading("reference", "calibration", "attacks")
 
 
 def _fit(arguments: argparse.Namespace) -> None:
@@ -86,21 +64,15 @@ def _fit(arguments: argparse.Namespace) -> None:
 
 
 def add_recalibrate(commands: Commands) -> None:
-    parser = add_command(commands, "recalibrate", "Set a monitor's threshold anew.", _recalibrate)
-    add_monitor(parser)
-    parser.add_argument("file", nargs="?", metavar="FILE", help="some hundred recent clean texts")
-    parser.add_argument(
-        "--undo", action="store_true", help="go back to the threshold before the last recalibration"
-    )
-    parser.add_argument(
-        "--force", action="store_true", help="take a sample even if it seems to ruin the guard"
-    )
-    parser.add_argument(
-        "--fpr", type=float, help="the share that may be flagged (default: as it was)"
-    )
-    parser.add_argument("--out", metavar="DIR", help="save here, and leave MONITOR as it is")
-    add_text_columns(parser)
-    add_reading(parser, "file")
+    command = Command(commands, "recalibrate", "Set a monitor's threshold anew.", _recalibrate)
+    command.add_monitor()
+    command.add("file", "FILE", "some hundred recent clean texts", nargs="?")
+    command.add_switch("--undo", "go back to the threshold before the last recalibration")
+    command.add_switch("--force", "take a sample even if it seems to ruin the guard")
+    command.add("--fpr", "FPR", "the share that may be flagged (default: as it was)", type=float)
+    command.add("--out", "DIR", "save here, and leave MONITOR as it is")
+    command.add_text_columns()
+    command.add_reading("file")
 
 
 def _recalibrate(arguments: argparse.Namespace) -> None:
@@ -130,15 +102,14 @@ def _recalibrate(arguments: argparse.Namespace) -> None:
 
 
 def add_allow(commands: Commands) -> None:
-    parser = add_command(
-        commands, "allow", "Show or change the words that a monitor never suspects.", _allow
-    )
-    parser.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` or `audit` wrote")
-    parser.add_argument("words", nargs="*", metavar="WORD", help="to add; none: print the list")
-    parser.add_argument("--file", metavar="FILE", help="more of them: one a line, or a table")
-    parser.add_argument("--remove", action="store_true", help="take these off the list")
-    add_text_columns(parser)
-    add_reading(parser, "file")
+    about = "Show or change the words that a monitor never suspects."
+    command = Command(commands, "allow", about, _allow)
+    command.add("monitor", "MONITOR", "a folder that `fit` or `audit` wrote")
+    command.add("words", "WORD", "to add; none: print the list", nargs="*")
+    command.add("--file", "FILE", "more of them: one a line, or a table")
+    command.add_switch("--remove", "take these off the list")
+    command.add_text_columns()
+    command.add_reading("file")
 
 
 def _allow(arguments: argparse.Namespace) -> None:

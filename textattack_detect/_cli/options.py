@@ -1,9 +1,9 @@
-"""The options that several commands share, and the model and monitor that they name."""
+"""How a command declares its arguments, those that several share, and the models they name."""
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from textattack_detect._defaults import (
@@ -19,111 +19,85 @@ if TYPE_CHECKING:
     from textattack_detect._heads import Head
     from textattack_detect._monitor.monitor import Monitor
 
-Parser = argparse.ArgumentParser
-Commands: TypeAlias = "argparse._SubParsersAction[Parser]"  # noqa: SLF001
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"  # noqa: SLF001
 
 
-def add_command(
-    commands: Commands, name: str, text: str, run: Callable[[argparse.Namespace], None]
-) -> Parser:
-    """Add a subcommand that `run` carries out, and return the parser for its arguments."""
-    parser = commands.add_parser(name, help=text, description=text)
-    parser.set_defaults(run=run)
-    return parser
+class Command:
+    """A subcommand that `run` carries out. The methods declare its arguments."""
 
+    def __init__(
+        self, commands: Commands, name: str, about: str, run: Callable[[argparse.Namespace], None]
+    ) -> None:
+        self.parser = commands.add_parser(name, help=about, description=about)
+        self.parser.set_defaults(run=run)
 
-def add_head(parser: Parser) -> None:
-    for name, (metavar, text) in HEAD_OPTIONS.items():
-        parser.add_argument(f"--{name}", metavar=metavar, help=text)
+    def add(self, name: str, metavar: str, about: str, **more: Any) -> None:
+        self.parser.add_argument(name, metavar=metavar, help=about, **more)
 
+    def add_default(self, flag: str, metavar: str, default: str | float, about: str) -> None:
+        """Add an option that takes values of its default's type, and shows the default as help."""
+        shown = f"{default:g}" if isinstance(default, float) else default
+        self.add(flag, metavar, f"{about} (default: {shown})", default=default, type=type(default))
 
-def add_detectors(parser: Parser) -> None:
-    parser.add_argument(
-        "--detector",
-        default=",".join(DEFAULT_DETECTORS),
-        metavar="NAMES",
-        help="a comma list of names and FILE.py:Class, or all (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--detector-setting",
-        action="append",
-        default=[],
-        metavar="DETECTOR.NAME=VALUE",
-        help="such as lid.k=20; repeatable",
-    )
-    parser.add_argument(
-        "--fpr",
-        type=float,
-        default=DEFAULT_FPR,
-        help="the share of clean text that may be flagged (default: %(default)s)",
-    )
+    def add_repeatable(self, flag: str, metavar: str, about: str) -> None:
+        self.add(flag, metavar, about, action="append", default=[])
 
+    def add_switch(self, flag: str, about: str) -> None:
+        self.parser.add_argument(flag, action="store_true", help=about)
 
-def add_monitor(parser: Parser) -> None:
-    """Add the arguments that `monitor_of` reads."""
-    parser.add_argument("monitor", metavar="MONITOR", help="a folder that `fit` or `audit` wrote")
-    add_model(parser, "the classifier's name or folder, if it has moved", required=False)
-    parser.add_argument(
-        "--detector",
-        default="",
-        metavar="FILE.py:Class",
-        help="your own detectors, if their files have moved or changed: a comma list",
-    )
+    def add_head(self) -> None:
+        for name, (metavar, about) in HEAD_OPTIONS.items():
+            self.add(f"--{name}", metavar, about)
 
-
-def add_model(parser: Parser, text: str, *, required: bool) -> None:
-    models = parser.add_mutually_exclusive_group(required=required)
-    models.add_argument("--model", help=text)
-    models.add_argument(
-        "--model-from-file",
-        metavar="FILE.py",
-        help="a script whose variable `model` is the classifier: a pipeline, function or wrapper",
-    )
-
-
-def add_text_columns(parser: Parser) -> None:
-    parser.add_argument(
-        "--text-columns", type=comma_list, metavar="A[,B]", help="the files' text columns"
-    )
-
-
-def add_reading(parser: Parser, *files: str) -> None:
-    """Add --encoding and --sheet, which apply to the arguments that `files` names."""
-    for name, (metavar, text) in READING_OPTIONS.items():
-        parser.add_argument(f"--{name}", metavar=metavar, help=text)
-    parser.set_defaults(data_files=files)
-
-
-def add_styles(parser: Parser, names: Sequence[str], default: str | None) -> None:
-    styles = parser.add_mutually_exclusive_group()
-    for name in names:
-        styles.add_argument(
-            f"--{name.lower()}",
-            dest="style",
-            action="store_const",
-            const=name.lower(),
-            default=default,
-            help=f"print {name}",
+    def add_detectors(self) -> None:
+        about = "a comma list of names and FILE.py:Class, or all"
+        self.add_default("--detector", "NAMES", ",".join(DEFAULT_DETECTORS), about)
+        self.add_repeatable(
+            "--detector-setting", "DETECTOR.NAME=VALUE", "such as lid.k=20; repeatable"
         )
+        self.add_default("--fpr", "FPR", DEFAULT_FPR, "the share of clean text that may be flagged")
 
+    def add_monitor(self) -> None:
+        """Add the arguments that `monitor_of` reads."""
+        self.add("monitor", "MONITOR", "a folder that `fit` or `audit` wrote")
+        self.add_model("the classifier's name or folder, if it has moved", required=False)
+        about = "your own detectors, if their files have moved or changed: a comma list"
+        self.add("--detector", "FILE.py:Class", about, default="")
 
-def add_table(parser: Parser) -> None:
-    parser.add_argument(
-        "--table",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="write one table of detectors by attacks to a .tex, .csv or .md file; repeatable",
-    )
-    parser.add_argument(
-        "--figure", metavar="NAME", help=f"that table's: {', '.join(FIGURES)} (default: caught)"
-    )
-    parser.add_argument(
-        "--compare",
-        nargs=2,
-        metavar=("A", "B"),
-        help="make the table the difference of two detectors, with paired intervals and p-values",
-    )
+    def add_model(self, about: str, *, required: bool) -> None:
+        models = self.parser.add_mutually_exclusive_group(required=required)
+        models.add_argument("--model", help=about)
+        about = "a script whose variable `model` is the classifier: a pipeline, function or wrapper"
+        models.add_argument("--model-from-file", metavar="FILE.py", help=about)
+
+    def add_text_columns(self) -> None:
+        self.add("--text-columns", "A[,B]", "the files' text columns", type=comma_list)
+
+    def add_reading(self, *files: str) -> None:
+        """Add --encoding and --sheet, which apply to the arguments that `files` names."""
+        for name, (metavar, about) in READING_OPTIONS.items():
+            self.add(f"--{name}", metavar, about)
+        self.parser.set_defaults(data_files=files)
+
+    def add_styles(self, *names: str, about: str = "print {}", default: str | None = None) -> None:
+        """Add a switch for each format. The chosen one's name, in lower case, becomes `style`."""
+        styles = self.parser.add_mutually_exclusive_group()
+        for name in names:
+            styles.add_argument(
+                f"--{name.lower()}",
+                dest="style",
+                action="store_const",
+                const=name.lower(),
+                default=default,
+                help=about.format(name),
+            )
+
+    def add_table(self) -> None:
+        about = "write one table of detectors by attacks to a .tex, .csv or .md file; repeatable"
+        self.add_repeatable("--table", "FILE", about)
+        self.add("--figure", "NAME", f"that table's: {', '.join(FIGURES)} (default: caught)")
+        about = "make the table the difference of two detectors, with paired intervals and p-values"
+        self.parser.add_argument("--compare", nargs=2, metavar=("A", "B"), help=about)
 
 
 def model_of(arguments: argparse.Namespace, head: Head) -> Any:

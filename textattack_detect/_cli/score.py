@@ -2,19 +2,11 @@
 
 import argparse
 import collections
-import contextlib
 import itertools
 import sys
 from collections.abc import Callable, Iterator
 
-from textattack_detect._cli.options import (
-    Commands,
-    add_command,
-    add_monitor,
-    add_reading,
-    add_text_columns,
-    monitor_of,
-)
+from textattack_detect._cli.options import Command, Commands, monitor_of
 from textattack_detect._console import counted, counter, notice
 from textattack_detect._errors import DetectError
 
@@ -22,47 +14,40 @@ _Write = Callable[[str], None]
 
 
 def add_score(commands: Commands) -> None:
-    parser = add_command(commands, "score", "Score texts with a saved monitor.", _score)
-    add_monitor(parser)
-    parser.add_argument(
-        "file",
-        nargs="?",
-        default="-",
-        metavar="FILE",
-        help="CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)",
-    )
-    styles = parser.add_mutually_exclusive_group()
-    for name in ("JSONL", "CSV"):
-        styles.add_argument(
-            f"--{name.lower()}",
-            dest="style",
-            action="store_const",
-            const=name.lower(),
-            help=f"give {name}, with the input's own columns",
-        )
-    parser.add_argument("--output", metavar="FILE", help="write to this .csv, .tsv or .jsonl file")
-    parser.add_argument(
-        "--line-buffered",
-        action="store_true",
-        help="answer each text before reading the next, as for typed input; slower",
-    )
-    add_text_columns(parser)
-    add_reading(parser, "file")
+    command = Command(commands, "score", "Score texts with a saved monitor.", _score)
+    command.add_monitor()
+    about = "CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)"
+    command.add("file", "FILE", about, nargs="?", default="-")
+    command.add_styles("JSONL", "CSV", about="give {}, with the input's own columns")
+    command.add("--output", "FILE", "write to this .csv, .tsv or .jsonl file")
+    about = "answer each text before reading the next, as for typed input; slower"
+    command.add_switch("--line-buffered", about)
+    command.add_text_columns()
+    command.add_reading("file")
 
 
 def _score(arguments: argparse.Namespace) -> None:
+    from textattack_detect._io.outputs import new_file, require_writable
+    from textattack_detect._io.storage import expanded, only_writer
     from textattack_detect._monitor.loading import require_monitor
     from textattack_detect._reports.verdicts import kind_of
 
     require_monitor(arguments.monitor)
     kind = kind_of(arguments.output, arguments.style)
-    with _writer(arguments.output, arguments.file) as write:
-        summary = _write_verdicts(arguments, kind, write)
+    if arguments.output is None:
+        summary = _write_verdicts(arguments, kind, None)
+    else:
+        path = expanded(arguments.output)
+        if path.resolve() == expanded(arguments.file).resolve():
+            raise DetectError(f"--output {arguments.output} is the file being scored.")
+        require_writable(path, "--output")
+        with only_writer(path), new_file(path) as write:
+            summary = _write_verdicts(arguments, kind, write)
     print(*summary, sep="\n", file=sys.stderr)
 
 
 def _write_verdicts(arguments: argparse.Namespace, kind: str, write: _Write | None) -> list[str]:
-    """Write the verdicts, and return the lines that sum them up."""
+    """Write the verdicts, or with no `write` print them, and return the lines that sum them up."""
     from textattack_detect._io.datasets import TextRow, stream_rows
     from textattack_detect._monitor.drift import DriftWatch
     from textattack_detect._reports.verdicts import style_of
@@ -119,20 +104,3 @@ def _write_verdicts(arguments: argparse.Namespace, kind: str, write: _Write | No
     if alarms:  # The alarm's notice may have scrolled off the screen.
         summary.append(f"The texts drifted from the calibration by line {alarms[0]}.")
     return summary
-
-
-@contextlib.contextmanager
-def _writer(output: str | None, source: str) -> Iterator[_Write | None]:
-    """Give the function that writes to --output, or None for standard output."""
-    from textattack_detect._io.outputs import new_file, require_writable
-    from textattack_detect._io.storage import expanded, only_writer
-
-    if output is None:
-        yield None
-        return
-    path = expanded(output)
-    if path.resolve() == expanded(source).resolve():
-        raise DetectError(f"--output {output} is the file being scored.")
-    require_writable(path, "--output")
-    with only_writer(path), new_file(path) as write:
-        yield write

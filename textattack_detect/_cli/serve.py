@@ -10,12 +10,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from textattack_detect._cli.options import (
-    Commands,
-    add_command,
-    add_monitor,
-    monitor_of,
-)
+from textattack_detect._cli.options import Command, Commands, monitor_of
 from textattack_detect._console import hide_progress, printable
 from textattack_detect._defaults import SERVED_CHARACTERS, SERVED_SECONDS, TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
@@ -32,41 +27,18 @@ _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY":
 
 
 def add_serve(commands: Commands) -> None:
-    parser = add_command(commands, "serve", "Answer for a saved monitor over HTTP.", _serve)
-    add_monitor(parser)
-    parser.add_argument(
-        "--port", type=int, default=8000, metavar="N", help="0 takes a free one (default: 8000)"
-    )
-    parser.add_argument(
-        "--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--token-file",
-        metavar="FILE",
-        help=f"holds the token that callers must send (default: the variable {TOKEN_VARIABLE})",
-    )
-    parser.add_argument(
-        "--details",
-        action="store_true",
-        help="also give scores, p-values and suspect words, which help an attacker",
-    )
-    parser.add_argument(
-        "--max-characters",
-        type=int,
-        default=SERVED_CHARACTERS,
-        metavar="N",
-        help="the longest text to take (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=SERVED_SECONDS,
-        metavar="SECONDS",
-        help="the longest that a request may wait for its answer (default: %(default)g)",
-    )
-    parser.add_argument(
-        "--threads", type=int, metavar="N", help="for the models (default: one for each core)"
-    )
+    command = Command(commands, "serve", "Answer for a saved monitor over HTTP.", _serve)
+    command.add_monitor()
+    command.add_default("--port", "N", 8000, "0 takes a free one")
+    command.add_default("--host", "HOST", "127.0.0.1", "any but loopback needs a token")
+    about = f"holds the token that callers must send (default: the variable {TOKEN_VARIABLE})"
+    command.add("--token-file", "FILE", about)
+    about = "also give scores, p-values and suspect words, which help an attacker"
+    command.add_switch("--details", about)
+    command.add_default("--max-characters", "N", SERVED_CHARACTERS, "the longest text to take")
+    about = "the longest that a request may wait for its answer"
+    command.add_default("--timeout", "SECONDS", SERVED_SECONDS, about)
+    command.add("--threads", "N", "for the models (default: one for each core)", type=int)
 
 
 def _serve(arguments: argparse.Namespace) -> None:
@@ -80,18 +52,13 @@ def _serve(arguments: argparse.Namespace) -> None:
             f"serve needs {', '.join(missing)}. Install the package with its extra, as "
             "pip install '.[serve]' does in a clone."
         )
-    from textattack_detect._service.server import (
-        address_of,
-        bound_socket,
-        run_to_the_end,
-        server_of,
-    )
+    from textattack_detect._service import server
 
     require_monitor(arguments.monitor)
     settings = _settings(arguments)
     # This handler acts while the models load, and when the stopped server raises the signal again.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with bound_socket(arguments.host, arguments.port, settings) as bound:
+    with server.bound_socket(arguments.host, arguments.port, settings) as bound:
         print("Loading the models.", file=sys.stderr, flush=True)
         hide_progress()
         threads = arguments.threads or torch.get_num_threads()
@@ -100,13 +67,13 @@ def _serve(arguments: argparse.Namespace) -> None:
         # If this thread had OpenMP workers too, those of the scoring threads would sleep between
         # their steps, which costs up to a tenth of the speed.
         torch.set_num_threads(1)
-        server = server_of(monitor_of(arguments), settings)
+        serving = server.server_of(monitor_of(arguments), settings)
         torch.set_num_threads(threads)
         signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
         bound.listen()
-        ready = f"Serving {arguments.monitor} at {address_of(bound)}. Ctrl-C stops it."
+        ready = f"Serving {arguments.monitor} at {server.address_of(bound)}. Ctrl-C stops it."
         print(printable(ready), flush=True)
-        run_to_the_end(server, bound)
+        server.run_to_the_end(serving, bound)
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:
