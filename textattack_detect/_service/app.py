@@ -1,11 +1,12 @@
-"""The service's routes. The docstrings of the routes appear in its OpenAPI description."""
+"""The service's routes and what they count. A route's docstring is its OpenAPI description."""
 
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from importlib import metadata
 from typing import Any, Literal
 
@@ -21,11 +22,11 @@ from textattack_detect._console import notice, printable
 from textattack_detect._errors import place_of
 from textattack_detect._models.classes import Answer
 from textattack_detect._monitor.detection import Detection
+from textattack_detect._monitor.drift import DriftWatch
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._reports.html import rendered
 from textattack_detect._service import admission
 from textattack_detect._service.admission import MAX_TEXTS, Settings
-from textattack_detect._service.metrics import Metrics
 from textattack_detect._service.scheduling import Batcher, Busy
 from textattack_detect._text import Text, fields
 
@@ -33,6 +34,9 @@ from textattack_detect._text import Text, fields
 _GONE = 499
 # /health reports a wait of this share of the time limit, well before callers are refused for it.
 _LONG_WAIT = 0.1
+# These are the buckets of the two histograms.
+_SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
+_TEXTS = (1, 2, 4, 8, 16, 32, 64)
 _REFUSALS = {
     400: "The body is not JSON.",
     401: "The token is missing or wrong.",
@@ -132,7 +136,7 @@ class _ScoreRoute:
 
     def __init__(self, monitor: Monitor, settings: Settings, ending: asyncio.Event) -> None:
         self._monitor, self._settings, self._ending = monitor, settings, ending
-        self.metrics = Metrics(monitor)
+        self.metrics = _Metrics(monitor)
         self.batcher = Batcher(monitor.score, self.metrics.count, settings.max_waiting_characters)
         self.metrics.waiting.set_function(lambda: self.batcher.waiting_texts)
 
@@ -184,6 +188,45 @@ class _ScoreRoute:
         if self._settings.details:
             return dataclasses.asdict(detection)
         return {name: getattr(detection, name) for name in Verdict.model_fields}
+
+
+class _Metrics:
+    """What the service counts, for Prometheus. No figure holds a text."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self.registry)
+        self.drift = DriftWatch(monitor)
+        ours: dict[str, Any] = {"namespace": "guard", "registry": self.registry}
+        counter = functools.partial(prometheus.Counter, **ours)
+        gauge = functools.partial(prometheus.Gauge, **ours)
+        histogram = functools.partial(prometheus.Histogram, **ours)
+        self.requests = counter("requests", "Requests to score, by status.", ["status"])
+        self.seconds = histogram("request_seconds", "The time to answer one.", buckets=_SECONDS)
+        self.waiting = gauge("waiting_texts", "Texts that are not yet answered.")
+        self._batches = histogram("batch_texts", "Texts that are scored together.", buckets=_TEXTS)
+        self._texts = counter("texts", "Texts that were scored, by verdict.", ["verdict"])
+        self._changed = counter("changed_answers", "Texts with another robust prediction.")
+        drifting = gauge("drift", "1 while the traffic does not score as calibrated.")
+        drifting.set_function(lambda: self.drift.alarm is not None)
+        ends = gauge("allowed_flag_rate", "The rates that the calibration allows.", ["end"])
+        for end, rate in zip(("low", "high"), self.drift.allowed, strict=True):
+            ends.labels(end).set(rate)
+        for verdict in ("passed", "flagged", "blocked"):
+            self._texts.labels(verdict)
+
+    def count(self, texts: Sequence[Text], detections: Sequence[Detection]) -> None:
+        """Count a batch that was scored, and give notice when drift starts or ends."""
+        self._batches.observe(len(texts))
+        for found in detections:
+            verdict = "blocked" if found.blocked else "flagged" if found.flagged else "passed"
+            self._texts.labels(verdict).inc()
+            self._changed.inc(found.robust_prediction != found.prediction)
+        was_drifting = self.drift.alarm is not None
+        if alarm := self.drift.add(texts, detections):
+            notice(alarm)
+        if (alarm or was_drifting) and self.drift.alarm is None:
+            notice("the texts score as calibrated again.")
 
 
 def _request_body(width: int, settings: Settings) -> dict[str, Any]:
