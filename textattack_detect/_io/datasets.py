@@ -13,14 +13,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief, first_line
 from textattack_detect._io.binary_tables import binary_table
 from textattack_detect._io.columns import ENDINGS, KNOWN, TEXT_NAMES, label_position, text_positions
-from textattack_detect._io.file_kinds import (
-    Lookahead,
-    is_json,
-    is_pipe,
-    is_table,
-    refuse_labelled,
-    refuse_wide,
-)
+from textattack_detect._io.file_kinds import Lookahead, is_pipe
 from textattack_detect._io.headers import Expected, key
 from textattack_detect._io.lines import (
     JSON_SUFFIXES,
@@ -210,15 +203,15 @@ def _open_table(
     if not first and limit_size:
         raise DetectError(f"{name} is empty.")
     ahead = Lookahead(path, lines, limit_size=limit_size, at_once=at_once)
-    refuse_wide(ahead)
-    if suffix in JSON_SUFFIXES or is_json(ahead):
+    ahead.refuse_wide()
+    if suffix in JSON_SUFFIXES or ahead.is_json():
         return json_table(ahead.taken(), name, 1 if at_once else SAMPLE_LINES)
-    if first and (suffix in (".csv", ".tsv", ".tab") or is_table(ahead, expected, need_labels)):
+    if first and (suffix in (".csv", ".tsv", ".tab") or ahead.is_table(expected, need_labels)):
         table = delimited_table(ahead.taken(), name, expected)
         if table.columns == ["1"] and not ahead.is_pipe:
-            refuse_labelled(ahead)
+            ahead.refuse_labelled()
         return table
-    refuse_labelled(ahead)
+    ahead.refuse_labelled()
     rows = ((number, [text.rstrip("\r\n")]) for number, text in from_the_top(ahead.taken()))
     return FileTable(name, ["text"], rows)
 

@@ -39,7 +39,7 @@ def is_pipe(path: FilePath) -> bool:
 
 
 class Lookahead:
-    """A file's lines, which can be looked through before they are read.
+    """A file's lines, which are looked through to tell their kind before they are read.
 
     With `at_once`, the first text must be answered before any more arrive, so only it is seen.
     """
@@ -57,7 +57,7 @@ class Lookahead:
         """Return all the lines, to be read once the looking is over."""
         return itertools.chain(self._held, self._lines)
 
-    def lines(self) -> Iterator[Line]:
+    def _from_the_top(self) -> Iterator[Line]:
         """Yield the lines from the top, without using them up."""
         if not self.is_pipe:  # A file is opened again, so that a long one is not held.
             yield from read_lines(self.path, limit_size=self._limit_size)
@@ -69,10 +69,10 @@ class Lookahead:
                 self._held.append(line)
             yield self._held[place]
 
-    def filled(self) -> Iterator[Line]:
-        return self.within_reach(line for line in self.lines() if line[1].strip())
+    def _filled(self) -> Iterator[Line]:
+        return self._within_reach(line for line in self._from_the_top() if line[1].strip())
 
-    def within_reach(self, items: Iterable[_Item]) -> Iterator[_Item]:
+    def _within_reach(self, items: Iterable[_Item]) -> Iterator[_Item]:
         """Limit lines or rows to those that may be looked at.
 
         That is all of a file, but of a pipe only those that its first answer waits for anyway.
@@ -80,91 +80,90 @@ class Lookahead:
         reach = 1 if self.at_once else CHUNK_TEXTS if self.is_pipe else None
         return itertools.islice(items, reach)
 
-    def are_all(self, test: Callable[[str], object], least: int = 1) -> bool:
+    def _are_all(self, test: Callable[[str], object], least: int = 1) -> bool:
         count = 0
-        for _, text in self.filled():
+        for _, text in self._filled():
             if not test(text):
                 return False
             count += 1
         return count >= least
 
+    def refuse_wide(self) -> None:
+        """Refuse UTF-16 text that is being read in another encoding."""
+        if self._are_all(is_wide):
+            raise not_text(self.path, 1)
 
-def refuse_wide(ahead: Lookahead) -> None:
-    """Refuse UTF-16 text that is being read in another encoding."""
-    if ahead.are_all(is_wide):
-        raise not_text(ahead.path, 1)
+    def is_json(self) -> bool:
+        def is_object(line: str) -> bool:
+            return line.lstrip("\ufeff \t").startswith("{") and isinstance(parse_json(line), dict)
 
-
-def is_json(ahead: Lookahead) -> bool:
-    def is_object(line: str) -> bool:
-        return line.lstrip("\ufeff \t").startswith("{") and isinstance(parse_json(line), dict)
-
-    if ahead.are_all(is_object):
-        return True
-    number, first = next(ahead.filled(), (0, ""))
-    if is_object(first):
-        notice(
-            f"{ahead.name}: line {number} is JSON and a later one is not, so each line is taken "
-            "as a text. If the file is JSON lines, end its name in .jsonl."
-        )
-    return False
-
-
-def is_table(ahead: Lookahead, expected: Expected, need_labels: bool) -> bool:
-    """Whether the lines are a table. Some tables are saved as .txt, and a pipe has no suffix."""
-    # A file of lines has one column, which is called "text".
-    if expected.by_number or expected.given - {"text"}:
-        return True
-    if not ahead.at_once and ahead.are_all(lambda line: "\t" in line.strip(" ")):
-        return True
-    is_below_text = False
-    for place, (number, line) in enumerate(itertools.islice(ahead.filled(), HEADER_LINES)):
-        count, separator = known_names(line, expected.known)
-        if not place and known_names(line, expected.given)[0] and not is_padded(line, separator):
+        if self._are_all(is_object):
             return True
-        if count > 1 or (count == 1 and separator == "\t" and "\t" in line.strip()):
-            if not is_below_text and _rows_fit(ahead, number, separator):
-                return True
+        number, first = next(self._filled(), (0, ""))
+        if is_object(first):
             notice(
-                f"{ahead.name}: each line is taken as a text, though line {number} looks like a "
-                "header. If the file is a table, end its name in .csv."
+                f"{self.name}: line {number} is JSON and a later one is not, so each line is "
+                "taken as a text. If the file is JSON lines, end its name in .jsonl."
             )
-            break
-        # A title cannot be told from a text, unless a spreadsheet has padded it with tabs.
-        is_below_text |= not (need_labels or line.rstrip("\r\n").endswith("\t"))
-    return False
-
-
-def refuse_labelled(ahead: Lookahead) -> None:
-    """Refuse lines that seem to carry labels, before each is taken whole as a text."""
-    if not ahead.at_once and (
-        ahead.are_all(lambda line: _LABEL.search(line.strip()))
-        or ahead.are_all(lambda line: _LIKELY_LABEL.search(line.strip()), least=2)
-    ):
-        number, text = next(ahead.filled())
-        raise DetectError(
-            f"{ahead.name}, line {number}: {brief(text.strip())} seems to hold a label beside "
-            "its text. Save the data as CSV with a header such as text,label (`text` alone "
-            "keeps each line whole)."
-        )
-
-
-def _rows_fit(ahead: Lookahead, header: int, separator: str) -> bool:
-    """Whether every row has the header's width."""
-    texts = (text for number, text in ahead.lines() if number >= header)
-    top = next(texts)
-    padded = is_padded(top, separator)
-    reader = csv.reader(
-        itertools.chain([top], texts), delimiter=separator, strict=True, skipinitialspace=padded
-    )
-    # Lines of prose may hold commas, and two texts may put quotes round the lines between them.
-    # A table is the likelier reading only in a pipe, or with the line ends of a spreadsheet.
-    is_doubted = not (ahead.is_pipe or top.endswith("\r\n"))
-    try:
-        width = len(next(reader))
-        return all(
-            len(row) == width and not (is_doubted and any(map(_CUT_PROSE.search, row)))
-            for row in ahead.within_reach(filter(is_filled, reader))
-        )
-    except csv.Error:
         return False
+
+    def is_table(self, expected: Expected, need_labels: bool) -> bool:
+        """Whether the lines are a table. Some tables are saved as .txt, and a pipe has no suffix."""
+        # A file of lines has one column, which is called "text".
+        if expected.by_number or expected.given - {"text"}:
+            return True
+        if not self.at_once and self._are_all(lambda line: "\t" in line.strip(" ")):
+            return True
+        is_below_text = False
+        for place, (number, line) in enumerate(itertools.islice(self._filled(), HEADER_LINES)):
+            count, separator = known_names(line, expected.known)
+            if (
+                not place
+                and known_names(line, expected.given)[0]
+                and not is_padded(line, separator)
+            ):
+                return True
+            if count > 1 or (count == 1 and separator == "\t" and "\t" in line.strip()):
+                if not is_below_text and self._rows_fit(number, separator):
+                    return True
+                notice(
+                    f"{self.name}: each line is taken as a text, though line {number} looks like a "
+                    "header. If the file is a table, end its name in .csv."
+                )
+                break
+            # A title cannot be told from a text, unless a spreadsheet has padded it with tabs.
+            is_below_text |= not (need_labels or line.rstrip("\r\n").endswith("\t"))
+        return False
+
+    def refuse_labelled(self) -> None:
+        """Refuse lines that seem to carry labels, before each is taken whole as a text."""
+        if not self.at_once and (
+            self._are_all(lambda line: _LABEL.search(line.strip()))
+            or self._are_all(lambda line: _LIKELY_LABEL.search(line.strip()), least=2)
+        ):
+            number, text = next(self._filled())
+            raise DetectError(
+                f"{self.name}, line {number}: {brief(text.strip())} seems to hold a label beside "
+                "its text. Save the data as CSV with a header such as text,label (`text` alone "
+                "keeps each line whole)."
+            )
+
+    def _rows_fit(self, header: int, separator: str) -> bool:
+        """Whether every row has the header's width."""
+        texts = (text for number, text in self._from_the_top() if number >= header)
+        top = next(texts)
+        padded = is_padded(top, separator)
+        reader = csv.reader(
+            itertools.chain([top], texts), delimiter=separator, strict=True, skipinitialspace=padded
+        )
+        # Lines of prose may hold commas, and two texts may put quotes round the lines between them.
+        # A table is the likelier reading only in a pipe, or with the line ends of a spreadsheet.
+        is_doubted = not (self.is_pipe or top.endswith("\r\n"))
+        try:
+            width = len(next(reader))
+            return all(
+                len(row) == width and not (is_doubted and any(map(_CUT_PROSE.search, row)))
+                for row in self._within_reach(filter(is_filled, reader))
+            )
+        except csv.Error:
+            return False

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from textattack_detect._console import notice, printable
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import within
 from textattack_detect._io.columns import PAIRS
 from textattack_detect._io.headers import key
 from textattack_detect._io.records import AttackRecord
@@ -78,10 +78,8 @@ def unmark(
     """
     unmarker = _Unmarker([_printed(record) for record in records], early_layout)
     for index, record in enumerate(records):
-        try:
+        with within(f"{name}, line {lines[index]}"):
             original, perturbed = map(_restored, unmarker.clean(_printed(record)))
-        except DetectError as error:
-            raise DetectError(f"{name}, line {lines[index]}: {error}") from None
         records[index] = dataclasses.replace(record, original=original, perturbed=perturbed)
     if unmarker.ambiguous:
         notice(

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, within
+from textattack_detect._io import stock_logs
 from textattack_detect._io.binary_tables import binary_table
 from textattack_detect._io.headers import HEADER_LINES, Expected, known_names
 from textattack_detect._io.lines import (
@@ -21,18 +22,10 @@ from textattack_detect._io.lines import (
     suffix_of,
 )
 from textattack_detect._io.records import FORMAT, Log, from_object
-from textattack_detect._io.stock_logs import (
-    KNOWN,
-    is_heading,
-    is_textfooler_line,
-    read_table_log,
-    read_text_log,
-    read_textfooler_log,
-)
 from textattack_detect._io.tables import delimited_table, json_table, parse_json
 
 _EDITS = "textattack-detect/benchmark-attack-edits"
-_EXPECTED = Expected(KNOWN, by_number=True)
+_EXPECTED = Expected(stock_logs.KNOWN, by_number=True)
 
 
 def read_log(path: FilePath, *, encoding: str | None = None, sheet: str | None = None) -> Log:
@@ -47,7 +40,7 @@ def read_log(path: FilePath, *, encoding: str | None = None, sheet: str | None =
         path = DataFile(path, encoding, sheet)
     name, log = name_of(path), Log()
     table = binary_table(path, _EXPECTED)
-    same = read_table_log(table, log) if table else _read_text(path, log)
+    same = stock_logs.read_table_log(table, log) if table else _read_text(path, log)
     if not log:
         raise DetectError(
             f"{name} holds no attack results. Give a log written by --log-to-jsonl, --log-to-csv "
@@ -78,31 +71,32 @@ def _read_text(path: FilePath, log: Log) -> list[bool]:
     if kind == "ours" or (isinstance(item, dict) and {"original", "outcome"} <= item.keys()):
         return _read_our_log(lines, name, log)
     if isinstance(item, dict) or suffix_of(path) in JSON_SUFFIXES:
-        return read_table_log(json_table(lines, name), log)
-    if kind == "table" or (kind is None and suffix_of(path) in (".csv", ".tsv")):
-        return read_table_log(delimited_table(lines, name, _EXPECTED, log.other_lines), log)
-    return (read_textfooler_log if kind == "textfooler" else read_text_log)(lines, name, log)
+        table = json_table(lines, name)
+    elif kind == "table" or (kind is None and suffix_of(path) in (".csv", ".tsv")):
+        table = delimited_table(lines, name, _EXPECTED, log.other_lines)
+    else:
+        read = stock_logs.read_textfooler_log if kind == "textfooler" else stock_logs.read_text_log
+        return read(lines, name, log)
+    return stock_logs.read_table_log(table, log)
 
 
 def _kind(line: str) -> str | None:
     """Return the kind of log that the line shows, or None if it shows none."""
     if line.startswith("{") and f'"{FORMAT}"' in line:
         return "ours"
-    if is_heading(line):
+    if stock_logs.is_heading(line):
         return "text"
-    if is_textfooler_line(line):
+    if stock_logs.is_textfooler_line(line):
         return "textfooler"
-    return "table" if known_names(line, KNOWN)[0] > 1 else None
+    return "table" if known_names(line, stock_logs.KNOWN)[0] > 1 else None
 
 
 def _read_our_log(lines: Iterator[Line], name: str, log: Log) -> list[bool]:
     for number, line in lines:
         item = parse_json(line)
         if isinstance(item, dict):
-            try:
+            with within(f"{name}, line {number}"):
                 log.append(from_object(item))
-            except DetectError as error:
-                raise DetectError(f"{name}, line {number}: {error}") from None
         elif line.strip():
             # A run that is killed leaves half a line.
             log.other_lines.append(number)

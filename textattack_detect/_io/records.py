@@ -63,16 +63,11 @@ def for_victim_of(like: Text, records: Sequence[AttackRecord]) -> list[AttackRec
     """
     found = []
     for record in records:
-        original, perturbed = (
-            shaped_like(like, record.original),
-            shaped_like(like, record.perturbed),
-        )
-        is_pair = original is not record.original and perturbed is not record.perturbed
-        found.append(
-            dataclasses.replace(record, original=original, perturbed=perturbed)
-            if is_pair
-            else record
-        )
+        original = shaped_like(like, record.original)
+        perturbed = shaped_like(like, record.perturbed)
+        if original is not record.original and perturbed is not record.perturbed:
+            record = dataclasses.replace(record, original=original, perturbed=perturbed)
+        found.append(record)
     return found
 
 

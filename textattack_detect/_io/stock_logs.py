@@ -20,7 +20,7 @@ from textattack_detect._io.lines import Line
 from textattack_detect._io.log_markup import AS_TEXT, unmark, without_colours
 from textattack_detect._io.records import AttackRecord, Log, Outcome
 from textattack_detect._io.tables import FileTable, cell_text, is_filled
-from textattack_detect._text import as_text
+from textattack_detect._text import Text, as_text
 
 _Class = int | str | None
 """A class's number or name; None for a gap or for a regression model's output."""
@@ -104,14 +104,17 @@ def read_table_log(table: FileTable, log: Log) -> list[bool]:
             continue
         label, before, after = (_class_of(cells.get(f, "")) for f in ("label", "before", "after"))
         stated = _stated_outcome(cells, label, before)
-        original, perturbed = (bool(cells[side].strip()) for side in ("original", "perturbed"))
+        original, perturbed = cells["original"], cells["perturbed"]
         # An attack may be given an empty text, but it never makes something of one.
-        if (perturbed and not original) or (stated is None and not perturbed):
+        if (perturbed.strip() and not original.strip()) or not (stated or perturbed.strip()):
             log.other_lines.append(number)
             continue
         outcome = stated or _derive_outcome(label, before, after)
         derived += stated is None and outcome != "unknown"
-        log.append(_record_of_row(cells, outcome, label, before, after))
+        if outcome != "successful" and not perturbed:
+            perturbed = original
+        queries = whole_number(_THOUSANDS.sub("", cells.get("queries", "")))
+        log.append(_record(original, perturbed, outcome, (label, before, after), queries))
         lines.append(number)
         same.append(before is not None and before == after)
     if derived:
@@ -163,15 +166,8 @@ def read_textfooler_log(lines: Iterator[Line], name: str, log: Log) -> list[bool
             log.other_lines.append(number)
         else:
             with within(f"{name}, line {original[0]}"):
-                record = AttackRecord(
-                    original=as_text([*premise, original[1]]),
-                    perturbed=as_text([*premise, text]),
-                    outcome="successful",
-                    label=_class_number(original[2]),
-                    original_prediction=_class_number(original[2]),
-                    perturbed_prediction=_class_number(label),
-                )
-            log.append(record)
+                before, after = as_text([*premise, original[1]]), as_text([*premise, text])
+            log.append(_record(before, after, "successful", (original[2], original[2], label)))
             same.append(label is not None and label == original[2])
             premise, original = [], None
     if original:
@@ -215,8 +211,24 @@ def _class_of(output: str) -> _Class:
     return scores.index(max(scores)) if scores.count(max(scores)) == 1 else None
 
 
-def _class_number(value: _Class) -> int | None:
-    return value if isinstance(value, int) else None
+def _record(
+    original: Text,
+    perturbed: Text,
+    outcome: Outcome,
+    classes: tuple[_Class, _Class, _Class],
+    queries: int | None = None,
+) -> AttackRecord:
+    """Build a record. `classes` are the label and the two predictions, of which numbers stay."""
+    label, before, after = (own if isinstance(own, int) else None for own in classes)
+    return AttackRecord(
+        original=original,
+        perturbed=perturbed,
+        outcome=outcome,
+        label=label,
+        original_prediction=before,
+        perturbed_prediction=after,
+        queries=queries,
+    )
 
 
 def _field_positions(columns: Sequence[object]) -> dict[str, int] | None:
@@ -268,21 +280,6 @@ def _derive_outcome(label: _Class, before: _Class, after: _Class) -> Outcome:
     return "successful" if before != after else "failed"
 
 
-def _record_of_row(
-    cells: Mapping[str, str], outcome: Outcome, label: _Class, before: _Class, after: _Class
-) -> AttackRecord:
-    untouched = outcome != "successful" and not cells["perturbed"]
-    return AttackRecord(
-        original=cells["original"],
-        perturbed=cells["original" if untouched else "perturbed"],
-        outcome=outcome,
-        label=_class_number(label),
-        original_prediction=_class_number(before),
-        perturbed_prediction=_class_number(after),
-        queries=whole_number(_THOUSANDS.sub("", cells.get("queries", ""))),
-    )
-
-
 def _line_start(line: str) -> str:
     return without_colours(line[:300]).strip()
 
@@ -324,13 +321,7 @@ def _record_of_block(block: Sequence[str]) -> tuple[AttackRecord, bool] | None:
         after = _class_beside_arrow(change[2])
     else:
         return None
-    record = AttackRecord(
-        original=original,
-        perturbed=perturbed,
-        outcome=outcome,
-        original_prediction=_class_number(before),
-        perturbed_prediction=_class_number(after),
-    )
+    record = _record(original, perturbed, outcome, (None, before, after))
     return record, before is not None and before == after
 
 
