@@ -13,7 +13,7 @@ from scripted_logs import scored_texts
 from sklearn import metrics
 
 from textattack_detect._evaluation.figures import accuracies, detection_figures
-from textattack_detect._evaluation.results import SAMPLERS
+from textattack_detect._evaluation.results import sampled
 from textattack_detect._evaluation.scored_texts import Role
 
 
@@ -138,13 +138,13 @@ def test_each_protocol_keeps_its_promise(attack_counts, seed):
         for source, count in zip(originals, attack_counts, strict=True)
         for n in range(count)
     ]
-    assert SAMPLERS["yoo-2"](originals, attacks, seed) == (originals, attacks)
+    assert sampled("yoo-2", originals, attacks, seed) == (originals, attacks)
 
-    twins, paired = SAMPLERS["liu"](originals, attacks, seed)
+    twins, paired = sampled("liu", originals, attacks, seed)
     assert paired == attacks
     assert [twin.text for twin in twins] == [attack.original for attack in attacks]
 
-    clean, apart = SAMPLERS["yoo-1"](originals, attacks, seed)
+    clean, apart = sampled("yoo-1", originals, attacks, seed)
     assert len(clean) == len(apart)
     assert not {text.text for text in clean} & {attack.original for attack in apart}
     if all(attack_counts):

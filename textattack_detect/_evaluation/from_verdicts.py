@@ -120,16 +120,11 @@ def _allowed(rows: Iterable[ScoredText]) -> list[ScoredText]:
 
 
 def _originals(records: Sequence[AttackRecord], classes: Classes) -> list[ScoredText]:
-    return [
-        ScoredText(
-            Role.TARGET,
-            record.original,
-            from_logged(record.detections).original,
-            classes.side(record.label or 0),
-            number,
-        )
-        for number, record in enumerate(records)
-    ]
+    rows = []
+    for number, record in enumerate(records):
+        found, truth = from_logged(record.detections).original, classes.side(record.label or 0)
+        rows.append(ScoredText(Role.TARGET, record.original, found, truth, number))
+    return rows
 
 
 def _attacks(records: Sequence[AttackRecord], classes: Classes) -> Iterator[ScoredText]:

@@ -1,7 +1,6 @@
 """One log's figures under a protocol, with what a reader should know about them."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +22,6 @@ from textattack_detect._evaluation.screening import Case, Screened, described
 from textattack_detect._monitor import calibration
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import digest, group_key
-
-_CleanAndAttacks = tuple[list[Case], list[Case]]
 
 
 @dataclass(frozen=True)
@@ -124,7 +121,7 @@ class LogResult:
 
 def measure_log(screened: Screened, monitor: Monitor, protocol: str, seed: int) -> LogResult:
     """Choose a log's clean texts and attacks by the protocol, and return their figures."""
-    clean, attacks = SAMPLERS[protocol](screened.originals, screened.attacks, seed)
+    clean, attacks = sampled(protocol, screened.originals, screened.attacks, seed)
     rows = _rows(screened, clean, attacks)
     texts = table_of(rows, monitor, with_calibration=bool(attacks) and not clean)
     figures = detection_figures(texts, seed, tuned_accuracy=protocol == "liu") if attacks else {}
@@ -152,32 +149,23 @@ def _rows(screened: Screened, clean: list[Case], attacks: list[Case]) -> list[Sc
     return rows
 
 
-def _yoo_2(originals: list[Case], attacks: list[Case], _seed: int) -> _CleanAndAttacks:
-    return originals, attacks
-
-
-def _liu(originals: list[Case], attacks: list[Case], _seed: int) -> _CleanAndAttacks:
-    twins = {case.text: case for case in originals}
-    return [twins[case.original] for case in attacks], attacks
-
-
-def _yoo_1(originals: list[Case], attacks: list[Case], seed: int) -> _CleanAndAttacks:
-    """Cut the shuffled originals where the attacks before the cut balance the texts after it."""
+def sampled(
+    protocol: str, originals: list[Case], attacks: list[Case], seed: int
+) -> tuple[list[Case], list[Case]]:
+    """Return the clean texts and the attacks that a protocol sets against each other."""
+    if protocol == "yoo-2":
+        return originals, attacks
+    if protocol == "liu":
+        twins = {case.text: case for case in originals}
+        return [twins[case.original] for case in attacks], attacks
 
     def place(case: Case) -> int:
         return digest("yoo-1", str(seed), group_key(case.original))
 
+    # yoo-1 cuts the shuffled originals where the attacks before the cut balance the texts after it.
     clean_at, attacks_at = Counter(map(place, originals)), Counter(map(place, attacks))
     size, before, after = 0, 0, len(originals)
     for cut in sorted(clean_at):
         before, after = before + attacks_at[cut], after - clean_at[cut]
         size = max(size, min(before, after))
     return sorted(originals, key=place, reverse=True)[:size], sorted(attacks, key=place)[:size]
-
-
-SAMPLERS: dict[str, Callable[[list[Case], list[Case], int], _CleanAndAttacks]] = {
-    "yoo-2": _yoo_2,
-    "yoo-1": _yoo_1,
-    "liu": _liu,
-}
-"""For each protocol, the function that chooses its clean texts and its attacks."""

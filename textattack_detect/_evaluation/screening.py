@@ -163,13 +163,14 @@ class Screening:
                 f"The log gives no class for {counted(unlabelled, 'attacked text')}, so the "
                 "victim's class for the original is taken as right."
             )
+        clean = [case for case in originals.values() if not case.detection.blocked]
         return Screened(
             self._name,
             self._rows,
             {reason: left_out[reason] for reason in REASONS},
             origin,
             [*self._notes, *notes],
-            self._clean_side(list(originals.values())),
+            clean if originals_are_clean(map(self._side_of, self._records), self._classes) else [],
             attacks,
             self._targets(originals),
             any(r.run.get("evade") or r.run.get("min_confidence") for r in self._records),
@@ -191,11 +192,6 @@ class Screening:
     def _is_target(self, record: AttackRecord, original: Case) -> bool:
         side = self._side_of(record)
         return is_target(original.side if side is None else side, self._classes)
-
-    def _clean_side(self, originals: list[Case]) -> list[Case]:
-        if not originals_are_clean(map(self._side_of, self._records), self._classes):
-            return []
-        return [case for case in originals if not case.detection.blocked]
 
     def _of_victim_shape(self, log: Log) -> list[AttackRecord]:
         """Return the records whose texts are single or pairs, as the victim takes them.

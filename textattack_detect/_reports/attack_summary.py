@@ -89,17 +89,13 @@ def _detector_tables(
 def _detector_rows(texts: ScoredTexts, name: str, attacked: int, clean_kind: str) -> SummaryRows:
     """Return one detector's rows. `attacked` counts the texts that the host did not skip."""
     caught, auroc = figures.caught(texts, name), figures.auroc(texts, name)
-    other_rates = [rate for rate in texts.standard_rates.values() if rate != texts.fpr]
-    rows: SummaryRows = [
-        ["Successful attacks caught:", caught.hits],
-        ["Share caught:", _percent(*caught)],
-        *(
-            [
-                f"Share caught at {rate:.0%} false alarms:",
-                _percent(*figures.caught(texts, name, rate)),
-            ]
-            for rate in other_rates
-        ),
+    rows: SummaryRows = [["Successful attacks caught:", caught.hits]]
+    rows.append(["Share caught:", _percent(*caught)])
+    for rate in texts.standard_rates.values():
+        if rate != texts.fpr:
+            share = _percent(*figures.caught(texts, name, rate))
+            rows.append([f"Share caught at {rate:.0%} false alarms:", share])
+    rows += [
         [f"False alarms on {clean_kind}:", _percent(*figures.false_alarms(texts, name))],
         ["AUROC:", None if auroc is None else round(auroc, 3)],
         ["Undetected attack success rate:", _percent(caught.total - caught.hits, attacked)],

@@ -26,12 +26,7 @@ def page(audit: Mapping[str, Any]) -> str:
     def class_name(number: int) -> str:
         return str(audit["classes"][number]) if audit["classes"] else f"class {number}"
 
-    filters: dict[str, Any] = {
-        "percent": _percent,
-        "span": _span,
-        "marked": marked,
-        "class_name": class_name,
-    }
+    filters = {"percent": _percent, "span": _span, "marked": marked, "class_name": class_name}
     return rendered("audit", filters, audit=audit, about=_ABOUT, columns=_COLUMNS)
 
 

@@ -52,6 +52,15 @@ def figure_named(name: str) -> str:
     return key
 
 
+def detectors_named(names: Sequence[str], known: Iterable[str], owner: str) -> list[str]:
+    """Return the names that a user typed, in the letter case of those that `owner` knows."""
+    spellings = {name.lower(): name for name in known}
+    for name in names:
+        if name.lower() not in spellings:
+            raise unknown(f"detector of {owner}", name, spellings.values())
+    return [spellings[name.lower()] for name in names]
+
+
 def by_attack(
     key: str,
     attacks: Sequence[AttackHeading],
@@ -59,17 +68,11 @@ def by_attack(
     notes: Sequence[str] = (),
 ) -> Table:
     """Return the table of one figure. `rows` has each detector's name and figures by attack."""
-    body = [
-        [
-            name,
-            *(
-                shaded(own.get(key), key, a.is_rough(key))
-                for a, own in zip(attacks, row, strict=True)
-            ),
-        ]
-        for name, row in rows
-        if any(key in own for own in row)
-    ]
+    body = []
+    for name, row in rows:
+        if any(key in own for own in row):
+            pairs = zip(attacks, row, strict=True)
+            body.append([name, *(shaded(own.get(key), key, a.is_rough(key)) for a, own in pairs)])
     title, meaning = FIGURES[key]
     rates = " or ".join(sorted({f"{100 * attack.fpr:g}%" for attack in attacks}))
     side = "clean texts" if key == "false_alarms" else "successful attacks"

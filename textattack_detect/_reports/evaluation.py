@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from textattack_detect._console import counted, markdown_text, printable
-from textattack_detect._errors import DetectError, unknown
+from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.results import LogResult
 from textattack_detect._evaluation.scored_texts import BASELINE, STANDARD_RATES, TOGETHER, Role
 from textattack_detect._models.classes import Answer
@@ -71,11 +71,7 @@ def of_figure(results: Sequence[LogResult], key: str, training: Training) -> Tab
 def compared_names(detectors: Sequence[str], names: Sequence[str]) -> list[str]:
     """Return the names that a user typed as a monitor with these detectors spells them."""
     joint = [TOGETHER] if len(detectors) > 1 else []
-    known = {name.lower(): name for name in (BASELINE, *detectors, *joint)}
-    for name in names:
-        if name.lower() not in known:
-            raise unknown("detector of this monitor", name, known.values())
-    return [known[name.lower()] for name in names]
+    return by_attack.detectors_named(names, (BASELINE, *detectors, *joint), "this monitor")
 
 
 def compared(results: Sequence[LogResult], names: Sequence[str], training: Training) -> Table:
@@ -174,28 +170,21 @@ def in_style(
 ) -> str:
     """Return the whole evaluation: its heading, the table of all logs, and each log's tables."""
     first = [written(together, style).rstrip()] if together and together.rows else []
-    write = {"text": _as_text, "markdown": _as_markdown, "latex": _as_latex}[style]
-    return write(heading, first, results)
-
-
-def _as_text(heading: Sequence[str], first: list[str], results: Sequence[LogResult]) -> str:
-    blocks = ["\n".join(map(printable, heading)), *first]
+    if style == "latex":
+        return _as_latex(heading, first, results)
+    if style == "markdown":
+        blocks = [" ".join(map(markdown_text, heading)), *first]
+    else:
+        blocks = ["\n".join(map(printable, heading)), *first]
     for result in results:
-        lines = [f"== {result.name}: {result.size()}", result.accounting(), *result.notes]
-        blocks.append("\n".join(map(printable, lines)))
-        tables = _tables(result)
-        blocks += [f"{table.title}\n{aligned(table)}" for table in tables]
-        blocks += rough_notes(tables)
-    return "\n\n".join(blocks) + "\n"
-
-
-def _as_markdown(heading: Sequence[str], first: list[str], results: Sequence[LogResult]) -> str:
-    blocks = [" ".join(map(markdown_text, heading)), *first]
-    for result in results:
-        blocks.append(f"## {markdown_text(result.name)}: {result.size()}")
-        blocks += map(markdown_text, [result.accounting(), *result.notes])
-        tables = _tables(result)
-        blocks += [f"**{table.title}**\n\n{aligned(table, 'pipe')}" for table in tables]
+        title, tables = f"{result.name}: {result.size()}", _tables(result)
+        remarks = [result.accounting(), *result.notes]
+        if style == "markdown":
+            blocks += [f"## {markdown_text(title)}", *map(markdown_text, remarks)]
+            blocks += [f"**{table.title}**\n\n{aligned(table, 'pipe')}" for table in tables]
+        else:
+            blocks.append("\n".join(map(printable, [f"== {title}", *remarks])))
+            blocks += [f"{table.title}\n{aligned(table)}" for table in tables]
         blocks += rough_notes(tables)
     return "\n\n".join(blocks) + "\n"
 

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import resources
 from typing import Any
 
@@ -13,15 +13,10 @@ from textattack_detect._console import printable
 _FOLDER = resources.files("textattack_detect") / "_resources"
 
 
-def rendered(
-    name: str, filters: Mapping[str, Callable[..., Any]] | None = None, **values: Any
-) -> str:
+def rendered(name: str, filters: Mapping[str, Any] | None = None, **values: Any) -> str:
     """Return the page whose .html, .css and optional .js files in `_resources` have this name."""
     environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"plain": printable, **(filters or {})}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}

@@ -1,12 +1,10 @@
 """The leaderboard's tables by cell: attacks, published figures, controls, repair and transfer."""
 
 import dataclasses
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import resources
 from typing import Any
 
-from textattack_detect._errors import DetectError, unknown
+from textattack_detect._errors import DetectError
 from textattack_detect._io.result_files import REGIMES
 from textattack_detect._reports import by_attack
 from textattack_detect._reports.by_attack import AttackHeading, Figures, rough_notes
@@ -37,7 +35,7 @@ _REPAIRS = {
 def of_figure(results: Results, key: str, *, keep_meaning: bool = False) -> Table:
     """Return the table of one figure, with a row for each way that a detector was trained."""
     rows = {
-        named(results, name, REGIMES[regime] if results.is_supervised(name) else ""): own
+        named(results, name, results.training(name, regime)): own
         for (name, regime), own in _ranked(results, keep_meaning).items()
     }
     table = _grid(results, key, rows, keep_meaning)
@@ -73,11 +71,7 @@ def for_paper(
 
 def compared(results: Results, names: Sequence[str], regime: str = "default") -> Table:
     """Return the table of two detectors' differences on each cell, and on their mean."""
-    known = {name.lower(): name for name, _ in results.figures}
-    for name in names:
-        if name.lower() not in known:
-            raise unknown("detector of these results", name, known.values())
-    names = [known[name.lower()] for name in names]
+    names = by_attack.detectors_named(names, (name for name, _ in results.figures), "these results")
     chosen = {name: _trained(results, name, regime) for name in names}
     one, other = (results.figures[name, chosen[name]] for name in names)
     cells = [cell for cell in results.cells if cell in one and cell in other]
@@ -86,13 +80,11 @@ def compared(results: Results, names: Sequence[str], regime: str = "default") ->
     rows = [(heading_of(results, cell), one[cell], other[cell]) for cell in cells]
     if len(ranked := [cell for cell in ranked_cells(results) if cell in cells]) > 1:
         total = sum(results.cells[cell]["attacks"] for cell in ranked)
-        means = (
+        ours, theirs = (
             {key: mean for key in ("caught", "auroc") if (mean := mean_of(own, key, ranked))}
             for own in (one, other)
         )
-        rows.append(
-            (AttackHeading(f"Mean of {len(ranked)} cells", total, 0, 0), next(means), next(means))
-        )
+        rows.append((AttackHeading(f"Mean of {len(ranked)} cells", total, 0, 0), ours, theirs))
     notes = [*_training_notes(results, chosen), *glossary.caveats(results, cells, chosen)]
     if any(own[cell]["caught"].draws is None for own in (one, other) for cell in cells):
         notes.append("These results hold no resamples of the share caught; run the suite again.")
@@ -238,8 +230,7 @@ def _by_row(
 
 def comparisons(results: Results) -> Iterator[Table]:
     """Yield for each paper a table of its published figures beside ours."""
-    source = resources.files("textattack_detect") / "_resources" / "published.toml"
-    for name, paper in tomllib.loads(source.read_text(encoding="utf-8")).items():
+    for name, paper in glossary.shipped("published.toml").items():
         cells = [Cell(*title.split()) for title in paper["cells"]]
         kept = [number for number, cell in enumerate(cells) if cell in results.cells]
         rows = []

@@ -66,20 +66,22 @@ def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str])
     return [f"{remark}: {', '.join(own)}." for remark, own in subjects.items() if own]
 
 
+@functools.cache
+def shipped(name: str) -> dict[str, Any]:
+    """Return the content of one of the package's TOML files."""
+    source = resources.files("textattack_detect") / "_resources" / name
+    return tomllib.loads(source.read_text(encoding="utf-8"))
+
+
 def tables(results: Results) -> list[Table]:
     return [each(results) for each in (_detectors, _regimes, _attacks, _cells, _tasks)]
 
 
 def _detectors(results: Results) -> Table:
-    rows = [
-        headers(
-            name,
-            files[0].get("about", ""),
-            files[0]["access"],
-            "self-made adversaries" if self_trains(results, name) else "",
-        )
-        for name, files in results.detectors.items()
-    ]
+    rows = []
+    for name, files in results.detectors.items():
+        training = "self-made adversaries" if self_trains(results, name) else ""
+        rows.append(headers(name, files[0].get("about", ""), files[0]["access"], training))
     about = (
         "The victim is the classifier under attack. A detector sees one text and the victim, and "
         "gives a score. A victim pass is one plain prediction for a text."
@@ -165,17 +167,12 @@ def _shared(cell: _Facts, kind: str, result: _Facts) -> Iterable[str]:
 def _described(cell: Cell, facts: Mapping[str, Any]) -> dict[str, str]:
     """Return the kind of a cell's attack, and what it does."""
     name = facts.get("recipe") or cell.attack
-    found = next((own for key, own in _known().items() if name.lower().startswith(key)), _OTHER)
+    known: dict[str, dict[str, str]] = shipped("attacks.toml")
+    found = next((own for key, own in known.items() if name.lower().startswith(key)), _OTHER)
     if confidence := facts.get("min_confidence"):
         pushed = f"It goes on until the victim is {100 * confidence:g}% sure of the wrong class."
         return found | {"about": f"{found['about']} {pushed}".strip()}
     return found
-
-
-@functools.cache
-def _known() -> dict[str, dict[str, str]]:
-    source = resources.files("textattack_detect") / "_resources" / "attacks.toml"
-    return tomllib.loads(source.read_text(encoding="utf-8"))
 
 
 def _tasks(results: Results) -> Table:

@@ -32,20 +32,12 @@ class Standing:
 
     detector: str
     regime: str
-    supervised: bool
+    training: str
     cells: dict[Cell, Figures]
     auroc: Interval
     victim_passes: float
     milliseconds: float | None
     """It is None unless the detector was timed in one run with the others."""
-
-    @property
-    def training(self) -> str:
-        return REGIMES[self.regime] if self.supervised else ""
-
-    @property
-    def worst(self) -> Cell:
-        return min(self.cells, key=lambda cell: self.cells[cell]["auroc"].value)
 
     def ties_with(self, other: "Standing") -> bool:
         found = difference(self.auroc, other.auroc)
@@ -98,10 +90,8 @@ def standings(results: Results) -> list[Standing]:
     for (detector, regime), figures in results.figures.items():
         own = {cell: figures[cell] for cell in cells if cell in figures}
         if len(own) == len(cells) and (auroc := mean_of(own, "auroc", cells)):
-            supervised = results.is_supervised(detector)
-            rows.append(
-                Standing(detector, regime, supervised, own, auroc, *_cost(results, detector))
-            )
+            training = results.training(detector, regime)
+            rows.append(Standing(detector, regime, training, own, auroc, *_cost(results, detector)))
     return sorted(rows, key=lambda row: (-row.auroc.value, row.detector, row.regime))
 
 
@@ -193,8 +183,9 @@ def _cost_of(row: Standing) -> Entry:
 
 
 def _worst(row: Standing) -> Entry:
-    value = 100 * row.cells[row.worst]["auroc"].value
-    return Entry(f"{value:.1f}", str(row.worst), round(value, 3))
+    worst = min(row.cells, key=lambda cell: row.cells[cell]["auroc"].value)
+    value = 100 * row.cells[worst]["auroc"].value
+    return Entry(f"{value:.1f}", str(worst), round(value, 3))
 
 
 def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:

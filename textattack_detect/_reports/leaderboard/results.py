@@ -65,8 +65,9 @@ class Results:
     def fpr(self) -> float:
         return float(next(iter(self.tasks.values()))[0]["fpr"])
 
-    def is_supervised(self, detector: str) -> bool:
-        return (detector, "same") in self.figures
+    def training(self, detector: str, regime: str) -> str:
+        """Return the regime in words, or "" for a detector that cannot learn from attacks."""
+        return REGIMES[regime] if (detector, "same") in self.figures else ""
 
     @functools.cached_property
     def cells(self) -> dict[Cell, dict[str, Any]]:
