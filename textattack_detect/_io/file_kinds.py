@@ -108,7 +108,7 @@ class Lookahead:
         return False
 
     def is_table(self, expected: Expected, need_labels: bool) -> bool:
-        """Whether the lines are a table. Some tables are saved as .txt, and a pipe has no suffix."""
+        """Whether the lines are a table. Some are saved as .txt, and a pipe has no suffix."""
         # A file of lines has one column, which is called "text".
         if expected.by_number or expected.given - {"text"}:
             return True

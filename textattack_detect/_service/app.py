@@ -194,13 +194,12 @@ class _Metrics:
     """What the service counts, for Prometheus. No figure holds a text."""
 
     def __init__(self, monitor: Monitor) -> None:
-        self.registry = prometheus.CollectorRegistry()
-        prometheus.ProcessCollector(registry=self.registry)
+        self.registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
         self.drift = DriftWatch(monitor)
-        ours: dict[str, Any] = {"namespace": "guard", "registry": self.registry}
-        counter = functools.partial(prometheus.Counter, **ours)
-        gauge = functools.partial(prometheus.Gauge, **ours)
-        histogram = functools.partial(prometheus.Histogram, **ours)
+        counter = functools.partial(prometheus.Counter, namespace="guard", registry=registry)
+        gauge = functools.partial(prometheus.Gauge, namespace="guard", registry=registry)
+        histogram = functools.partial(prometheus.Histogram, namespace="guard", registry=registry)
         self.requests = counter("requests", "Requests to score, by status.", ["status"])
         self.seconds = histogram("request_seconds", "The time to answer one.", buckets=_SECONDS)
         self.waiting = gauge("waiting_texts", "Texts that are not yet answered.")
