@@ -17,7 +17,7 @@ from toy_wrappers import WordWeights
 from textattack_detect import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import FGWS, LID, LM, MDRE, MLE, RDE, GradMask, Softmax, _geometry
-from textattack_detect.detectors._rde import robust_gaussian
+from textattack_detect.detectors._mahalanobis import robust_gaussian
 
 
 def plain(folder, texts):

@@ -26,7 +26,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.attack_setup import victim_of
 from textattack_detect._plugin.dataset import AttackData
 from textattack_detect._plugin.options import Options
-from textattack_detect.detectors import _mdre
+from textattack_detect.detectors import _neighbours
 from textattack_detect.recipes import _stock
 
 README = metadata.metadata("textattack").json["description"].replace("\\\n", "")
@@ -147,7 +147,7 @@ def downloads(attack, models, nameless, load_dataset, bucket, monkeypatch):
     monkeypatch.setattr(_stock, "importlib", _WithTensorFlow())
     kind = textattack.constraints.semantics.sentence_encoders.UniversalSentenceEncoder
     monkeypatch.setattr(kind, "encode", lambda _, texts: np.ones((len(texts), 2), np.float32))
-    monkeypatch.setattr(_mdre, "_STEPS", 5)
+    monkeypatch.setattr(_neighbours, "_STEPS", 5)
 
 
 class _Found:

@@ -6,11 +6,9 @@ from textattack_detect.detectors._disp import DISP
 from textattack_detect.detectors._fgws import FGWS
 from textattack_detect.detectors._format1 import FirstCombined as _FirstCombined
 from textattack_detect.detectors._gradmask import GradMask
-from textattack_detect.detectors._lid import LID
 from textattack_detect.detectors._lm import LM
-from textattack_detect.detectors._mdre import MDRE
-from textattack_detect.detectors._mle import MLE
-from textattack_detect.detectors._rde import RDE
+from textattack_detect.detectors._mahalanobis import MLE, RDE
+from textattack_detect.detectors._neighbours import LID, MDRE
 from textattack_detect.detectors._softmax import Softmax
 
 __all__ = ["DISP", "FGWS", "LID", "LM", "MDRE", "MLE", "RDE", "Combined", "GradMask", "Softmax"]

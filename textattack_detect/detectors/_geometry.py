@@ -75,25 +75,6 @@ def joined(*notes: str) -> str:
     return "; ".join(filter(None, notes))
 
 
-def whitening(covariance: Floats) -> NDArray[np.float64]:
-    """Return W such that |(z - mean) W|^2 is the Mahalanobis distance, as by a pseudo-inverse."""
-    variances, axes = np.linalg.eigh(covariance.astype(np.float64))
-    # Layer normalisation leaves a direction with no variance, only rounding noise.
-    kept = variances > max(variances[-1] * 1e-10, 1e-30)
-    return np.asarray(axes * np.where(kept, 1 / np.sqrt(np.where(kept, variances, 1)), 0))
-
-
-def mahalanobis(
-    points: Floats, classes: NDArray[np.intp], means: Floats, whitenings: Floats
-) -> NDArray[np.float64]:
-    """Return each point's squared distance from its own class."""
-    distances = np.empty(len(points))
-    for label in np.unique(classes):
-        rows = classes == label
-        distances[rows] = np.square((points[rows] - means[label]) @ whitenings[label]).sum(axis=1)
-    return distances
-
-
 def log_of(probabilities: Floats) -> Floats:
     return np.asarray(np.log(probabilities + _LEAST_PROBABILITY))
 

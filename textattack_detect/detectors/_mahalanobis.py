@@ -1,34 +1,68 @@
-"""Robust density estimation: kernel PCA, then a minimum covariance determinant for each class."""
+"""MLE and RDE: suspect texts that lie far from the Gaussian of their predicted class."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from scipy.stats import chi2
+from sklearn.covariance import empirical_covariance, ledoit_wolf
 from sklearn.decomposition import KernelPCA
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About
 from textattack_detect.detectors._base import Detector
-from textattack_detect.detectors._geometry import (
-    Floats,
-    class_members,
-    joined,
-    mahalanobis,
-    squared_distances,
-    whitening,
-)
+from textattack_detect.detectors._geometry import Floats, class_members, joined, squared_distances
 
+# With fewer texts per dimension, a covariance's small directions are noise.
+_TEXTS_PER_DIMENSION = 2
 _MAX_STEPS = 100
 _KEPT_QUANTILE = 0.975
 # This share of the mean variance is added, to keep the covariance of flat points invertible.
 _RIDGE = 1e-12
-
 # The robust estimate rests on half of a class, and is silently wrong when that half is too few.
 _TEXTS_PER_COMPONENT = 5
 _BLOCK = 1024
+
+Gaussian = tuple[Floats, Floats]
+"""A mean and a covariance."""
+
+
+@dataclass
+class MLE(Detector):
+    """Mahalanobis distance in the last layer (Lee et al. 2018, as in Yoo et al. 2022).
+
+    score(x) = (z - m)' S^-1 (z - m), where z is the text's last layer, and m and S are the mean and
+    covariance of the reference texts with the same prediction.
+
+    Lee, Lee, Lee & Shin, "A Simple Unified Framework for Detecting Out-of-Distribution Samples and
+    Adversarial Attacks", NeurIPS 2018.
+    """
+
+    needs = "the victim's last layer"
+    cost = "the shared victim pass"
+    needs_layers = True
+
+    def prepare(self, sample: Batch) -> None:
+        _ = sample.layers
+
+    def fit(self, reference: Batch) -> None:
+        points = reference.embeddings.astype(np.float64)
+        members, note = class_members(reference, self.name)
+        groups = [points[rows] for rows in members]
+        shrink = min(map(len, groups)) < _TEXTS_PER_DIMENSION * points.shape[1]
+        estimates = [
+            (group.mean(axis=0), ledoit_wolf(group)[0] if shrink else empirical_covariance(group))
+            for group in groups
+        ]
+        note = joined("Ledoit-Wolf shrinkage, as a class is small" if shrink else "", note)
+        self.state = _as_state(estimates) | {"note": note}
+
+    def score(self, batch: Batch) -> Floats:
+        return _distances(batch.embeddings, batch.predictions, self.state)
 
 
 @dataclass
@@ -70,19 +104,10 @@ class RDE(Detector):
         estimates = [robust_gaussian(self._projected(group)) for group in groups]
         kept = self.state["axes"].shape[1]
         fewer = f"{kept} components, as a class is small" if kept < self.components else ""
-        self.state |= {
-            "means": np.stack([estimate.mean for estimate in estimates]),
-            "whitenings": np.stack([whitening(estimate.covariance) for estimate in estimates]),
-            "note": joined(fewer, note),
-        }
+        self.state |= _as_state(estimates) | {"note": joined(fewer, note)}
 
     def score(self, batch: Batch) -> Floats:
-        return mahalanobis(
-            self._projected(batch.embeddings),
-            batch.predictions,
-            self.state["means"],
-            self.state["whitenings"],
-        )
+        return _distances(self._projected(batch.embeddings), batch.predictions, self.state)
 
     def _fit_projection(self, points: Floats, components: int) -> None:
         kernel = _kernel(points, points)
@@ -107,15 +132,35 @@ class RDE(Detector):
         return np.vstack(parts)
 
 
+def _as_state(gaussians: Sequence[Gaussian]) -> dict[str, Any]:
+    return {
+        "means": np.stack([mean for mean, _ in gaussians]),
+        "whitenings": np.stack([_whitening(covariance) for _, covariance in gaussians]),
+    }
+
+
+def _whitening(covariance: Floats) -> NDArray[np.float64]:
+    """Return W such that |(z - mean) W|^2 is the Mahalanobis distance, as by a pseudo-inverse."""
+    variances, axes = np.linalg.eigh(covariance.astype(np.float64))
+    # Layer normalisation leaves a direction with no variance, only rounding noise.
+    kept = variances > max(variances[-1] * 1e-10, 1e-30)
+    return np.asarray(axes * np.where(kept, 1 / np.sqrt(np.where(kept, variances, 1)), 0))
+
+
+def _distances(points: Floats, classes: NDArray[np.intp], state: Mapping[str, Any]) -> Floats:
+    """Return each point's squared distance from its own class."""
+    means, whitenings = state["means"], state["whitenings"]
+    distances = np.empty(len(points))
+    for label in np.unique(classes):
+        rows = classes == label
+        distances[rows] = np.square((points[rows] - means[label]) @ whitenings[label]).sum(axis=1)
+    return distances
+
+
 def _kernel(queries: Floats, points: Floats) -> Floats:
     squares = squared_distances(queries, points)
     squares /= -points.shape[1]
     return np.asarray(np.exp(squares, out=squares))
-
-
-class Gaussian(NamedTuple):
-    mean: Floats
-    covariance: Floats
 
 
 class _Core(NamedTuple):
@@ -139,7 +184,7 @@ def robust_gaussian(points: Floats) -> Gaussian:
     best = min(cores, key=lambda core: core.log_determinant)
     kept = best.distances / _consistency(width, half / count) < chi2.ppf(_KEPT_QUANTILE, width)
     mean, covariance = _gaussian(points[kept])
-    return Gaussian(mean, covariance * _consistency(width, _KEPT_QUANTILE))
+    return mean, covariance * _consistency(width, _KEPT_QUANTILE)
 
 
 def _starts(points: Floats) -> list[Floats]:
@@ -170,7 +215,7 @@ def _core(points: Floats, rows: np.ndarray) -> _Core:
 
 
 def _gaussian(points: Floats) -> Gaussian:
-    return Gaussian(points.mean(axis=0), np.atleast_2d(np.cov(points, rowvar=False, bias=True)))
+    return points.mean(axis=0), np.atleast_2d(np.cov(points, rowvar=False, bias=True))
 
 
 def _consistency(width: int, share: float) -> float:
