@@ -11,17 +11,16 @@ import numpy as np
 
 from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._errors import DetectError
-from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.spelling.lexicon import in_dictionary
 from textattack_detect._language.synonyms import KEYWORDS, LIMIT, Synonyms, WordNet, load_synonyms
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text
-from textattack_detect._text.budgets import Budget, afforded, scripts_of
+from textattack_detect._text.budgets import Budget, afforded
 from textattack_detect._text.words import Word, find_words, in_case_of, is_stop_word
-from textattack_detect.detectors._base import Detector, SuspectWord, restored
+from textattack_detect.detectors._base import SuspectWord, restored
 from textattack_detect.detectors._geometry import Floats
-from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_readings
+from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, SpellingDetector
 
 _FLAG = "--detector-setting fgws.synonyms=SOURCE"
 _UNTUNED_PERCENTILE = 90.0
@@ -33,7 +32,7 @@ _LOOK_UP_BYTES = 4
 
 
 @dataclass
-class FGWS(Detector):
+class FGWS(SpellingDetector):
     """Confidence lost to frequency-guided word substitutions (Mozes et al. 2021).
 
     score(x) = max(0, p(y | x) - p(y | x')), where y is the prediction and x' has each rare word
@@ -104,7 +103,7 @@ class FGWS(Detector):
             ]
             for words in rare
         ]
-        return with_readings(self._speller, batch, found, float(self._type_frequencies.max()))
+        return self._with_readings(batch, found, float(self._type_frequencies.max()))
 
     def _rare_words(self, text: Text, threshold: float) -> list[Word]:
         """Return the rare content words.
@@ -117,9 +116,7 @@ class FGWS(Detector):
             if self._frequency(word.text.lower()) < threshold and not is_stop_word(word.text)
         ]
         distinct = dict.fromkeys(word.text.lower() for word in rare)
-        unknown = [
-            own for own in distinct if not (own in self.state["counts"] or in_dictionary(own))
-        ]
+        unknown = [w for w in distinct if not (w in self.state["counts"] or in_dictionary(w))]
         costs = [len(own.encode()) + _LOOK_UP_BYTES for own in unknown]
         paid = afforded(costs, [1] * len(unknown), _UNKNOWN_WORD_BYTES.of(text, self._scripts))
         left_out = {own for own, is_paid in zip(unknown, paid, strict=True) if not is_paid}
@@ -156,21 +153,6 @@ class FGWS(Detector):
             if isinstance(source, WordNet):
                 return math.ceil(sum(map(len, source.proposals(words, None).values())) / len(words))
         return None
-
-    @functools.cached_property
-    def _scripts(self) -> frozenset[str]:
-        return scripts_of(self.state["counts"])
-
-    @functools.cached_property
-    def _context(self) -> Context | None:
-        return (
-            Context(self.speller, "--detector-setting fgws.speller=NAME") if self.speller else None
-        )
-
-    @functools.cached_property
-    def _speller(self) -> Speller | None:
-        context = self._context
-        return None if context is None else Speller(self.state["counts"], context, slips=False)
 
     @functools.cached_property
     def _sources(self) -> list[Synonyms]:

@@ -1,17 +1,19 @@
 """What the speller makes of a batch, for every detector that repairs."""
 
 import bisect
+import functools
 from collections.abc import Iterable, Sequence
 
 import regex
 
-from textattack_detect._language.spelling import Speller, Weighed
+from textattack_detect._language.spelling import Context, Speller, Weighed
 from textattack_detect._language.spelling.lexicon import in_dictionary
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text, fields
 from textattack_detect._text.allow_list import MAX_LETTERS
+from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import Word
-from textattack_detect.detectors._base import SuspectWord
+from textattack_detect.detectors._base import Detector, SuspectWord
 
 SPELLER = "distilbert/distilbert-base-uncased"
 ABOUT_SPELLER = "the masked language model that weighs the readings of a disguised word"
@@ -21,6 +23,45 @@ Readings = dict[Word, str]
 _SYMBOL = regex.compile(r"[[\p{S}\p{Co}\ufe0f]--\p{ASCII}]", regex.V1)
 _TOKEN_END = regex.compile(r"(?r)\S+\Z")
 _MARKS = "\"'.,;:!?"
+
+
+class SpellingDetector(Detector):
+    """A published method with the speller before it, unless its setting `speller` is None.
+
+    `state["counts"]` must hold the reference's words.
+    """
+
+    speller: str | None
+
+    def _with_readings(
+        self, batch: Batch, suspects: list[list[SuspectWord]], weight: float
+    ) -> list[list[SuspectWord]]:
+        """Return each text's readings as suspects of this `weight`, followed by its other suspects.
+
+        A suspect is dropped if it overlaps a reading, or is on the allow-list.
+        """
+        read: list[Readings] = [{}] * len(batch)
+        if speller := self._speller:
+            read = batch.remember(speller, lambda: readings(speller, batch))
+        found = []
+        for own, others in zip(read, suspects, strict=True):
+            places = {Word(one.word, one.field, one.start, one.end): one for one in others}
+            kept = [places[w] for w in outside(places, own) if w.text not in batch.allow_list]
+            found.append([*(SuspectWord.of(w, weight, meant) for w, meant in own.items()), *kept])
+        return found
+
+    @functools.cached_property
+    def _scripts(self) -> frozenset[str]:
+        return scripts_of(self.state["counts"])
+
+    @functools.cached_property
+    def _context(self) -> Context | None:
+        flag = f"--detector-setting {self.name}.speller=NAME"
+        return Context(self.speller, flag) if self.speller else None
+
+    @functools.cached_property
+    def _speller(self) -> Speller | None:
+        return Speller(self.state["counts"], self._context, slips=False) if self._context else None
 
 
 def readings(
@@ -36,9 +77,7 @@ def readings(
     found = []
     for text, candidates, lost in zip(batch.texts, weighed, batch.unreadable, strict=True):
         read = speller.decided(candidates, bold=bold_rows is not None)
-        read = {
-            word: meant for word, meant in read.items() if not _is_on_allow_list(text, word, batch)
-        }
+        read = {word: read[word] for word in read if not _is_on_allow_list(text, word, batch)}
         # A symbol that touches a word can take it along into the victim's unknown token. Such a
         # word is set apart by spaces, if the victim can then read it.
         touched = {w: read.get(w, w.text) for w in [*read, *outside(lost, read)] if lost}
@@ -54,24 +93,6 @@ def readings(
 def swamped(speller: Speller, batch: Batch) -> list[bool]:
     """Return which texts have far more doubtful words than the speller's budget lets it weigh."""
     return list(map(speller.is_swamped, _weighed(speller, batch)))
-
-
-def with_readings(
-    speller: Speller | None, batch: Batch, suspects: list[list[SuspectWord]], weight: float
-) -> list[list[SuspectWord]]:
-    """Return each text's readings as suspects of this `weight`, followed by its other suspects.
-
-    A suspect is dropped if it overlaps a reading, or is on the allow-list.
-    """
-    read = (
-        batch.remember(speller, lambda: readings(speller, batch)) if speller else [{}] * len(batch)
-    )
-    found = []
-    for own, others in zip(read, suspects, strict=True):
-        places = {Word(one.word, one.field, one.start, one.end): one for one in others}
-        kept = [places[w] for w in outside(places, own) if w.text not in batch.allow_list]
-        found.append([*(SuspectWord.of(w, weight, meant) for w, meant in own.items()), *kept])
-    return found
 
 
 def outside(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:

@@ -33,7 +33,7 @@ from textattack_detect.detectors._disp import recovery
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
 from textattack_detect.detectors._geometry import Floats
-from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, with_readings
+from textattack_detect.detectors._readings import ABOUT_SPELLER, SPELLER, SpellingDetector
 
 _MINI_LM = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_EPOCHS = 12
@@ -50,7 +50,7 @@ _LEARNED = "discriminator/"
 
 
 @dataclass
-class DISP(Detector):
+class DISP(SpellingDetector):
     """Confidence lost when words that look corrupted are restored (Zhou et al. 2019).
 
     score(x) = p(y | x) - p(y | x'), where y is the prediction and x' has the words that a
@@ -111,9 +111,7 @@ class DISP(Detector):
         # Sorted, or the stored vocabulary would spell out the reference's first texts.
         words = sorted(word.lower() for passage in passages for word in passage.words)
         counts = Counter(filter(reference.may_store, words))
-        vocabulary = self._vocabulary(
-            [word for word, _ in counts.most_common(_MAX_REFERENCE_WORDS)]
-        )
+        vocabulary = self._vocabulary([w for w, _ in counts.most_common(_MAX_REFERENCE_WORDS)])
         projection = recovery.fit_projection(
             self._estimator, _drawn(passages, _ESTIMATOR_WORDS, 1, rng), vocabulary, rng
         )
@@ -141,7 +139,7 @@ class DISP(Detector):
 
     def explain(self, batch: Batch) -> list[list[SuspectWord]]:
         return batch.remember(
-            self.key, lambda: with_readings(self._speller, batch, self._suspects(batch), 1)
+            self.key, lambda: self._with_readings(batch, self._suspects(batch), 1)
         )
 
     def _suspects(self, batch: Batch) -> list[list[SuspectWord]]:
@@ -161,16 +159,13 @@ class DISP(Detector):
 
         def repair(row: int, rank: int) -> Iterator[SuspectWord]:
             for word, probability, own in found[row]:
-                yield SuspectWord.of(
-                    word, probability, in_case_of(word.text, own[rank % len(own)]) if own else None
-                )
+                meant = in_case_of(word.text, own[rank % len(own)]) if own else None
+                yield SuspectWord.of(word, probability, meant)
 
-        losses = [
-            batch.confidence_lost(
-                [restored(t, repair(row, rank)) for row, t in enumerate(batch.texts)]
-            )
-            for rank in range(self.candidates)
-        ]
+        def repaired(rank: int) -> list[Text]:
+            return [restored(text, repair(row, rank)) for row, text in enumerate(batch.texts)]
+
+        losses = [batch.confidence_lost(repaired(rank)) for rank in range(self.candidates)]
         # Rounding keeps a batch's padding from choosing between equals.
         return [list(repair(*best)) for best in enumerate(np.round(losses, 3).argmax(0).tolist())]
 
@@ -202,35 +197,16 @@ class DISP(Detector):
         if isinstance(source, WordVectors):
             common = filter(str.isalpha, source.words[:_COMMON_FILE_WORDS])
             return source.of(dict.fromkeys([*reference_words, *common]))
-        common_words = whole_words(source)
-        others = embedded(
-            [word for word in reference_words if word not in common_words.rows], source
-        )
-        return WordVectors(
-            common_words.words + others.words, np.vstack([common_words.matrix, others.matrix])
-        )
+        whole = whole_words(source)
+        others = embedded([word for word in reference_words if word not in whole.rows], source)
+        return WordVectors(whole.words + others.words, np.vstack([whole.matrix, others.matrix]))
 
     def _observed(self, words: list[str]) -> WordVectors:
         """Return the vectors of the words as they are written, for those that have one."""
         source = None if self.state["vectors_from_file"] else self._word_source
-        return (
-            embedded(words, source)
-            if isinstance(source, FrozenTextEncoder)
-            else self._known.of(words)
-        )
-
-    @functools.cached_property
-    def _scripts(self) -> frozenset[str]:
-        return scripts_of(self.state["counts"])
-
-    @functools.cached_property
-    def _context(self) -> Context | None:
-        return Context(self.speller, _flag("speller")) if self.speller else None
-
-    @functools.cached_property
-    def _speller(self) -> Speller | None:
-        context = self._context
-        return None if context is None else Speller(self.state["counts"], context, slips=False)
+        if isinstance(source, FrozenTextEncoder):
+            return embedded(words, source)
+        return self._known.of(words)
 
     @functools.cached_property
     def _body(self) -> Encoder:
@@ -271,12 +247,10 @@ def _drawn(
 ) -> list[Passage]:
     """Draw passages in shuffled rounds, until they hold `words` words or `epochs` are over."""
     rounds = (rng.permutation(len(passages)) for _ in range(epochs))
-    return list(_until(words, (passages[i] for i in itertools.chain.from_iterable(rounds))))
-
-
-def _until(words: int, passages: Iterable[Passage]) -> Iterator[Passage]:
-    for passage in passages:
+    drawn = []
+    for number in itertools.chain.from_iterable(rounds):
         if words <= 0:
-            return
-        words -= len(passage.words)
-        yield passage
+            break
+        drawn.append(passages[number])
+        words -= len(passages[number].words)
+    return drawn

@@ -40,19 +40,13 @@ def fit_projection(
     rng: np.random.Generator,
 ) -> NDArray[np.float32]:
     """Return the least-squares map, bias last, from a masked word's state to its vector."""
-    masked = [
-        [
-            number
-            for number, word in enumerate(passage.words)
-            if word.lower() in vectors.rows
-            and not is_stop_word(word)
-            and rng.random() < _MASKED_SHARE
-        ]
-        for passage in passages
-    ]
-    words = [
-        p.words[i].lower() for p, numbers in zip(passages, masked, strict=True) for i in numbers
-    ]
+
+    def is_drawn(word: str) -> bool:
+        is_usable = word.lower() in vectors.rows and not is_stop_word(word)
+        return is_usable and rng.random() < _MASKED_SHARE
+
+    masked = [[i for i, word in enumerate(p.words) if is_drawn(word)] for p in passages]
+    words = [p.words[i].lower() for p, own in zip(passages, masked, strict=True) for i in own]
     if len(words) < _MIN_EXAMPLES:
         raise DetectError("its word vectors cover almost none of the reference's words.")
     ridge = RidgeCV(alphas=np.logspace(0, 4, 9), gcv_mode="svd")
@@ -129,9 +123,8 @@ class Recovery:
         known = word in self._vocabulary.rows
         for row in np.flatnonzero(edits <= (2 if len(word) >= _TWO_EDIT_LETTERS else 1)):
             same_ends = (candidates[row][0], candidates[row][-1]) == (word[0], word[-1])
-            spelling = (
-                _ONE_EDIT_BONUS if edits[row] == 1 else _TWO_EDITS_BONUS
-            ) + _SAME_ENDS_BONUS * same_ends
+            edit_bonus = _ONE_EDIT_BONUS if edits[row] == 1 else _TWO_EDITS_BONUS
+            spelling = edit_bonus + _SAME_ENDS_BONUS * same_ends
             scores[row] += spelling * (_KNOWN_WORD_SPELLING if known else 1)
         scores[edits == 0] = -np.inf
         # To sort the whole vocabulary would take longer than all the rest.
