@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 import wordfreq
 from rapidfuzz.distance import OSA
 
-from textattack_detect._errors import DetectError
 from textattack_detect._language import sentences
-from textattack_detect._language.sentences import sentence_spans
+from textattack_detect._models import hub
 from textattack_detect._models.frozen import FrozenClassifier
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import find_words, replace
@@ -28,7 +27,7 @@ class Entailment:
         labels = self._classifier.labels
         found = [number for number, label in labels.items() if label.lower() == "entailment"]
         if not found:
-            raise DetectError(f"{name!r} has no class 'entailment'. Pick another with {flag}.")
+            raise hub.unfit(name, "has no class 'entailment'", flag)
         self._column = found[0]
 
     def both_ways(self, pairs: Sequence[tuple[str, str]], least: float) -> list[float | None]:
@@ -83,7 +82,7 @@ def without_slips(original: str, changed: str) -> str:
 def changed_passages(original: str, changed: str) -> Iterator[tuple[str, str]]:
     """Yield the sentences that differ, old with new. In a long text a model overlooks one word."""
     old, new = (
-        [sentences.plain(text[start:end]) for start, end in sentence_spans(text)]
+        [sentences.plain(text[start:end]) for start, end in sentences.sentence_spans(text)]
         for text in (original, changed)
     )
     matcher = difflib.SequenceMatcher(None, [*map(str.lower, old)], [*map(str.lower, new)], False)

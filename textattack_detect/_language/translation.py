@@ -20,7 +20,6 @@ import transformers
 from textattack_detect._cache import cache_path, make_room, note_use
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import storage
-from textattack_detect._io.storage import expanded
 from textattack_detect._models import hub
 
 PRECISION = "int8"
@@ -80,8 +79,7 @@ class Translator:
         self.window = min(
             self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
         )
-        # The key holds the commit and the files' stamps, as a model can be retrained under its
-        # name.
+        # A model can be retrained under its name, so the key holds its commit and file stamps.
         self._commit = getattr(config, "_commit_hash", None)
         version = [self._commit, storage.file_stamps([name])]
         self._folder = cache_path("translators", [name, version, ctranslate2.__version__])
@@ -148,22 +146,18 @@ class Translator:
             model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
                 **hub.address(self._name), output_loading_info=True
             )
-        if fault := self._fault(model, report):
-            raise DetectError(f"{self._name!r} {fault}. Pick another with {self._flag}.")
+        for kind in ("missing", "unexpected"):
+            if keys := report[f"{kind}_keys"]:
+                fault = f"does not match its config (weight {min(keys)} is {kind})"
+                raise hub.unfit(self._name, fault, self._flag)
+        tokens, rows = len(self.tokenizer), model.get_input_embeddings().num_embeddings
+        if not 0 <= rows - tokens <= _SPARE_EMBEDDINGS:
+            fault = f"has {tokens:,} tokens in its vocabulary but {rows:,} in its weights"
+            raise hub.unfit(self._name, fault, self._flag)
         converter = ctranslate2.converters.TransformersConverter(model.name_or_path)
         converter.load_model = lambda *_, **__: model
         converter.load_tokenizer = lambda *_, **__: self.tokenizer
         converter.convert(folder, quantization=PRECISION, force=True)
-
-    def _fault(self, model: Any, report: dict[str, Any]) -> str | None:
-        """Say what is wrong with the checkpoint, if anything."""
-        for kind in ("missing", "unexpected"):
-            if keys := report[f"{kind}_keys"]:
-                return f"does not match its config (weight {min(keys)} is {kind})"
-        tokens, rows = len(self.tokenizer), model.get_input_embeddings().num_embeddings
-        if not 0 <= rows - tokens <= _SPARE_EMBEDDINGS:
-            return f"has {tokens:,} tokens in its vocabulary but {rows:,} in its weights"
-        return None
 
     def _tokens(self, text: str, *, is_target: bool = False) -> list[str]:
         encoded = self.tokenizer(**{"text_target" if is_target else "text": text}, verbose=False)
@@ -203,7 +197,7 @@ def parse_pivots(translators: str) -> tuple[Pivot, ...]:
     if translators.lower() in PRESETS:
         return PRESETS[translators.lower()]
     if translators.lower().endswith(".json"):
-        return _read_pivots(expanded(translators))
+        return _read_pivots(storage.expanded(translators))
     pairs = [[name.strip() for name in pair.split(":")] for pair in translators.split(",")]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise DetectError(

@@ -18,7 +18,6 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from textattack_detect._errors import DetectError
 from textattack_detect._models import hub
 from textattack_detect._models.acceleration import inference, packed_matmul
 from textattack_detect._models.encoder import Encoder, Tokens
@@ -122,7 +121,7 @@ class FrozenMaskedLM(_FrozenEncoder):
     def __init__(self, name: str, flag: str) -> None:
         tokenizer = hub.load_tokenizer(name, flag)
         if tokenizer.mask_token is None:
-            raise DetectError(f"{name!r} has no mask token. Pick another with {flag}.")
+            raise hub.unfit(name, "has no mask token", flag)
         model = hub.load_model(transformers.AutoModelForMaskedLM, name, flag).float()
         super().__init__(Encoder(model, tokenizer))
 

@@ -128,6 +128,11 @@ def loading(name: str, flag: str) -> Iterator[None]:
         transformers.logging.set_verbosity(verbosity)
 
 
+def unfit(name: str, reason: str, flag: str) -> DetectError:
+    """Return the error for a model that loads, but cannot do what is asked of it."""
+    return DetectError(f"{name!r} {reason}. Pick another with {flag}.")
+
+
 def load_tokenizer(name: str, flag: str) -> Any:
     with loading(name, flag):
         tokenizer = transformers.AutoTokenizer.from_pretrained(**address(name))

@@ -183,9 +183,8 @@ class FirstCombined(Detector):
 
 
 def _masked(mask: str, text: Text, words: list[Word], probabilities: heads.Probabilities) -> Text:
-    return replace(
-        text, dict.fromkeys(itertools.compress(words, probabilities > _MASKED_FROM), mask)
-    )
+    swapped = itertools.compress(words, probabilities > _MASKED_FROM)
+    return replace(text, dict.fromkeys(swapped, mask))
 
 
 def _suspects(
@@ -198,10 +197,7 @@ def _suspects(
 
     A corrected word weighs 1, and any other weighs the probability that it was swapped.
     """
-    by_place = {
-        (w.field, w.start): probability
-        for w, probability in zip(corrected, probabilities, strict=True)
-    }
+    by_place = {(w.field, w.start): p for w, p in zip(corrected, probabilities, strict=True)}
     found, shifts = [], [0, 0]
     for word in find_words(text):
         probability = by_place.get((word.field, word.start + shifts[word.field]), 0)

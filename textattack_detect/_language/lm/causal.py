@@ -1,5 +1,6 @@
 """Any causal model of transformers as a LanguageModel."""
 
+import contextlib
 import functools
 import inspect
 import itertools
@@ -10,7 +11,6 @@ import torch
 import transformers
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
 from textattack_detect._language.lm.base import Branch, LanguageModel, Tokens, Tree, packs
 from textattack_detect._models import hub
 from textattack_detect._models.acceleration import fast_matmul
@@ -113,11 +113,9 @@ class CausalModel(LanguageModel):
         trunk = [self.start_id, *itertools.islice(itertools.cycle(ids), self.window // 2 - 1)]
         branches = [Branch(1, ids[-2:]), Branch(2, ids[:3])]
         expected = self._from_separate_passes(trunk, branches)
-        try:
+        with contextlib.suppress(AssertionError, IndexError, RuntimeError, TypeError, ValueError):
             if torch.allclose(self._from_tree(trunk, branches), expected, atol=_TOLERANCE):
                 return True
-        except (AssertionError, IndexError, RuntimeError, TypeError, ValueError):
-            pass
         notice(
             f"a {type(self.model).__name__} cannot share one prefix among candidates; each gets "
             "its own pass, which gives the same ranking more slowly."
@@ -150,18 +148,17 @@ def _context_start(inputs: int, size: int) -> int:
 
 
 def load_causal_model(name: str, flag: str) -> CausalModel:
-    def unfit(reason: str) -> DetectError:
-        return DetectError(f"{name!r} {reason}. Pick another with {flag}.")
-
     model = hub.load_model(transformers.AutoModelForCausalLM, name, flag)
     tokenizer = hub.load_tokenizer(name, flag)
     if not tokenizer.is_fast:
-        raise unfit("has no fast tokenizer, so its tokens cannot be placed in a text")
+        raise hub.unfit(
+            name, "has no fast tokenizer, so its tokens cannot be placed in a text", flag
+        )
     starts = (tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.cls_token_id)
     start_id = next((token for token in starts if token is not None), None)
     if start_id is None:
-        raise unfit("has no start or end token to put before a text")
+        raise hub.unfit(name, "has no start or end token to put before a text", flag)
     language_model = CausalModel(model, tokenizer, start_id)
     if language_model.looks_ahead():
-        raise unfit("is not a left-to-right language model")
+        raise hub.unfit(name, "is not a left-to-right language model", flag)
     return language_model

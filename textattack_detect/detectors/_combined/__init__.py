@@ -90,16 +90,13 @@ class Combined(Detector):
             raise DetectError("the reference holds no words.")
         rng = np.random.default_rng(self.seed)
         corrupter = Corrupter(counts, self.near_words(list(counts)), rng)
-        texts = heads.TrainingTexts(
-            cuts, log_of(reference.probabilities), len(fields(reference.texts[0]))
-        )
         weighing = "by the victim's gradients" if reference.has_gradients else "equally"
         self.state = {
             "counts": {word: count for word, count in counts.items() if reference.may_store(word)},
             "note": f"encoder: {self.encoder}; words weighed {weighing}",
             "usual": signals.usual_margin_and_length(reference),
             "parts": parts.learn(reference),
-            **heads.train(self._reader, corrupter, texts, self.training_words, self.seed),
+            **heads.train(self._reader, corrupter, reference, cuts, self.training_words, self.seed),
         }
 
     def near_words(self, words: Sequence[str]) -> dict[str, list[str]]:
@@ -130,10 +127,8 @@ class Combined(Detector):
         read = batch.of(map(replace, batch.texts, changes))
         cuts = [self._reader.passages(text, self._scripts) for text in read.texts]
         tagged = heads.tag(self._reader, self.state, cuts, batch.allow_list)
-        for text, words, probabilities in zip(
-            read.texts, tagged.words, tagged.swapped, strict=True
-        ):
-            probabilities[[signals.is_name(word, text) for word in words]] = 0
+        for text, words, swapped in zip(read.texts, tagged.words, tagged.swapped, strict=True):
+            swapped[[signals.is_name(word, text) for word in words]] = 0
         lost = signals.not_allow_listed(read.unreadable, batch)
         strangers = signals.not_allow_listed(map(self._speller.strangers, read.texts), batch)
 

@@ -19,9 +19,11 @@ from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Cut, Passage
 from textattack_detect._language.synonyms import forms_of
 from textattack_detect._models.acceleration import fast_matmul
+from textattack_detect._models.batch import Batch
+from textattack_detect._text import fields
 from textattack_detect._text.words import Word
 from textattack_detect.detectors._combined.reader import Reader
-from textattack_detect.detectors._geometry import Floats
+from textattack_detect.detectors._geometry import Floats, log_of
 
 Probabilities = NDArray[np.float32]
 
@@ -37,14 +39,6 @@ _LEARNING_RATE = 1e-3
 _DROPOUT = 0.15
 _MIN_STEPS = 200
 _RIDGE_PER_FEATURE = 2.0
-
-
-class TrainingTexts(NamedTuple):
-    cuts: Sequence[Cut]
-    log_probabilities: Floats
-    """The victim's, for each text before any swap."""
-    fields: int
-    """1, or 2 for pairs."""
 
 
 class Tagged(NamedTuple):
@@ -98,17 +92,13 @@ def tag(
 
 
 def train(
-    reader: Reader,
-    corrupter: Corrupter,
-    texts: TrainingTexts,
-    words: int,
-    seed: int,
+    reader: Reader, corrupter: Corrupter, reference: Batch, cuts: list[Cut], words: int, seed: int
 ) -> dict[str, NDArray[Any]]:
     """Train both heads, and return their arrays.
 
-    About `words` words are read, in shuffled rounds over the texts.
+    About `words` words are read, in shuffled rounds over `cuts`, the reference's passages.
     """
-    rng, cuts = np.random.default_rng([seed, 1]), texts.cuts
+    rng = np.random.default_rng([seed, 1])
     order = np.concatenate([rng.permutation(len(cuts)) for _ in range(_MAX_ROUNDS)])
     sizes = np.array([sum(len(own) for _, own in cuts[row]) for row in order])
     rows = order[: np.searchsorted(sizes.cumsum(), words) + 1]
@@ -126,29 +116,18 @@ def train(
         edits[number] = corrupter.blunders(passages[number].words) | edits[number]
     starts = np.cumsum([0, *(len(passage.words) for passage in passages)])
     states = torch.empty(len(labels), reader.width, dtype=torch.float16)
-    means = _MeanStates(drawn, texts.fields, reader.width)
+    # The class head reads each text's mean word state, side by side for the sentences of a pair.
+    places = [(row, own[0].field) for row, cut in enumerate(drawn) for _, own in cut]
+    sums = np.zeros((len(drawn), len(fields(reference.texts[0])), reader.width))
+    counts = np.zeros_like(sums[..., :1])
     for number, array in reader.states(list(map(Passage.edited, passages, edits))):
         own = torch.from_numpy(array)
-        means.add(number, own)
+        sums[places[number]] += own.sum(0).numpy()
+        counts[places[number]] += len(own)
         states[starts[number] : starts[number + 1]] = own
+    means = (sums / np.maximum(counts, 1)).reshape(len(drawn), -1)
     tagger = _trained_tagger(states, torch.tensor(labels, dtype=torch.float32), seed)
-    return tagger | _class_head(means.rows(), texts.log_probabilities[rows])
-
-
-class _MeanStates:
-    """Each text's mean word state, side by side for the two sentences of a pair."""
-
-    def __init__(self, cuts: Sequence[Cut], fields: int, width: int) -> None:
-        self._places = [(row, own[0].field) for row, cut in enumerate(cuts) for _, own in cut]
-        self._sums = np.zeros((len(cuts), fields, width))
-        self._counts = np.zeros((len(cuts), fields, 1))
-
-    def add(self, passage: int, states: torch.Tensor) -> None:
-        self._sums[self._places[passage]] += states.sum(0).numpy()
-        self._counts[self._places[passage]] += len(states)
-
-    def rows(self) -> Floats:
-        return np.asarray(self._sums / np.maximum(self._counts, 1)).reshape(len(self._sums), -1)
+    return tagger | _class_head(means, log_of(reference.probabilities)[rows])
 
 
 def _class_head(means: Floats, log_probabilities: Floats) -> dict[str, NDArray[Any]]:

@@ -62,10 +62,8 @@ def learn(reference: Batch) -> dict[str, float]:
     "size" is the length of a run, and "start" and "scale" describe the tail of honest parts. Those
     three are there only with protected classes.
     """
-    sure = np.quantile(
-        margins(log_of(reference.probabilities), reference.predictions), _SURE_QUANTILE
-    )
-    usual = {"margin": float(sure)}
+    own = margins(log_of(reference.probabilities), reference.predictions)
+    usual = {"margin": float(np.quantile(own, _SURE_QUANTILE))}
     if not reference.protects:
         return usual
     sizes, blocked = np.array(list(map(len, reference.words))), reference.blocked

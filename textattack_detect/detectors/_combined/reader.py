@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._console import counter
-from textattack_detect._errors import DetectError
 from textattack_detect._language.passages import Cut, Passage, passages_of, thinned, word_tokens
 from textattack_detect._language.word_vectors import WordVectors
+from textattack_detect._models import hub
 from textattack_detect._models.frozen import FrozenWordEncoder
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import is_stop_word
@@ -32,10 +32,7 @@ class Reader:
     def __init__(self, name: str, flag: str) -> None:
         self._encoder = FrozenWordEncoder(name, flag, _DEPTHS)
         if not self._encoder.is_bert_like:
-            raise DetectError(
-                f"{name!r} is not a BERT-like model with a fast tokenizer. "
-                f"Pick another with {flag}."
-            )
+            raise hub.unfit(name, "is not a BERT-like model with a fast tokenizer", flag)
         self.width = self._encoder.width
 
     def passages(self, text: Text, scripts: frozenset[str]) -> Cut:
@@ -83,9 +80,8 @@ def plain_passages(text: Text) -> Cut:
     for passage, own in passages_of(from_fields(parts)):
         words = [word.lower().replace("\u2019", "'") for word in passage.words]
         gaps = list(map(_plain_gap, passage.gaps, [*words, ""]))
-        found.append(
-            (Passage(words, [" " + gaps[0].lstrip(), *gaps[1:-1], gaps[-1].rstrip()]), own)
-        )
+        gaps = [" " + gaps[0].lstrip(), *gaps[1:-1], gaps[-1].rstrip()]
+        found.append((Passage(words, gaps), own))
     return found
 
 

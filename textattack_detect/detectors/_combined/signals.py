@@ -38,13 +38,11 @@ def saliencies(batch: Batch, words: list[list[Word]]) -> list[Floats]:
     """Return each word's saliency. A black box's all get 1, as each would take a query."""
     if not batch.has_gradients:
         return [np.ones(len(own)) for own in words]
-    known = (
-        dict(zip(*each, strict=True)) for each in zip(batch.words, batch.saliency, strict=True)
-    )
-    return [
-        np.array([by_word.get(word, 0) for word in own])
-        for by_word, own in zip(known, words, strict=True)
-    ]
+    found = []
+    for wanted, own, values in zip(words, batch.words, batch.saliency, strict=True):
+        by_word = dict(zip(own, values, strict=True))
+        found.append(np.array([by_word.get(word, 0) for word in wanted]))
+    return found
 
 
 def weighted_share(probabilities: Probabilities, weights: Floats) -> float:
@@ -57,11 +55,8 @@ def excess_share(probabilities: Probabilities, weights: Floats) -> float:
 
     An attacker swaps the words that matter, while a clumsy writer's odd words are everywhere.
     """
-    return max(
-        0,
-        weighted_share(probabilities, weights)
-        - _BACKGROUND * float(probabilities.sum()) / max(1, len(probabilities)),
-    )
+    background = _BACKGROUND * float(probabilities.sum()) / max(1, len(probabilities))
+    return max(0, weighted_share(probabilities, weights) - background)
 
 
 def usual_margin_and_length(reference: Batch) -> dict[str, float]:
