@@ -96,7 +96,7 @@ def test_a_word_among_plain_ones_keeps_its_context_after_any_garbage(models, mon
     plain = "it is the story of a man " * 8
     text, garbage = f"{plain}b*d {plain}", costly.made("starred letters", 2000, WORDS)
     for own in (text, f"{garbage} {text} {garbage}"):
-        Speller({}, context).readings([own])
+        Speller({}, context).weighed([own])
     assert asked[0]
     assert set(asked[0]) <= set(asked[1])
 

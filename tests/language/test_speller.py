@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from textattack_detect import DetectError
-from textattack_detect._language.spelling import Context, Speller, candidates
-from textattack_detect._language.spelling.context import Gap
+from textattack_detect._language.spelling import Context, Gap, Speller, candidates
 from textattack_detect._language.spelling.search import beam_search
 from textattack_detect._text.disguises import KINDS, USUAL_KINDS
 from textattack_detect._text.words import replace
@@ -39,8 +38,12 @@ def speller():
     return Speller({"film": 5, "zolpex": 5}, Associations())
 
 
+def readings(speller, texts):
+    return list(map(speller.decided, speller.weighed(texts)))
+
+
 def read(speller, text):
-    return replace(text, speller.readings([text])[0])
+    return replace(text, readings(speller, [text])[0])
 
 
 @pytest.mark.parametrize(
@@ -98,7 +101,7 @@ def test_a_disguise_is_read(speller, written, meant):
     ],
 )
 def test_honest_text_is_left_alone(speller, text):
-    assert speller.readings([text]) == [{}]
+    assert readings(speller, [text]) == [{}]
 
 
 def test_the_words_around_choose_between_readings():
@@ -135,11 +138,11 @@ def test_most_words_survive_each_kind_of_the_attack(speller, kind):
 
 @given(st.text(st.sampled_from("badgofilm .-*@$01!'\n\u200b\u0301о😀<>&;İß"), max_size=30))
 def test_readings_are_disjoint_stretches_of_the_text(speller, text):
-    (found,) = speller.readings([text])
+    (found,) = readings(speller, [text])
     spans = [edge for word in found for edge in (word.start, word.end)]
     assert spans == sorted(spans)
     assert all(text[word.start : word.end] == word.text != meant for word, meant in found.items())
-    assert speller.readings([text, "a b4d film"])[0] == found
+    assert readings(speller, [text, "a b4d film"])[0] == found
 
 
 def test_text_that_is_made_to_be_slow_gets_a_narrow_search(speller, monkeypatch):

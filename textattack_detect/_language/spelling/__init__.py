@@ -9,24 +9,23 @@ confusables and from anyascii, and sounds are compared by Metaphone. The table o
 is model-written, and the costs were chosen on the design suite.
 
 A text passes through these modules: `written` cuts it into runs, `search` finds the words that
-runs may be (from `glyphs` and `lexicon`), `candidates` keeps the plausible ones, and `context`
+runs may be (from `glyphs` and `lexicon`), `candidates` keeps the plausible ones, and `Context`
 weighs the close calls. A new kind of disguise is an entry in `glyphs`, or a rule in `search`.
 """
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
 from textattack_detect._language.spelling.candidates import LEEWAY, Candidate, Scanner
-from textattack_detect._language.spelling.context import Context, Gap
 from textattack_detect._language.spelling.lexicon import Lexicon
 from textattack_detect._language.spelling.written import Written
+from textattack_detect._models.frozen import FrozenMaskedLM
 from textattack_detect._text import Text, fields, length_of
 from textattack_detect._text.budgets import Budget
 from textattack_detect._text.words import Word, in_case_of, replace
-
-__all__ = ["Context", "Speller", "Weighed"]
 
 # The context's say: how much likelier it makes a word, in nats, is clipped and then weighted.
 _WORST_FIT = -3.0
@@ -36,12 +35,89 @@ _CONTEXT_WEIGHT = 0.7
 _LEAST_LEAD = 0.5
 _LEAST_BOLD_LEAD = -3.5
 _CONTEXT_TOKENS = Budget(640, 0.33)
+_SIDE_CHARACTERS = 60
+_BLOCK_GAPS = 512
+_SHORTER_SIDES = (_SIDE_CHARACTERS, 40, 25, 15, 8)
+_FEWEST_TOKENS = 6
 
 Weighed = dict[Word, tuple[Candidate, Mapping[str, float] | None]]
 """A text's candidates, each with the log-probabilities of its readings in their context.
 
 Those are empty where the context was not needed, and None where the budget did not reach.
 """
+
+
+class Gap(NamedTuple):
+    """The text on each side of a candidate, and the words that may stand between."""
+
+    before: str
+    after: str
+    words: Sequence[str]
+
+    def within(self, side: int) -> "Gap":
+        """Return the gap with at most so many characters on each side."""
+        return Gap(self.before[-side:], self.after[:side], self.words)
+
+
+class Context:
+    """Asks a masked language model how well words fit gaps, within a budget for each text."""
+
+    def __init__(self, name: str, flag: str) -> None:
+        self._encoder = FrozenMaskedLM(name, flag)
+
+    @staticmethod
+    def gap(text: str, start: int, end: int, words: Sequence[str]) -> Gap:
+        before = text[max(0, start - _SIDE_CHARACTERS) : start]
+        return Gap(before, text[end : end + _SIDE_CHARACTERS], words)
+
+    def afforded(
+        self, gaps: Sequence[Gap], shares: Sequence[float], budget: float
+    ) -> Sequence[Gap | None]:
+        """Return a text's gaps as they are, if they take no more tokens than the budget.
+
+        Otherwise each gets its share of the budget. It is cut to fit that, or else becomes None.
+        """
+        totals = itertools.accumulate(map(self._token_count, dict.fromkeys(gaps)))
+        if all(total <= budget for total in totals):
+            return gaps
+        return [self._cut(gap, share * budget) for gap, share in zip(gaps, shares, strict=True)]
+
+    def log_probabilities(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
+        """Return for each gap the log-probabilities there of its words that are one token."""
+        found = []
+        for start in range(0, len(gaps), _BLOCK_GAPS):
+            found += self._block_log_probabilities(gaps[start : start + _BLOCK_GAPS])
+        return found
+
+    def _cut(self, gap: Gap, tokens: float) -> Gap | None:
+        shorter = map(gap.within, _SHORTER_SIDES if tokens >= _FEWEST_TOKENS else ())
+        return next((own for own in shorter if self._token_count(own) <= tokens), None)
+
+    def _token_count(self, gap: Gap) -> int:
+        return len(self._encoder.tokens([self._masked(gap)])["input_ids"][0])
+
+    def _masked(self, gap: Gap) -> str:
+        mask: str = self._encoder.tokenizer.mask_token
+        return gap.before.replace(mask, "") + mask + gap.after.replace(mask, "")
+
+    def _block_log_probabilities(self, gaps: Sequence[Gap]) -> list[dict[str, float]]:
+        encoder = self._encoder
+        words = list(dict.fromkeys(word for gap in gaps for word in gap.words))
+        # The special tokens that stand around every text are no part of a word.
+        around = set(encoder.tokens([""])["input_ids"][0])
+        encoded = encoder.tokens([f" {word}" for word in words])["input_ids"]
+        pieces = ([one for one in own if one not in around] for own in encoded)
+        ids = {
+            word: own[0]
+            for word, own in zip(words, pieces, strict=True)
+            if len(own) == 1 and own[0] != encoder.tokenizer.unk_token_id
+        }
+        tokens = encoder.tokens(list(map(self._masked, gaps)))
+        found = {
+            row: {word: float(by_id[ids[word]]) for word in gaps[row].words if word in ids}
+            for row, by_id in encoder.log_probabilities(tokens)
+        }
+        return [found.get(row, {}) for row in range(len(gaps))]
 
 
 class Speller:
@@ -51,10 +127,6 @@ class Speller:
         """`counts` are the reference's words. Without `slips`, one wrong letter is left alone."""
         self._lexicon, self._context, self._slips = Lexicon(counts), context, slips
         self._scanner = Scanner(self._lexicon)
-
-    def readings(self, texts: Sequence[Text]) -> list[dict[Word, str]]:
-        """Return for each text the stretches that are read as other words, with those words."""
-        return list(map(self.decided, self.weighed(texts)))
 
     def weighed(self, texts: Sequence[Text]) -> list[Weighed]:
         """Find each text's candidates, and weigh the close ones in their context.
@@ -67,10 +139,7 @@ class Speller:
         found: dict[Gap | None, Mapping[str, float] | None] = {None: None}
         found.update(zip(distinct, self._context.log_probabilities(distinct), strict=True))
         return [
-            {
-                word: (candidate, found[at[word]] if word in at else {})
-                for word, candidate in own.items()
-            }
+            {word: (own[word], found[at[word]] if word in at else {}) for word in own}
             for own, at in zip(candidates, gaps, strict=True)
         ]
 
@@ -107,11 +176,9 @@ class Speller:
 
     def _candidates(self, text: Text) -> dict[Word, Candidate]:
         return {
-            Word(
-                part[candidate.start : candidate.end], field, candidate.start, candidate.end
-            ): candidate
+            Word(part[found.start : found.end], field, found.start, found.end): found
             for field, part in enumerate(fields(text))
-            for candidate in self._scanner.candidates(part)
+            for found in self._scanner.candidates(part)
         }
 
     def _gaps(self, text: Text, candidates: Mapping[Word, Candidate]) -> dict[Word, Gap | None]:

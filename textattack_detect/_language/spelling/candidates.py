@@ -78,9 +78,8 @@ class Scanner:
         for first in range(len(written.spans)):
             pause_point()
             for last, candidate in [(first, None), *scan.candidates_from(first)]:
-                gain = best[first][0] + (
-                    max(candidate.log_odds[candidate.best], 1e-3) if candidate else 0
-                )
+                odds = max(candidate.log_odds[candidate.best], 1e-3) if candidate else 0
+                gain = best[first][0] + odds
                 if last + 1 not in best or gain > best[last + 1][0]:
                     best[last + 1] = gain, candidate, first
         found: list[Candidate] = []
@@ -111,10 +110,8 @@ class _Scan:
             own = found.setdefault(place, {})
             own[word] = max(score, own.get(word, -math.inf))
         for (last, start, end), scores in found.items():
-            written, as_written = (
-                self._text[start:end],
-                self._written.log_probability(first, last, start, end),
-            )
+            written = self._text[start:end]
+            as_written = self._written.log_probability(first, last, start, end)
             log_odds = {
                 word: scores[word] - as_written
                 for word in sorted(scores, key=scores.__getitem__)[-_MOST_READINGS:]
@@ -154,12 +151,10 @@ class _Scan:
             return
         size = self._spans[first][1] - self._bounds[first][0]
         paths = max(_FEWEST_NARROW_PATHS, _NARROW_PATHS_PER_CHARACTER * size) // searches
-        # A short run may be the first of many pieces of a word, so its beam is narrower, to get
-        # far.
+        # A short run may be the first of many pieces of a word, and a narrower beam gets further.
         beam = max(1, min(_NARROW_BEAM, size // (2 * searches)))
-        yield from itertools.islice(
-            beam_search(self._text, start, self._lexicon.starts, beam), paths
-        )
+        search = beam_search(self._text, start, self._lexicon.starts, beam)
+        yield from itertools.islice(search, paths)
 
     def _whole_words(
         self, first: int, start: int, search: Iterable[tuple[int, str, SearchPath]]
@@ -190,14 +185,8 @@ class _Scan:
             )
             is_near = place <= stop + self._touching_signs(stop, self._bounds[last][1])[0]
             is_long = len(word) >= FEWEST_LETTERS or (last > first and word in SHORT_WORDS)
-            if (
-                opens
-                and ends
-                and is_near
-                and is_long
-                and 2 * path.blanks <= len(word)
-                and all(has_all)
-            ):
+            is_legible = 2 * path.blanks <= len(word)
+            if opens and ends and is_near and is_long and is_legible and all(has_all):
                 cost = path.cost + _NOT_STANDARD_COST * (not lexicon.may_be_meant(word))
                 yield (last, start, place), word, lexicon.log_probability(word) - cost
 
@@ -218,10 +207,8 @@ class _Scan:
 
     def _touching_signs(self, start: int, end: int) -> tuple[int, int]:
         """Return how many signs of this gap touch the run before it, and the run after it."""
-        left, right = (
-            self._text[start : min(end, start + _MOST_SIGNS)],
-            self._text[max(start, end - _MOST_SIGNS) : end][::-1],
-        )
+        left = self._text[start : min(end, start + _MOST_SIGNS)]
+        right = self._text[max(start, end - _MOST_SIGNS) : end][::-1]
         return _before_space(left), _before_space(right)
 
     def _may_read(self, written: str, word: str) -> bool:

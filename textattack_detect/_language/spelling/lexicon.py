@@ -67,7 +67,7 @@ class Index:
                 self.starts.setdefault(word[:end], log_probabilities[word])
             by_length[len(word)].append(word)
             self.by_sound[sound_of(word)].append(word)
-            self.by_consonants[consonants_of(word)].append(word)
+            self.by_consonants[word[:1] + word[1:].translate(_NO_VOWELS)].append(word)
             self.by_letters[letters_of(word)].append(word)
         self._by_length = {
             length: (np.array(words, object), np.array(list(map(_letter_bits, words)), np.uint32))
@@ -143,10 +143,6 @@ def in_dictionary(word: str) -> bool:
 
 def sound_of(word: str) -> str:
     return str(jellyfish.metaphone(word))
-
-
-def consonants_of(word: str) -> str:
-    return word[:1] + word[1:].translate(_NO_VOWELS)
 
 
 def letters_of(word: str) -> str:

@@ -66,9 +66,8 @@ class SearchPath(NamedTuple):
         if (trick, character) in self.tricks:
             return SearchPath(self.cost + trick.same, *self[1:])
         price = trick.again if (trick, "") in self.tricks else trick.first
-        return SearchPath(
-            self.cost + price, self.tricks | {(trick, ""), (trick, character)}, *self[2:]
-        )
+        tricks = self.tricks | {(trick, ""), (trick, character)}
+        return SearchPath(self.cost + price, tricks, *self[2:])
 
 
 def beam_search(
@@ -106,9 +105,8 @@ def beam_search(
                     continue
                 cost, tricks, places, blanks = paths[read].paying(trick, character)
                 places += (place, end) if letters else ()
-                paid = SearchPath(
-                    cost, tricks, places, blanks + (letters == ANY and character != "*")
-                )
+                blanks += letters == ANY and character != "*"
+                paid = SearchPath(cost, tricks, places, blanks)
                 for longer, more in onward:
                     path = paid.paying(more, character) if more else paid
                     if (

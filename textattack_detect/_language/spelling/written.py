@@ -80,10 +80,8 @@ class Written:
         run = self.runs[number]
         if self.sure[number] or self._lexicon.is_listed(run) or self._name_bonus(number) > 0:
             return False
-        return (
-            2 * sum(map(str.isalpha, run)) > len(run)
-            and self._run_log_probability(number) <= UNLISTED
-        )
+        is_mostly_letters = 2 * sum(map(str.isalpha, run)) > len(run)
+        return is_mostly_letters and self._run_log_probability(number) <= UNLISTED
 
     def is_oddly_cased(self, number: int) -> bool:
         """Return whether it is cased as aWfUl is. eBay, WorkForce and unknown words are not."""
@@ -100,11 +98,8 @@ class Written:
         gaps = [text[self.spans[n][1] : self.spans[n + 1][0]] for n in numbers[:-1]]
         signs = text[start : self.spans[first][0]] + text[self.spans[last][1] : end]
         odd = sum(not _ORDINARY_GAP.fullmatch(gap) for gap in gaps)
-        score = (
-            sum(map(self._run_log_probability, numbers))
-            - _ODD_GAP_COST * odd
-            - sum(map(_sign_cost, signs))
-        )
+        score = sum(map(self._run_log_probability, numbers)) - _ODD_GAP_COST * odd
+        score -= sum(map(_sign_cost, signs))
         runs = self.runs[first : last + 1]
         is_spelled = sum(len(run) == 1 for run in runs) >= min(len(runs), FEWEST_LETTERS)
         if gaps and not (odd or is_spelled) and all(self.sure[first : last + 1]):
@@ -115,11 +110,9 @@ class Written:
         # Plain small letters show no wish to deceive. A word with a capital has its own bonus.
         if whole.isascii() and whole.isalpha() and text[start].islower():
             return score + _PLAIN_BONUS
-        return (
-            max(score, self._lexicon.log_probability(whole))
-            if self._lexicon.is_listed(whole)
-            else score
-        )
+        if self._lexicon.is_listed(whole):
+            return max(score, self._lexicon.log_probability(whole))
+        return score
 
     def _run_log_probability(self, number: int) -> float:
         run = self.runs[number]
