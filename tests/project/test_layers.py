@@ -111,7 +111,7 @@ def test_only_the_victim_and_what_trains_get_a_torch_encoder():
 
 def test_only_the_models_layer_hooks_a_forward_pass():
     hooking = {m for m, tree in MODULES.items() if "register_forward_hook" in attributes(tree)}
-    assert hooking == {"_models.acceleration", "_models.encoder", "_models.frozen"}
+    assert hooking == {"_models.acceleration"}
 
 
 def test_nothing_reaches_past_the_language_models_interface():

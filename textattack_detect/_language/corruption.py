@@ -65,9 +65,8 @@ class Corrupter:
         margin = int(rng.random() > _END_SHARE)
         place = rng.integers(margin, len(word) - margin)
         before, own, after = word[:place], word[place], word[place + 1 :]
-        letter = (string.ascii_uppercase if word.isupper() else string.ascii_lowercase)[
-            rng.integers(26)
-        ]
+        alphabet = string.ascii_uppercase if word.isupper() else string.ascii_lowercase
+        letter = alphabet[rng.integers(26)]
         forms = [letter + own + after, after, letter + after, after[:1] + own + after[1:]]
         changed = [before + form for form in forms if before + form != word]
         return changed[rng.integers(len(changed))]

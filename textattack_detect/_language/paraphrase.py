@@ -6,7 +6,6 @@ import itertools
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +41,7 @@ _RECENT_SENTENCES = 100
 _SENTENCE_ENTAILMENT = 0.9
 
 
-@dataclass
+@dataclasses.dataclass
 class RewordingFilter:
     """Keeps the rewordings that are plausible, fluent, and mean what the old words meant."""
 
@@ -60,9 +59,8 @@ class RewordingFilter:
         pairs = {c: (sentence[c.start : c.end], c.words) for c in found}
         pairs = {c: pair for c, pair in pairs.items() if not _changes_only_grammar(*pair)}
         plain = [(sentences.plain(old), sentences.plain(new)) for old, new in pairs.values()]
-        holds = dict(
-            zip(pairs, self.entailment_model.both_ways(plain, _WORDS_ENTAILMENT), strict=True)
-        )
+        probabilities = self.entailment_model.both_ways(plain, _WORDS_ENTAILMENT)
+        holds = dict(zip(pairs, probabilities, strict=True))
         return [change for change in found if holds.get(change, True)]
 
 
@@ -133,14 +131,10 @@ class Paraphraser:
         limit = min(_MOST_EDITS_IN_ONE_PLACE, self.edit_limit(sentence))
         wordings = self._round_trip(sentence).wordings
         found = {change for other in wordings for change in sentences.rewordings(sentence, other)}
-        return self.rewording_filter(
-            sentence, sorted(change for change in found if change.edits <= limit)
-        )
+        return self.rewording_filter(sentence, sorted(c for c in found if c.edits <= limit))
 
     def scores(self, sentence: str, paraphrase: str) -> Scores | None:
-        """Return the scores, or None if one fails its threshold. This costs as much as many
-        queries.
-        """
+        """Return the scores, or None if one fails its threshold. It is as slow as many queries."""
         pair = sentences.plain(sentence), sentences.plain(paraphrase)
         entailment = forward = back = None
         model = self.rewording_filter.entailment_model
@@ -198,9 +192,8 @@ class Paraphraser:
             notice(f"sea leaves {brief(sentence)} as it is: the translators cannot spell it.")
             return _RoundTrip([], [])
         pivots = self.pivots
-        there = self._beams(
-            [(p.forward, p.forward_prefix + text) for p in pivots], self.pivot_beams
-        )
+        jobs = [(p.forward, p.forward_prefix + text) for p in pivots]
+        there = self._beams(jobs, self.pivot_beams)
         jobs = [(p.back, p.back_prefix + beam[0]) for p, beam in zip(pivots, there, strict=True)]
         back = self._beams(jobs, math.ceil(self.beams / len(pivots)))
         jobs = [(p.back, p.rewrite_prefix + text) for p in pivots if p.rewrite_prefix]

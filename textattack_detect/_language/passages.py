@@ -59,12 +59,8 @@ def passages_of(text: Text) -> Iterator[tuple[Passage, list[Word]]]:
         for number in range(count):
             first, last = len(words) * number // count, len(words) * (number + 1) // count
             own = words[first:last]
-            yield (
-                Passage(
-                    [word.text[:_MAX_PIECE_CHARACTERS] for word in own], gaps[first : last + 1]
-                ),
-                own,
-            )
+            pieces = [word.text[:_MAX_PIECE_CHARACTERS] for word in own]
+            yield Passage(pieces, gaps[first : last + 1]), own
 
 
 def thinned(encoder: _Tokenising, cut: Cut, text: Text, scripts: frozenset[str]) -> Cut:

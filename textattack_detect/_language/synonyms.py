@@ -122,9 +122,7 @@ class WordNet(Synonyms):
         from nltk.corpus import wordnet
 
         return {
-            word: _others(
-                word, [name for synset in wordnet.synsets(word) for name in synset.lemma_names()]
-            )
+            word: _others(word, [name for s in wordnet.synsets(word) for name in s.lemma_names()])
             for word in words
         }
 
@@ -185,9 +183,7 @@ class HubSynonyms(Synonyms):
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:
         if new := [pair for pair in dict.fromkeys(pairs) if pair not in self._confirmed]:
-            holds = (
-                probability > self._min_entailment for probability in self._entailment.entails(new)
-            )
+            holds = (each > self._min_entailment for each in self._entailment.entails(new))
             self._confirmed.update(zip(new, holds, strict=True))
         return [self._confirmed[pair] for pair in pairs]
 

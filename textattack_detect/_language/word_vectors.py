@@ -4,6 +4,7 @@ import functools
 import gzip
 import itertools
 import pickletools
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -66,15 +67,8 @@ def embedded(words: Sequence[str], encoder: FrozenTextEncoder) -> WordVectors:
 
 def whole_words(encoder: FrozenTextEncoder) -> WordVectors:
     """Embed the content words of the encoder's vocabulary, some 20,000, and cache the result."""
-    words = sorted(
-        word
-        for word in encoder.tokenizer.get_vocab()
-        if word.isascii()
-        and word.isalpha()
-        and word.islower()
-        and len(word) > 2
-        and not is_stop_word(word)
-    )
+    plain = (w for w in encoder.tokenizer.get_vocab() if re.fullmatch("[a-z]{3,}", w))
+    words = sorted(word for word in plain if not is_stop_word(word))
     path = cache_path("word-vectors", [encoder.fingerprint(), words])
     matrix = storage.cached_array(path, lambda: embedded(words, encoder).matrix)
     note_use(path)

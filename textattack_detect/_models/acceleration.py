@@ -11,6 +11,7 @@ from typing import Any
 import psutil
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils.hooks import RemovableHandle
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models.pauses import pause_point
@@ -146,9 +147,8 @@ class _Int8(_Packed):
             scales = _scales(states, 127)
             rows = scales.numel()
             quantised = torch.empty(rows + -rows % _ROW_STEP, states.shape[-1], dtype=torch.uint8)
-            quantised[:rows] = torch.addcmul(_ROUNDING_OFFSET, states, scales.reciprocal()).reshape(
-                rows, -1
-            )
+            shifted = torch.addcmul(_ROUNDING_OFFSET, states, scales.reciprocal())
+            quantised[:rows] = shifted.reshape(rows, -1)
             self._last = last = states, quantised, scales
         return last[1:]
 
@@ -228,11 +228,14 @@ def first_token_only(model: Any) -> contextlib.AbstractContextManager[Any]:
     stock = kind.__module__.startswith("transformers.models.")
     if not stock or kind.__name__ not in _END_OF_ATTENTION or config.chunk_size_feed_forward:
         return contextlib.nullcontext()
-    thread = threading.get_ident()
-
-    def cut(_module: Any, _inputs: Any, output: torch.Tensor) -> torch.Tensor:
-        return output[:, :1] if threading.get_ident() == thread else output
-
     layers, inner = _END_OF_ATTENTION[kind.__name__]
-    module: torch.nn.Module = model.base_model.get_submodule(layers)[-1].get_submodule(inner)
-    return module.register_forward_hook(cut)
+    module = model.base_model.get_submodule(layers)[-1].get_submodule(inner)
+    return changing_output(module, lambda output: output[:, :1])
+
+
+def changing_output(module: torch.nn.Module, change: Callable[[Any], Any]) -> RemovableHandle:
+    """Return a context in which the module's output goes through `change`, in this thread alone."""
+    thread = threading.get_ident()
+    return module.register_forward_hook(
+        lambda _module, _inputs, output: change(output) if threading.get_ident() == thread else None
+    )

@@ -153,9 +153,8 @@ class Batch:
     def logits(self) -> Floats:
         """Texts x classes. For a victim that gives probabilities, their logarithms."""
         logits = self._decisions.numpy()
-        return np.where(
-            np.abs(logits) > CERTAIN - _LARGEST_LOGIT, np.sign(logits) * _LARGEST_LOGIT, logits
-        )
+        is_certain = np.abs(logits) > CERTAIN - _LARGEST_LOGIT
+        return np.where(is_certain, np.sign(logits) * _LARGEST_LOGIT, logits)
 
     @property
     def probabilities(self) -> Floats:
@@ -286,8 +285,7 @@ class Batch:
         return torch.tensor(np.array(found))
 
     def _ask_victim(self, texts: list[Text]) -> torch.Tensor:
-        """Return the victim's outputs. In a service, a black box is asked in short, unbroken
-        calls.
+        """Return the victim's outputs. A service asks a black box in short, unbroken calls.
 
         So it is never called from two threads at once, and the service can pause between calls.
         """
@@ -392,13 +390,8 @@ def _lost_to_unknown_token(
             if one == unknown
             for place in range(*span)
         }
-        found.append(
-            [
-                word
-                for word in (own if lost else ())
-                if any((word.field, place) in lost for place in range(word.start, word.end))
-            ]
-        )
+        places = ((w, place) for w in (own if lost else ()) for place in range(w.start, w.end))
+        found.append(list(dict.fromkeys(w for w, place in places if (w.field, place) in lost)))
     return found
 
 

@@ -244,12 +244,10 @@ class BlackBox:
             return [self._in_order(row) if torch.is_tensor(row) else row for row in rows]
         names = sorted(rows[0])
         ordered = [[float(row[name]) for name in names] for row in rows]
-        if {len(row) for row in rows} != {len(names)} or self.labels not in (
-            None,
-            list(map(str, names)),
-        ):
+        labels = list(map(str, names))
+        if {len(row) for row in rows} != {len(names)} or self.labels not in (None, labels):
             raise ValueError
-        self.labels = list(map(str, names))
+        self.labels = labels
         return ordered
 
 

@@ -175,8 +175,7 @@ class Encoder:
         if not hasattr(self.model.config, "attention_type"):
             return self.model(**inputs, **options)
         # One short text turns BigBird's sparse attention off for good.
-        body = self.model.base_model
-        body = body.get_encoder() if self.model.config.is_encoder_decoder else body
+        body = self._body()
         with pauses.unbroken(), _STATE_LOCK, torch.random.fork_rng(devices=[]):
             if hasattr(body, "set_attention_type"):
                 body.set_attention_type(self.model.config.attention_type)
@@ -226,19 +225,18 @@ class Encoder:
     def _watched_embeddings(self) -> Iterator[list[torch.Tensor]]:
         """Collect this thread's word embeddings as leaves, so no weight gets a gradient."""
         watched: list[torch.Tensor] = []
-        thread = threading.get_ident()
 
-        def watch(_module: Any, _inputs: Any, output: torch.Tensor) -> torch.Tensor:
-            if threading.get_ident() != thread:
-                return output
+        def watch(output: torch.Tensor) -> torch.Tensor:
             watched.append(output.detach().requires_grad_())
             return watched[-1]
 
-        body = self.model.base_model
-        if self.model.config.is_encoder_decoder:
-            body = body.get_encoder()
-        with body.get_input_embeddings().register_forward_hook(watch):
+        with acceleration.changing_output(self._body().get_input_embeddings(), watch):
             yield watched
+
+    def _body(self) -> Any:
+        """Return the stack that reads the text, which for an encoder-decoder is its encoder."""
+        body = self.model.base_model
+        return body.get_encoder() if self.model.config.is_encoder_decoder else body
 
 
 def _tokenized(tokenizer: Any, texts: Sequence[Text], window: int, spans: bool) -> dict[str, Any]:

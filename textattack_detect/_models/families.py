@@ -66,15 +66,13 @@ def reading_of(model: Any, tokenizer: Any) -> Reading:
     # A class of the user's own may pool over the padding, whatever its family.
     stock = type(model).__module__.startswith("transformers.models.")
     has_mask = "attention_mask" in tokenizer.model_input_names
+    ignores_padding = config.model_type in IGNORE_PADDING and pad_id == config.pad_token_id
     return Reading(
         pooling=_pooling(config),
         window=hub.window(model, tokenizer),
         pad_id=pad_id,
         pads_left=config.model_type == "xlnet",
-        mixes_lengths=stock
-        and has_mask
-        and config.model_type in IGNORE_PADDING
-        and pad_id == config.pad_token_id,
+        mixes_lengths=stock and has_mask and ignores_padding,
         shortest=getattr(config, "downsampling_rate", 1),
         counted_id=config.eos_token_id if config.is_encoder_decoder else None,
     )

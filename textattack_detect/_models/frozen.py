@@ -9,7 +9,6 @@ The victim is not among them, because saliency needs its gradients.
 
 import copy
 import functools
-import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ import transformers
 from numpy.typing import NDArray
 
 from textattack_detect._models import hub
-from textattack_detect._models.acceleration import inference, packed_matmul
+from textattack_detect._models.acceleration import changing_output, inference, packed_matmul
 from textattack_detect._models.encoder import Encoder, Tokens
 from textattack_detect._models.families import Rule, pad, reading_of
 from textattack_detect._models.transformer_classifiers import load_classifier
@@ -140,14 +139,13 @@ class FrozenMaskedLM(_FrozenEncoder):
 
     def _head_only_at(self, places: torch.Tensor) -> Any:
         """Run the head on one token of each text. On all, it would be a third of the work."""
-        thread = threading.get_ident()
 
-        def cut(_module: Any, _inputs: Any, output: Any) -> None:
-            if threading.get_ident() == thread:
-                states = output["last_hidden_state"]
-                output["last_hidden_state"] = states[range(len(states)), places][:, None]
+        def cut(output: Any) -> Any:
+            states = output["last_hidden_state"]
+            output["last_hidden_state"] = states[range(len(states)), places][:, None]
+            return output
 
-        return self._encoder.model.base_model.register_forward_hook(cut)
+        return changing_output(self._encoder.model.base_model, cut)
 
 
 class FrozenPromptedLM:

@@ -79,16 +79,14 @@ class Victim:
         transformer_classifiers.require_classifier(network.config, name, type(network).__name__)
         if hasattr(model, "task"):
             head = head.over(Head(kind=transformer_classifiers.kind_of(model)))
-            victim = cls(
-                name, Encoder(network, transformer_classifiers.tokenizer_of(model)), None, head
-            )
+            tokenizer = transformer_classifiers.tokenizer_of(model)
+            victim = cls(name, Encoder(network, tokenizer), None, head)
             victim.pipeline = model
             return victim
         if type(model).__call__.__qualname__ == "HuggingFaceModelWrapper.__call__":
             return cls(name, Encoder(network, tokenizer), None, head)
-        is_several = network.config.num_labels > 1 and transformer_classifiers.is_multi_label(
-            network.config
-        )
+        config = network.config
+        is_several = config.num_labels > 1 and transformer_classifiers.is_multi_label(config)
         said = head.over(Head(kind="multi-label" if is_several else None))
         return cls(name, Encoder(network, tokenizer), BlackBox(model, said), head)
 

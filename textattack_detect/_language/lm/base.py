@@ -6,6 +6,7 @@ all of them, and a continuation of one token adds no input at all.
 
 import abc
 import bisect
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -48,9 +49,8 @@ class Tree:
                 scored.append((len(inputs), target, number))
                 inputs.append((ids[step], attach + step, number, attach))
         self.ids, self.positions, owner, seen = torch.tensor(inputs, device=device).T
-        rows, self.targets, self._owners = (
-            torch.tensor(scored, dtype=torch.long, device=device).reshape(-1, 3).T
-        )
+        table = torch.tensor(scored, dtype=torch.long, device=device).reshape(-1, 3)
+        rows, self.targets, self._owners = table.T
         # A slot's words share the row that predicts them: project it onto the vocabulary once.
         self.rows, self.row_of_target = rows.unique(return_inverse=True)
         in_prefix = (owner == _TRUNK) & (self.positions < seen[:, None])
@@ -158,11 +158,8 @@ class LanguageModel(torch.nn.Module, abc.ABC):
         """
         trunk = self.tokenize([text])[0]
         token_ends = [end for _, end in trunk.spans]
-        branches = [
-            branch
-            for slot in slots
-            for branch in self._branches(text, token_ends, slot, right_context)
-        ]
+        by_slot = (self._branches(text, token_ends, slot, right_context) for slot in slots)
+        branches = list(itertools.chain.from_iterable(by_slot))
         losses = self._summed_losses(trunk.ids, branches, empty=np.inf)
         return np.split(losses, np.cumsum([len(slot.words) for slot in slots], dtype=int))[:-1]
 
@@ -170,10 +167,8 @@ class LanguageModel(torch.nn.Module, abc.ABC):
         self, trunk: list[int], branches: Sequence[Branch], empty: float
     ) -> NDArray[np.float64]:
         """Return each branch's loss. A branch with no tokens gets `empty`."""
-        known = sorted(
-            (i for i, branch in enumerate(branches) if branch.ids),
-            key=lambda i: branches[i].attach,
-        )
+        known = [i for i, branch in enumerate(branches) if branch.ids]
+        known.sort(key=lambda i: branches[i].attach)
         losses = np.full(len(branches), empty, np.float64)
         if known:
             found = self._branch_losses([self.start_id, *trunk], [branches[i] for i in known])

@@ -125,11 +125,8 @@ class TransformerXL(LanguageModel):
                 )
                 memories = self._latest(memories)
                 real = positions < lengths[:, None]
-                losses = self.network.crit(
-                    states.flatten(0, 1),
-                    real.flatten().nonzero()[:, 0],
-                    ids[:, positions + 1][real],
-                )
+                real_rows, targets = real.flatten().nonzero()[:, 0], ids[:, positions + 1][real]
+                losses = self.network.crit(states.flatten(0, 1), real_rows, targets)
                 for row, values in zip(group, losses.split(real.sum(1).tolist()), strict=True):
                     if len(values):
                         yield row, first, values
@@ -147,12 +144,9 @@ class TransformerXL(LanguageModel):
             # A segment with no branches must still enter the memory.
             for pack in list(packs(moved, _TOKENS_PER_PASS - _SEGMENT)) or [[]]:
                 tree = Tree(segment, pack, self.device)
+                positions = first + tree.positions
                 states, extended = self.network.transformer(
-                    tree.ids[None],
-                    first + tree.positions,
-                    tree.visible,
-                    self.distance_keys,
-                    memories,
+                    tree.ids[None], positions, tree.visible, self.distance_keys, memories
                 )
                 rows = tree.rows[tree.row_of_target]
                 yield tree.summed(self.network.crit(states[0], rows, tree.targets))
@@ -209,15 +203,13 @@ def tied_keys(settings: Mapping[str, Any]) -> dict[str, str]:
     count = len(settings["cutoffs"]) + 1
     words = settings.get("tie_word_embeddings", settings.get("tie_weight", True))
     projections = settings.get("tie_projs", [False, *[True] * (count - 1)])
-    return {
-        f"crit.out_layers.{i}.weight": f"transformer.word_emb.emb_layers.{i}.weight"
-        for i in range(count)
-        if words
-    } | {
-        f"crit.out_projs.{i}": f"transformer.word_emb.emb_projs.{i}"
-        for i in range(count)
-        if projections[i]
-    }
+    tied = {}
+    for i in range(count):
+        if words:
+            tied[f"crit.out_layers.{i}.weight"] = f"transformer.word_emb.emb_layers.{i}.weight"
+        if projections[i]:
+            tied[f"crit.out_projs.{i}"] = f"transformer.word_emb.emb_projs.{i}"
+    return tied
 
 
 def read_vocabulary(path: Path, size: int) -> dict[str, int]:
