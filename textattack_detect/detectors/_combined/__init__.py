@@ -15,7 +15,6 @@ from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
-from textattack_detect._text import fields
 from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import replace
 from textattack_detect.detectors._base import Detector, SuspectWord

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -14,7 +14,6 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.passages import BLOCK_PASSAGES, Cut, Passage, passages_of, thinned
-from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._language.word_vectors import (
     WordVectors,
     embedded,
@@ -26,9 +25,8 @@ from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.frozen import FrozenTextEncoder, FrozenWordEncoder
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import Text
-from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import Word, in_case_of
-from textattack_detect.detectors._base import Detector, SuspectWord, restored
+from textattack_detect.detectors._base import SuspectWord, restored
 from textattack_detect.detectors._disp import recovery
 from textattack_detect.detectors._disp.discriminator import Discriminator
 from textattack_detect.detectors._disp.recovery import Originals, Recovery
