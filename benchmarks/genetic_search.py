@@ -14,7 +14,7 @@ from timing import VICTIM, parser_of, race, random_rows, save, successes, warmed
 
 from textattack_detect._io.records import AttackRecord
 from textattack_detect.recipes import AlzantotTXL
-from textattack_detect.recipes._wrapper import freeze
+from textattack_detect.recipes._victim import freeze
 
 # The size that was chosen for the blind search.
 BLIND_POPULATION = 4

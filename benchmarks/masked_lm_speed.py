@@ -7,7 +7,7 @@ from timing import VICTIM, Noting, parser_of, race, random_rows, save, successes
 
 from textattack_detect.recipes import build
 from textattack_detect.recipes._stock import MASKED_LM
-from textattack_detect.recipes._wrapper import freeze
+from textattack_detect.recipes._victim import freeze
 
 
 def with_the_hosts_swap(ours: Attack) -> Attack:

@@ -18,7 +18,7 @@ from textattack_detect._models.transformer_classifiers import load_classifier
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin import loggers, monitor_setup
 from textattack_detect.recipes import PruthiGreedy, wrap
-from textattack_detect.recipes._wrapper import FastModelWrapper
+from textattack_detect.recipes._victim import FastModelWrapper
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 

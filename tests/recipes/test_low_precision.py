@@ -70,7 +70,7 @@ def test_a_false_result_is_attacked_again(wrapper, lie):
 
 def test_half_precision_takes_the_same_way(wrapper, monkeypatch):
     half = "float16", torch.autocast(hub.device().type, torch.float16)
-    monkeypatch.setattr("textattack_detect.recipes._wrapper.low_precision_matmul", lambda _: half)
+    monkeypatch.setattr("textattack_detect.recipes._victim.low_precision_matmul", lambda _: half)
     assert 0 < (wrapper.rough()(TEXTS[:9]) - wrapper(TEXTS[:9])).abs().max() < 0.05
     attack = with_quick_victim(PruthiGreedy.build(wrapper))
     assert "successful" in {record.outcome for record in records(attack)}

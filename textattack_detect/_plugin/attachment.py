@@ -28,7 +28,7 @@ from textattack_detect._plugin.resuming import journal_for
 from textattack_detect._text import Text, digest
 from textattack_detect._text.words import stop_words
 from textattack_detect.recipes._base import provenance_of
-from textattack_detect.recipes._goals import aim, require_class_change
+from textattack_detect.recipes._victim import aim, require_class_change
 
 
 def attach(

@@ -33,9 +33,9 @@ from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
 from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._text import fields
-from textattack_detect.recipes._goals import require_class_change
 from textattack_detect.recipes._stock import require_sentence_encoder
-from textattack_detect.recipes._strict_goals import check_confidence
+from textattack_detect.recipes._variants import check_confidence
+from textattack_detect.recipes._victim import require_class_change
 
 
 def run_attack(stock: dict[str, Any], options: Options) -> None:

@@ -23,10 +23,9 @@ from textattack_detect._plugin import dataset
 from textattack_detect._plugin.options import Options
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
-from textattack_detect.recipes._goals import aim
 from textattack_detect.recipes._registry import recipe_class, require_stand_ins
 from textattack_detect.recipes._runner import AttackSpec
-from textattack_detect.recipes._wrapper import wrapper_of
+from textattack_detect.recipes._victim import aim, wrapper_of
 
 
 def attack_spec(arguments: Any, options: Options) -> AttackSpec:

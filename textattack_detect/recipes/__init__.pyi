@@ -2,11 +2,11 @@
 
 from ._alzantot import AlzantotTXL as AlzantotTXL
 from ._disguise import Disguise as Disguise
-from ._low_precision import with_quick_victim as with_quick_victim
 from ._padding import Padding as Padding
 from ._pruthi import PruthiGreedy as PruthiGreedy
 from ._pruthi import PruthiRandom as PruthiRandom
 from ._registry import build as build
 from ._sea import SEA as SEA
-from ._strict_goals import harder as harder
-from ._wrapper import wrap as wrap
+from ._variants import harder as harder
+from ._variants import with_quick_victim as with_quick_victim
+from ._victim import wrap as wrap

@@ -28,7 +28,7 @@ from textattack_detect.recipes._base import (
     word_limits,
 )
 from textattack_detect.recipes._genetic import GeneticSearch
-from textattack_detect.recipes._wrapper import FastModelWrapper
+from textattack_detect.recipes._victim import FastModelWrapper
 
 _SYNONYMS = "counter-fitted"
 _LANGUAGE_MODEL = "transfo-xl/transfo-xl-wt103"
@@ -99,12 +99,8 @@ class AlzantotTXL(AttackRecipe):
         if isinstance(model_wrapper, FastModelWrapper) and model_wrapper.tokenizer.is_fast:
             window = hub.window(model_wrapper.model, model_wrapper.tokenizer)
             constraints.append(SkipUnreadWords(model_wrapper.tokenizer, window))
-        return Attack(
-            UntargetedClassification(model_wrapper),
-            constraints,
-            swaps,
-            GeneticSearch(swaps, population, generations, temperature, guided),
-        )
+        search = GeneticSearch(swaps, population, generations, temperature, guided)
+        return Attack(UntargetedClassification(model_wrapper), constraints, swaps, search)
 
 
 class RankedSynonyms(WordSwap):

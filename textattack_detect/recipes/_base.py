@@ -28,8 +28,7 @@ from textattack_detect._heads import Head
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import digest, fields
 from textattack_detect._text.words import Word, is_stop_word, replace
-from textattack_detect.recipes._goals import aim
-from textattack_detect.recipes._wrapper import wrapper_of
+from textattack_detect.recipes._victim import aim, wrapper_of
 
 _Settings = ParamSpec("_Settings")
 _Build = Callable[Concatenate[Any, _Settings], Attack]

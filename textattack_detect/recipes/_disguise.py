@@ -119,7 +119,6 @@ class Disguise(AttackRecipe):
 
 
 def _disguised(text: AttackedText, words: Sequence[Word], kind: str) -> AttackedText:
-    """Return the text with these words in one kind of disguise."""
     parts = fields(text.tokenizer_input)
     changes = {word: KINDS[kind](word.text, seeded_by(kind, word.text)) for word in words}
     if kind == JOINED:

@@ -7,6 +7,7 @@ spends its queries by what the earlier ones showed.
 
 import abc
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -66,24 +67,16 @@ class Evolution(abc.ABC):
         """Yield pools of genomes that have a text. Each is scored before the next is drawn."""
 
 
+@dataclass(eq=False, repr=False)
 class GeneticSearch(SearchMethod):
     """Breeds texts from the synonyms that `swaps`, a `RankedSynonyms`, has for the original."""
 
+    swaps: WordSwap
+    population: int
+    generations: int
+    temperature: float
+    guided: bool
     is_black_box = True
-
-    def __init__(
-        self,
-        swaps: WordSwap,
-        population: int,
-        generations: int,
-        temperature: float,
-        guided: bool,
-    ) -> None:
-        self.guided = guided
-        self.swaps = swaps
-        self.population = population
-        self.generations = generations
-        self.temperature = temperature
 
     def check_transformation_compatibility(self, transformation: Any) -> bool:
         return transformation is self.swaps

@@ -10,9 +10,8 @@ from textattack_detect._defaults import HEAD_OPTIONS, RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import DetectError, first_line, unknown
 from textattack_detect._heads import Head
 from textattack_detect._models.victim import Victim
-from textattack_detect.recipes._goals import aim
 from textattack_detect.recipes._stock import build_stock
-from textattack_detect.recipes._wrapper import wrapper_of
+from textattack_detect.recipes._victim import aim, wrapper_of
 
 
 def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> Any:

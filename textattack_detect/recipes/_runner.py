@@ -57,7 +57,7 @@ class AttackSpec:
             evade: A success must also get past this monitor.
             explain: This words the message for a recipe that cannot be loaded.
         """
-        from textattack_detect.recipes._goals import aim, require_class_change
+        from textattack_detect.recipes._victim import aim, require_class_change
 
         try:
             attack = self.load(victim)
@@ -84,8 +84,7 @@ class AttackSpec:
 
     def check(self, attack: Any, *, evades: bool) -> None:
         """Refuse an attack that `finish` would refuse, before a monitor is fitted for it."""
-        from textattack_detect.recipes._low_precision import require_quickness
-        from textattack_detect.recipes._strict_goals import require_plain
+        from textattack_detect.recipes._variants import require_plain, require_quickness
 
         if self.min_confidence or evades:
             require_plain(attack)
@@ -94,9 +93,8 @@ class AttackSpec:
 
     def finish(self, attack: Any, evade: Monitor | None = None) -> Any:
         """Freeze the attack's victim, and return the attack with its final goal and precision."""
-        from textattack_detect.recipes._low_precision import with_quick_victim
-        from textattack_detect.recipes._strict_goals import harder
-        from textattack_detect.recipes._wrapper import freeze
+        from textattack_detect.recipes._variants import harder, with_quick_victim
+        from textattack_detect.recipes._victim import freeze
 
         freeze(attack)
         if self.min_confidence or evade:
@@ -110,7 +108,7 @@ class AttackSpec:
 
     def _from_script(self, victim: Victim) -> Any:
         from textattack_detect.recipes._registry import require_stand_ins
-        from textattack_detect.recipes._wrapper import wrapper_of
+        from textattack_detect.recipes._victim import wrapper_of
 
         if self.hub_only:
             require_stand_ins(None)

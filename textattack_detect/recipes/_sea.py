@@ -97,11 +97,8 @@ class SentenceSearch(SearchMethod):
                 break
             # The last sentence's meaning needs no check, since its failed try is no adversary and
             # nothing builds on it.
-            sound = (
-                r
-                for r in reversed(steps)
-                if sentence == ranked[-1] or self._keeps_meaning(original, r)
-            )
+            is_last = sentence == ranked[-1]
+            sound = (r for r in reversed(steps) if is_last or self._keeps_meaning(original, r))
             best = next(sound, start)
         if best is not initial_result:
             best.attacked_text.attack_attrs["details"] = self._details(original, best)
@@ -179,9 +176,8 @@ class SentenceSearch(SearchMethod):
         texts = [_rewritten(original, own) for own in rewrites]
         for text in texts:  # The host's constraints ask which transformation made it.
             text.attack_attrs["last_transformation"] = self.paraphrases
-        return list(
-            self.get_goal_results(self.filter_transformations(texts, original, original))[0]
-        )
+        passed = self.filter_transformations(texts, original, original)
+        return list(self.get_goal_results(passed)[0])
 
     def _keeps_meaning(self, original: AttackedText, result: GoalFunctionResult) -> bool:
         for pair in _sentence_pairs(original, _rewrites(result)):
@@ -221,13 +217,9 @@ def _sentences(text: AttackedText, indices: Iterable[int]) -> dict[Sentence, lis
     words = located_words(text)
     held: dict[Sentence, list[int]] = {}
     for index in sorted(indices):
-        word = words[index]
-        number = bisect.bisect(sentences, (word.field, word.start), key=lambda s: s[:2]) - 1
-        if (
-            number >= 0
-            and sentences[number].field == word.field
-            and word.start < sentences[number].end
-        ):
+        place = words[index].field, words[index].start
+        number = bisect.bisect(sentences, place, key=lambda s: s[:2]) - 1
+        if number >= 0 and place < (sentences[number].field, sentences[number].end):
             held.setdefault(sentences[number], []).append(index)
     return held
 
@@ -339,11 +331,7 @@ class SEA(AttackRecipe):
         limits = log_threshold, forward_threshold, beams, pivot_beams, max_edits
         paraphraser = Paraphraser(pivots, models, RewordingFilter(*checks), *limits)
         paraphrases = SentenceParaphrases(paraphraser)
-        attack = Attack(
-            UntargetedClassification(model_wrapper),
-            [],
-            paraphrases,
-            SentenceSearch(paraphrases, max_sentences),
-        )
+        search = SentenceSearch(paraphrases, max_sentences)
+        attack = Attack(UntargetedClassification(model_wrapper), [], paraphrases, search)
         attack.detect_provenance = {"translator_device": translation.device()}
         return attack

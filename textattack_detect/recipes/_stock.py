@@ -85,9 +85,8 @@ def prepared(name: str, hub_only: bool = False) -> Iterator[None]:
 
 def _stand_ins_used(name: str, attack: Any) -> dict[str, str]:
     """Map each resource that this attack does without to its stand-in."""
-    found = {
-        p.title: p.stand_in for key, p in _RESOURCES.items() if key in vars(_host_recipe(name)[0])
-    }
+    names = vars(_host_recipe(name)[0])
+    found = {part.title: part.stand_in for key, part in _RESOURCES.items() if key in names}
     for each in (*attack.constraints, *attack.pre_transformation_constraints):
         if isinstance(each, SimilarSentence):
             title = _RESOURCES["UniversalSentenceEncoder"].title

@@ -1,4 +1,4 @@
-"""Raise an attack's bar: a confident wrong class, or one that a monitor does not flag."""
+"""Variants of any built attack: one with a harder goal, and one with a quicker victim."""
 
 import copy
 import math
@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from scipy.special import expit
 from textattack import Attack
+from textattack.attack_results import AttackResult, SkippedAttackResult
+from textattack.goal_function_results import GoalFunctionResultStatus
 from textattack.shared import AttackedText
 
 from textattack_detect._errors import DetectError
@@ -18,8 +20,7 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
-from textattack_detect.recipes._goals import Escape, aim, require_untargeted
-from textattack_detect.recipes._low_precision import QuickAttack
+from textattack_detect.recipes._victim import Escape, FastModelWrapper, aim, require_untargeted
 
 _EVASION_BUDGET = 2000
 
@@ -54,10 +55,10 @@ def harder(
     goal = HarderGoal(attack.goal_function, victim, min_confidence, evade, evade_answer)
     if evade is not None and math.isinf(goal.query_budget):
         goal.query_budget = _EVASION_BUDGET
-    parts = (goal, attack.constraints + attack.pre_transformation_constraints)
-    result = Attack(*parts, attack.transformation, copy.copy(attack.search_method))
-    if evade is not None and swaps_words(attack.transformation):
-        result = Attack(*parts, attack.transformation, EvasiveSearch(result))
+    constraints, transformation, search = _other_parts(attack)
+    result = Attack(goal, constraints, transformation, search)
+    if evade is not None and swaps_words(transformation):
+        result = Attack(goal, constraints, transformation, EvasiveSearch(result))
     result.detect_provenance = provenance_of(attack) | {
         "min_confidence": min_confidence,
         "evade": evade and list(evade.detectors),
@@ -67,12 +68,18 @@ def harder(
     return result
 
 
+def _other_parts(attack: Attack) -> tuple[Any, Any, Any]:
+    """Return what `Attack` takes after the goal. It binds the search, so that one is a copy."""
+    constraints = attack.constraints + attack.pre_transformation_constraints
+    return constraints, attack.transformation, copy.copy(attack.search_method)
+
+
 def require_plain(attack: Attack) -> None:
     """Refuse an attack that cannot be given a stricter goal."""
     goal = getattr(attack, "goal_function", attack)
     if isinstance(goal, HarderGoal):
         raise DetectError("this attack has a harder goal already; give both settings at once.")
-    if isinstance(attack, QuickAttack):
+    if isinstance(attack, _QuickAttack):
         raise DetectError("give the attack its harder goal first, and its quick victim last.")
     require_untargeted(goal, "a minimum confidence and evasion")
 
@@ -96,7 +103,7 @@ class HarderGoal(Escape):
         victim: Victim,
         min_confidence: float | None,
         monitor: Monitor | None,
-        aims_at_answer: bool = False,
+        aims_at_answer: bool,
     ) -> None:
         # The host's constructor would warn that it does not know this class.
         self.__dict__.update(vars(copy.copy(stock)))
@@ -155,3 +162,65 @@ class HarderGoal(Escape):
 
     def extra_repr_keys(self) -> list[str]:
         return [*super().extra_repr_keys(), *(["min_confidence"] if self.min_confidence else [])]
+
+
+def with_quick_victim(attack: Attack) -> Attack:
+    """Return an attack whose search asks the victim in int8 on a CPU, or half precision on a GPU.
+
+    The exact victim confirms each result. Where it disagrees, it is attacked itself.
+    """
+    if not isinstance(attack, Attack):
+        raise DetectError(f"expected a textattack.Attack, not a {type(attack).__name__}.")
+    # The parts are shared, as an evasive search holds its goal in several places.
+    result = _QuickAttack(attack.goal_function, *_other_parts(attack))
+    result.detect_provenance = provenance_of(attack) | {"quick_victim": result.quick.precision}
+    return result
+
+
+def require_quickness(wrapper: Any) -> None:
+    """Refuse a victim that cannot run in low precision."""
+    if type(wrapper) is not FastModelWrapper:
+        raise DetectError(
+            "a quick victim needs a Hugging Face transformer with no call of its own around it, "
+            f"not {Victim.of(wrapper).name}."
+        )
+    wrapper.rough()
+
+
+class _QuickAttack(Attack):
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        aim(self.goal_function)
+        require_quickness(self.goal_function.model)
+        self.quick = self.goal_function.model.rough()
+
+    def attack(self, example: Any, ground_truth_output: int) -> AttackResult:
+        goal = self.goal_function
+        self.quick.victim = goal.model.victim  # A monitor may have given it its head since.
+        exact, goal.model = goal.model, self.quick
+        goal.clear_cache()
+        try:
+            rough = super().attack(example, ground_truth_output)
+        finally:
+            goal.model = exact
+            goal.clear_cache()
+        if confirmed := self._confirmed(rough):
+            return confirmed
+        result = super().attack(example, ground_truth_output)
+        attributes = result.perturbed_result.attacked_text.attack_attrs
+        attributes["details"] = attributes.get("details", {}) | {"attacked_again_exactly": True}
+        return result
+
+    def _confirmed(self, rough: AttackResult) -> AttackResult | None:
+        """Return the result with the exact victim's outputs, or None if its outcome differs."""
+        goal, start, end = self.goal_function, rough.original_result, rough.perturbed_result
+        goal._call_model([start.attacked_text, end.attacked_text])  # One pass fills the cache.
+        before = goal.init_attack_example(start.attacked_text, start.ground_truth_output)[0]
+        if before.goal_status == GoalFunctionResultStatus.SKIPPED:
+            return SkippedAttackResult(before)
+        goal.num_queries = 0
+        after = goal.get_result(end.attacked_text)[0]
+        if after.goal_status != end.goal_status:
+            return None
+        after.num_queries = end.num_queries
+        return type(rough)(before, after)
