@@ -12,7 +12,7 @@ import pytest
 from tiny_classifiers import LABELS, TEXTS, settings_for
 
 from textattack_detect import Monitor, evaluate, read_log
-from textattack_detect._audit import attacking, budget, data, run
+from textattack_detect._audit import budget, data, run
 from textattack_detect._cli import main
 from textattack_detect._errors import DetectError
 from textattack_detect._io.datasets import Examples
@@ -99,7 +99,7 @@ def test_a_guard_runs_no_script_that_has_changed(files):
 
 
 def test_a_stopped_audit_continues_and_ends_as_an_unbroken_one(files, monkeypatch):
-    whole, stock, calls = audit(*QUICK, out="whole"), attacking.attack_row, []
+    whole, stock, calls = audit(*QUICK, out="whole"), run.attack_row, []
 
     def stopping(*arguments):
         calls.append(arguments[1])
@@ -107,8 +107,8 @@ def test_a_stopped_audit_continues_and_ends_as_an_unbroken_one(files, monkeypatc
             raise KeyboardInterrupt
         return stock(*arguments)
 
-    monkeypatch.setattr(attacking, "attack_row", stopping)
-    monkeypatch.setattr(attacking, "_MOST_UNSAVED", 5)
+    monkeypatch.setattr(run, "attack_row", stopping)
+    monkeypatch.setattr(run, "_MOST_UNSAVED", 5)
     with pytest.raises(SystemExit, match="130"):
         audit(*QUICK)
     monkeypatch.setattr(Monitor, "fit", None)

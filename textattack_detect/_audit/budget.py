@@ -15,6 +15,9 @@ from textattack_detect._monitor.calibration_texts import MIN_CALIBRATION
 from textattack_detect._text import Text, fields
 from textattack_detect.detectors import Combined
 
+QUERIES = 1000
+"""An attack may ask the victim this often about one text."""
+
 _TIMED_TEXTS = 32
 _LEAST_PASS_SECONDS = 0.001
 # Fitting, calibrating and scoring clean texts get these shares of the whole budget.
@@ -74,10 +77,8 @@ def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float
     searching = _SEARCH_PASSES * one_pass + _SEARCH_SCORINGS * scoring
     counts = np.arange(min(DEFAULT_REFERENCE_SIZE, len(texts) - calibration) + 1)
     costs = counts * one_pass + np.minimum(counts, _SEARCHED_TEXTS) * searching
-    costs += (
-        np.minimum(_MOST_READINGS_OF_A_TEXT * words * counts, training_words)
-        * _SECONDS_TO_LEARN_A_WORD
-    )
+    learned = np.minimum(_MOST_READINGS_OF_A_TEXT * words * counts, training_words)
+    costs += learned * _SECONDS_TO_LEARN_A_WORD
     room = len(counts) - 1
     reference = within(int((costs <= for_fit).sum()) - 1, _FEWEST_REFERENCE, room)
     return Sizes(

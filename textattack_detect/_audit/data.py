@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import labels as labelling
@@ -124,7 +123,8 @@ def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str
     if not _are_words(names) and len(names) == 2:
         classes = list((data.classes or {}).values())
         is_rare = 0 < classes.count(1) <= _RARE_SHARE * len(classes)
-        chosen, reason = [1] * is_rare, "as the rare one of two unnamed classes"
+        chosen = [1] if is_rare else []
+        reason = "as the rare one of two unnamed classes"
     if not 0 < len(chosen) < len(names):
         return victim, []
     note = (
@@ -161,7 +161,7 @@ def targets(rows: Sequence[LabelledText], victim: Victim) -> list[LabelledText]:
 
 
 def allowed(texts: Sequence[Text], count: int, victim: Victim) -> list[Text]:
-    """The first of these texts that the victim does not block."""
+    """Return the first `count` of these texts that the victim does not block."""
     if not (protected := victim.classes.protected):
         return list(texts[:count])
     found = (
@@ -171,11 +171,6 @@ def allowed(texts: Sequence[Text], count: int, victim: Victim) -> list[Text]:
         if own not in protected
     )
     return list(itertools.islice(found, count))
-
-
-def announce(notes: Sequence[str]) -> None:
-    for note in notes:
-        notice(note[0].lower() + note[1:])
 
 
 def _are_words(names: Sequence[str] | None) -> bool:

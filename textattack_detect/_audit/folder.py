@@ -173,9 +173,7 @@ def _is_close(then: Any, now: Any) -> bool:
 
 
 def _is_ours(progress: Path) -> bool:
-    try:
-        return bool(
-            json.loads(progress.read_bytes())["format"] == Progress.model_fields["format"].default
-        )
-    except (OSError, LookupError, TypeError, ValueError):
-        return False
+    with contextlib.suppress(OSError, LookupError, TypeError, ValueError):
+        found = json.loads(progress.read_bytes())["format"]
+        return bool(found == Progress.model_fields["format"].default)
+    return False

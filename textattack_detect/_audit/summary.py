@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from textattack_detect._audit.attacking import QUERIES
+from textattack_detect._audit.budget import QUERIES
 from textattack_detect._audit.folder import GUARD, LOGS, Folder
 from textattack_detect._defaults import AUDIT_FAMILIES, FEW_ATTACKS
 from textattack_detect._evaluation import figures
