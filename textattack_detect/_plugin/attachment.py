@@ -1,8 +1,6 @@
 """Put a monitor and our log on a TextAttack Attacker."""
 
-import collections
 import contextlib
-import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,16 +10,14 @@ import textattack
 
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import require_page
-from textattack_detect._io.datasets import text_at
 from textattack_detect._io.outputs import LineWriter, require_apart, require_writable
-from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import expanded, is_device, only_writer
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import loggers
 from textattack_detect._plugin.attack_loop import intercepting, worker_count
-from textattack_detect._plugin.dataset import ChosenDataset
+from textattack_detect._plugin.dataset import RowFinder
 from textattack_detect._plugin.host_fixes import stop_words_stood_in
 from textattack_detect._plugin.loggers import DetectLogManager
 from textattack_detect._plugin.resuming import journal_for
@@ -127,26 +123,5 @@ def watch(
         None if report is None else expanded(report).absolute(),
         run,
         clean,
-        functools.partial(_RowFinder, attacker.dataset, arguments.num_examples_offset),
+        RowFinder(attacker.dataset, arguments.num_examples_offset),
     )
-
-
-class _RowFinder:
-    """Finds a record's row by its text, since the host's results do not say. It reads on demand."""
-
-    def __init__(self, dataset: Any, offset: int) -> None:
-        self._dataset = dataset
-        self._unread = iter(range(offset, len(dataset)))
-        self._rows: dict[tuple[Text, Any], list[int]] = collections.defaultdict(list)
-
-    def __call__(self, record: AttackRecord) -> int | None:
-        rows = self._rows[record.original, record.label]
-        while not rows and (row := next(self._unread, None)) is not None:
-            self._rows[text_at(self._dataset, row), self._dataset[row][1]].append(row)
-        if not rows:
-            return None
-        return (
-            self._dataset.rows[rows.pop(0)]
-            if isinstance(self._dataset, ChosenDataset)
-            else rows.pop(0)
-        )

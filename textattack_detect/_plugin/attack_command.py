@@ -16,18 +16,14 @@ from textattack.shared import AttackedText
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import require_page
-from textattack_detect._io.outputs import (
-    require_apart,
-    require_writable,
-    require_writable_folder,
-)
+from textattack_detect._io.outputs import require_apart, require_writable, require_writable_folder
 from textattack_detect._io.storage import expanded, is_device
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import dataset, loggers, resuming
 from textattack_detect._plugin.attachment import locked, running, watch
 from textattack_detect._plugin.attack_loop import AttackStep, Failure, can_fork, worker_count
 from textattack_detect._plugin.attack_setup import attack_of, attack_spec, victim_of
-from textattack_detect._plugin.dataset import AttackData
+from textattack_detect._plugin.dataset import AttackData, RowFinder
 from textattack_detect._plugin.loggers import DetectLogManager
 from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
@@ -149,7 +145,7 @@ def _attack_typed(
     """Attack what the user types, with the victim's answer as its label. `names` are classes."""
     console = AttackLogManager(None)
     console.enable_stdout()
-    manager = DetectLogManager(console, monitor, None, {}, None, lambda: lambda _: None)
+    manager = DetectLogManager(console, monitor, None, {}, None, RowFinder())
     print(attack, "\n")
     for typed in _typed_texts(columns):
         example = AttackedText(typed, {"label_names": names} if names else {})

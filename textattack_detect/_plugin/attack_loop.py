@@ -12,7 +12,7 @@ import dataclasses
 import functools
 import multiprocessing
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +37,8 @@ _MOST_WORKERS = 256
 _BYTES_PER_WORKER = 2 * 2**30
 # One text can take fifty times as long as the next, and the others must not wait for it.
 _ROWS_AHEAD_PER_WORKER = 32
+_Results = Callable[[list[int], int], Any]
+"""This takes the rows of the host's loop and a place among them, and returns that row's result."""
 
 
 @dataclass
@@ -74,20 +76,15 @@ def intercepting(attacker: Any, journal: Journal | None, monitor: Monitor | None
     step = AttackStep(attack)
     if count:
         step = AttackStep(attack, Seeding.BY_TEXT_EXCEPT_TORCH, arguments.random_seed, monitor)
-    starting = (
-        _started_workers(step, count, attacker.dataset) if count else contextlib.nullcontext()
-    )
-    with starting as workers:
+    with _workers(step, count, attacker.dataset) if count else contextlib.nullcontext() as workers:
         attacker.attack, attacker.attack_args = copy.copy(attack), copy.copy(arguments)
         attacker.attack_args.parallel = False
         interceptor = attacker.attack.attack = _Interceptor(
             step, workers, attacker.attack_args, journal
         )
         attacker._get_worklist = lambda *limits: interceptor.planned(*worklist(*limits))
-        if attacker._checkpoint:
-            interceptor.planned(
-                attacker._checkpoint.worklist, attacker._checkpoint.worklist_candidates
-            )
+        if checkpoint := attacker._checkpoint:
+            interceptor.planned(checkpoint.worklist, checkpoint.worklist_candidates)
         try:
             yield
         finally:
@@ -122,7 +119,7 @@ class _Interceptor:
     """Takes the place of an attack's `attack` method."""
 
     def __init__(
-        self, step: AttackStep, workers: "_Workers | None", arguments: Any, journal: Journal | None
+        self, step: AttackStep, workers: _Results | None, arguments: Any, journal: Journal | None
     ) -> None:
         self._step, self._workers, self._arguments = step, workers, arguments
         self._journal, self._logged = journal, collections.deque(journal.records if journal else ())
@@ -141,9 +138,7 @@ class _Interceptor:
             result = self._repeated(self._logged.popleft(), example, label)
         else:
             workers = self._workers
-            result = (
-                workers.result(self._rows, self._place) if workers else self._step(example, label)
-            )
+            result = workers(self._rows, self._place) if workers else self._step(example, label)
             if isinstance(result, Failure):
                 problem = f"the attack on {brief(example.text)} ended with {result.record.error}"
                 notice(f"{problem}. The run goes on.")
@@ -167,32 +162,25 @@ class _Interceptor:
         return result
 
 
-class _Workers:
-    """Attacks the rows ahead of the host's loop, and hands over the results in the loop's order."""
-
-    def __init__(self, executor: futures.Executor, count: int, dataset: Any) -> None:
-        self._executor, self._dataset = executor, dataset
-        self._span = _ROWS_AHEAD_PER_WORKER * count
-        self._started: dict[int, futures.Future[Any]] = {}
-
-    def result(self, rows: list[int], place: int) -> Any:
-        """Return the result for `rows[place]`, having started the rows after it."""
-        for later in range(place, min(place + self._span, len(rows))):
-            if later not in self._started:
-                columns, label = self._dataset[rows[later]]
-                names = self._dataset.label_names
-                example = AttackedText(columns, {} if names is None else {"label_names": names})
-                self._started[later] = self._executor.submit(_attack_in_worker, example, label)
-        return self._started.pop(place).result()
-
-
 @contextlib.contextmanager
-def _started_workers(step: AttackStep, count: int, dataset: Any) -> Iterator[_Workers]:
+def _workers(step: AttackStep, count: int, dataset: Any) -> Iterator[_Results]:
+    """Attack the rows ahead of the host's loop, and hand over the results in the loop's order."""
+    started: dict[int, futures.Future[Any]] = {}
+
+    def result(rows: list[int], place: int) -> Any:
+        for later in range(place, min(place + _ROWS_AHEAD_PER_WORKER * count, len(rows))):
+            if later not in started:
+                columns, label = dataset[rows[later]]
+                names = dataset.label_names
+                example = AttackedText(columns, {} if names is None else {"label_names": names})
+                started[later] = executor.submit(_attack_in_worker, example, label)
+        return started.pop(place).result()
+
     forks = can_fork()
     own = step if forks else dataclasses.replace(step, monitor=None)
     prepare = functools.partial(_prepare_worker, own)
     with _processes.pool(count, _WORKERS_FLAG, "fork" if forks else "spawn", prepare) as executor:
-        yield _Workers(executor, count, dataset)
+        yield result
 
 
 _in_this_worker: list[AttackStep] = []

@@ -3,6 +3,7 @@
 The host lets a shortcut's set replace the one that the user has named, so it is not asked.
 """
 
+import collections
 import copy
 import inspect
 import numbers
@@ -10,7 +11,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import textattack
 from textattack.dataset_args import HUGGINGFACE_DATASET_BY_MODEL, TEXTATTACK_DATASET_BY_MODEL
 from textattack.datasets import Dataset, HuggingFaceDataset
 
@@ -19,6 +19,7 @@ from textattack_detect._errors import DetectError, brief, first_line
 from textattack_detect._io import datasets, scripts
 from textattack_detect._io import labels as labelling
 from textattack_detect._io.datasets import is_data_file, read_examples, text_at
+from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import expanded
 from textattack_detect._models import label_matching
 from textattack_detect._models.victim import Victim
@@ -43,7 +44,7 @@ def names_data(arguments: Any) -> bool:
 
 
 def load(arguments: Any) -> tuple[Any, str, str | None]:
-    """The data set, its name as a command line would give it, and its split."""
+    """Return the data set, its name as a command line would give it, and its split."""
     if script := arguments.dataset_from_file:
         dataset = _from_script(script)
         return dataset, script, datasets.split_of(dataset) or None
@@ -127,7 +128,7 @@ def _from_script(script: str) -> Any:
 
 
 def _width(row: Any) -> int | None:
-    """How many texts a row of texts and a label has."""
+    """Return how many texts a row of texts and a label has."""
     match row:
         case [str(), _]:
             return 1
@@ -136,7 +137,7 @@ def _width(row: Any) -> int | None:
     return None
 
 
-class ChosenDataset(textattack.datasets.Dataset):
+class ChosenDataset(Dataset):
     """Some rows of a data set, with the victim's classes as their labels."""
 
     def __init__(self, data: "AttackData", classes: Mapping[int, int], names: Any) -> None:
@@ -148,6 +149,37 @@ class ChosenDataset(textattack.datasets.Dataset):
 
     def _format_as_dict(self, example: tuple[int, int]) -> tuple[Any, int]:
         return self._whole[example[0]][0], example[1]
+
+
+def row_numbers(dataset: Any) -> Sequence[int]:
+    """Return the number that each row of a data set has in the user's data."""
+    return dataset.rows if isinstance(dataset, ChosenDataset) else range(len(dataset))
+
+
+class RowFinder:
+    """Finds a record's row by its text, since the host's results do not say. It reads on demand."""
+
+    def __init__(self, dataset: Any = (), offset: int = 0) -> None:
+        self._dataset, self._offset = dataset, offset
+        self.restart()
+
+    def restart(self) -> None:
+        self._unread = iter(range(self._offset, len(self._dataset)))
+        self._rows: dict[tuple[Text, Any], list[int]] = collections.defaultdict(list)
+
+    def take(self, record: AttackRecord) -> int | None:
+        """Return the number of the record's row, and use it up in case the text comes again."""
+        rows = self._rows[record.original, record.label]
+        while not rows and (row := next(self._unread, None)) is not None:
+            self._rows[text_at(self._dataset, row), self._dataset[row][1]].append(row)
+        return row_numbers(self._dataset)[rows.pop(0)] if rows else None
+
+
+def read_labelled(path: str, options: Options) -> datasets.Examples:
+    columns = comma_list(options.text_columns or "") or None
+    return read_examples(
+        path, text_columns=columns, label_column=options.label_column, need_labels=True
+    )
 
 
 class AttackData:
@@ -162,14 +194,9 @@ class AttackData:
         self.is_file = bool(path and is_data_file(path))
         self.rows: Sequence[int]
         if self.is_file:
-            examples = read_examples(
-                path,
-                text_columns=comma_list(options.text_columns or "") or None,
-                label_column=options.label_column,
-                need_labels=True,
-            )
+            examples = read_labelled(path, options)
             pairs = list(zip(examples.texts, examples.labels or (), strict=True))
-            stock = textattack.datasets.Dataset(pairs, list(examples.columns))
+            stock = Dataset(pairs, list(examples.columns))
             self.rows, source, split = examples.rows, path, None
         else:
             stock, source, split = load(arguments)
@@ -181,14 +208,10 @@ class AttackData:
         self.whole.label_map = None
         self.allowed: list[int] = []
         """With protected classes, the places of the rows that should be allowed."""
-        self.description = {
-            "source": source,
-            "split": split,
-            "label_map": self._map or None,
-        }
+        self.description = {"source": source, "split": split, "label_map": self._map or None}
 
     def for_victim(self, victim: Victim, *, to_measure: bool = False) -> ChosenDataset:
-        """The labelled rows that --filter-by-labels leaves to attack.
+        """Return the labelled rows that --filter-by-labels leaves to attack.
 
         Rows `to_measure` accuracy on are of every class, and may be attacks that it gets wrong.
         """
@@ -219,7 +242,7 @@ class AttackData:
 
     def _own_labels(self) -> list[str]:
         whole = self.whole
-        if type(whole) is textattack.datasets.HuggingFaceDataset and not whole.output_scale_factor:
+        if type(whole) is HuggingFaceDataset and not whole.output_scale_factor:
             found = list(whole._dataset[whole.output_column][:])  # Far faster than row by row.
         else:
             found = [whole[place][1] for place in range(len(whole))]
@@ -232,7 +255,7 @@ class AttackData:
         return [str(int(label) if isinstance(label, bool) else label) for label in found]
 
     def _classes(self, own: list[str], victim: Victim) -> tuple[dict[str, int], Any]:
-        """Each label's class, and the names to show. A label that means none is left out."""
+        """Return each label's class, and the names to show. A label that means none is left out."""
         present, names = list(dict.fromkeys(own)), victim.classes.names
         label_map = self._map
         # A multi-label set's names are those of its labels, and not of allowed and blocked.
@@ -275,7 +298,7 @@ class AttackData:
 
 
 def _names(stock: Any) -> tuple[Any, Any]:
-    """The data's class names in the order of its labels, and in the order after its label map.
+    """Return the data's class names in the order of its labels, and in that after its label map.
 
     For a hub set the host applies the map backwards, which is right only for a swap.
     """

@@ -27,6 +27,7 @@ from textattack_detect._io.storage import is_device
 from textattack_detect._monitor.detection import from_logged
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.attack_loop import Failure
+from textattack_detect._plugin.dataset import RowFinder
 from textattack_detect._reports import attack_summary
 from textattack_detect._reports.verdicts import highlighted, verdict
 from textattack_detect._text import Text, fields
@@ -54,7 +55,7 @@ class DetectLogManager(AttackLogManager):
         report: Path | None,
         run: Mapping[str, Any],
         clean: list[Text] | None,
-        row_finder: Callable[[], Callable[[AttackRecord], int | None]],
+        rows: RowFinder,
     ) -> None:
         super().__init__(stock.metrics)
         self.loggers, self.results = stock.loggers, stock.results
@@ -63,7 +64,7 @@ class DetectLogManager(AttackLogManager):
         self._report = report
         self._run = run
         self._clean = clean or None
-        self._row_finder, self._row_of = row_finder, row_finder()
+        self._rows = rows
         self._records = Log()
         self._first = self._held = 0
 
@@ -73,13 +74,14 @@ class DetectLogManager(AttackLogManager):
         An Attacker that was stopped and is called again `continues` its log. It already holds the
         log's first results, so those are not shown twice.
         """
-        self._writer, self._row_of = writer, self._row_finder()
+        self._writer = writer
+        self._rows.restart()
         self._first = self._first if continues else len(self._records)
         self._held = len(self._records) - self._first
 
     def log_result(self, result: Any) -> None:
         if record := getattr(result, "logged_record", None):
-            self._row_of(record)  # This uses up its row, in case the text comes again.
+            self._rows.take(record)
             if self._held:
                 self._held -= 1
                 return
@@ -104,7 +106,7 @@ class DetectLogManager(AttackLogManager):
                 result.detections = self._monitor.score_result(record)
             record = dataclasses.replace(record, detections=dataclasses.asdict(result.detections))
         if self._writer is not None:
-            index = self._row_of(record)
+            index = self._rows.take(record)
             self._writer.write(to_line(dataclasses.replace(record, index=index, run=self._run)))
         return record
 
@@ -143,13 +145,7 @@ class DetectLogManager(AttackLogManager):
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the models and the data set out when a checkpoint pickles the manager."""
-        return {
-            **vars(self),
-            "_monitor": None,
-            "_clean": None,
-            "_row_of": _no_row,
-            "_row_finder": None,
-        }
+        return vars(self) | {"_monitor": None, "_clean": None, "_rows": RowFinder()}
 
 
 def named_files(arguments: Any) -> Iterator[tuple[str, str]]:
@@ -261,10 +257,6 @@ def _rendered(
         f"{color_text(name, ('bold', 'underline'), method)}: {''.join(part)}"
         for name, part in zip(names, parts, strict=True)
     )
-
-
-def _no_row(record: AttackRecord) -> None:
-    return None
 
 
 def _printed_lines(result: Any, record: AttackRecord, color_method: str | None = None) -> list[str]:

@@ -37,7 +37,7 @@ from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts, reactions
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.dataset import ChosenDataset
+from textattack_detect._plugin.dataset import row_numbers
 from textattack_detect._plugin.options import Options
 from textattack_detect.recipes._base import provenance_of
 
@@ -140,9 +140,7 @@ def journal_for(
         len(dataset),
         library_versions(),
     ]
-
-    numbers = dataset.rows if isinstance(dataset, ChosenDataset) else range(len(dataset))
-    places: dict[int | None, int] = {row: place for place, row in enumerate(numbers)}
+    places: dict[int | None, int] = {row: place for place, row in enumerate(row_numbers(dataset))}
 
     def fits(record: AttackRecord) -> bool:
         row = places.get(record.index)

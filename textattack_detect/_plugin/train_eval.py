@@ -13,7 +13,7 @@ from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._heads import Head
 from textattack_detect._io import labels as labelling
-from textattack_detect._io.datasets import Examples, is_data_file, read_examples, text_at
+from textattack_detect._io.datasets import Examples, is_data_file, text_at
 from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._models import hub, label_matching, transformer_classifiers
 from textattack_detect._models.victim import Victim
@@ -21,17 +21,15 @@ from textattack_detect._monitor import splits
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._plugin.attachment import running, watch
 from textattack_detect._plugin.attack_setup import named_attack, recipe_settings, victim_of
-from textattack_detect._plugin.dataset import AttackData
+from textattack_detect._plugin.dataset import AttackData, read_labelled
 from textattack_detect._plugin.options import Options
-from textattack_detect._settings import comma_list
 from textattack_detect._text import Text, group_key, in_chunks
 from textattack_detect.recipes._runner import AttackSpec
 
 _EVAL_SHARE = 0.1
 _MOST_CLASSES = 10_000
-_Rows = list[tuple[Text, int]]
-
 _FLAG = "--model-name-or-path"
+_Rows = list[tuple[Text, int]]
 
 
 class TrainingData:
@@ -44,13 +42,8 @@ class TrainingData:
         if arguments.task_type != "classification":
             raise DetectError("data files are read only for --task-type classification.")
         self._map = labelling.parse_label_map(options.label_map) if options.label_map else None
-        columns = comma_list(options.text_columns or "") or None
-        train, *held = (
-            read_examples(
-                file, text_columns=columns, label_column=options.label_column, need_labels=True
-            )
-            for file in filter(None, [arguments.dataset_from_file, options.eval_from_file])
-        )
+        files = filter(None, [arguments.dataset_from_file, options.eval_from_file])
+        train, *held = (read_labelled(file, options) for file in files)
         self._columns, self._labels = train.columns, list(dict.fromkeys(train.labels or ()))
         head = _trained_head(arguments.model_name_or_path)
         self._is_trained = head is not None
@@ -108,15 +101,14 @@ class TrainingData:
 
     def _rows(self, examples: Examples, wanted: Sequence[Any] | None, use: str) -> _Rows:
         labels = examples.labels or []
+        numbers = self._numbers(labels)
         given = {str(label).casefold() for label in wanted or ()}
         rows = [
             (text, number)
-            for text, label, number in zip(
-                examples.texts, labels, self._numbers(labels), strict=True
-            )
+            for text, label, number in zip(examples.texts, labels, numbers, strict=True)
             if number is not None and (not given or given & {label.casefold(), str(number)})
         ]
-        if use == "train on" and (unlabelled := self._numbers(labels).count(None)):
+        if use == "train on" and (unlabelled := numbers.count(None)):
             notice(f"left out {unlabelled} rows that have no label.")
         if not rows:
             raise DetectError(f"no rows to {use}: none has a label that is wanted.")
@@ -138,10 +130,10 @@ class TrainingData:
 
 
 def _trained_head(name: str) -> tuple[list[str] | None, int] | None:
-    """The names and the number of a classifier's classes."""
+    """Return the names and the number of a classifier's classes, or None for another model."""
     if name in ("lstm", "cnn"):  # The host's own, which start untrained.
         return None
-    config = hub.load_config(name, "--model-name-or-path")
+    config = hub.load_config(name, _FLAG)
     if not (config.architectures or [""])[0].endswith("ForSequenceClassification"):
         return None
     if transformer_classifiers.is_multi_label(config) or config.num_labels < 2:
