@@ -3,7 +3,7 @@
 import copy
 import itertools
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -106,24 +106,20 @@ class Bench:
         self._places: dict[tuple[Text, str], int] = {}
         self._cells = {
             name: CellIndices(
-                self._numbered(sample.clean, sample.clean),
+                self._numbered(sample.clean),
                 self._numbered(sample.attacks, sample.originals),
-                self._numbered(sample.originals, sample.originals),
+                self._numbered(sample.originals),
             )
             for name, sample in data.samples.items()
             if sample.attacks
         }
-        self._controls = {
-            kind: self._numbered(texts, texts) for kind, texts in data.controls.items()
+        self._controls = {kind: self._numbered(texts) for kind, texts in data.controls.items()}
+        self._unfooled = {
+            name: self._numbered([row.text for row in data.samples[name].unfooled or ()])
+            for name in self._cells
         }
-        unfooled = {
-            name: [row.text for row in data.samples[name].unfooled or ()] for name in self._cells
-        }
-        self._unfooled = {name: self._numbered(own, own) for name, own in unfooled.items()}
         self._test_size = len(self._places)
-        self._calibration = self._numbered(
-            self.fitter.splits.calibration, self.fitter.splits.calibration
-        )
+        self._calibration = self._numbered(self.fitter.splits.calibration)
         self._folds = np.array([digest(str(seed), group) % FOLDS for _, group in self._places])
         self._groups = np.array([digest(group) for _, group in self._places], np.uint64)
         self._all = Batch([text for text, _ in self._places], self._victim)
@@ -269,9 +265,8 @@ class Bench:
         designs |= {f"{name} alone": [number] for number, name in enumerate(names)}
         scorings = {}
         for title, kept in designs.items():
-            scores = weights.trained(clean[:, kept], attacked[:, kept], detector.rising)(
-                own[:, kept]
-            )
+            weigh = weights.trained(clean[:, kept], attacked[:, kept], detector.rising)
+            scores = weigh(own[:, kept])
             p_values = calibration.p_values(scores[self._calibration, None], scores[:, None])
             scorings[title] = scores, p_values[:, 0]
         return scorings
@@ -328,9 +323,9 @@ class Bench:
         p_values, flagged, sides, robust_sides = map(np.concatenate, zip(*verdicts, strict=True))
         return _Scored(own, options, p_values, flagged, sides, robust_sides, explained)
 
-    def _numbered(self, texts: Iterable[Text], originals: Iterable[Text]) -> Indices:
+    def _numbered(self, texts: Sequence[Text], originals: Sequence[Text] = ()) -> Indices:
         """Return each text's place among the task's texts, and add those that are new."""
-        keys = zip(texts, map(group_key, originals), strict=True)
+        keys = zip(texts, map(group_key, originals or texts), strict=True)
         return np.array([self._places.setdefault(key, len(self._places)) for key in keys], np.intp)
 
 
@@ -397,10 +392,8 @@ def _repair_figures(
         found["attacks_repaired"] = right(cell.attacks.tolist(), sample.labels)
         if sample.clean_labels is not None:
             before = scored.victim_sides[cell.clean] == list(map(classes.side, sample.clean_labels))
-            found |= {
-                "clean": share(before),
-                "clean_repaired": right(cell.clean.tolist(), sample.clean_labels),
-            }
+            found["clean"] = share(before)
+            found["clean_repaired"] = right(cell.clean.tolist(), sample.clean_labels)
     return found
 
 

@@ -4,7 +4,6 @@ Either kind gives a `Sample`, the texts that detectors are measured on. A recipe
 once, and serves every seed.
 """
 
-import contextlib
 import dataclasses
 import functools
 import json
@@ -17,13 +16,7 @@ import numpy as np
 
 from textattack_detect._benchmark import attack_keys, stored_attacks
 from textattack_detect._benchmark.corpus import is_in_half, is_short
-from textattack_detect._benchmark.shards import (
-    EvadedMonitor,
-    JudgingJob,
-    ShardJob,
-    Shards,
-    needs_judging,
-)
+from textattack_detect._benchmark.shards import EvadedMonitor, JudgingJob, ShardJob, Shards
 from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
 from textattack_detect._benchmark.task_setup import Setup, new_detector
@@ -113,13 +106,8 @@ class RecipeCell:
     @functools.cached_property
     def shards(self) -> Shards:
         suite = self.setup.suite
-        shards = Shards(
-            self._folder(self._key),
-            len(self.pool),
-            suite.shard_size,
-            self.attack.successes,
-            suite.cell_minutes,
-        )
+        limits = self.attack.successes, suite.cell_minutes
+        shards = Shards(self._folder(self._key), len(self.pool), suite.shard_size, *limits)
         if self._edits.is_file():
             shards.adopt(self._stored())
         return shards
@@ -160,11 +148,9 @@ class RecipeCell:
         if self._judge is None:
             return {}
         judge = self.setup.located(self._judge)
-        return {
-            number: JudgingJob(self.shards.path(number), judge, records)
-            for number, records in self.shards.counted().items()
-            if any(needs_judging(record, judge) for record in records)
-        }
+        counted = self.shards.counted().items()
+        jobs = {n: JudgingJob(self.shards.path(n), judge, records) for n, records in counted}
+        return {number: job for number, job in jobs.items() if any(map(job.is_due, job.records))}
 
     def job(self, number: int) -> ShardJob:
         rows = [self.order[place] for place in self.shards.places(number)]
@@ -307,10 +293,9 @@ def log_sample(setup: Setup, name: str) -> Sample:
     splits = dataclasses.astuple(setup.splits)
     key = key_of([setup.victim_key, rows, attack.label_map, splits, code_digest()])
     path = setup.folders.work / "logs" / f"{key}.json"
-    found = None
-    with contextlib.suppress(OSError, ValueError):
+    try:
         found = json.loads(path.read_bytes())
-    if found is None:
+    except (OSError, ValueError):
         found = _screened(setup, name, log)
         storage.write_whole(path, json.dumps(found))
     clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
@@ -329,13 +314,10 @@ def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
     )
     scorer = Scorer(Monitor(baseline))
     found = Screening(name, log, scorer, parse_label_map(label_map) if label_map else None).run()
+    clean, attacks = ([case.text for case in own] for own in (found.originals, found.attacks))
     originals = [case.original for case in found.attacks]
     return {
-        "texts": [
-            [case.text for case in found.originals],
-            [case.text for case in found.attacks],
-            originals,
-        ],
+        "texts": [clean, attacks, originals],
         "labels": [
             setup.corpus.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)
         ],

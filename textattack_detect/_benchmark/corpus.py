@@ -38,16 +38,10 @@ class Corpus:
                     f"no {role} texts are left. Where one file serves several roles, lower "
                     "calibration_size and test_size; or raise max_words."
                 )
-        self.other_domain = (
-            self._drawn(task.other_domain, task.controls) if task.other_domain else []
-        )
-        roles = {
-            "test": self.test,
-            "calibration": self.calibration,
-            "other_domain": self.other_domain,
-        }
-        for role, rows in roles.items():
-            texts = [row.text for row in rows]
+        other = task.other_domain
+        self.other_domain = self._drawn(other, task.controls) if other else []
+        for role in ("test", "calibration", "other_domain"):
+            texts = [row.text for row in getattr(self, role)]
             require_width(texts, self._training[0].text, f"the {role} data", "the reference")
 
     def splits(self, fpr: float, seed: int) -> Splits:
@@ -68,11 +62,10 @@ class Corpus:
 
     def sources(self) -> dict[str, str]:
         task = self._task
+        roles: dict[str, Source | None]
         roles = {"reference": task.reference, "calibration": task.calibration or task.test}
-        roles |= {"test": task.test} | (
-            {"other_domain": task.other_domain} if task.other_domain else {}
-        )
-        return {role: source_name(source, self._folders) for role, source in roles.items()}
+        roles |= {"test": task.test, "other_domain": task.other_domain}
+        return {role: source_name(own, self._folders) for role, own in roles.items() if own}
 
     def _drawn(self, source: Source, size: int | None) -> list[LabelledText]:
         """Draw rows, by default one of each group, as a premise's hypotheses are alike."""
@@ -112,15 +105,12 @@ class Corpus:
     def classes(self) -> Classes:
         task = self._task
         if not task.victim.startswith(TUNED):
-            return VictimName.of(task, self._folders.resource).classes(self.sample)
+            # A black box shows its classes only when it is asked.
+            probes = probes_like(read_source(task.test, self._folders).texts[0])
+            return VictimName.of(task, self._folders.resource).classes(probes)
         labels = sorted(set(read_source(task.reference, self._folders).labels or ()) - {"", "-1"})
         names = None if all(map(str.isdigit, labels)) else labels
         return Classes("single-label", names, len(labels), task.stated)
-
-    @functools.cached_property
-    def sample(self) -> list[Text]:
-        """Return texts on which a black box shows its classes."""
-        return probes_like(read_source(self._task.test, self._folders).texts[0])
 
 
 def is_in_half(text: Text, half: int | None) -> bool:

@@ -13,7 +13,6 @@ import torch
 
 from textattack_detect._benchmark import scoring, shards
 from textattack_detect._benchmark.cells import RecipeCell
-from textattack_detect._benchmark.shards import suite_attack
 from textattack_detect._benchmark.stages import TaskRun
 from textattack_detect._benchmark.task_setup import Setup, new_detector
 from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
@@ -29,18 +28,6 @@ from textattack_detect._monitor import fitting, registry, training
 from textattack_detect._monitor.fitted import columns
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
 from textattack_detect._text import fields
-from textattack_detect.detectors import (
-    DISP,
-    FGWS,
-    LID,
-    LM,
-    MDRE,
-    MLE,
-    RDE,
-    Combined,
-    GradMask,
-    Softmax,
-)
 from textattack_detect.detectors._base import Detector
 from textattack_detect.recipes._runner import attack_row
 
@@ -48,81 +35,22 @@ _TRIAL_TEXTS = 8
 # Each training text comes as it is, attacked, and harmlessly changed.
 _EXAMPLES_PER_TEXT = 3
 _PASSES_TO_ATTACK = 16
-
 _TRIAL_ROWS = 3
 _TRIAL_SECONDS = 20
 _TIMED_TEXTS = 16
 _CONTROL_KINDS = 4
 # A forward and a backward pass, and the optimiser's step.
 _PASSES_TO_LEARN = 4
-# The victim passes that a built-in detector takes for each reference text and each scored text. Any
-# other detector is measured.
-_PASSES: dict[type, tuple[float, float]] = {
-    FGWS: (0, 14),
-    DISP: (1, 4),
-    LM: (0, 2),
-    GradMask: (0, 4),
-    Combined: (3, 6),
-    **dict.fromkeys((Softmax, MLE, RDE, LID, MDRE), (1, 1.5)),
+# The victim passes that a built-in detector takes for each reference text and each scored text. A
+# trial would have to train the slow ones. Any other detector is measured.
+_PASSES = {
+    "fgws": (0, 14),
+    "disp": (1, 4),
+    "lm": (0, 2),
+    "gradmask": (0, 4),
+    "combined": (3, 6),
+    **dict.fromkeys(("softmax", "mle", "rde", "lid", "mdre"), (1, 1.5)),
 }
-
-
-def pass_seconds(victim: Victim, splits: Splits) -> float:
-    sample = splits.fit[:_TIMED_TEXTS]
-    return _each(lambda: victim.probabilities(sample), len(sample))
-
-
-def search_seconds(victim: Victim, splits: Splits) -> float:
-    """Estimate the search for the adversaries that a detector trains on when it has no log."""
-    return _PASSES_TO_ATTACK * len(splits.training) * pass_seconds(victim, splits)
-
-
-def measured_seconds(
-    name: str, detector: Detector, victim: Victim, splits: Splits, scored: int, cells: int
-) -> float | None:
-    """Estimate a detector's fit and scoring from a trial, or return None if so few texts fail it.
-
-    The detector must be prepared. The trial fits it on a small sample, so it cannot be used
-    afterwards.
-    """
-    reference = Batch(splits.fit[:MIN_REFERENCE], victim)
-    first, second, third = (
-        Batch(splits.calibration[n::3][:_TRIAL_TEXTS], victim) for n in range(3)
-    )
-
-    def teach() -> None:
-        detector.train(first.of(first.texts), second.of(second.texts))
-
-    def score() -> None:
-        columns(name, detector, third.of(third.texts))
-
-    # The victim's answers are remembered, so a text can cost far less the second time.
-    try:
-        with registry.blaming(name):
-            fitting = _each(lambda: detector.fit(reference), len(reference))
-            teaching, teaching_again = (_each(teach, len(first) + len(second)) for _ in range(2))
-            choices = max(1, sum(map(len, detector.choices().values())))
-        # The first texts also pay for whatever is loaded late.
-        is_weighed = columns(name, detector, first).shape[1] > 1 or choices > 1
-        scoring, scoring_again = (_each(score, len(third)) for _ in range(2))
-    except DetectError:  # If it is not the sample's size, the real fit will say what is wrong.
-        return None
-    learns = training.trains_itself(detector)
-    examples = _EXAMPLES_PER_TEXT * len(splits.training)
-    scored = scored + examples * is_weighed
-    seconds = fitting * len(splits.fit) + (scoring + scoring_again * (choices - 1)) * scored
-    if learns or detector.self_trains:
-        seconds += search_seconds(victim, splits)
-    if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
-        seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells
-        seconds += scoring_again * 2 * cells * (scored + FOLDS * len(splits.calibration))
-    return seconds
-
-
-def _each(work: Callable[[], object], texts: int) -> float:
-    start = time.perf_counter()
-    work()
-    return (time.perf_counter() - start) / max(1, texts)
 
 
 @dataclass(frozen=True)
@@ -153,9 +81,8 @@ def checked(run: TaskRun) -> list[Estimate]:
         ]
         for cell in cells:
             with within(cell.name):
-                estimates.append(
-                    Estimate(f"attack with {cell.name}", _attack_seconds(cell, victim))
-                )
+                seconds = _attack_seconds(cell, victim)
+            estimates.append(Estimate(f"attack with {cell.name}", seconds))
         for name in run.pending_transfers():
             classes = setup.corpus.classes.names, setup.corpus.classes.count
             scoring.class_order(setup.classifier(name, scoring.FLAG), classes)
@@ -193,9 +120,9 @@ def _check_log(setup: Setup, name: str) -> None:
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
     if cell.evaded:
         plain = dataclasses.replace(cell.spec, min_confidence=None)
-        plain.check(suite_attack(plain, victim), evades=True)
+        plain.check(shards.suite_attack(plain, victim), evades=True)
         return None
-    setup, attack = cell.setup, suite_attack(cell.spec, victim)
+    setup, attack = cell.setup, shards.suite_attack(cell.spec, victim)
     if not setup.is_ready(setup.task.victim):
         return None
     trial = list(done := cell.shards.finished())
@@ -228,29 +155,86 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
         with within(name):
             detector: Detector = new_detector(setup.located_detector(entry))
         fitter.prepare(name, detector)
-        if type(detector) in _PASSES:
-            for_reference, for_scored = _PASSES[type(detector)]
+        if type(detector) in registry.BUILT_IN.values() and detector.name in _PASSES:
+            for_reference, for_scored = _PASSES[detector.name]
             passes[name] = for_reference * len(setup.splits.fit) + for_scored * scored
             passes[name] += getattr(detector, "training_words", 0) / max(1, words)
             searches |= detector.self_trains
         else:
             seconds = measured_seconds(name, detector, victim, setup.splits, scored, cells)
             own.append(Estimate(f"fit and score {name}", seconds))
-    seconds = sum(passes.values()) * pass_seconds(victim, setup.splits)
-    seconds += search_seconds(victim, setup.splits) if searches else 0
-    return [Estimate(f"fit and score {', '.join(passes)}", seconds)] * bool(passes) + own
+    seconds = sum(passes.values()) * _pass_seconds(victim, setup.splits)
+    seconds += _search_seconds(victim, setup.splits) if searches else 0
+    return [Estimate(f"fit and score {', '.join(passes)}", seconds), *own] if passes else own
+
+
+def _pass_seconds(victim: Victim, splits: Splits) -> float:
+    sample = splits.fit[:_TIMED_TEXTS]
+    return _each(lambda: victim.probabilities(sample), len(sample))
+
+
+def _search_seconds(victim: Victim, splits: Splits) -> float:
+    """Estimate the search for the adversaries that a detector trains on when it has no log."""
+    return _PASSES_TO_ATTACK * len(splits.training) * _pass_seconds(victim, splits)
+
+
+def measured_seconds(
+    name: str, detector: Detector, victim: Victim, splits: Splits, scored: int, cells: int
+) -> float | None:
+    """Estimate a detector's fit and scoring from a trial, or return None if so few texts fail it.
+
+    The detector must be prepared. The trial fits it on a small sample, so it cannot be used
+    afterwards.
+    """
+    reference = Batch(splits.fit[:MIN_REFERENCE], victim)
+    first, second, third = (
+        Batch(splits.calibration[n::3][:_TRIAL_TEXTS], victim) for n in range(3)
+    )
+
+    def teach() -> None:
+        detector.train(first.of(first.texts), second.of(second.texts))
+
+    def score() -> None:
+        columns(name, detector, third.of(third.texts))
+
+    # The victim's answers are remembered, so a text can cost far less the second time.
+    try:
+        with registry.blaming(name):
+            fitting = _each(lambda: detector.fit(reference), len(reference))
+            teaching, teaching_again = (_each(teach, len(first) + len(second)) for _ in range(2))
+            choices = max(1, sum(map(len, detector.choices().values())))
+        # The first texts also pay for whatever is loaded late.
+        is_weighed = columns(name, detector, first).shape[1] > 1 or choices > 1
+        scoring, scoring_again = (_each(score, len(third)) for _ in range(2))
+    except DetectError:  # If it is not the sample's size, the real fit will say what is wrong.
+        return None
+    learns = training.trains_itself(detector)
+    examples = _EXAMPLES_PER_TEXT * len(splits.training)
+    scored = scored + examples * is_weighed
+    seconds = fitting * len(splits.fit) + (scoring + scoring_again * (choices - 1)) * scored
+    if learns or detector.self_trains:
+        seconds += _search_seconds(victim, splits)
+    if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
+        seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells
+        seconds += scoring_again * 2 * cells * (scored + FOLDS * len(splits.calibration))
+    return seconds
+
+
+def _each(work: Callable[[], object], texts: int) -> float:
+    start = time.perf_counter()
+    work()
+    return (time.perf_counter() - start) / max(1, texts)
 
 
 def _tuning_seconds(job: TuningJob) -> float:
     if isinstance(job, TfIdfJob):
         return 0
     encoder = job.untrained()
-    tokens = encoder.tokens([row.text for row in job.rows[:_TIMED_TEXTS]])
+    texts = [row.text for row in job.rows[:_TIMED_TEXTS]]
+    tokens = encoder.tokens(texts)
     encoder.logits(tokens)  # The first call pays for reading the weights.
-    start = time.perf_counter()
-    count = len(encoder.logits(tokens))
-    passes = _PASSES_TO_LEARN * job.tuning.epochs * len(job.rows)
-    return passes * (time.perf_counter() - start) / count
+    one_pass = _each(lambda: encoder.logits(tokens), len(texts))
+    return _PASSES_TO_LEARN * job.tuning.epochs * len(job.rows) * one_pass
 
 
 @contextlib.contextmanager

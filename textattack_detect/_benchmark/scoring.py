@@ -1,15 +1,17 @@
 """The jobs that write result files: a detector's figures, the detectors' times, and transfer."""
 
 import copy
+import platform
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from textattack_detect._benchmark.bench import Bench, Choices, TaskData, share
 from textattack_detect._benchmark.cells import Sample
-from textattack_detect._benchmark.sources import each_name, machine, public_name
+from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import DetectorSpec
 from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
@@ -75,7 +77,7 @@ class ScoringJob:
             "settings": each_name(registry.settings_of(fitted.detector), public_name),
             "training": fitted.training,
             "cost": bench.times(fitted).cost(),
-            "machine": machine(),
+            "machine": _machine(),
             "versions": library_versions(),
             **bench.measure(fitted, known, choices),
         }
@@ -111,8 +113,14 @@ class TimingJob:
             job.name: {"key": job.key, **times[job.name]._replace(plain=plain).cost()}
             for job in self.scored
         }
-        content = {"key": self.key, "machine": machine(), "detectors": detectors}
+        content = {"key": self.key, "machine": _machine(), "detectors": detectors}
         storage.write_whole(self.path, result_files.as_json("costs", content))
+
+
+def _machine() -> str:
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    return f"one {platform.machine()} thread, {torch.backends.cpu.get_cpu_capability()}"
 
 
 @dataclass(frozen=True)

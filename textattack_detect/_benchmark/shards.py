@@ -8,14 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from textattack_detect._benchmark import stored_attacks
 from textattack_detect._benchmark.sources import public_name
-from textattack_detect._benchmark.stored_attacks import (
-    EVADED_METHOD,
-    JUDGE,
-    KEEPS_MEANING,
-    METHOD,
-    STAND_INS,
-)
+from textattack_detect._benchmark.stored_attacks import JUDGE, KEEPS_MEANING
 from textattack_detect._benchmark.suite import DetectorSpec
 from textattack_detect._benchmark.task_setup import new_detector
 from textattack_detect._benchmark.victims import VictimName
@@ -154,15 +149,13 @@ class ShardJob:
     def __call__(self) -> None:
         from textattack_detect.recipes._base import provenance_of
 
-        key = [
-            repr(self.victim),
-            dataclasses.asdict(self.spec),
-            self.evaded and self.evaded.key,
-        ]
+        key = [repr(self.victim), dataclasses.asdict(self.spec), self.evaded and self.evaded.key]
         attack = kept(json.dumps(key), self._attack)
         provenance = provenance_of(attack)
-        noted = {key: provenance[key] for key in provenance.keys() & {METHOD, STAND_INS}}
-        noted |= {EVADED_METHOD: self.evaded.method_version} if self.evaded else {}
+        keys = provenance.keys() & {stored_attacks.METHOD, stored_attacks.STAND_INS}
+        noted = {key: provenance[key] for key in keys}
+        if self.evaded:
+            noted[stored_attacks.EVADED_METHOD] = self.evaded.method_version
         records = (attack_row(attack, row, self.seed, index) for index, row in self.rows.items())
         write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 
@@ -191,7 +184,7 @@ class JudgingJob:
         judge = kept((JUDGE, self.judge), lambda: Judge(self.judge, JUDGE_FLAG))
 
         def judged(record: AttackRecord) -> AttackRecord:
-            if not needs_judging(record, self.judge):
+            if not self.is_due(record):
                 return record
             keeps = judge.keeps_meaning(record.original, record.perturbed)
             marks = {JUDGE: public_name(self.judge), KEEPS_MEANING: keeps}
@@ -199,6 +192,5 @@ class JudgingJob:
 
         write(self.path, list(map(judged, self.records)))
 
-
-def needs_judging(record: AttackRecord, judge: str) -> bool:
-    return record.outcome == "successful" and record.run.get(JUDGE) != public_name(judge)
+    def is_due(self, record: AttackRecord) -> bool:
+        return record.outcome == "successful" and record.run.get(JUDGE) != public_name(self.judge)

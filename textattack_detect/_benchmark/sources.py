@@ -1,8 +1,7 @@
 """The texts, models and files that a suite names: where they are, and how results name them."""
 
-import contextlib
 import functools
-import platform
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -33,9 +32,7 @@ def each_name(value: Any, change: Callable[[str], Any]) -> Any:
 
 def exists(path: Path) -> bool:
     """Tell whether a path exists. A setting may be any text, even one too long for a file name."""
-    with contextlib.suppress(OSError):
-        return path.exists()
-    return False
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def public_name(name: str) -> str:
@@ -43,15 +40,6 @@ def public_name(name: str) -> str:
     if not Path(name).is_absolute():
         return name
     return re.sub(r"^(.*)-[0-9a-f]{32}$", rf"{TUNED}\1", Path(name).name)
-
-
-def machine() -> str:
-    """Describe the processor that times are measured on."""
-    import torch
-
-    if torch.cuda.is_available():
-        return torch.cuda.get_device_name()
-    return f"one {platform.machine()} thread, {torch.backends.cpu.get_cpu_capability()}"
 
 
 @dataclass(frozen=True)

@@ -46,11 +46,7 @@ class TaskRun:
     """Lists the jobs that one task still needs under one seed."""
 
     def __init__(
-        self,
-        setup: Setup,
-        chosen: dict[str, DetectorSpec],
-        first: "TaskRun | None",
-        scored: bool = True,
+        self, setup: Setup, chosen: dict[str, DetectorSpec], first: "TaskRun | None", scored: bool
     ) -> None:
         """`first` is the task's run under the first seed, whose attacks this one shares."""
         self.setup, self.scored = setup, scored
@@ -97,9 +93,11 @@ class TaskRun:
     def scoring_jobs(self) -> dict[str, ScoringJob | TransferJob]:
         """Return, by title, the jobs for the detectors and transfer models that have no result."""
         setup, pending = self.setup, self.pending_entries().items()
-        jobs = {f"{setup.title}: {name}": self._scoring(name, entry) for name, entry in pending}
-        transfers = {
-            f"{setup.title}: transfer to {public_name(name)}": TransferJob(
+        jobs: dict[str, ScoringJob | TransferJob] = {
+            f"{setup.title}: {name}": self._scoring(name, entry) for name, entry in pending
+        }
+        for name in self.pending_transfers():
+            jobs[f"{setup.title}: transfer to {public_name(name)}"] = TransferJob(
                 *self._transfer(name),
                 self._task_data.key,
                 public_name(name),
@@ -107,9 +105,7 @@ class TaskRun:
                 (setup.corpus.classes.names, setup.corpus.classes.count),
                 {k: v for k, v in self.samples.items() if k in self.cells and v.attacks},
             )
-            for name in self.pending_transfers()
-        }
-        return {**jobs, **transfers}
+        return jobs
 
     def timing_job(self) -> TimingJob | None:
         """Return the job that times the detectors, if it is due.
@@ -160,6 +156,7 @@ class TaskRun:
             for name, each in self.samples.items()
         }
         roles = setup.splits.roles | {"calibration": setup.allowed(setup.splits.calibration)}
+        classes = setup.corpus.classes
         description = {
             "about": setup.suite.about,
             "material": self._task_data.key,
@@ -168,11 +165,7 @@ class TaskRun:
             "fpr": setup.suite.fpr,
             "victim": public_name(setup.task.victim),
             "has_layers": setup.has_layers,
-            **(
-                {"protect": classes.head.protect}
-                if (classes := setup.corpus.classes).protected
-                else {}
-            ),
+            **({"protect": classes.head.protect} if classes.protected else {}),
             "data": setup.corpus.sources(),
             "max_words": setup.task.max_words,
             "sizes": {role: len(texts) for role, texts in roles.items()},
@@ -231,16 +224,13 @@ class TaskRun:
     def _transfer(self, name: str) -> tuple[Path, str]:
         """Return the path and the key of a transfer model's result file."""
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
-        return self.setup.results / "transfer" / file, key_of(
-            [self._task_data.key, self.setup.identified(name), RESULTS_VERSION]
-        )
+        key = key_of([self._task_data.key, self.setup.identified(name), RESULTS_VERSION])
+        return self.setup.results / "transfer" / file, key
 
 
 def run_all(runs: Sequence[TaskRun], workers: Workers) -> None:
-    workers.run(_tunings(runs, Share()))
-    workers.run(_attacks(runs, Share()))
-    workers.run(_judgings(runs, Share()))
-    workers.run(_scorings(runs, Share()))
+    for stage in (_tunings, _attacks, _judgings, _scorings):
+        workers.run(stage(runs, Share()))
     for run in runs:
         if job := run.timing_job():
             workers.run([(job, functools.partial(say, f"{run.setup.title} is timed."))])

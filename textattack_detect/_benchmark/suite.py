@@ -146,10 +146,8 @@ class Attack(_Section, frozen=True):
     def _is_of_one_kind(self) -> Self:
         if bool(self.recipe) == bool(self.log):
             raise ValueError("it needs either 'recipe' or 'log'")
-        of_logs, shared = (
-            {"label_map", "optional", "half", "encoding", "sheet"},
-            {"recipe", "log", "max_words", "judged"},
-        )
+        of_logs = {"label_map", "optional", "half", "encoding", "sheet"}
+        shared = {"recipe", "log", "max_words", "judged"}
         for key, value in self:
             if value and key not in shared and (key in of_logs) != bool(self.log):
                 raise ValueError(f"{key} needs a {'recipe' if self.log else 'log'}")

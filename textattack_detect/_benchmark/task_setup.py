@@ -17,15 +17,7 @@ from textattack_detect._benchmark import attack_keys, victims
 from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
 from textattack_detect._benchmark.sources import Folders, each_name
-from textattack_detect._benchmark.suite import (
-    TF_IDF,
-    TUNED,
-    DetectorSpec,
-    Noisy,
-    Suite,
-    Task,
-    Tuning,
-)
+from textattack_detect._benchmark.suite import TF_IDF, TUNED, DetectorSpec, Noisy, Suite, Tuning
 from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
 from textattack_detect._cache import key_of, source_digest
 from textattack_detect._console import notice
@@ -46,7 +38,7 @@ from textattack_detect.detectors._base import Detector
 class Setup:
     def __init__(self, suite: Suite, name: str, seed: int, folders: Folders) -> None:
         self.suite, self.name, self.seed, self.folders = suite, name, seed, folders
-        self.task: Task = suite.tasks[name]
+        self.task = suite.tasks[name]
         self.title = name if len(suite.seeds) == 1 else f"{name} (seed {seed})"
         self.results = folders.results / name / f"seed-{seed}"
         self.logs: dict[str, Log] = {
@@ -94,9 +86,8 @@ class Setup:
         """Return the suite's and the task's detectors. `chosen` picks among them or adds others."""
         listed = self.suite.detectors | self.task.detectors
         if "all" in listed:
-            listed = {
-                name: DetectorSpec(use=name) for name in registry.built_in_for(self.has_layers)
-            } | listed
+            built_in = registry.built_in_for(self.has_layers)
+            listed = {name: DetectorSpec(use=name) for name in built_in} | listed
             del listed["all"]
         # Every ranking shows the baseline.
         baseline = {BASELINE: listed.get(BASELINE, DetectorSpec(use=BASELINE))}

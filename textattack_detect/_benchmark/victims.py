@@ -50,8 +50,8 @@ class VictimName:
         return self.name.partition("^")[0].endswith(".py")
 
     def load(self, flag: str = FLAG) -> Victim:
-        if exists(Path(self.name, _TF_IDF_EXAMPLES)):
-            return _load_tf_idf(Path(self.name), self.head)
+        if exists(examples := Path(self.name, _TF_IDF_EXAMPLES)):
+            return Victim.of(_fitted_tf_idf(json.loads(examples.read_bytes())), self.head)
         if self.is_script:
             return Victim.from_script(self.name, self.head)
         return Victim.load(self.name, flag, self.head)
@@ -193,10 +193,6 @@ class TfIdfJob(TuningJob):
             raise DetectError(f"a {TF_IDF} model reads single texts, and these are pairs.")
         names = self.class_names or range(self.class_count)
         return [(row.text, names[row.label]) for row in self.rows]
-
-
-def _load_tf_idf(folder: Path, head: Head) -> Victim:
-    return Victim.of(_fitted_tf_idf(json.loads((folder / _TF_IDF_EXAMPLES).read_bytes())), head)
 
 
 def _fitted_tf_idf(examples: Sequence[Sequence[Any]]) -> Any:
