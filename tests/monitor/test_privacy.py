@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tiny_classifiers import TEXTS
 
 from textattack_detect import Monitor
-from textattack_detect._monitor.state import Seen
+from textattack_detect._monitor.state import SeenTexts
 from textattack_detect._text import digest
 from textattack_detect.recipes import SEA
 
@@ -44,7 +44,7 @@ def test_no_file_holds_a_rare_token_or_its_hash(models, tmp_path, monkeypatch):
     st.text("0123456789", min_size=11, max_size=11), st.sampled_from(["{}", "Call {} now", "x{}q"])
 )
 def test_the_hashes_do_not_depend_on_a_rare_token(number, form):
-    one, other = (Seen.of({"fit": [form.format(n), *TEXTS[:9]]}) for n in (number, SECRETS[0]))
+    one, other = (SeenTexts.of({"fit": [form.format(n), *TEXTS[:9]]}) for n in (number, SECRETS[0]))
     assert (one.hashes["fit"] == other.hashes["fit"]).all()
 
 
@@ -64,7 +64,7 @@ def test_the_hashes_do_not_depend_on_a_rare_token(number, form):
     ],
 )
 def test_a_text_is_still_known_in_another_case_and_spacing(fitted, same, other):
-    assert Seen.of({"fit": [fitted]}).holds([same, other]).tolist() == [True, False]
+    assert SeenTexts.of({"fit": [fitted]}).holds([same, other]).tolist() == [True, False]
 
 
 def test_a_paraphrase_with_a_rare_token_is_not_cached(
