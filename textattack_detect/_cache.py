@@ -61,7 +61,6 @@ def source_digest(files: Iterable[Path]) -> str:
 
 
 def size_limit() -> float:
-    """Return the most bytes that the cache may hold."""
     given = os.environ.get(LIMIT_VARIABLE) or str(_DEFAULT_GB)
     with contextlib.suppress(ValueError):
         if 0 <= (gigabytes := float(given.lower().removesuffix("gb"))) < math.inf:
@@ -97,7 +96,6 @@ def make_room(keep: Path | None = None) -> None:
 
 
 def remove_entry(entry: CacheEntry) -> bool:
-    """Try to delete the entry, and return whether it is gone."""
     with contextlib.suppress(OSError):
         shutil.rmtree(entry.path) if entry.path.is_dir() else entry.path.unlink()
     return not entry.path.exists()

@@ -60,7 +60,6 @@ def inert(cell: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    """Escape the text, so that Markdown shows it as it is."""
     return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", printable(text))
 
 
@@ -77,7 +76,6 @@ def printable(text: str) -> str:
 
 
 def say(line: str) -> None:
-    """Print a line about a command's progress on standard error."""
     print(printable(line), file=sys.stderr, flush=True)
 
 

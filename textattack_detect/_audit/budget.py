@@ -44,8 +44,6 @@ _MOST_CALIBRATION_SHARE = 0.4
 
 
 class Sizes(pydantic.BaseModel, frozen=True):
-    """Says how many texts each step of an audit may use."""
-
     seconds: float
     """The sizes were chosen for this budget."""
     reference: int

@@ -40,8 +40,6 @@ _MOST_UNSAVED = 64
 
 @dataclass(frozen=True)
 class AuditRequest:
-    """Holds the command's options and data, checked."""
-
     source: str
     """This is the path of the data file."""
     examples: Examples
@@ -196,7 +194,6 @@ class _GuardVerdicts:
 
 
 def _attack_of(family: str, victim: Victim) -> Any:
-    """Build the attack of a family, on models from the hub alone."""
 
     def explain(error: DetectError) -> str:
         problem = without_advice(str(error), "--[a-z]")

@@ -119,7 +119,6 @@ class _Advice(NamedTuple):
 
 
 def next_steps(audit: Mapping[str, Any], folder: Path) -> list[dict[str, Any]]:
-    """Return the advice that follows from the findings, each with its command if it has one."""
     steps = [*_to_serve(audit, folder), *_on_weak_spots(audit, folder), *_on_evidence(audit)]
     return [step._asdict() for step in steps]
 

@@ -74,8 +74,6 @@ class Times(NamedTuple):
 
 
 class _Scored(NamedTuple):
-    """What a fitted detector makes of each of the task's texts."""
-
     columns: Columns
     options: list[Columns]
     """The columns under each choice of tuned settings, if the detector can learn from attacks."""
@@ -127,7 +125,6 @@ class Bench:
         """What it is doing now, for a line of progress."""
 
     def times(self, fitted: Fitted) -> Times:
-        """Time the detector, and the victim alone, on the same clean texts."""
         samples = self._data.samples.values()
         texts = next(sample.clean for sample in samples if sample.attacks)[:_TIMED_TEXTS]
         # This warms the detector's caches alike, whether it was just fitted or read from disk.
@@ -201,7 +198,6 @@ class Bench:
         ]
 
     def _on_clean(self, scored: _Scored) -> dict[str, Any]:
-        """Return what the guard costs on the task's labelled clean texts, if it has any."""
         labels: dict[int, int] = {}
         for name, cell in self._cells.items():
             if (own := self._data.samples[name].clean_labels) is not None:
@@ -248,7 +244,6 @@ class Bench:
         return {public_name(name): (own[:, n], np.ones(len(own))) for n, name in enumerate(names)}
 
     def _ablated(self, fitted: Fitted, scored: _Scored) -> _Scorings:
-        """Return the scores with each column left out and alone, weighed anew each time."""
         detector, own = fitted.detector, scored.columns
         if not self._data.ablation or own.shape[1] == 1 or training.trains_itself(detector):
             return {}
@@ -410,7 +405,6 @@ def _rewritten(
 
 
 def share(cases: ArrayLike) -> list[float]:
-    """Return the share of the cases that are true, with its interval, as a result file has it."""
     return Share.of(cases).interval().as_list()
 
 

@@ -57,8 +57,6 @@ class Sample:
 
 
 class RecipeCell:
-    """Plans, stores and reads the attacks that a recipe makes on a task's test texts."""
-
     def __init__(self, setup: Setup, name: str) -> None:
         self.setup, self.name = setup, name
         self.title = f"{setup.title}/{name}"
@@ -174,7 +172,6 @@ class RecipeCell:
         return list(dict.fromkeys([*(r.index or 0 for r in self.shards.finished()), *unsure]))
 
     def publish(self) -> None:
-        """Write the finished rows to the cell's file among the results."""
         task, attack = self.setup.task, self.attack
         records, stopped = self.shards.cell()
         test = task.test.model_dump(exclude_defaults=True)

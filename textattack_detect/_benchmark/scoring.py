@@ -37,8 +37,6 @@ _Classes = tuple[list[str] | None, int]
 
 @dataclass(frozen=True)
 class ScoringJob:
-    """Fits one detector for one task and seed, and writes its result file."""
-
     path: Path
     key: str
     name: str
@@ -125,8 +123,6 @@ def _machine() -> str:
 
 @dataclass(frozen=True)
 class TransferJob:
-    """Measures a model that was not attacked on each cell's attacks and their originals."""
-
     path: Path
     key: str
     material: str

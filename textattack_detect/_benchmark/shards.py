@@ -136,8 +136,6 @@ class EvadedMonitor:
 
 @dataclass(frozen=True)
 class ShardJob:
-    """Attacks the rows of one shard, and writes their records."""
-
     path: Path
     victim: VictimName
     spec: AttackSpec

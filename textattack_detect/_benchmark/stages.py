@@ -43,8 +43,6 @@ class Share:
 
 
 class TaskRun:
-    """Lists the jobs that one task still needs under one seed."""
-
     def __init__(
         self, setup: Setup, chosen: dict[str, DetectorSpec], first: "TaskRun | None", scored: bool
     ) -> None:
@@ -66,7 +64,6 @@ class TaskRun:
         return self.is_attacked() and all(cell.is_judged() for cell in self.cells.values())
 
     def pending_entries(self) -> dict[str, DetectorSpec]:
-        """Return the detectors that have no current result."""
         if self.scored and self.is_made() and not any(s.attacks for s in self.samples.values()):
             return {}
         return {
@@ -207,7 +204,6 @@ class TaskRun:
         )
 
     def _result(self, name: str, entry: DetectorSpec) -> tuple[Path, str]:
-        """Return the path and the key of a detector's result file."""
         suite = self.setup.suite
         key = key_of(
             [
@@ -222,7 +218,6 @@ class TaskRun:
         return self.setup.results / "detectors" / f"{name}.json", key
 
     def _transfer(self, name: str) -> tuple[Path, str]:
-        """Return the path and the key of a transfer model's result file."""
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
         key = key_of([self._task_data.key, self.setup.identified(name), RESULTS_VERSION])
         return self.setup.results / "transfer" / file, key

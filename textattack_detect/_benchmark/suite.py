@@ -103,8 +103,6 @@ _Source = Annotated[
 
 
 class Tuning(_Section, frozen=True):
-    """Says how one of a task's `models` is fine-tuned."""
-
     base: _Name
     epochs: _Count = 3
     batch: _Count = 32
@@ -116,8 +114,6 @@ class Tuning(_Section, frozen=True):
 
 
 class Attack(_Section, frozen=True):
-    """Describes a cell: a recipe to run, or a ready log."""
-
     recipe: str | None = None
     settings: dict[str, Any] = {}
     hub_only: bool = False
@@ -139,7 +135,6 @@ class Attack(_Section, frozen=True):
 
     @property
     def evasion(self) -> dict[str, Any]:
-        """Return those of the settings that go with `evade` that are given."""
         return self.model_dump(include={"evade_answer", "evade_seed"}, exclude_defaults=True)
 
     @pydantic.model_validator(mode="after")
@@ -227,7 +222,6 @@ class Suite(_Section, frozen=True):
 
 
 def locate(name: str) -> Path:
-    """Return the file of a built-in suite, or the user's own."""
     built_in = {path.stem: path for path in BUILT_IN.glob("*.toml")}
     if name.lower() in built_in:
         return built_in[name.lower()]

@@ -34,8 +34,6 @@ FLAG = "the task's `victim`"
 
 @dataclass(frozen=True)
 class VictimName:
-    """Names a victim, so that a worker can load it."""
-
     name: str
     """This is a hub name, a folder, or a script as for --model-from-file."""
     head: Head
@@ -83,7 +81,6 @@ class TuningJob:
         return max(1, min(_MAX_VALIDATION, int(_VALIDATION_SHARE * len(self.rows))))
 
     def untuned_victim(self, head: Head) -> Victim:
-        """Return a victim that serves the checks until the model is tuned."""
         encoder = self.untrained()
         encoder.model.eval()
         return Victim(self.tuning.base, encoder, head=head)

@@ -140,7 +140,6 @@ def _bar(given: str | None) -> float | None:
 
 
 def _shortfalls(bar: float, found: Mapping[str, Any]) -> list[str]:
-    """Say for each attack why it does not pass --fail-under. The list is empty if all do."""
     problems = []
     for name in found["counted"]:
         own = found["attacks"][name]

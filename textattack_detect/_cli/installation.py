@@ -23,7 +23,6 @@ def add_demo(commands: Commands) -> None:
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    """Run TextAttack's own command on the reviews that ship with the package."""
     sample = resources.files("textattack_detect") / "_resources" / "reviews.tsv"
     command = [
         *("textattack", "attack", "--model-from-huggingface", DEMO_VICTIM),

@@ -20,8 +20,6 @@ Indices = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class CellIndices:
-    """A cell's texts, as their places in the list of the task's texts."""
-
     clean: Indices
     attacks: Indices
     originals: Indices

@@ -32,7 +32,6 @@ def caught(texts: ScoredTexts, detector: str | None = None, rate: float | None =
 
 
 def false_alarms(texts: ScoredTexts, detector: str | None = None) -> Share:
-    """Return the share of clean texts that a detector flags, or else that the guard flags."""
     return Share.of(texts.flags(detector)[texts.roles == Role.CLEAN])
 
 
@@ -78,7 +77,6 @@ def gets_through(attacks: ScoredTexts) -> Flags:
 
 
 def answers_changed(texts: ScoredTexts) -> Share:
-    """Return the share of targets whose robust prediction is not the victim's own."""
     targets = texts.having(Role.TARGET)
     return Share.of(targets.robust_sides != targets.victim_sides)
 

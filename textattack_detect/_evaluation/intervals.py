@@ -36,11 +36,9 @@ class Interval:
         return np.sum(self.parts, axis=0).tolist() if len({*map(len, self.parts)}) == 1 else []
 
     def as_dict(self) -> dict[str, float]:
-        """Return the form that an evaluation and an audit store."""
         return {"value": self.value, "low": self.low, "high": self.high}
 
     def as_list(self, digits: int = 4) -> list[float]:
-        """Return the rounded form that a suite's result files store."""
         return [round(end, digits) for end in (self.value, self.low, self.high)]
 
 

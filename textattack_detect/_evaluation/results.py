@@ -87,13 +87,11 @@ class LogResult:
         return notes
 
     def size(self) -> str:
-        """Return the numbers of attacks and of clean texts, in words."""
         kind = "transferred attack" if self.screened.origin == "transferred" else "attack"
         clean = "calibration text" if self.uses_calibration else "clean text"
         return f"{counted(len(self.attacks), kind)} against {counted(self.clean_count, clean)}"
 
     def accounting(self) -> str:
-        """Return a sentence that accounts for every row of the log."""
         screened = self.screened
         others = described(screened.left_out)
         start = f"Rows that count as attacks: {len(screened.attacks):,} of {screened.rows:,}"
@@ -133,7 +131,6 @@ def measure_log(screened: Screened, monitor: Monitor, protocol: str, seed: int) 
 
 
 def _rows(screened: Screened, clean: list[Case], attacks: list[Case]) -> list[ScoredText]:
-    """Return the protocol's texts, and then the others that count for accuracy."""
     targets = {case.text: (side, number) for number, (case, side) in enumerate(screened.targets)}
     chosen = {(case.original, case.text) for case in attacks}
     others = [case for case in screened.attacks if (case.original, case.text) not in chosen]

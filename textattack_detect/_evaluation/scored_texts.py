@@ -81,7 +81,6 @@ class ScoredTexts:
         return self.flagged if detector is None else self.p_values[detector] <= (rate or self.fpr)
 
     def where(self, kept: Flags) -> Self:
-        """Return the table of the rows that `kept` marks."""
         arrays: dict[str, Any] = {
             key: own[kept] for key, own in vars(self).items() if isinstance(own, np.ndarray)
         }
@@ -96,7 +95,6 @@ class ScoredTexts:
         return self.where(np.isin(self.roles, roles))
 
     def clean_and_attacks(self) -> Self:
-        """Return the rows that a detector is asked to tell apart."""
         return self.having(Role.CLEAN, Role.CALIBRATION, Role.ATTACK)
 
     def against_originals(self) -> Self:

@@ -45,8 +45,6 @@ _MIN_ROWS_TO_REORDER = 20
 
 @dataclass(frozen=True)
 class Case:
-    """A text with the monitor's verdict on it."""
-
     text: Text
     original: Text
     """The text itself, if it is clean."""
@@ -273,7 +271,6 @@ class Screening:
 
 
 def described(left_out: Mapping[str, int]) -> str:
-    """Return the counts of rows that were left out, in words."""
     counts = ((left_out.get(reason, 0), words) for reason, words in REASONS.items())
     return "; ".join(f"{count:,} {words}" for count, words in counts if count)
 

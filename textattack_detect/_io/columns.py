@@ -50,7 +50,6 @@ class NoLabels(DetectError):
 def text_positions(
     table: FileTable, sample: Sequence[Row], wanted: Sequence[str] | None
 ) -> list[int]:
-    """Return the place of the text's column, or the two places of a pair's."""
     if wanted:
         positions = [_position(table, column, "--text-columns") for column in wanted]
         if len(positions) > 2 or len(set(positions)) < len(positions):

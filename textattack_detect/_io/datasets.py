@@ -194,7 +194,6 @@ def _open_table(
     limit_size: bool = True,
     at_once: bool = False,
 ) -> FileTable:
-    """Open any kind of data file as a table. One text a line gives the one column `text`."""
     name, suffix = name_of(path), suffix_of(path)
     expected = _expected(_column_list(text_columns), label_column)
     if table := binary_table(path, expected, limit_size=limit_size):
@@ -231,7 +230,6 @@ def _column_list(text_columns: Sequence[str] | None) -> Sequence[str]:
 def _choose_texts(
     table: FileTable, text_columns: Sequence[str] | None, sample_size: int
 ) -> tuple[list[int], Iterator[_Cells]]:
-    """Return the places of the text columns, and each row with its text."""
     sample, rows = sample_of(table.rows, sample_size)
     if not sample and table.columns == ["text"]:
         return [0], iter(())

@@ -58,7 +58,6 @@ class Lookahead:
         return itertools.chain(self._held, self._lines)
 
     def _from_the_top(self) -> Iterator[Line]:
-        """Yield the lines from the top, without using them up."""
         if not self.is_pipe:  # A file is opened again, so that a long one is not held.
             yield from read_lines(self.path, limit_size=self._limit_size)
             return
@@ -89,7 +88,6 @@ class Lookahead:
         return count >= least
 
     def refuse_wide(self) -> None:
-        """Refuse UTF-16 text that is being read in another encoding."""
         if self._are_all(is_wide):
             raise not_text(self.path, 1)
 

@@ -88,7 +88,6 @@ def as_data_files(
 
 
 def name_of(path: FilePath) -> str:
-    """Return what messages call the file."""
     return "standard input" if path == STANDARD_INPUT else printable(os.fspath(path))
 
 

@@ -52,7 +52,6 @@ def read_log(path: FilePath, *, encoding: str | None = None, sheet: str | None =
 
 
 def _read_text(path: FilePath, log: Log) -> list[bool]:
-    """Add a text file's records to `log`, and say for each whether its class stayed the same."""
     name = name_of(path)
     first, lines = peek(read_lines(path))
     if not first:
@@ -81,7 +80,6 @@ def _read_text(path: FilePath, log: Log) -> list[bool]:
 
 
 def _kind(line: str) -> str | None:
-    """Return the kind of log that the line shows, or None if it shows none."""
     if line.startswith("{") and f'"{FORMAT}"' in line:
         return "ours"
     if stock_logs.is_heading(line):
@@ -116,7 +114,6 @@ def _fail_unchanged(log: Log, same: list[bool], name: str) -> None:
 
 
 def _report(log: Log, name: str) -> None:
-    """Give notice of the rows that were left out, and of those with an unknown outcome."""
     if log.other_lines:
         shown = ", ".join(map(str, log.other_lines[:5])) + (", ..." if log.other_lines[5:] else "")
         notice(

@@ -23,7 +23,6 @@ _NUMBER_LIST = re.compile(r"(?<=\[)\n[-\d.e,\s]+(?=\])")
 
 
 def stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the content with the name and version of its format."""
     return {"format": _PREFIX + kind, "version": VERSION, **content}
 
 

@@ -78,7 +78,6 @@ def module_of(path: Path) -> ModuleType:
 
 
 def inputs_of(module: ModuleType) -> list[Path]:
-    """Return a script, its own modules and the files that it read, such as a stored model."""
     script = Path(module.__file__ or "")
     opened = vars(module)[_OPENED]
     read = {Path(name).resolve() for name, is_written in opened.items() if not is_written}

@@ -176,7 +176,6 @@ def read_textfooler_log(lines: Iterator[Line], name: str, log: Log) -> list[bool
 
 
 def is_heading(line: str) -> bool:
-    """Whether the line is the heading `--- Result N ---` of a result."""
     # A progress bar may stand before a heading, so the mark of a text counts anywhere.
     is_text = "- Result " not in line or AS_TEXT in line
     return not is_text and _HEADING.search(without_colours(line)) is not None
@@ -232,7 +231,6 @@ def _record(
 
 
 def _field_positions(columns: Sequence[object]) -> dict[str, int] | None:
-    """Return the place of each field's column, or None if a column for either text is missing."""
     keys = [key(cell_text(column)) for column in columns]
     positions = {}
     for field, names in _COLUMNS.items():
@@ -331,7 +329,6 @@ def _class_beside_arrow(side: str) -> _Class:
 
 
 def _body(lines: Sequence[str]) -> list[str]:
-    """Return the lines of the texts, without the blank ones around them."""
     body = list(itertools.dropwhile(_is_blank, lines))
     if body and _is_blank(body[-1]):
         # On the console two blank lines end a result, and other programs' messages may follow.

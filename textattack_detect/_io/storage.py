@@ -55,7 +55,6 @@ def write_whole(path: Path, content: str) -> None:
 
 
 def cached_array(path: Path, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
-    """Load the array at `path`, or compute it and try to save it there."""
     with contextlib.suppress(OSError, safetensors.SafetensorError):
         return load_arrays(path)["array"]
     array = compute()

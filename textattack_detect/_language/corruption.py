@@ -38,8 +38,6 @@ _GARBLE_RANGES = ((0x61, 0x7B), (0x21, 0x7F), (0x250, 0x2B0), (0x16A0, 0x16EB))
 
 
 class Corrupter:
-    """Makes random typos, garbled words, swaps and errors of grammar."""
-
     def __init__(
         self,
         counts: Mapping[str, int],

@@ -20,8 +20,6 @@ _MOST_SLIPS = 2
 
 
 class Entailment:
-    """A model that says whether one text follows from another."""
-
     def __init__(self, name: str, flag: str) -> None:
         self._classifier = FrozenClassifier(name, flag)
         labels = self._classifier.labels

@@ -76,7 +76,6 @@ def _is_plausible(sentence: str, change: Rewording) -> bool:
 
 
 def _names(sentence: str) -> set[str]:
-    """Return the content words with a capital, after the first word."""
     words = [] if sentence.isupper() else [word.text for word in find_words(sentence)[1:]]
     return {word for word in words if word[0].isupper() and not is_stop_word(word)}
 
@@ -214,7 +213,6 @@ class Paraphraser:
         return [found[job] for job in jobs]
 
     def _readable(self, text: str) -> bool:
-        """Return whether every translator can spell the text, and has room for it."""
         return all(
             sentences.word_keys(self.translators[pivot.back].spelling(text))
             == sentences.word_keys(text)

@@ -133,7 +133,6 @@ def reworded(sentence: str, changes: Iterable[Rewording]) -> str:
 def _variants(
     old: _Tokens, new: _Tokens, start: int, end: int, new_start: int, new_end: int
 ) -> Iterator[tuple[_Tokens, _Tokens]]:
-    """Yield the old and new tokens of each change that one differing stretch offers."""
     if start < end and new_start < new_end:
         yield old[start:end], new[new_start:new_end]
         if 1 < end - start == new_end - new_start:

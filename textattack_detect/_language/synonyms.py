@@ -69,7 +69,6 @@ class Synonyms(ABC):
         """Return each word's candidates, nearest first. Fixed lists ignore `limit`."""
 
     def within(self, vocabulary: Sequence[str]) -> "Synonyms":
-        """Return a source that ranks only `vocabulary`. One that does not rank returns itself."""
         return self
 
     def confirmed(self, pairs: Sequence[tuple[str, str]]) -> list[bool]:

@@ -68,8 +68,6 @@ PRESETS = {
 
 
 class Translator:
-    """A sequence-to-sequence model of the hub, converted once and then kept in the cache."""
-
     def __init__(self, name: str, flag: str) -> None:
         self._name, self._flag = name, flag
         config = hub.load_config(name, flag)

@@ -35,7 +35,6 @@ class WordVectors:
         return {word: row for row, word in enumerate(self.words)}
 
     def of(self, words: Iterable[str]) -> "WordVectors":
-        """Return the vectors of those of `words` that are known."""
         known = [word for word in words if word in self.rows]
         return WordVectors(known, self.matrix[[self.rows[word] for word in known]])
 

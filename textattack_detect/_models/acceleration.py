@@ -71,8 +71,6 @@ def low_precision_matmul(model: torch.nn.Module) -> tuple[str, Matmul]:
 
 
 class _OneDnn(TorchFunctionMode):
-    """Sends the linear layers that run within it to oneDNN."""
-
     def __init__(self, learning: bool = False) -> None:
         super().__init__()
         self._learning = learning

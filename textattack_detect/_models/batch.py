@@ -347,7 +347,6 @@ class Batch:
 def _cached(
     known: dict[Text, Any], texts: Sequence[Text], compute: Callable[[list[Text]], Iterable[Any]]
 ) -> list[Any]:
-    """Return each text's value from `known`, after computing the missing ones in one call."""
     if new := [text for text in dict.fromkeys(texts) if text not in known]:
         known.update(zip(new, compute(new), strict=True))
     return [known[text] for text in texts]
@@ -364,7 +363,6 @@ def _take_gradients(
 
 
 def _read_parts(encoder: Encoder, texts: Sequence[Text]) -> list[Text]:
-    """Return the part of each text that fits the victim's window."""
     tokens, kept = encoder.tokens(texts, spans=True), []
     for text, spans, owners in zip(texts, tokens["offset_mapping"], tokens["fields"], strict=True):
         parts = list(fields(text))
@@ -380,7 +378,6 @@ def _read_parts(encoder: Encoder, texts: Sequence[Text]) -> list[Text]:
 def _lost_to_unknown_token(
     encoder: Encoder, texts: Sequence[Text], words: Sequence[list[Word]]
 ) -> list[list[Word]]:
-    """Return each text's words that overlap an unknown token."""
     tokens, unknown, found = encoder.tokens(texts, spans=True), encoder.tokenizer.unk_token_id, []
     rows = zip(tokens["input_ids"], tokens["fields"], tokens["offset_mapping"], strict=True)
     for row, own in zip(rows, words, strict=True):

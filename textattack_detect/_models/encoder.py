@@ -171,7 +171,6 @@ class Encoder:
         return padded_batches(inputs, self.reading, device)
 
     def forward(self, inputs: dict[str, torch.Tensor], **options: bool) -> Any:
-        """Run the model on one batch, in the caller's mode."""
         if not hasattr(self.model.config, "attention_type"):
             return self.model(**inputs, **options)
         # One short text turns BigBird's sparse attention off for good.
@@ -210,7 +209,6 @@ class Encoder:
 
     @contextlib.contextmanager
     def _evaluating(self) -> Iterator[None]:
-        """Switch dropout off meanwhile, for a model that its owner has left in training mode."""
         if not self.model.training:
             yield
             return
@@ -234,13 +232,11 @@ class Encoder:
             yield watched
 
     def _body(self) -> Any:
-        """Return the stack that reads the text, which for an encoder-decoder is its encoder."""
         body = self.model.base_model
         return body.get_encoder() if self.model.config.is_encoder_decoder else body
 
 
 def _tokenized(tokenizer: Any, texts: Sequence[Text], window: int, spans: bool) -> dict[str, Any]:
-    """Return the tokenizer's output for the texts, in calls that each take little memory."""
     tokens: dict[str, Any] = {"input_ids": []}
     options = {"return_offsets_mapping": True} if spans else {}
     with _TOKENIZER_LOCK:

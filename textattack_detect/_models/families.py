@@ -79,7 +79,6 @@ def reading_of(model: Any, tokenizer: Any) -> Reading:
 
 
 def reads_last_token(config: Any) -> bool:
-    """Return whether the model is a decoder, whose head reads the end of a text."""
     causal = config.model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
     masked = config.model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
     return bool(config.is_encoder_decoder or (causal and not masked))
@@ -130,7 +129,6 @@ def length_groups(
 def pad(
     rows: Sequence[Sequence[int]], value: int, left: bool = False, shortest: int = 0
 ) -> torch.Tensor:
-    """Return the rows as one tensor that is at least `shortest` wide, filled up with `value`."""
     width = max(shortest, *map(len, rows))
     fills = [[value] * (width - len(row)) for row in rows]
     return torch.tensor(

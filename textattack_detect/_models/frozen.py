@@ -31,26 +31,20 @@ class _FrozenEncoder:
         self.tokenizer = encoder.tokenizer
 
     def tokens(self, texts: Sequence[Text], *, spans: bool = False) -> dict[str, Any]:
-        """Tokenise the texts as `Encoder.tokens` does: unpadded, and cut to the model's window."""
         return self._encoder.tokens(texts, spans=spans)
 
 
 class FrozenClassifier(_FrozenEncoder):
-    """Gives the probabilities of a checkpoint's classes."""
-
     def __init__(self, name: str, flag: str) -> None:
         super().__init__(Encoder(*load_classifier(name, flag)))
         self.labels: dict[int, str] = self._encoder.model.config.id2label
         self._matmul = packed_matmul(self._encoder.model)
 
     def probabilities(self, tokens: Tokens) -> NDArray[np.float64]:
-        """Return texts x classes."""
         return self._encoder.logits(tokens, self._matmul).double().softmax(1).numpy()
 
 
 class FrozenTextEncoder(_FrozenEncoder):
-    """Gives one vector for each text: the last layer, pooled as the checkpoint was trained."""
-
     def __init__(self, name: str, flag: str, rule: Rule = reading_of) -> None:
         super().__init__(Encoder.load(name, flag, rule))
         self.revision = hub.revision_of(self._encoder.model)
@@ -62,7 +56,6 @@ class FrozenTextEncoder(_FrozenEncoder):
         return self._encoder.encode_tokens(tokens)[1][:, -1].copy()
 
     def fingerprint(self) -> str:
-        """Return a hash of all that decides the vectors, for the key of a cache."""
         return self._encoder.fingerprint()
 
 
@@ -109,7 +102,6 @@ class FrozenWordEncoder(_FrozenEncoder):
             yield from zip(rows, (own.numpy() for own in by_text), strict=True)
 
     def input_embeddings(self, ids: list[int]) -> NDArray[np.float32]:
-        """Return the vectors that these tokens have before the first layer."""
         table = self._encoder.model.get_input_embeddings().weight
         return np.asarray(table.detach().cpu().numpy()[ids])
 
@@ -157,7 +149,6 @@ class FrozenPromptedLM:
         self._prompt = prompt
 
     def token_ids(self, texts: list[str]) -> list[list[int]]:
-        """Tokenise the texts, with no start or end token."""
         return list(self._tokenizer(texts, add_special_tokens=False)["input_ids"])
 
     def next_tokens(

@@ -203,7 +203,6 @@ def window(model: Any, tokenizer: Any) -> int:
 
 
 def stated_window(model: Any, tokenizer: Any, first_position: int = 0) -> int:
-    """Return the smaller of the tokenizer's limit and the positions that the model has."""
     stated = int(tokenizer.model_max_length)
     limit = _DEFAULT_WINDOW if stated > _UNSTATED_WINDOW else stated
     positions = getattr(model.config, "max_position_embeddings", None) or -1

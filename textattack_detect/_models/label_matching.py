@@ -32,8 +32,6 @@ _SKILL_SAMPLES = (20, 500)
 
 @dataclass(frozen=True)
 class Disagreement:
-    """How a victim fares on labels that it does not follow well."""
-
     texts: int
     accuracy: float
     better_order: list[int] | None
@@ -180,7 +178,6 @@ def _map_by_answers(victim: Victim, examples: Iterable[tuple[Text, str]]) -> dic
 def _confusion(
     victim: Victim, sample: Sequence[tuple[Text, int]], label_count: int
 ) -> NDArray[np.int64]:
-    """Count the texts by label and by the victim's class."""
     probabilities = victim.probabilities([text for text, _ in sample])
     counts = np.zeros((label_count, probabilities.shape[1]), np.int64)
     np.add.at(counts, ([label for _, label in sample], probabilities.argmax(axis=1)), 1)

@@ -17,7 +17,6 @@ _CLOSE_CALL = 0.05
 
 
 def load_classifier(name: str, flag: str) -> tuple[Any, Any]:
-    """Return the model and the tokenizer of a checkpoint that classifies texts."""
     config = hub.load_config(name, flag)
     stated = (config.architectures or [""])[0]
     # Some classifiers keep their base model's `architectures`, so there the weights decide.
@@ -32,7 +31,6 @@ def load_classifier(name: str, flag: str) -> tuple[Any, Any]:
 
 
 def require_classifier(config: Any, name: str, architecture: str) -> None:
-    """Stop if the architecture is known to do something other than classify texts."""
     if config.is_encoder_decoder and "Classification" not in architecture:
         architecture = "sequence-to-sequence model"
     elif not architecture.endswith(("LMHeadModel", "LM", "TokenClassification", "Answering")):
@@ -41,7 +39,6 @@ def require_classifier(config: Any, name: str, architecture: str) -> None:
 
 
 def classes_of(config: Any, name: str, head: Head) -> Classes:
-    """Return the model's classes, from its config and from what the user stated of its head."""
     is_unsaid = config.problem_type is None and config.num_labels == 1
     if head.kind is None and (config.problem_type == "regression" or is_unsaid):
         raise DetectError(

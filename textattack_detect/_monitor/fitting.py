@@ -92,7 +92,6 @@ class Fitter:
         return self._cache.fitted(name, detector, self._fit)
 
     def _answered(self) -> Splits:
-        """Return the given splits without the texts on which a black box fails."""
         given = self._given
         texts = [*given.fit, *given.training, *given.calibration]
         texts += [record.perturbed for record in given.attacks]

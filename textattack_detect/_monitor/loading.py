@@ -87,7 +87,6 @@ def manifest_of(folder: Path) -> Manifest:
 
 
 def calibrations_of(folder: Path) -> list[Calibration]:
-    """Read a monitor's calibrations, the current one last, without loading any model."""
     with _opening(folder):
         return _calibrations(*_read(folder)[:2])
 
@@ -175,7 +174,6 @@ def _state(
 
 
 def _calibrations(manifest: Manifest, arrays: storage.Arrays) -> list[Calibration]:
-    """Return the replaced calibrations in their order, and then the current one."""
     earlier = enumerate(manifest.earlier_calibrations)
     places = {f"earlier/{number}/": (entry.source, entry.fpr) for number, entry in earlier}
     places[""] = manifest.calibration_source, manifest.fpr

@@ -78,7 +78,6 @@ def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -
 
 
 def restored(state: MonitorState) -> MonitorState:
-    """Return the state with the calibration that the last recalibration replaced."""
     if not state.earlier:
         raise DetectError("the monitor holds no earlier calibration.")
     last = state.earlier[-1]._asdict()

@@ -48,8 +48,6 @@ class SeenTexts:
 
 
 class Calibration(NamedTuple):
-    """One set of calibration texts with its rate, under the names that `MonitorState` uses."""
-
     calibration: NDArray[np.float64]
     baseline: NDArray[np.float64]
     hashes: NDArray[np.uint64]

@@ -81,7 +81,6 @@ def running(
 
 @contextlib.contextmanager
 def locked(names: Iterable[str | None]) -> Iterator[None]:
-    """Hold a writer's lock on each of these files."""
     with contextlib.ExitStack() as held:
         for name in filter(None, names):
             held.enter_context(only_writer(expanded(name)))

@@ -157,7 +157,6 @@ def _attack_typed(
 
 
 def _typed_texts(columns: Sequence[str]) -> Iterator[OrderedDict[str, str]]:
-    """Yield the texts that the user types, until q or the end of the input."""
     parts: OrderedDict[str, str] = OrderedDict()
     for column in itertools.cycle(columns):
         wanted = f"the {column}" if len(columns) > 1 else "a sentence"

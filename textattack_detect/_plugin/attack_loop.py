@@ -59,7 +59,6 @@ class AttackStep:
     """A worker that has the monitor also scores each result."""
 
     def __call__(self, example: AttackedText, label: int) -> Any:
-        """Return the host's result, or a Failure."""
         record, result = attack_text(self.attack, example, label, self.seeding, self.seed)
         if result is None:
             return Failure(record)

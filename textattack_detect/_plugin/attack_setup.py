@@ -45,7 +45,6 @@ def attack_spec(arguments: Any, options: Options) -> AttackSpec:
 
 
 def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
-    """Return the recipe's settings from the options, checked and converted."""
     if options.hub_only:
         require_stand_ins(recipe)
     settings = _settings.assignments(options.recipe_setting, "--recipe-setting")
@@ -63,7 +62,6 @@ def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
 
 
 def victim_of(arguments: Any, head: Head) -> Victim:
-    """Load the victim that the host's arguments name."""
     if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
         return Victim.load(name, "--model-from-huggingface", head)
     if arguments.model_from_file:
@@ -138,7 +136,6 @@ class _BareNetwork(wrappers.PyTorchModelWrapper):
 
 
 def named_attack(spec: AttackSpec, victim: Victim) -> Any:
-    """Load a recipe by its name, and tell the user of each stand-in."""
     attack = spec.load(victim)
     for old, new in provenance_of(attack).get("stand_ins", {}).items():
         notice(f"stand-in for {old}: {new}.")

@@ -152,7 +152,6 @@ class ChosenDataset(Dataset):
 
 
 def row_numbers(dataset: Any) -> Sequence[int]:
-    """Return the number that each row of a data set has in the user's data."""
     return dataset.rows if isinstance(dataset, ChosenDataset) else range(len(dataset))
 
 
@@ -275,7 +274,6 @@ class AttackData:
         return found, names
 
     def _shuffled(self, own: list[str], places: list[int]) -> Iterator[tuple[Text, str]]:
-        """Yield these rows' texts and labels in a fixed random order, reading each on demand."""
         for number in np.random.default_rng(0).permutation(len(places)):
             yield text_at(self.whole, places[number]), own[places[number]]
 

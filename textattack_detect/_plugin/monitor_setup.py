@@ -82,7 +82,6 @@ class MonitorPlan:
         return None if options.detector is None else self._fit(victim, data, [])
 
     def monitor(self, victim: Victim, attacker: Any, data: AttackData) -> Monitor | None:
-        """Load or fit the monitor for a run on `data`, or return None if none is asked for."""
         options, dataset = self._options, attacker.dataset
         if options.monitor is None and options.detector is None:
             return None
@@ -179,7 +178,6 @@ class MonitorPlan:
         return splits.calibration_size(self._options.detector_fpr)
 
     def _unlogged(self, texts: list[Text]) -> list[Text]:
-        """Leave out the originals of the attack logs that the detectors train on."""
         return splits.without(texts, (record.original for record in self._attacks))
 
 

@@ -129,7 +129,6 @@ class Options:
     )
 
     def given(self) -> list[str]:
-        """Return the flags whose values are not the defaults."""
         return [
             _flag(field.name)
             for field in dataclasses.fields(self)
@@ -148,7 +147,6 @@ _NAMES = {
 
 
 def add_to(parser: argparse.ArgumentParser, command: str) -> argparse.ArgumentParser:
-    """Add the options that this command takes to its parser."""
     stock = dict(parser._option_string_actions)
     if "--filter-by-labels" in stock:
         stock["--filter-by-labels"].type = _label

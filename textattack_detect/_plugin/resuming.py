@@ -56,8 +56,6 @@ _CHECKPOINT_SUFFIX = ".ta.chkpt"
 
 
 class Journal(LineWriter):
-    """Writes the JSONL log, and keeps the note from which it can be continued."""
-
     def __init__(self, path: Path, key: str, fits: Callable[[AttackRecord], bool]) -> None:
         """`key` covers the run's settings, and `fits` checks a record against the run's data."""
         super().__init__(path)
@@ -151,7 +149,6 @@ def journal_for(
 
 
 def _note_beside(log: Path) -> Path:
-    """Return the file that exists while the log's run is unfinished."""
     return log.with_name(f".{log.name}.unfinished")
 
 

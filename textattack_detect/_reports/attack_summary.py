@@ -125,5 +125,4 @@ def _paraphrase_rows(records: Sequence[AttackRecord]) -> SummaryRows:
 
 
 def _percent(count: int, total: int) -> str | None:
-    """Return a share as the host writes its own, or None if there is nothing to count."""
     return f"{round(100 * count / total, 2)}%" if total else None

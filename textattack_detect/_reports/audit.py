@@ -21,7 +21,6 @@ _COLUMNS = {"clean": "Clean", "attacked": "Attacked", "attacked_guarded": "Guard
 
 
 def page(audit: Mapping[str, Any]) -> str:
-    """Return the page for the content of an audit.json."""
 
     def class_name(number: int) -> str:
         return str(audit["classes"][number]) if audit["classes"] else f"class {number}"
@@ -31,7 +30,6 @@ def page(audit: Mapping[str, Any]) -> str:
 
 
 def table(audit: Mapping[str, Any]) -> str:
-    """Return the table of attacks for a terminal, with the sentences around it."""
     rows = [
         {"Attack": name, "Texts": own["texts"]}
         | {title: _with_span(own["accuracy"].get(key)) for key, title in _COLUMNS.items()}

@@ -22,8 +22,6 @@ _COMPARED = {"caught": "Caught", "auroc": "AUROC"}
 
 
 class AttackHeading(NamedTuple):
-    """What a table says about one attack: its name, its numbers of texts, and its kind."""
-
     title: str
     attacks: int
     clean: int
@@ -46,14 +44,12 @@ class AttackHeading(NamedTuple):
 
 
 def figure_named(name: str) -> str:
-    """Return the key of a figure whose name a user typed."""
     if (key := name.lower().replace("-", "_")) not in FIGURES:
         raise unknown("figure", name, FIGURES)
     return key
 
 
 def detectors_named(names: Sequence[str], known: Iterable[str], owner: str) -> list[str]:
-    """Return the names that a user typed, in the letter case of those that `owner` knows."""
     spellings = {name.lower(): name for name in known}
     for name in names:
         if name.lower() not in spellings:
@@ -91,7 +87,6 @@ def shaded(figure: Interval | None, key: str, is_rough: bool = False) -> Entry:
 
 
 def required(table: Table) -> Table:
-    """Return the table, or raise an error if it has no row."""
     if not table.rows:
         raise DetectError(f"nothing here has the figure {table.name}. Pick another with --figure.")
     return table

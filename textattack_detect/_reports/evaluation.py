@@ -59,7 +59,6 @@ _GROUPS = {
 
 
 def of_figure(results: Sequence[LogResult], key: str, training: Training) -> Table:
-    """Return the table of one figure, for every detector on every log."""
     results = [result for result in results if result.figures]
     rows = (
         (Entry(name, hint=training.get(name, "")), [_figures(result, name) for result in results])
@@ -75,7 +74,6 @@ def compared_names(detectors: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def compared(results: Sequence[LogResult], names: Sequence[str], training: Training) -> Table:
-    """Return the table of the two named detectors' differences on each log."""
     rows = [(_heading(r), r.figures[names[0]], r.figures[names[1]]) for r in results if r.figures]
     if not rows:
         raise DetectError("no log has an attack to compare the detectors on.")
@@ -111,7 +109,6 @@ def _figures(result: LogResult, name: str) -> Figures:
 
 
 def detector_tables(result: LogResult) -> list[Table]:
-    """Return a table for each group of a log's figures. All have a row for each detector."""
 
     def row(name: str, keys: Iterable[str]) -> list[Entry]:
         title = Entry(name, "baseline" if name == BASELINE else "")

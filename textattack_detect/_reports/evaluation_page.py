@@ -41,7 +41,6 @@ Pieces = list[tuple[str, int]]
 
 
 def page(summary: Mapping[str, Any], results: Sequence[LogResult], classes: Sequence[str]) -> str:
-    """Return the page. `summary` is the evaluation as a dict, and `classes` are class names."""
     trained = training_notes(training_of(summary["monitor"]))
     return rendered(
         "report",

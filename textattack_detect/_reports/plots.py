@@ -102,8 +102,6 @@ def _density(name: str, scores: Floats, threshold: float, attacked: Flags) -> Pi
 
 @dataclass(frozen=True)
 class _Plane:
-    """The texts' embeddings in two dimensions, with a Gaussian for each class."""
-
     points: Floats
     gaussians: dict[int, tuple[Floats, Floats]]
     """The mean and the covariance of each class."""

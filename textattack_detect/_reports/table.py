@@ -106,7 +106,6 @@ def headers(*titles: str) -> list[Entry]:
 
 
 def listing(rows: Sequence[Mapping[str, str | int | None]]) -> Table:
-    """Return an untitled table of rows that all have the same keys, which become its headers."""
     body = [
         [Entry(str(v), value=v) if isinstance(v, int) else Entry(v or "") for v in row.values()]
         for row in rows
@@ -155,7 +154,6 @@ def written(table: Table, style: str) -> str:
 
 
 def style_for(path: str | os.PathLike[str], styles: Mapping[str, str] = SUFFIXES) -> str:
-    """Return the style that a file's suffix stands for in `styles`."""
     if (style := styles.get(Path(path).suffix.lower())) is None:
         raise DetectError(f"cannot tell a format from {path}; end it in {', '.join(styles)}.")
     return style

@@ -34,7 +34,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def monitor_lines(description: Mapping[str, Any]) -> list[str]:
-    """Return the lines that introduce a monitor, from its description."""
     sizes = description["sizes"]
     lines = [
         f"Monitor of {description['victim']}: fitted on {sizes['fit']:,} texts, calibrated on "
@@ -123,8 +122,6 @@ def _json_line(stamp: Mapping[str, Any], index: int, row: TextRow, detection: De
 
 
 class _CsvStyle:
-    """Writes each row with the user's columns, and then the verdict's."""
-
     def __init__(self, separator: str) -> None:
         self._separator = separator
         self._dropped: set[str] = set()

@@ -215,7 +215,6 @@ class _Metrics:
             self._texts.labels(verdict)
 
     def count(self, texts: Sequence[Text], detections: Sequence[Detection]) -> None:
-        """Count a batch that was scored, and give notice when drift starts or ends."""
         self._batches.observe(len(texts))
         for found in detections:
             verdict = "blocked" if found.blocked else "flagged" if found.flagged else "passed"

@@ -74,7 +74,6 @@ class Batcher:
 
     @property
     def waited_seconds(self) -> float:
-        """How long the oldest open request has waited."""
         return max(lane.waited_seconds for lane in self._lanes)
 
     @property
@@ -132,8 +131,6 @@ class Batcher:
 
 @dataclass(eq=False)
 class _Pending:
-    """The texts that one request has in one lane, and their detections so far."""
-
     texts: Sequence[Text]
     done: asyncio.Future[list[Detection]]
     found: list[Detection] = field(default_factory=list)

@@ -58,7 +58,6 @@ def address_of(bound: socket.socket) -> str:
 
 
 def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
-    """Warm the monitor up, and return the server that answers for it."""
     monitor.score([from_fields([text] * len(fields(monitor.probe))) for text in _WARM_UP])
     timed = type("Timed", (_Timed,), {"seconds": settings.arrival_seconds})
     ending = asyncio.Event()

@@ -20,7 +20,6 @@ class LabelledText(NamedTuple):
 
 
 def fields(text: Text) -> tuple[str, ...]:
-    """Return the one or two strings that a text consists of."""
     return (text,) if isinstance(text, str) else text
 
 

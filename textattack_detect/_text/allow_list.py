@@ -43,7 +43,6 @@ class AllowList:
         return cls(tuple(distinct[key] for key in sorted(distinct)), frozenset(map(key_of, keys)))
 
     def without(self, others: "AllowList") -> "AllowList":
-        """Return the list without the entries of another, all of which must be on it."""
         gone = set(map(key_of, others.entries))
         if missing := gone - set(map(key_of, self.entries)):
             raise DetectError(

@@ -19,7 +19,6 @@ _TOKEN = re.compile(r"(?<!\S)\S*?(?:@|://)\S*|[^\W_\u0e00-\u0eff\u3040-\u9fff]+"
 
 
 def is_public(word: str) -> bool:
-    """Return whether the word is in wordfreq's English list, and is no number."""
     word = word.lower().replace("\u2019", "'")
     # The list writes every long number as zeros.
     return word in _public_words() and _LETTERS.fullmatch(word) is not None

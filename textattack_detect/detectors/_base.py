@@ -127,7 +127,6 @@ class Detector(ABC):
 
 
 def restored(text: Text, suspects: Iterable[SuspectWord]) -> Text:
-    """Return the text with each suspect word's replacement, where it has one."""
     return replace(
         text,
         {

@@ -63,7 +63,6 @@ class LM(Detector):
         return load_language_model(self.model, "--detector-setting lm.model=NAME")
 
     def _losses(self, batch: Batch) -> list[list[TokenLosses]]:
-        """Return the losses of each text's fields. A pair's sentences are read apart."""
 
         def compute() -> list[list[TokenLosses]]:
             parts = [fields(text) for text in batch.texts]

@@ -148,7 +148,6 @@ def _whitening(covariance: Floats) -> NDArray[np.float64]:
 
 
 def _distances(points: Floats, classes: NDArray[np.intp], state: Mapping[str, Any]) -> Floats:
-    """Return each point's squared distance from its own class."""
     means, whitenings = state["means"], state["whitenings"]
     distances = np.empty(len(points))
     for label in np.unique(classes):
@@ -164,8 +163,6 @@ def _kernel(queries: Floats, points: Floats) -> Floats:
 
 
 class _Core(NamedTuple):
-    """A Gaussian that was fitted to some of the points."""
-
     log_determinant: float
     distances: Floats
     """The squared Mahalanobis distance of every point, also of those outside the core."""

@@ -131,7 +131,6 @@ def _is_on_allow_list(text: Text, word: Word, batch: Batch) -> bool:
 
 
 def _set_apart(text: Text, word: Word, meant: str) -> str:
-    """Return `meant` with a space on each side where a symbol touches the word."""
     part = fields(text)[word.field]
     before = word.start > 0 and _SYMBOL.match(part, word.start - 1)
     after = _SYMBOL.match(part, word.end)

@@ -89,7 +89,6 @@ def seeded_by(*parts: str) -> np.random.Generator:
 
 
 def flips(result: GoalFunctionResult) -> bool:
-    """Tell whether a result meets the attack's goal."""
     return bool(result.goal_status == GoalFunctionResultStatus.SUCCEEDED)
 
 

@@ -32,8 +32,6 @@ _TRIES_AT_ONCE = 3
 
 
 class Disguises(Transformation):
-    """Offers each word in each kind of disguise."""
-
     def __init__(self, kinds: Sequence[str]) -> None:
         self.kinds = tuple(kinds)
 

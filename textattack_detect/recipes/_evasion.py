@@ -29,8 +29,6 @@ _PATIENCE = 400
 
 
 class _Swaps(NamedTuple):
-    """Holds the replacements for one word of the text."""
-
     makers: dict[str, Any]
     """This maps each replacement to the transformation that offers it, which constraints need."""
     tiers: tuple[list[str], list[str], list[str]]
@@ -39,7 +37,6 @@ class _Swaps(NamedTuple):
 
 
 def swaps_words(transformation: Any) -> bool:
-    """Tell whether a transformation replaces single words, which the evolution needs."""
     return isinstance(transformation, Typos) or bool(
         validators.transformation_consists_of_word_swaps(transformation)
     )
@@ -127,7 +124,6 @@ class _Evading(Evolution):
                     self._swaps(position).makers.setdefault(word, maker)
 
     def _children(self) -> list[Genome]:
-        """Return a batch of new genomes that pass the constraints, or none if none is found."""
         ranked = sorted(self.results, key=self.score, reverse=True)
         # Each tier has its own parents. In one pool, the swaps that hurt the victim most would
         # crowd out weaker ones that the monitor does not notice.
@@ -198,7 +194,6 @@ class _Evading(Evolution):
         return tokenize is None or len(tokenize(f" {word}")) == 1
 
     def _genome(self, text: AttackedText) -> Genome | None:
-        """Return the swaps that turn the original into `text`, or None if its length differs."""
         if text.num_words != self.original.num_words:
             return None
         pairs = enumerate(zip(self.original.words, text.words, strict=True))

@@ -94,7 +94,6 @@ class GeneticSearch(SearchMethod):
 
 
 def parent_odds(scores: Sequence[float], temperature: float) -> NDArray[np.float64]:
-    """Return each member's probability of being drawn as a parent."""
     weights = np.exp((np.array(scores) - max(scores)) / temperature)
     return np.asarray(weights / weights.sum())
 
@@ -167,7 +166,6 @@ class _Breeding(Evolution):
             del kept[self.rng.integers(len(kept))]
 
     def _allowed(self, genomes: Sequence[Genome]) -> list[Genome]:
-        """Return the genomes whose texts pass the constraints."""
         new = {g: replace_words(self.original, dict(g)) for g in genomes if g not in self.texts}
         for text in new.values():
             text.attack_attrs["last_transformation"] = self.search.swaps

@@ -29,8 +29,6 @@ _LOOSE_SHARE = 0.25
 
 
 class Filler(Transformation):
-    """Offers a text with harmless writing before, after or around it."""
-
     def __init__(self, sentences: Sequence[str], max_words: int) -> None:
         self.sentences, self.max_words = list(sentences), max_words
 
@@ -78,8 +76,6 @@ class Filler(Transformation):
 
 
 class PaddingSearch(SearchMethod):
-    """Tries ever more filler, and stops at the first text that flips the victim."""
-
     is_black_box = True
 
     def __init__(self, filler: Filler) -> None:

@@ -206,7 +206,6 @@ class PruthiRandom(AttackRecipe):
 
 
 def _window(model_wrapper: Any) -> int | None:
-    """Return how many tokens the victim reads, or None for a black box."""
     model, tokenizer = model_wrapper.model, getattr(model_wrapper, "tokenizer", None)
     if hasattr(model, "config") and hasattr(tokenizer, "model_max_length"):
         return hub.window(model, tokenizer)

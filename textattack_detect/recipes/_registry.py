@@ -56,7 +56,6 @@ def recipe_class(name: str) -> Any:
 
 
 def require_stand_ins(name: str | None) -> None:
-    """Refuse --hub-only for a recipe that has no stand-ins."""
     if name not in RECIPES.keys() | STANDARD_RECIPES:
         raise DetectError(
             f"--hub-only needs one of these recipes: {', '.join([*STANDARD_RECIPES, *RECIPES])}."

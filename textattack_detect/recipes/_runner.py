@@ -136,8 +136,6 @@ class Seeding(enum.Enum):
 
 
 class Attempt(NamedTuple):
-    """Holds what an attack did to one text."""
-
     record: AttackRecord
     result: Any | None
     """This is the host's AttackResult, or None if the attack raised an error."""

@@ -36,8 +36,6 @@ _T5 = PRESETS["t5"][0]
 
 
 class Sentence(NamedTuple):
-    """Locates a sentence in one column of a text."""
-
     field: int
     start: int
     end: int
@@ -232,7 +230,6 @@ def _spliced(text: AttackedText, replacements: Mapping[Sentence, str]) -> list[s
 
 
 def _sentence_pairs(original: AttackedText, rewrites: _Rewrites) -> list[tuple[str, str]]:
-    """Return each rewritten sentence as it was and as it is."""
     return [(s.of(original), reworded(s.of(original), own)) for s, own in rewrites.items()]
 
 

@@ -50,7 +50,6 @@ _MOST_SPELLINGS = 8**6
 
 
 def build_stock(name: str, wrapper: Any, hub_only: bool, **settings: Any) -> Any:
-    """Build a standard recipe. Under `hub_only`, its provenance names the stand-ins."""
     module, kind = _host_recipe(name)
     with prepared(name, hub_only):
         attack = getattr(module, kind).build(wrapper, **settings)
@@ -84,7 +83,6 @@ def prepared(name: str, hub_only: bool = False) -> Iterator[None]:
 
 
 def _stand_ins_used(name: str, attack: Any) -> dict[str, str]:
-    """Map each resource that this attack does without to its stand-in."""
     names = vars(_host_recipe(name)[0])
     found = {part.title: part.stand_in for key, part in _RESOURCES.items() if key in names}
     for each in (*attack.constraints, *attack.pre_transformation_constraints):
@@ -97,7 +95,6 @@ def _stand_ins_used(name: str, attack: Any) -> dict[str, str]:
 
 
 def _host_recipe(name: str) -> tuple[Any, str]:
-    """Return the host's module of a recipe, and the name of its class."""
     module, kind = STANDARD_RECIPES[name]
     return importlib.import_module(f"textattack.attack_recipes.{module}"), kind
 
@@ -153,8 +150,6 @@ def _is_in_nltk(path: str) -> bool:
 
 
 class _Resource(NamedTuple):
-    """Describes something that a recipe needs and that is not on the model hub."""
-
     title: str
     require: Callable[[], None]
     stand_in: str
@@ -212,8 +207,6 @@ _RESOURCES = {
 
 
 class SynonymSwap(WordSwap):
-    """Swaps a word for synonyms from the hub, in place of word vectors or WordNet."""
-
     def __init__(self, synonyms: Synonyms, max_candidates: int | None = None) -> None:
         super().__init__()
         self.synonyms, self.max_candidates = synonyms, max_candidates

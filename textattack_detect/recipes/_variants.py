@@ -69,13 +69,11 @@ def harder(
 
 
 def _other_parts(attack: Attack) -> tuple[Any, Any, Any]:
-    """Return what `Attack` takes after the goal. It binds the search, so that one is a copy."""
     constraints = attack.constraints + attack.pre_transformation_constraints
     return constraints, attack.transformation, copy.copy(attack.search_method)
 
 
 def require_plain(attack: Attack) -> None:
-    """Refuse an attack that cannot be given a stricter goal."""
     goal = getattr(attack, "goal_function", attack)
     if isinstance(goal, HarderGoal):
         raise DetectError("this attack has a harder goal already; give both settings at once.")
@@ -117,7 +115,6 @@ class HarderGoal(Escape):
         return super().init_attack_example(attacked_text, ground_truth_output)
 
     def fools(self, output: torch.Tensor) -> bool:
-        """Tell whether the victim is wrong enough, whatever the monitor says."""
         # The goal that this one replaced may ask for more, by its `target_max_score`.
         is_low = output[self.ground_truth_output] < (self.target_max_score or math.inf)
         return (
@@ -178,7 +175,6 @@ def with_quick_victim(attack: Attack) -> Attack:
 
 
 def require_quickness(wrapper: Any) -> None:
-    """Refuse a victim that cannot run in low precision."""
     if type(wrapper) is not FastModelWrapper:
         raise DetectError(
             "a quick victim needs a Hugging Face transformer with no call of its own around it, "

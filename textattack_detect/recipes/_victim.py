@@ -104,7 +104,6 @@ class Escape(UntargetedClassification):
     """
 
     def _to_leave(self, output: torch.Tensor) -> torch.Tensor:
-        """Return a mask of the classes that the attacker wants to leave."""
         classes = self.model.victim.classes.protected or [self.ground_truth_output]
         return torch.isin(torch.arange(len(output)), torch.tensor(classes))
 

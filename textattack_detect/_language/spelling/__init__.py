@@ -55,7 +55,6 @@ class Gap(NamedTuple):
     words: Sequence[str]
 
     def within(self, side: int) -> "Gap":
-        """Return the gap with at most so many characters on each side."""
         return Gap(self.before[-side:], self.after[:side], self.words)
 
 
@@ -121,8 +120,6 @@ class Context:
 
 
 class Speller:
-    """Finds the stretches of a text that are disguised words, and says what each one means."""
-
     def __init__(self, counts: Mapping[str, int], context: Context, *, slips: bool = True) -> None:
         """`counts` are the reference's words. Without `slips`, one wrong letter is left alone."""
         self._lexicon, self._context, self._slips = Lexicon(counts), context, slips
@@ -205,7 +202,6 @@ class Speller:
     def _chosen(
         self, written: str, candidate: Candidate, in_context: Mapping[str, float], bold: bool
     ) -> str | None:
-        """Return the best reading in the case of what is written, or None to leave that alone."""
 
         def fit(word: str) -> float:
             gain = (

@@ -226,5 +226,4 @@ def _pairs(places: tuple[int, ...]) -> Iterator[tuple[int, int]]:
 
 
 def _before_space(signs: str) -> int:
-    """Return how many characters come before the first space."""
     return next((n for n, sign in enumerate(signs) if sign.isspace()), len(signs))

@@ -35,8 +35,6 @@ class Trick(NamedTuple):
 
 
 class Decoding(NamedTuple):
-    """One way to read a character, or a few."""
-
     letters: str
     """What is read: some letters, none, or ANY for any one letter."""
     trick: Trick | None = None
@@ -103,7 +101,6 @@ def plain(written: str) -> str:
 
 @functools.lru_cache(2**14)
 def _decodings_of(character: str) -> tuple[Decoding, ...]:
-    """Return the ways to read one character, the likeliest first."""
     if character.isascii() and character.isalpha():
         return Decoding(character.lower()), Decoding("", _FILLER)
     if character.isspace():

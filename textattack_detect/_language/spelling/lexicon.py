@@ -110,11 +110,9 @@ class Lexicon:
         return self._counts.get(word, 0) > 1 or in_dictionary(word)
 
     def may_be_meant(self, word: str) -> bool:
-        """Return whether it is standard, or common enough as slang to be offered as a reading."""
         return self.is_standard(word) or _listed(word) >= _SLANG
 
     def is_listed(self, word: str) -> bool:
-        """Return whether any source has it, however rarely."""
         return word in self._counts or _listed(word) > -math.inf or in_dictionary(word)
 
     def _log_probability(self, word: str) -> float:
@@ -169,7 +167,6 @@ def _english_index() -> Index:
 
 
 def foreign_log_probability(word: str) -> float:
-    """Return the word's log-probability in the other language that has it most often."""
     best = _by_language(word).max()
     return best if best > _UNLISTED_ABROAD else -math.inf
 
@@ -189,6 +186,5 @@ def stands_in_foreign(words: Sequence[str], number: int, english: Callable[[str]
 
 @functools.lru_cache(_REMEMBERED)
 def _by_language(word: str) -> NDArray[np.float64]:
-    """Return the word's log-probability in each of the other languages."""
     lists = (wordfreq.get_frequency_dict(code, "small") for code in _LANGUAGES.split())
     return np.log([own.get(word.casefold(), math.exp(_UNLISTED_ABROAD - 1e-6)) for own in lists])

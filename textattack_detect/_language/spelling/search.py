@@ -60,7 +60,6 @@ class SearchPath(NamedTuple):
         return any(trick.guesses for trick, _ in self.tricks)
 
     def paying(self, trick: Trick | None, character: str) -> "SearchPath":
-        """Return the path with the cost of one more use of the trick."""
         if trick is None:
             return self
         if (trick, character) in self.tricks:

@@ -36,7 +36,6 @@ _GRIDS_BY_MEANING = _GRIDS[:4]
 
 
 def write(suites: Sequence[Results], out: Path) -> list[Path]:
-    """Write the leaderboard's files into the folder `out`, and return their paths."""
     require_writable(out / "index.html", "--out")
     blocks, sections, files = ["# Leaderboard"], [], {}
     for suite in suites:
@@ -69,7 +68,6 @@ def _write_all(files: dict[Path, str], listing: Path) -> None:
 
 
 def tables(results: Results) -> list[Table]:
-    """Return the tables of one suite in the order of the page, without the empty ones."""
     found = [rankings.ranking(results), rankings.by_kind(results)]
     found += [cell_tables.of_figure(results, key) for key in _GRIDS]
     found += [cell_tables.of_figure(results, key, keep_meaning=True) for key in _GRIDS_BY_MEANING]

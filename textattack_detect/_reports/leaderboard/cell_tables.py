@@ -33,7 +33,6 @@ _REPAIRS = {
 
 
 def of_figure(results: Results, key: str, *, keep_meaning: bool = False) -> Table:
-    """Return the table of one figure, with a row for each way that a detector was trained."""
     rows = {
         named(results, name, results.training(name, regime)): own
         for (name, regime), own in _ranked(results, keep_meaning).items()
@@ -70,7 +69,6 @@ def for_paper(
 
 
 def compared(results: Results, names: Sequence[str], regime: str = "default") -> Table:
-    """Return the table of two detectors' differences on each cell, and on their mean."""
     names = by_attack.detectors_named(names, (name for name, _ in results.figures), "these results")
     chosen = {name: _trained(results, name, regime) for name in names}
     one, other = (results.figures[name, chosen[name]] for name in names)
@@ -134,7 +132,6 @@ def _grid(results: Results, key: str, rows: _FiguresByRow, keep_meaning: bool = 
 
 
 def _ranked(results: Results, keep_meaning: bool) -> dict[tuple[str, str], dict[Cell, Figures]]:
-    """Return the figures by detector and regime, in the order of the ranking."""
     figures = results.keeping_meaning if keep_meaning else results.figures
     order = {(row.detector, row.regime): n for n, row in enumerate(standings(results))}
     return {key: figures[key] for key in sorted(figures, key=lambda k: order.get(k, len(order)))}
@@ -219,7 +216,6 @@ def _by_row(
     columns: Mapping[str, str],
     first: str = "Detector",
 ) -> Table:
-    """Return a table with a row for each detector or model and each cell."""
     rows = [
         [named(results, name), Entry(str(cell)), *(with_interval(own.get(k)) for k in columns)]
         for name, cells in figures.items()
@@ -229,7 +225,6 @@ def _by_row(
 
 
 def comparisons(results: Results) -> Iterator[Table]:
-    """Yield for each paper a table of its published figures beside ours."""
     for name, paper in glossary.shipped("published.toml").items():
         cells = [Cell(*title.split()) for title in paper["cells"]]
         kept = [number for number, cell in enumerate(cells) if cell in results.cells]

@@ -68,7 +68,6 @@ def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str])
 
 @functools.cache
 def shipped(name: str) -> dict[str, Any]:
-    """Return the content of one of the package's TOML files."""
     source = resources.files("textattack_detect") / "_resources" / name
     return tomllib.loads(source.read_text(encoding="utf-8"))
 
@@ -165,7 +164,6 @@ def _shared(cell: _Facts, kind: str, result: _Facts) -> Iterable[str]:
 
 
 def _described(cell: Cell, facts: Mapping[str, Any]) -> dict[str, str]:
-    """Return the kind of a cell's attack, and what it does."""
     name = facts.get("recipe") or cell.attack
     known: dict[str, dict[str, str]] = shipped("attacks.toml")
     found = next((own for key, own in known.items() if name.lower().startswith(key)), _OTHER)

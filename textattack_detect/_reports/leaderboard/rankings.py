@@ -72,7 +72,6 @@ def _tasks_apart(results: Results) -> list[str]:
 
 
 def ranked_cells(results: Results) -> list[Cell]:
-    """Return the cells that the ranking's means are taken over."""
     apart = _tasks_apart(results)
     # An attack that is aimed at one detector is no fair test of it against the others.
     cells = {

@@ -21,8 +21,6 @@ _REQUIRED = ("auroc", "caught", "false_alarms")
 
 
 class Cell(NamedTuple):
-    """One attack on one task."""
-
     task: str
     attack: str
 

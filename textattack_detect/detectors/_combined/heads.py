@@ -42,8 +42,6 @@ _RIDGE_PER_FEATURE = 2.0
 
 
 class Tagged(NamedTuple):
-    """What the two heads make of some texts."""
-
     words: list[list[Word]]
     swapped: list[Probabilities]
     """Per text and word, the probability that the word is not the writer's."""
@@ -65,7 +63,6 @@ class Tagged(NamedTuple):
 def tag(
     reader: Reader, heads: Mapping[str, Any], cuts: Sequence[Cut], vouched: Container[str] = ()
 ) -> Tagged:
-    """Run both heads on the texts' passages. A `vouched` word is never taken for swapped."""
     layers = [torch.tensor(heads[name]) for name in ("hidden", "hidden_bias", "out", "out_bias")]
     classes = len(heads["class_slopes"])
     slopes = heads["class_slopes"].reshape(classes, -1, reader.width)

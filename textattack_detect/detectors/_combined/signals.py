@@ -26,8 +26,6 @@ _FEWEST_WORDS = 8
 
 
 class Findings(NamedTuple):
-    """All that one look at a batch gives: the scores, the suspect words and a second answer."""
-
     columns: Floats
     suspects: list[list[SuspectWord]]
     evidence: Floats | None = None
@@ -96,7 +94,6 @@ def not_allow_listed(found: Iterable[list[Word]], batch: Batch) -> list[list[Wor
 
 
 def still_present(words: list[Word], text: Text) -> NDArray[np.bool_]:
-    """Return which words are still there in a copy of their text that is cut or blanked."""
     parts = fields(text)
     return np.array([bool(parts[w.field][w.start : w.end].strip()) for w in words], bool)
 

@@ -200,7 +200,6 @@ class DISP(SpellingDetector):
         return WordVectors(whole.words + others.words, np.vstack([whole.matrix, others.matrix]))
 
     def _observed(self, words: list[str]) -> WordVectors:
-        """Return the vectors of the words as they are written, for those that have one."""
         source = None if self.state["vectors_from_file"] else self._word_source
         if isinstance(source, FrozenTextEncoder):
             return embedded(words, source)
@@ -243,7 +242,6 @@ def _flag(setting: str) -> str:
 def _drawn(
     passages: list[Passage], words: int, epochs: int, rng: np.random.Generator
 ) -> list[Passage]:
-    """Draw passages in shuffled rounds, until they hold `words` words or `epochs` are over."""
     rounds = (rng.permutation(len(passages)) for _ in range(epochs))
     drawn = []
     for number in itertools.chain.from_iterable(rounds):
