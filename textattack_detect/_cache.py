@@ -20,7 +20,7 @@ from textattack_detect._errors import DetectError
 _PACKAGE = Path(__file__).parent
 
 _KINDS = ("detectors", "paraphrases", "translators", "word-vectors")
-RETIRED_KINDS = ("fits", "sea")
+_RETIRED_KINDS = ("fits", "sea")
 """The first release wrote these. They are no longer read, and hold rare words of users' texts."""
 LIMIT_VARIABLE = "TEXTATTACK_DETECT_CACHE_GB"
 _DEFAULT_GB = 5
@@ -68,10 +68,12 @@ def size_limit() -> float:
     raise DetectError(f"{LIMIT_VARIABLE} must be a number of gigabytes, such as 5: {given!r}.")
 
 
-def cache_entries(kinds: tuple[str, ...] = (*_KINDS, *RETIRED_KINDS)) -> list[CacheEntry]:
-    """Return the entries of these kinds, the least recently used first."""
+def cache_entries() -> list[CacheEntry]:
+    """Return our entries, the least recently used first."""
     found = []
-    for path in (path for kind in kinds for path in (cache_root() / kind).glob("*")):
+    for path in (
+        path for kind in (*_KINDS, *_RETIRED_KINDS) for path in (cache_root() / kind).glob("*")
+    ):
         if _ENTRY_NAME.fullmatch(path.name):
             with contextlib.suppress(OSError):  # Another run may be replacing it.
                 files = list(path.iterdir()) if path.is_dir() else [path]
@@ -87,11 +89,12 @@ def note_use(path: Path) -> None:
 
 
 def make_room(keep: Path | None = None) -> None:
-    """Delete the oldest entries until the rest fit, but never `keep`."""
+    """Delete retired entries, and the oldest others until the rest fit, but never `keep`."""
     found = cache_entries()
     excess = sum(entry.size for entry in found) - size_limit()
     for entry in found:
-        if excess > 0 and entry.path != keep and remove_entry(entry):
+        is_due = excess > 0 or entry.path.parent.name in _RETIRED_KINDS
+        if is_due and entry.path != keep and remove_entry(entry):
             excess -= entry.size
 
 

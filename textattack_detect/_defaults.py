@@ -19,7 +19,7 @@ FIGURES = {
         "own for a detector that offers none.",
     ),
     "corrected": ("Corrected", "The share of attacks whose robust prediction is right."),
-    "auroc": ("AUROC", "The chance that an attack scores above a clean text; 50 is useless."),
+    "auroc": ("AUROC", "How often an attack scores above a clean text; 50 is chance."),
     "pair_accuracy": (
         "Against the originals",
         "Accuracy on pairs of an attack and its own original; 50 is chance. A detector with a high "

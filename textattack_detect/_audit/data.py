@@ -153,7 +153,7 @@ def targets(rows: Sequence[LabelledText], victim: Victim) -> list[LabelledText]:
             by_class[row.label].append(row)
     if not by_class:
         raise DetectError(
-            f"none of the {len(rows):,} texts to judge on is of a protected class "
+            f"none of the {len(rows):,} test texts is of a protected class "
             f"({', '.join(victim.classes.head.protect)}), so there is nothing to attack."
         )
     turns = itertools.zip_longest(*(by_class[number] for number in sorted(by_class)))

@@ -29,7 +29,7 @@ _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
 def add_audit(commands: Commands) -> None:
-    command = Command(commands, "audit", "Attack a classifier, and fit and judge a guard.", _audit)
+    command = Command(commands, "audit", "Attack a classifier, and fit and test a guard.", _audit)
     about = "a hub name, a folder, or FILE.py whose variable `model` is the classifier"
     command.add("model", "MODEL", about)
     command.add("data", "DATA", "clean text that it was not trained on, best with labels")

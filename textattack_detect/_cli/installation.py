@@ -18,7 +18,7 @@ from textattack_detect._errors import DetectError
 
 
 def add_demo(commands: Commands) -> None:
-    about = "Attack and judge the shipped reviews. Other options go to `textattack attack`."
+    about = "Attack and score the shipped reviews. Other options go to `textattack attack`."
     Command(commands, "demo", about, _demo)
 
 

@@ -8,16 +8,10 @@ import numpy as np
 
 from textattack_detect._console import counted
 from textattack_detect._defaults import FEW_ATTACKS
+from textattack_detect._evaluation import scored_texts
 from textattack_detect._evaluation.figures import accuracies, detection_figures
 from textattack_detect._evaluation.from_verdicts import ScoredText, table_of
 from textattack_detect._evaluation.intervals import Interval, lacks_clean_texts
-from textattack_detect._evaluation.scored_texts import (
-    BASELINE,
-    TOGETHER,
-    UNKNOWN,
-    Role,
-    ScoredTexts,
-)
 from textattack_detect._evaluation.screening import Case, Screened, described
 from textattack_detect._monitor import calibration
 from textattack_detect._monitor.monitor import Monitor
@@ -30,7 +24,7 @@ class LogResult:
     clean: list[Case]
     attacks: list[Case]
     """These two are the texts that the protocol chose."""
-    texts: ScoredTexts
+    texts: scored_texts.ScoredTexts
     figures: dict[str, dict[str, Interval]]
     """Each detector's figures by key. It is empty if the protocol leaves no attack."""
     thresholds: dict[str, float]
@@ -41,7 +35,7 @@ class LogResult:
     @property
     def uses_calibration(self) -> bool:
         """Whether the monitor's calibration texts take the place of clean ones."""
-        return Role.CALIBRATION in self.texts.roles
+        return scored_texts.Role.CALIBRATION in self.texts.roles
 
     @property
     def clean_count(self) -> int:
@@ -60,7 +54,7 @@ class LogResult:
     @property
     def rough(self) -> list[str]:
         """The figures that rest on a rate of false alarms that so few clean texts cannot show."""
-        keys = self.figures.get(BASELINE, ())
+        keys = self.figures.get(scored_texts.BASELINE, ())
         return [key for key in keys if lacks_clean_texts(key, self.clean_count, self.texts.fpr)]
 
     @property
@@ -125,8 +119,8 @@ def measure_log(screened: Screened, monitor: Monitor, protocol: str, seed: int) 
     figures = detection_figures(texts, seed, tuned_accuracy=protocol == "liu") if attacks else {}
     known = monitor.calibration_scores
     thresholds = {name: calibration.threshold(own, monitor.fpr) for name, own in known.items()}
-    thresholds[TOGETHER] = -np.log10(monitor.fpr)
-    deciding = TOGETHER if len(monitor.detectors) > 1 else monitor.detectors[0]
+    thresholds[scored_texts.TOGETHER] = -np.log10(monitor.fpr)
+    deciding = scored_texts.TOGETHER if len(monitor.detectors) > 1 else monitor.detectors[0]
     return LogResult(screened, clean, attacks, texts, figures, thresholds, deciding)
 
 
@@ -134,14 +128,14 @@ def _rows(screened: Screened, clean: list[Case], attacks: list[Case]) -> list[Sc
     targets = {case.text: (side, number) for number, (case, side) in enumerate(screened.targets)}
     chosen = {(case.original, case.text) for case in attacks}
     others = [case for case in screened.attacks if (case.original, case.text) not in chosen]
-    rows = [ScoredText(Role.CLEAN, case.original, case.detection) for case in clean]
+    rows = [ScoredText(scored_texts.Role.CLEAN, case.original, case.detection) for case in clean]
     for role, cases in (
-        (Role.ATTACK, attacks),
-        (Role.OTHER_ATTACK, others),
-        (Role.TARGET, [case for case, _ in screened.targets]),
+        (scored_texts.Role.ATTACK, attacks),
+        (scored_texts.Role.OTHER_ATTACK, others),
+        (scored_texts.Role.TARGET, [case for case, _ in screened.targets]),
     ):
         for case in cases:
-            side, target = targets.get(case.original, (UNKNOWN, UNKNOWN))
+            side, target = targets.get(case.original, (scored_texts.UNKNOWN, scored_texts.UNKNOWN))
             rows.append(ScoredText(role, case.original, case.detection, side, target))
     return rows
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief, first_line
+from textattack_detect._io import tables
 from textattack_detect._io.binary_tables import binary_table
 from textattack_detect._io.columns import ENDINGS, KNOWN, TEXT_NAMES, label_position, text_positions
 from textattack_detect._io.file_kinds import Lookahead, is_pipe
@@ -25,15 +26,6 @@ from textattack_detect._io.lines import (
     read_lines,
     sample_of,
     suffix_of,
-)
-from textattack_detect._io.tables import (
-    FileTable,
-    JsonCells,
-    Row,
-    cell_text,
-    delimited_table,
-    is_filled,
-    json_table,
 )
 from textattack_detect._text import Text, as_text, fields, from_fields
 
@@ -87,7 +79,7 @@ def read_examples(
         numbers.append(number)
         texts.append(text)
         if label is not None:
-            labels.append(cell_text(cells[label]).strip())
+            labels.append(tables.cell_text(cells[label]).strip())
     if not texts:
         raise DetectError(f"{table.name} holds no texts.")
     columns = tuple(table.columns[p] if table.has_header else f"text{p + 1}" for p in positions)
@@ -109,7 +101,11 @@ def stream_rows(
     names = _distinct_names(table.columns)
     holding = frozenset(names[place] for place in places)
     for line, text, cells in rows:
-        own = cells.item if isinstance(cells, JsonCells) else dict(zip(names, cells, strict=True))
+        own = (
+            cells.item
+            if isinstance(cells, tables.JsonCells)
+            else dict(zip(names, cells, strict=True))
+        )
         yield TextRow(line, text, own, names, holding)
 
 
@@ -135,7 +131,7 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
         items = [item[0] if text_columns else tuple(item[0].values()) for item in items]
     if items and all(isinstance(item, Mapping) for item in items):
         cells = ((n, [item.get(column) for column in items[0]]) for n, item in enumerate(items, 1))
-        table = FileTable("the data set", [str(column) for column in items[0]], cells)
+        table = tables.FileTable("the data set", [str(column) for column in items[0]], cells)
         _, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
         return [text for _, text, _ in _filled(table.name, rows)]
     texts = [as_text(item) for item in items]
@@ -193,7 +189,7 @@ def _open_table(
     need_labels: bool = False,
     limit_size: bool = True,
     at_once: bool = False,
-) -> FileTable:
+) -> tables.FileTable:
     name, suffix = name_of(path), suffix_of(path)
     expected = _expected(_column_list(text_columns), label_column)
     if table := binary_table(path, expected, limit_size=limit_size):
@@ -204,15 +200,15 @@ def _open_table(
     ahead = Lookahead(path, lines, limit_size=limit_size, at_once=at_once)
     ahead.refuse_wide()
     if suffix in JSON_SUFFIXES or ahead.is_json():
-        return json_table(ahead.taken(), name, 1 if at_once else SAMPLE_LINES)
+        return tables.json_table(ahead.taken(), name, 1 if at_once else SAMPLE_LINES)
     if first and (suffix in (".csv", ".tsv", ".tab") or ahead.is_table(expected, need_labels)):
-        table = delimited_table(ahead.taken(), name, expected)
+        table = tables.delimited_table(ahead.taken(), name, expected)
         if table.columns == ["1"] and not ahead.is_pipe:
             ahead.refuse_labelled()
         return table
     ahead.refuse_labelled()
     rows = ((number, [text.rstrip("\r\n")]) for number, text in from_the_top(ahead.taken()))
-    return FileTable(name, ["text"], rows)
+    return tables.FileTable(name, ["text"], rows)
 
 
 def _expected(text_columns: Sequence[str], label_column: str | None) -> Expected:
@@ -228,12 +224,12 @@ def _column_list(text_columns: Sequence[str] | None) -> Sequence[str]:
 
 
 def _choose_texts(
-    table: FileTable, text_columns: Sequence[str] | None, sample_size: int
+    table: tables.FileTable, text_columns: Sequence[str] | None, sample_size: int
 ) -> tuple[list[int], Iterator[_Cells]]:
     sample, rows = sample_of(table.rows, sample_size)
     if not sample and table.columns == ["text"]:
         return [0], iter(())
-    sample = [row for row in sample if is_filled(row[1])]
+    sample = [row for row in sample if tables.is_filled(row[1])]
     positions = text_positions(table, sample, _column_list(text_columns))
     # A JSON cell may hold a whole pair.
     in_one_cell = any(isinstance(c := cells[positions[0]], list) and c[1:] for _, cells in sample)
@@ -252,7 +248,7 @@ def _repeats_header(cells: Sequence[Any], columns: Sequence[str], texts: Sequenc
 
 
 def _texts(
-    table: FileTable, rows: Iterator[Row], positions: Sequence[int], likely_width: int
+    table: tables.FileTable, rows: Iterator[tables.Row], positions: Sequence[int], likely_width: int
 ) -> Iterator[_Cells]:
     width = 0
     for number, cells in rows:
@@ -262,7 +258,7 @@ def _texts(
             text = _row_text([cells[position] for position in positions])
         except DetectError as error:
             raise DetectError(f"{table.name}, line {number}: {error}") from None
-        if not is_filled(fields(text)):
+        if not tables.is_filled(fields(text)):
             text = from_fields([""] * (width or likely_width))
         elif len(fields(text)) != (width := width or len(fields(text))):
             raise DetectError(f"{table.name}, line {number}: single texts and pairs are mixed.")
@@ -275,7 +271,7 @@ def _filled(name: str, rows: Iterator[_Cells]) -> Iterator[_Cells]:
     for number, (line, text, cells) in enumerate(rows):
         if any(fields(text)):
             yield number, text, cells
-        elif is_filled(cells):
+        elif tables.is_filled(cells):
             empty, first_empty = empty + 1, first_empty or line
     if empty:
         notice(f"{name}: left out {empty:,} row(s) with no text, the first at line {first_empty}.")
@@ -287,7 +283,7 @@ def _row_text(parts: Sequence[Any]) -> Text:
     for part in parts:
         if isinstance(part, list | tuple | dict):
             raise DetectError(f"a text must be a string, not {brief(part)}.")
-    return as_text(from_fields([cell_text(part) for part in parts]))
+    return as_text(from_fields([tables.cell_text(part) for part in parts]))
 
 
 def _distinct_names(columns: Sequence[str]) -> list[str]:

@@ -12,15 +12,7 @@ from typing import Any
 
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
-from textattack_detect._io.headers import (
-    HEADER_LINES,
-    ONE_COLUMN,
-    Expected,
-    find_layout,
-    is_number,
-    is_padded,
-    plain_header,
-)
+from textattack_detect._io import headers
 from textattack_detect._io.lines import SAMPLE_LINES, Line, from_the_top, sample_of
 
 Row = tuple[int, Sequence[Any]]
@@ -62,7 +54,7 @@ def is_filled(cells: Sequence[object]) -> bool:
 
 
 def delimited_table(
-    lines: Iterator[Line], name: str, expected: Expected, broken: list[int] | None = None
+    lines: Iterator[Line], name: str, expected: headers.Expected, broken: list[int] | None = None
 ) -> FileTable:
     """Read CSV or TSV.
 
@@ -70,19 +62,19 @@ def delimited_table(
     """
     lines = itertools.dropwhile(lambda line: _PREAMBLE.fullmatch(line[1]), lines)
     sample, lines = sample_of(lines, 1)
-    layout = plain_header(sample[0], expected) if sample else None
+    layout = headers.plain_header(sample[0], expected) if sample else None
     if layout is None:
         sample, lines = sample_of(lines, SAMPLE_LINES)
         sample = [line for line in sample if line[1].replace('""', "").strip(" \t\r\n,;|")]
         if not sample:
             raise DetectError(f"{name} is empty, or starts with {SAMPLE_LINES} empty rows.")
-        layout = find_layout(sample, name, expected)
+        layout = headers.find_layout(sample, name, expected)
     header, separator, width = layout
     if header > sample[0][0]:
         notice(f"{name}: the table starts at line {header}; ignoring what is above it.")
 
     top = dict(sample).get(header, sample[0][1])
-    padded = bool(header) and is_padded(top, separator)
+    padded = bool(header) and headers.is_padded(top, separator)
     # Spreadsheets and Python's csv module end a row with a carriage return, and R quotes its
     # header. Any other TSV file may be like GLUE's, in which a quote is a part of the text.
     is_quoted = top.startswith('"') and bool(header or top.rstrip().endswith('"'))
@@ -144,7 +136,7 @@ def _header_names(lines: Iterator[Line], separator: str) -> tuple[list[str], Ite
     taken: list[Line] = []
 
     def feed() -> Iterator[str]:
-        for line in itertools.islice(lines, HEADER_LINES):
+        for line in itertools.islice(lines, headers.HEADER_LINES):
             taken.append(line)
             yield line[1]
 
@@ -201,7 +193,7 @@ def _quoted(
                 )
         if not cells:
             returned.extendleft(reversed(taken[1:]))
-            is_bare = separator in ("\t", ONE_COLUMN) or not text.strip()
+            is_bare = separator in ("\t", headers.ONE_COLUMN) or not text.strip()
             yield number, _bare(text, separator) if is_bare else None
         elif may_be_bare and '"' in text and not any(map(_NEEDS_QUOTES.search, cells)):
             yield number, [cell if cell != '""' else "" for cell in _bare(text, separator)]
@@ -222,7 +214,7 @@ def _are_rows(taken: list[Line], cells: list[str], separator: str) -> bool:
     if len(cells) == 1 or any(len(row) != len(cells) for row in rows):
         return False
     flanks = [at for at, cell in enumerate(cells) if "\n" not in cell and "\r" not in cell]
-    return all(len({is_number(row[at]) for row in rows}) < 2 for at in flanks)
+    return all(len({headers.is_number(row[at]) for row in rows}) < 2 for at in flanks)
 
 
 def _fitted(

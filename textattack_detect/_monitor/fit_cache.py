@@ -9,13 +9,13 @@ import numpy as np
 import safetensors
 from numpy.typing import NDArray
 
-from textattack_detect._cache import cache_path, code_digest, make_room, note_use, size_limit
+from textattack_detect._cache import cache_path, code_digest, make_room, note_use
 from textattack_detect._console import notice
 from textattack_detect._errors import first_line
 from textattack_detect._io import storage
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import migrations, registry
+from textattack_detect._monitor import registry
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, reactions
 from textattack_detect._monitor.manifest import DetectorEntry
@@ -50,8 +50,7 @@ class FitCache:
             library_versions(),
             code_digest(),
         ]
-        migrations.clear_first_cache()
-        size_limit()  # This refuses an invalid size limit before the long work starts.
+        make_room()  # This also refuses an invalid size limit before the long work starts.
 
     def fitted(
         self, name: str, detector: Detector, fit: Callable[[str, Detector], Fitted]

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from textattack_detect._cache import RETIRED_KINDS, cache_entries, remove_entry
 from textattack_detect._console import notice
 from textattack_detect._io.storage import Arrays
 from textattack_detect._models import families, hub, transformer_classifiers
@@ -131,11 +130,6 @@ def _was_calibrated_on_logits(state: MonitorState) -> bool:
     is_flat = np.quantile(1 - state.baseline, 0.99) <= surest
     sure_probes = np.mean(np.max(state.identity.probabilities, axis=1) > surest)
     return bool(is_flat and sure_probes >= 0.25 and not state.victim.head.threshold)
-
-
-def clear_first_cache() -> None:
-    for entry in cache_entries(RETIRED_KINDS):
-        remove_entry(entry)
 
 
 class _WholeTexts(SeenTexts):

@@ -12,13 +12,8 @@ from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import answered
-from textattack_detect._monitor import calibration, fitting, splits
+from textattack_detect._monitor import calibration, calibration_texts, fitting, splits
 from textattack_detect._monitor.calibration import Scores
-from textattack_detect._monitor.calibration_texts import (
-    MIN_CALIBRATION,
-    HeldOut,
-    without_near_copies,
-)
 from textattack_detect._monitor.state import Calibration, MonitorState, kept
 from textattack_detect._monitor.training_examples import adversaries
 from textattack_detect._text import Text, fields, in_chunks
@@ -35,12 +30,14 @@ _ADVICE = (
 )
 
 
-def recalibrated(state: MonitorState, clean: HeldOut, fpr: float, force: bool) -> MonitorState:
+def recalibrated(
+    state: MonitorState, clean: calibration_texts.HeldOut, fpr: float, force: bool
+) -> MonitorState:
     fitting.check_rate(fpr)
     fitting.require_width(clean.texts, state.probes[0], "the clean texts", "the monitor")
     texts, most = _unseen(state, clean.texts), _SIZES_USED * splits.calibration_size(fpr)
     _require_enough(len(texts), fpr, "distinct texts that the monitor did not learn from")
-    distinct = without_near_copies(texts, most)
+    distinct = calibration_texts.without_near_copies(texts, most)
     if force and len(distinct) < _needed(fpr):
         distinct = texts[:most]
     _require_enough(len(distinct), fpr, "texts that are no near-copies of each other", _ADVICE)
@@ -164,7 +161,7 @@ def _unseen(state: MonitorState, texts: list[Text]) -> list[Text]:
 
 
 def _needed(fpr: float) -> int:
-    return max(MIN_CALIBRATION, calibration.texts_needed(fpr))
+    return max(calibration_texts.MIN_CALIBRATION, calibration.texts_needed(fpr))
 
 
 def _require_enough(count: int, fpr: float, kind: str, advice: str = "") -> None:

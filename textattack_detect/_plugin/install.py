@@ -11,12 +11,7 @@ from textattack_detect import recipes
 from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
 from textattack_detect._errors import one_line_errors
 from textattack_detect._models import host_caches
-from textattack_detect._plugin import options
-from textattack_detect._plugin.host_fixes import (
-    host_is_loaded,
-    supply_stop_words,
-    tolerate_missing_homoglyphs,
-)
+from textattack_detect._plugin import host_fixes, options
 
 
 def install() -> None:
@@ -26,14 +21,14 @@ def install() -> None:
     `python -S`, from a `PYTHONPATH` folder, or in a notebook kernel older than the install.
     """
     with contextlib.nullcontext() if "textattack" in sys.modules else host_caches.kept():
-        supply_stop_words()
+        host_fixes.supply_stop_words()
         import textattack
     from textattack.commands.attack_command import AttackCommand
     from textattack.commands.attack_resume_command import AttackResumeCommand
     from textattack.commands.eval_model_command import EvalModelCommand
     from textattack.commands.train_model_command import TrainModelCommand
 
-    host_is_loaded()
+    host_fixes.host_is_loaded()
     if hasattr(textattack.attack_recipes, "detect"):
         return
     # The host evaluates these paths in its own namespace.
@@ -42,7 +37,7 @@ def install() -> None:
         path = f"textattack.attack_recipes.detect.{class_name}"
         textattack.attack_args.ATTACK_RECIPE_NAMES[name] = path
 
-    tolerate_missing_homoglyphs(textattack.transformations.WordSwapHomoglyphSwap)
+    host_fixes.tolerate_missing_homoglyphs(textattack.transformations.WordSwapHomoglyphSwap)
 
     stock_options = textattack.CommandLineAttackArgs._add_parser_args
 

@@ -213,4 +213,4 @@ def _apart(texts: Sequence[Text], attacked: Sequence[Text], role: str) -> list[T
 
 def _report_overlap(count: int, role: str) -> None:
     if count:
-        notice(f"left {count} texts out of the {role}, since this run judges them.")
+        notice(f"left {count} texts out of the {role}, since this run scores them.")

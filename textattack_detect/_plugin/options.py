@@ -33,7 +33,7 @@ class Options:
 
     detector: str | None = _option(
         "NAMES",
-        "Detectors that judge each result: a comma list of names and FILE.py:Class, or all. "
+        "Detectors that score each result: a comma list of names and FILE.py:Class, or all. "
         "See `textattack-detect list`.",
     )
     detector_setting: Sequence[str] = _option(

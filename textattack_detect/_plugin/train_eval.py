@@ -29,7 +29,6 @@ from textattack_detect.recipes._runner import AttackSpec
 _EVAL_SHARE = 0.1
 _MOST_CLASSES = 10_000
 _FLAG = "--model-name-or-path"
-_Rows = list[tuple[Text, int]]
 
 
 class TrainingData:
@@ -99,7 +98,9 @@ class TrainingData:
     def _numbers(self, labels: Sequence[str]) -> list[int | None]:
         return labelling.class_numbers(labels, self._names, self.class_count, self._map)
 
-    def _rows(self, examples: Examples, wanted: Sequence[Any] | None, use: str) -> _Rows:
+    def _rows(
+        self, examples: Examples, wanted: Sequence[Any] | None, use: str
+    ) -> list[tuple[Text, int]]:
         labels = examples.labels or []
         numbers = self._numbers(labels)
         given = {str(label).casefold() for label in wanted or ()}

@@ -109,7 +109,7 @@ def comparison(
                 _p_value(found.p_value) if found else Entry(),
             ]
     about = (
-        "Differences in points, with paired 95% intervals: both detectors are judged on the same "
+        "Differences in points, with paired 95% intervals: both detectors are tested on the same "
         "resamples of the same texts. Caught is at the calibrated threshold. The p-values are "
         "two-sided, and are not corrected for their number."
     )

@@ -21,7 +21,7 @@ _REGIMES = {
     "default": "The detector as it comes. It sees no real attack, and at most learns from "
     "self-made adversaries: random typos and word swaps that fool the victim.",
     "same": "It learns from the cell's own attacks, as in most papers. Five folds by original "
-    "text keep what it learns from apart from what it is judged on.",
+    "text keep what it learns from apart from what it is tested on.",
     "left_out": "It learns from the task's other cells, in the same folds. A similar attack may "
     "be among them.",
 }

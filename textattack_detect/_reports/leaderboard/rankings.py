@@ -116,8 +116,8 @@ def ranking(results: Results) -> Table:
         del means["caught_at_1"]
     shared = {key: own for key in means if (own := _cells_with(key, rows))}
     about = (
-        f"Means over {counted(len(cells), 'cell')}, in percent, with 95% intervals. AUROC is the "
-        "chance that an attack scores above a clean text. A tie is a row whose mean AUROC a paired "
+        f"Means over {counted(len(cells), 'cell')}, in percent, with 95% intervals. AUROC is how "
+        "often an attack scores above a clean text. A tie is a row whose mean AUROC a paired "
         "test cannot tell from this one's. Caught is the share of attacks flagged at a threshold "
         "that was calibrated on other clean text for that rate of false alarms. Cost is processor "
         "time for a clean text, in plain passes of the victim: the median over tasks."
