@@ -32,7 +32,7 @@ JUDGE_FLAG = "the suite's `judge`"
 class Shards:
     """Reads a cell's shard files. Shard n holds the rows from `n * size` on.
 
-    The cell is the shortest run of rows that reaches the wanted successes or the time limit.
+    The cell consists of the first rows, up to the wanted successes or the time limit.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class Shards:
         return self.folder / f"{places[0]:06}-{places[-1]:06}.jsonl"
 
     def missing(self) -> Iterator[int]:
-        """Yield the shards that may still be needed, given those finished when each is drawn."""
+        """Yield the shards left to do. It stops early if those finished meanwhile are enough."""
         return (number for number in self._needed() if self._records(number) is None)
 
     def finished(self) -> list[AttackRecord]:

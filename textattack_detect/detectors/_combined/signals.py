@@ -18,7 +18,7 @@ from textattack_detect.detectors._geometry import Floats, log_of, margins
 from textattack_detect.detectors._readings import Readings, outside
 
 _SUSPECT_FROM = 0.5
-# This much of the plain mean over all words is taken for the writer's own clumsiness.
+# This share of the words' mean probability of being swapped is put down to clumsy writing.
 _BACKGROUND = 0.7
 _USUAL_LENGTH_QUANTILE = 0.95
 # One odd word weighs no more in a shorter text than in one of this many words.
@@ -85,7 +85,7 @@ def is_name(word: Word, text: Text) -> bool:
 
 
 def root_share(found: list[Word], words: list[Word]) -> float:
-    """Return the root of the share of words that were found, as the first one says the most."""
+    """Return the square root of the share of `found` words, so the first odd word counts most."""
     return math.sqrt(len(found) / max(len(words), _FEWEST_WORDS))
 
 
@@ -107,7 +107,7 @@ def suspects(
 ) -> list[SuspectWord]:
     """Return the suspect words, placed in the original text.
 
-    `changes` have their places there already. All others have theirs in the text as it is read.
+    The other arguments place their words in the text after the speller's `changes`.
     """
     odd = dict.fromkeys([*outside(lost, strangers), *strangers], _SUSPECT_FROM)
     swapped = {w: float(c) for w, c in zip(words, probabilities, strict=True) if c > _SUSPECT_FROM}
