@@ -1,8 +1,8 @@
 """Notice when a stream's flag rate leaves what the calibration allows.
 
 A threshold that was set on n texts has a true rate that is not exactly the one asked for: it
-follows a beta distribution. Two cumulative sums of log-likelihood ratios (Page 1954) test the stream
-against its high and its low end. They can be read after every text, and forget a calm past.
+follows a beta distribution. Two cumulative sums of log-likelihood ratios (Page 1954) test the
+stream against its high and its low end. They can be read after every text, and forget a calm past.
 
 Flags are rare, so a doubling of them takes thousands of texts to prove. A third sum counts the
 texts that come near to a flag, which rise with them and prove it in hundreds.
