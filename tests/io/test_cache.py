@@ -14,7 +14,7 @@ from textattack_detect._cli import main
 def cache(tmp_path, monkeypatch):
     """Three entries of 1 MB, the oldest first, among files of the user's own."""
     monkeypatch.setenv("TEXTATTACK_DETECT_CACHE", str(tmp_path))
-    paths = [f"detectors/{'a' * 32}/fit.json", f"paraphrases/{'b' * 32}", f"sea/{'c' * 32}"]
+    paths = [f"detectors/{'a' * 32}/fit.json", f"paraphrases/{'b' * 32}", f"translators/{'c' * 32}"]
     for age, name in enumerate([*paths, "detectors/notes.txt", f"benchmark/{'d' * 32}"]):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(bytes(1_000_000))
@@ -31,6 +31,12 @@ def test_what_was_used_longest_ago_goes_first(cache, monkeypatch):
     note_use(cache / "detectors" / ("a" * 32))
     make_room()
     assert left(cache) == "acdn"
+
+
+def test_an_entry_that_is_no_longer_read_goes_though_there_is_room(cache):
+    (cache / "translators").rename(cache / "sea")
+    make_room()
+    assert left(cache) == "abdn"
 
 
 def test_a_fit_makes_room_and_keeps_itself(cache, monkeypatch, models, reviews):
