@@ -41,10 +41,10 @@ def kinds(jobs):
 
 def test_figures_are_those_of_a_monitor_fitted_by_hand(finished, models):
     folder, jobs = finished
-    material = jobs[-1].material
-    reference = [*material.splits.fit, *material.splits.training]
-    monitor = Monitor.fit(models.victim, reference, "softmax", None, material.splits.calibration)
-    for name, sample in material.samples.items():
+    task_data = jobs[-1].data
+    reference = [*task_data.splits.fit, *task_data.splits.training]
+    monitor = Monitor.fit(models.victim, reference, "softmax", None, task_data.splits.calibration)
+    for name, sample in task_data.samples.items():
         clean, attacks = monitor.score(sample.clean), monitor.score(sample.attacks)
         scores = [found.scores["softmax"] for found in clean + attacks]
         own = result(folder, "detectors/softmax.json")["cells"][name]["default"]
@@ -59,7 +59,7 @@ def test_figures_are_those_of_a_monitor_fitted_by_hand(finished, models):
 
 def test_no_text_has_two_roles_and_no_result_holds_one(finished):
     folder, jobs = finished
-    splits, samples = jobs[-1].material.splits, jobs[-1].material.samples.values()
+    splits, samples = jobs[-1].data.splits, jobs[-1].data.samples.values()
     judged = {text for sample in samples for text in sample.clean + sample.originals}
     roles = [splits.fit, splits.training, splits.calibration, judged]
     keys = [group_key(text) for role in roles for text in role]
@@ -158,17 +158,17 @@ def test_a_cell_stops_at_its_time_limit_and_says_so(models, tmp_path, capsys):
 
 def test_unsure_first_orders_the_attack_and_not_the_clean_texts(finished, models, victim, tmp_path):
     text = tiny_suites.suite(models, detectors='["softmax"]') + "unsure_first = true"
-    material = run(tmp_path, text)[-1].material
-    sample = material.samples["stock"]
+    task_data = run(tmp_path, text)[-1].data
+    sample = task_data.samples["stock"]
     assert (np.diff(victim.probabilities(sample.originals).max(axis=1)) > -1e-5).all()
-    assert sample.clean == finished[1][-1].material.samples["stock"].clean
+    assert sample.clean == finished[1][-1].data.samples["stock"].clean
 
 
 def test_a_ready_log_counts_only_unseen_attacks_that_fool_the_victim(finished, copy, models):
     shards = sorted(copy.glob("work/attacks/*stock*/*.jsonl"))
     records = [record for path in shards for record in read_log(path)]
     won = [record for record in records if record.outcome == "successful"]
-    seen = finished[1][-1].material.splits.calibration[0]
+    seen = finished[1][-1].data.splits.calibration[0]
     others = [
         AttackRecord(original=won[0].original, perturbed=won[0].original, outcome="successful"),
         AttackRecord(original=seen, perturbed="dull", outcome="successful"),
@@ -196,8 +196,8 @@ detectors.mdre = {{ encoders = ["victim", "@small"] }}
 """
     jobs = run(copy, tiny_suites.suite(models, task=task))
     assert kinds(jobs) == ["TuningJob", "mdre", "TransferJob", "TransferJob"]
-    material = jobs[1].material
-    judged = {*material.splits.calibration, *material.samples["stock"].clean}
+    task_data = jobs[1].data
+    judged = {*task_data.splits.calibration, *task_data.samples["stock"].clean}
     assert judged.isdisjoint(row.text for row in jobs[0].rows)
     itself = result(copy, "transfer/victim.json")["cells"]["stock"]
     assert (itself["originals"][0], itself["attacks"][0]) == (1, 0)

@@ -52,7 +52,7 @@ def export(folder, *options):
 
 def test_seeds_vary_the_fits_and_not_the_attacks(made):
     folder, jobs = made
-    first, second = (job.material for job in jobs if type(job).__name__ == "ScoringJob")
+    first, second = (job.data for job in jobs if type(job).__name__ == "ScoringJob")
     assert first.samples == second.samples
     assert first.splits.calibration != second.splits.calibration
     assert set(first.splits.calibration) == set(second.splits.calibration)
@@ -64,7 +64,7 @@ def test_seeds_vary_the_fits_and_not_the_attacks(made):
 
 def test_results_hold_the_judge_s_marks_and_the_stand_ins(made):
     folder, jobs = made
-    kept = sum(len(text) % 2 == 0 for text in jobs[-1].material.samples["greedy"].attacks)
+    kept = sum(len(text) % 2 == 0 for text in jobs[-1].data.samples["greedy"].attacks)
     cells = result(folder, "task.json")["cells"]
     assert 0 < kept == cells["greedy"]["keep_meaning"] < 22
     assert cells["stock"]["stand_ins"] == {"NLTK's stop words": "the bundled list"}
@@ -103,7 +103,7 @@ def test_an_export_is_the_cell_and_can_be_evaluated(made, saved):
     folder, jobs = made
     records = export(folder, f"--data={SAMPLE}")
     won = [record for record in records if record.outcome == "successful"]
-    assert [record.perturbed for record in won] == jobs[-1].material.samples["greedy"].attacks
+    assert [record.perturbed for record in won] == jobs[-1].data.samples["greedy"].attacks
     assert all((TEXTS[r.index], LABELS[r.index]) == (r.original, r.label) for r in records)
     assert all(r.details == {"keeps_meaning": len(r.perturbed) % 2 == 0} for r in won)
     assert evaluate(Monitor.load(saved), records).to_dict()["logs"][0]["attacks"] > 5
@@ -175,8 +175,8 @@ def test_a_bag_of_words_victim_is_fitted_by_the_suite(models, tmp_path):
     text = tuned(models, "{ base = 'TF-IDF' }").replace(
         "calibration_size = 60", "calibration_size = 120"
     )
-    material = run(tmp_path, text)[-1].material
-    victim, sample = material.victim.load(), material.samples["greedy"]
+    task_data = run(tmp_path, text)[-1].data
+    victim, sample = task_data.victim.load(), task_data.samples["greedy"]
     assert victim.encoder is None
     assert victim.probabilities(sample.originals).argmax(axis=1).tolist() == [0] * 8
     assert victim.probabilities(sample.attacks).argmax(axis=1).tolist() == [1] * 8
@@ -187,7 +187,7 @@ def test_a_bag_of_words_victim_is_fitted_by_the_suite(models, tmp_path):
 def test_attacks_outlive_a_victim_that_is_tuned_to_other_weights(models, tmp_path):
     model = f"{{ base = '{models.victim}', layers = 1, epochs = 1, learning_rate = 3e-3 }}"
     text = tuned(models, model).replace("calibration_size = 60", "calibration_size = 120")
-    before = run(tmp_path, text)[-1].material
+    before = run(tmp_path, text)[-1].data
     encoder, rows = before.victim.load().encoder, (tmp_path / CELL).read_text().splitlines()[1:]
     assert encoder.model.config.num_hidden_layers == 1
     margins = before.victim.load().outputs(before.samples["greedy"].attacks).diff().flatten()

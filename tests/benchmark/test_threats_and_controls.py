@@ -48,13 +48,13 @@ def suite(models, controls="controls = 30\nother_domain = 'news.txt'", harder=HA
 def finished(models, tmp_path_factory):
     folder = tmp_path_factory.mktemp("threats")
     (folder / "news.txt").write_text("".join(f"Shares fell {n} points today.\n" for n in range(50)))
-    return folder, run(folder, suite(models))[-1].material
+    return folder, run(folder, suite(models))[-1].data
 
 
 def test_harder_cells_hold_only_texts_that_meet_their_goal(finished, victim):
-    folder, material = finished
-    assert victim.probabilities(material.samples["far"].attacks).max(axis=1).min() >= 0.9
-    assert len(material.samples["sly"].attacks) == 5
+    folder, task_data = finished
+    assert victim.probabilities(task_data.samples["far"].attacks).max(axis=1).min() >= 0.9
+    assert len(task_data.samples["sly"].attacks) == 5
     assert result(folder, "detectors/softmax.json")["cells"]["sly"]["default"]["caught"][0] == 0
     cells = result(folder, "task.json")["cells"]
     assert (cells["far"]["min_confidence"], cells["sly"]["evade"]) == (0.9, "softmax")
@@ -75,12 +75,12 @@ def test_controls_are_what_they_say(finished, victim):
 
 
 def test_flag_rates_are_those_of_a_monitor_fitted_by_hand(finished, models):
-    folder, material = finished
-    splits = material.splits
+    folder, task_data = finished
+    splits = task_data.splits
     monitor = Monitor.fit(models.victim, splits.fit, "softmax", None, splits.calibration)
     stored = result(folder, "detectors/softmax.json")["controls"]
     assert len(stored) == 5
-    for kind, texts in material.controls.items():
+    for kind, texts in task_data.controls.items():
         rate = np.mean([found.flagged for found in monitor.score(texts)])
         value, low, high = stored[kind]["flagged"]
         assert (stored[kind]["texts"], value) == (len(texts), pytest.approx(rate, abs=1e-4))
@@ -119,7 +119,7 @@ def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
     text = tiny_suites.suite(
         models, "ablation = true\nrepair = true", detectors=f"{{ combined = {{ {settings} }} }}"
     )
-    material = run(tmp_path, text)[-1].material
+    task_data = run(tmp_path, text)[-1].data
     cell = result(tmp_path, "detectors/combined.json")["cells"]["greedy"]
     signals = ("confidence", "swaps", "opinion", "unreadable", "strangers")
     assert set(cell["ablation"]) == {t for s in signals for t in (f"without {s}", f"{s} alone")}
@@ -127,7 +127,7 @@ def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
     assert min(alone[:3]) > 0.5
     assert min(alone) < max(alone)
 
-    splits, sample = material.splits, material.samples["greedy"]
+    splits, sample = task_data.splits, task_data.samples["greedy"]
     chosen = registry.chosen(Combined(models.victim, 20000, models.masked))
     monitor = Monitor(fitting.fit(Victim.of(models.victim), chosen, splits, fpr=0.05, seed=0))
     right = np.equal([d.repaired_prediction for d in monitor.score(sample.attacks)], sample.labels)
@@ -151,9 +151,9 @@ def test_noisy_controls_halves_of_a_log_and_unjudged_cells(models, tmp_path):
     text = text[: text.index("[tasks.reviews.attacks.greedy]")] + "[tasks.reviews.attacks]\n"
     text += "hand = { recipe = 'disguise', judged = false, successes = 12 }\n"
     text += "".join(f"log{n} = {{ log = 'human.csv', half = {n} }}\n" for n in (1, 2))
-    material = run(tmp_path, text)[-1].material
+    task_data = run(tmp_path, text)[-1].data
 
-    controls, samples = material.controls, material.samples
+    controls, samples = task_data.controls, task_data.samples
     assert sorted(controls["half1_corrected"] + controls["half2_corrected"]) == sorted(texts)
     assert controls["half1"] == [f"{text} b0ring" for text in controls["half1_corrected"]]
     assert "gone" not in controls
@@ -200,7 +200,7 @@ def test_an_attack_can_evade_a_guard_of_another_seed(models, tmp_path):
         tmp_path, suite(models, "", cell + "evade_seed = 4\nevade_answer = true")
     )
     assert (job.evaded.seed, job.spec.evade_answer) == (4, True)
-    assert job.evaded.splits.fit != scoring.material.splits.fit
+    assert job.evaded.splits.fit != scoring.data.splits.fit
     assert result(tmp_path, "task.json")["cells"]["sly"]["evade_seed"] == 4
     with pytest.raises(SystemExit, match="need 'evade'"):
         run(tmp_path, suite(models, "", cell.replace('evade = "softmax"', "evade_seed = 0")))
@@ -234,15 +234,15 @@ def protected(models, tmp_path_factory):
 
 def test_a_suite_s_answers_are_those_of_the_monitor(protected):
     folder, job = protected
-    material, detector = job.material, {"contrary": new_detector(job.entry)}
+    task_data, detector = job.data, {"contrary": new_detector(job.entry)}
     monitor = Monitor(
-        fitting.fit(material.victim.load(), detector, material.splits, fpr=0.3, seed=0)
+        fitting.fit(task_data.victim.load(), detector, task_data.splits, fpr=0.3, seed=0)
     )
 
     def right(texts):
         return np.mean([found.robust_prediction == 0 for found in monitor.score(texts)])
 
-    for name, sample in material.samples.items():
+    for name, sample in task_data.samples.items():
         stored = tiny_suites.result(folder, "detectors/contrary.json")["cells"][name]["accuracy"]
         others = [row.text for row in sample.unfooled]
         assert stored["clean_guarded"][0] == pytest.approx(

@@ -180,21 +180,14 @@ class _GuardVerdicts:
         new = [text for text in texts if text not in self._known]
         found = self._monitor.score(new, strict=True)
         self._known.update(zip(new, map(dataclasses.asdict, found), strict=True))
-        return [
-            dataclasses.replace(
-                record,
-                perturbed=text,
-                detections={
-                    "original": self._known[record.original],
-                    "perturbed": self._known[text],
-                },
-            )
-            for record, text in zip(records, sent, strict=True)
-        ]
+        return list(map(self._with_verdicts, records, sent))
+
+    def _with_verdicts(self, record: AttackRecord, sent: Text) -> AttackRecord:
+        detections = {"original": self._known[record.original], "perturbed": self._known[sent]}
+        return dataclasses.replace(record, perturbed=sent, detections=detections)
 
 
 def _attack_of(family: str, victim: Victim) -> Any:
-
     def explain(error: DetectError) -> str:
         problem = without_advice(str(error), "--[a-z]")
         advice = "To leave this family out, name the others with --attack."

@@ -41,7 +41,7 @@ class ScoringJob:
     key: str
     name: str
     entry: DetectorSpec
-    material: TaskData
+    data: TaskData
 
     def __call__(self) -> None:
         task, bench = "/".join(self.path.parts[-4:-2]), self._bench()
@@ -56,15 +56,15 @@ class ScoringJob:
         return bench, *bench.fitter.fitted(detector.name, detector)
 
     def _bench(self) -> Bench:
-        key = self.material.key, self.material.ablation, self.material.repair
-        return kept(key, lambda: Bench(self.material))
+        key = self.data.key, self.data.ablation, self.data.repair
+        return kept(key, lambda: Bench(self.data))
 
     def _score(self) -> None:
         bench, fitted, known = self.fitted()
         kind, choices = type(fitted.detector), _choices(self.entry, fitted)
         result = {
             "key": self.key,
-            "material": self.material.key,
+            "material": self.data.key,
             "code": RESULTS_VERSION,
             "verdict_rule": 2,
             "detector": self.name,
@@ -125,7 +125,7 @@ def _machine() -> str:
 class TransferJob:
     path: Path
     key: str
-    material: str
+    data_key: str
     name: str
     model: str
     classes: _Classes
@@ -145,7 +145,7 @@ class TransferJob:
             }
             for name, sample in self.samples.items()
         }
-        result = {"key": self.key, "material": self.material, "model": self.name, "cells": cells}
+        result = {"key": self.key, "material": self.data_key, "model": self.name, "cells": cells}
         result["code"] = RESULTS_VERSION
         storage.write_whole(self.path, result_files.as_json("transfer", result))
 

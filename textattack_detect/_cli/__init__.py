@@ -1,34 +1,17 @@
 """The `textattack-detect` command.
 
-Each subcommand has a function `add_NAME` that declares its arguments, and beside it the function
-that runs it. That function imports what it needs when it is called, so that `--help` is quick
-and loads neither numpy nor torch.
+`options.py` declares every subcommand. The module that runs one is imported only when it is chosen,
+so that `--help` loads neither numpy nor torch.
 """
 
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib import metadata
+from importlib import import_module, metadata
 
-from textattack_detect._cli import audit, benchmark, evaluate, installation, monitors, score, serve
+from textattack_detect._cli.options import add_commands
 from textattack_detect._errors import one_line_errors
 
-# In the order in which `--help` lists them.
-_COMMANDS = (
-    installation.add_demo,
-    installation.add_list,
-    audit.add_audit,
-    serve.add_serve,
-    monitors.add_fit,
-    score.add_score,
-    monitors.add_recalibrate,
-    monitors.add_allow,
-    evaluate.add_evaluate,
-    benchmark.add_benchmark,
-    benchmark.add_leaderboard,
-    benchmark.add_attacks,
-    installation.add_cache,
-)
 _STATUS_INTERRUPTED = 130
 
 
@@ -37,7 +20,7 @@ def main(command_line: Sequence[str] | None = None) -> None:
     try:
         with one_line_errors():
             _attach_reading_options(arguments)
-            arguments.run(arguments)
+            getattr(import_module(arguments.module), f"run_{arguments.command}")(arguments)
     except KeyboardInterrupt:
         sys.exit(_STATUS_INTERRUPTED)
 
@@ -52,8 +35,7 @@ def _parsed(words: list[str]) -> argparse.Namespace:
         "--version", action="version", version=metadata.version("textattack-detect")
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    for add in _COMMANDS:
-        add(commands)
+    add_commands(commands)
     arguments, rest = parser.parse_known_args(words)
     if arguments.command == "demo":
         arguments.rest = rest

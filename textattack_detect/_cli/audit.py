@@ -1,25 +1,28 @@
 """`audit` attacks a classifier, fits a guard for it, and reports on both."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import math
 import sys
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from textattack_detect._cli.options import Command, Commands
+import psutil
+
+from textattack_detect._audit import data, summary
+from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
+from textattack_detect._audit.run import AuditRequest, audit
 from textattack_detect._console import notice, printable
-from textattack_detect._defaults import AUDIT_FAMILIES, AUDIT_MINUTES
+from textattack_detect._defaults import AUDIT_FAMILIES
 from textattack_detect._errors import DetectError, unknown
-from textattack_detect._settings import assignments, comma_list
-
-if TYPE_CHECKING:
-    from textattack_detect._audit.run import AuditRequest
-    from textattack_detect._heads import Head
-    from textattack_detect._models.victim import Victim
+from textattack_detect._heads import Head
+from textattack_detect._io import storage
+from textattack_detect._io.labels import parse_label_map
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import fitting, registry
+from textattack_detect._reports import audit as report
+from textattack_detect._settings import assignments
 
 _STATUS_UNDER_THE_BAR = 3
 # Attacks that end in an error, for each text that was measured. With more, the guarded accuracy
@@ -28,37 +31,7 @@ _MOST_ERRORS = 0.1
 _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
-def add_audit(commands: Commands) -> None:
-    command = Command(commands, "audit", "Attack a classifier, and fit and test a guard.", _audit)
-    about = "a hub name, a folder, or FILE.py whose variable `model` is the classifier"
-    command.add("model", "MODEL", about)
-    command.add("data", "DATA", "clean text that it was not trained on, best with labels")
-    command.add_default("--out", "DIR", "audit", "for all it writes")
-    about = "the time to take; more continues an earlier audit"
-    command.add_default("--minutes", "N", AUDIT_MINUTES, about)
-    about = "end with status 3 if the guarded accuracy under any attack is lower"
-    command.add("--fail-under", "PERCENT", about)
-    about = f"only some of {', '.join(AUDIT_FAMILIES)}: a comma list"
-    command.add("--attack", "FAMILIES", about, type=comma_list, default=list(AUDIT_FAMILIES))
-    command.add_head()
-    command.add_detectors()
-    command.add_text_columns()
-    command.add("--label-column", "NAME", "the label's column, or none")
-    command.add("--label-map", "FROM:TO,...", "the data's labels as the model's classes")
-    command.add("--seed", "SEED", "fixes the splits, guard and attacks", type=int, default=0)
-    command.add_reading("data")
-
-
-def _audit(arguments: argparse.Namespace) -> None:
-    import psutil
-
-    from textattack_detect._audit import data, summary
-    from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
-    from textattack_detect._audit.run import audit
-    from textattack_detect._heads import Head
-    from textattack_detect._io import storage
-    from textattack_detect._reports import audit as report
-
+def run_audit(arguments: argparse.Namespace) -> None:
     bar = _bar(arguments.fail_under)
     # The time budget starts with the process, since the imports take a part of it.
     started = time.monotonic() - min(60, time.time() - psutil.Process().create_time())
@@ -83,11 +56,6 @@ def _audit(arguments: argparse.Namespace) -> None:
 
 
 def _request(arguments: argparse.Namespace) -> AuditRequest:
-    from textattack_detect._audit import data
-    from textattack_detect._audit.run import AuditRequest
-    from textattack_detect._io.labels import parse_label_map
-    from textattack_detect._monitor import fitting, registry
-
     if not 0 < arguments.minutes < math.inf:
         raise DetectError(f"--minutes must be above 0: {arguments.minutes:g}.")
     fitting.check_rate(arguments.fpr)
@@ -113,8 +81,6 @@ def _request(arguments: argparse.Namespace) -> AuditRequest:
 
 
 def _victim(name: str, head: Head) -> Victim:
-    from textattack_detect._models.victim import Victim
-
     if name.lower().endswith(_PICKLES):
         raise DetectError(
             f"{name} is a pickle, which is never loaded unasked. Give a Python file that sets "

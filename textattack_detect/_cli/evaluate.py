@@ -4,39 +4,25 @@ import argparse
 import sys
 from pathlib import Path
 
-from textattack_detect._cli.options import Command, Commands, monitor_of
+from textattack_detect._cli.monitors import monitor_of
 from textattack_detect._console import say
-from textattack_detect._defaults import DEFAULT_PROTOCOL, PROTOCOLS
 from textattack_detect._errors import DetectError
+from textattack_detect._evaluate import (
+    EvaluationRequest,
+    give_notices,
+    named_logs,
+    require_page,
+    style_of,
+)
+from textattack_detect._io.outputs import require_apart, require_writable, write_new
+from textattack_detect._io.storage import expanded
+from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._reports import table
+from textattack_detect._reports.by_attack import figure_named
+from textattack_detect._reports.evaluation import compared_names
 
 
-def add_evaluate(commands: Commands) -> None:
-    about = "Measure how detectable the attacks in existing logs are."
-    command = Command(commands, "evaluate", about, _evaluate)
-    command.add_monitor()
-    command.add("logs", "LOG", "attack logs: JSONL, CSV, txt, Parquet or .xlsx", nargs="+")
-    choices = "; ".join(f"{name}: {meaning}" for name, meaning in PROTOCOLS.items())
-    command.add_default("--protocol", "NAME", DEFAULT_PROTOCOL, choices)
-    command.add("--label-map", "FROM:TO,...", "the logs' class numbers as the victim's")
-    command.add("--clean", "FILE", "texts to measure false alarms on (default: the originals)")
-    command.add("--seed", "SEED", "fixes the bootstrap and the split", type=int, default=0)
-    command.add_styles("JSON", "CSV", "Markdown", "LaTeX", default="text")
-    command.add_table()
-    about = "also write the figures to a .json, .csv, .md, .tex or .txt file; repeatable"
-    command.add_repeatable("--output", "FILE", about)
-    command.add("--report", "FILE.html", "write a self-contained page")
-    command.add("--examples", "FILE.csv", "write each text with its scores")
-    command.add_reading("logs", "clean")
-
-
-def _evaluate(arguments: argparse.Namespace) -> None:
-    from textattack_detect._evaluate import EvaluationRequest, give_notices, named_logs
-    from textattack_detect._io.outputs import write_new
-    from textattack_detect._io.storage import expanded
-    from textattack_detect._monitor.loading import require_monitor
-    from textattack_detect._reports import table
-    from textattack_detect._reports.evaluation import compared_names
-
+def run_evaluate(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     _check_files(arguments)
     logs = named_logs(arguments.logs)
@@ -76,12 +62,6 @@ def _prints_table(arguments: argparse.Namespace) -> bool:
 
 
 def _check_files(arguments: argparse.Namespace) -> None:
-    from textattack_detect._evaluate import require_page, style_of
-    from textattack_detect._io.outputs import require_apart, require_writable
-    from textattack_detect._io.storage import expanded
-    from textattack_detect._reports import table
-    from textattack_detect._reports.by_attack import figure_named
-
     if arguments.style != "text" and not Path(arguments.logs[-1]).exists() and arguments.logs[1:]:
         raise DetectError(
             f"no such log: {arguments.logs[-1]}. --{arguments.style} prints; to write a file, "

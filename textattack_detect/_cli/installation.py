@@ -11,18 +11,12 @@ from typing import Any
 
 from textattack_detect import _settings
 from textattack_detect._cache import cache_entries, cache_root, remove_entry, size_limit
-from textattack_detect._cli.options import Command, Commands
 from textattack_detect._console import printable
 from textattack_detect._defaults import DEFAULT_DETECTORS, DEMO_VICTIM, RECIPES
 from textattack_detect._errors import DetectError
 
 
-def add_demo(commands: Commands) -> None:
-    about = "Attack and score the shipped reviews. Other options go to `textattack attack`."
-    Command(commands, "demo", about, _demo)
-
-
-def _demo(arguments: argparse.Namespace) -> None:
+def run_demo(arguments: argparse.Namespace) -> None:
     sample = resources.files("textattack_detect") / "_resources" / "reviews.tsv"
     command = [
         *("textattack", "attack", "--model-from-huggingface", DEMO_VICTIM),
@@ -35,14 +29,7 @@ def _demo(arguments: argparse.Namespace) -> None:
     sys.exit(subprocess.run([sys.executable, "-m", *command], check=False).returncode)
 
 
-def add_list(commands: Commands) -> None:
-    about = "Show the detectors and recipes, with their settings."
-    command = Command(commands, "list", about, _list)
-    command.add("--detector", "FILE.py:Class", "also show these: a comma list", default="")
-    command.parser.add_argument("what", nargs="?", choices=["detectors", "recipes"])
-
-
-def _list(arguments: argparse.Namespace) -> None:
+def run_list(arguments: argparse.Namespace) -> None:
     from textattack_detect import recipes
     from textattack_detect._monitor import registry
 
@@ -83,12 +70,7 @@ def _first_line(target: object) -> str:
     return (inspect.getdoc(target) or "").partition("\n")[0]
 
 
-def add_cache(commands: Commands) -> None:
-    command = Command(commands, "cache", "Show the size of the cache, or clear it.", _cache)
-    command.parser.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])
-
-
-def _cache(arguments: argparse.Namespace) -> None:
+def run_cache(arguments: argparse.Namespace) -> None:
     entries, place = cache_entries(), printable(str(cache_root()))
     size = _megabytes(sum(entry.size for entry in entries))
     if arguments.action == "clear":

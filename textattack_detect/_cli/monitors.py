@@ -2,39 +2,26 @@
 
 import argparse
 import shlex
+from typing import Any
 
-from textattack_detect._cli.options import Command, Commands, model_of, monitor_of
 from textattack_detect._console import notice, printable
-from textattack_detect._defaults import DEFAULT_REFERENCE_SIZE, HEAD_OPTIONS
+from textattack_detect._defaults import HEAD_OPTIONS
 from textattack_detect._errors import DetectError
+from textattack_detect._heads import Head
+from textattack_detect._io.datasets import texts_of
+from textattack_detect._io.storage import expanded
+from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import calibration_texts, fitting, registry, saving
+from textattack_detect._monitor.loading import manifest_of, require_monitor
+from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._monitor.saving import require_replaceable, require_same_fit
+from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._settings import assignments
+from textattack_detect._text import fields
+from textattack_detect._text.allow_list import AllowList
 
 
-def add_fit(commands: Commands) -> None:
-    command = Command(commands, "fit", "Fit a monitor on clean text and save it.", _fit)
-    command.add("monitor", "DIR", "where to save it")
-    command.add_model("the classifier's hub name or folder", required=True)
-    command.add_head()
-    command.add("--reference", "FILE", "clean text to fit on", required=True)
-    about = "required: clean text that the model was not trained on; it sets the threshold"
-    command.add("--calibration", "FILE", about)
-    command.add_detectors()
-    command.add("--attacks", "LOG", "attack logs to train on", action="extend", nargs="+")
-    command.add_default("--reference-size", "N", DEFAULT_REFERENCE_SIZE, "the most texts to fit on")
-    command.add("--seed", "SEED", "fixes the splits and all training", type=int, default=0)
-    command.add_text_columns()
-    command.add_reading("reference", "calibration", "attacks")
-
-
-def _fit(arguments: argparse.Namespace) -> None:
-    from textattack_detect._heads import Head
-    from textattack_detect._io.datasets import texts_of
-    from textattack_detect._io.storage import expanded
-    from textattack_detect._monitor import calibration_texts, registry
-    from textattack_detect._monitor.monitor import Monitor
-    from textattack_detect._monitor.saving import require_replaceable
-    from textattack_detect._reports.verdicts import monitor_lines
-
+def run_fit(arguments: argparse.Namespace) -> None:
     folder = expanded(arguments.monitor)
     settings = assignments(arguments.detector_setting, "--detector-setting")
     require_replaceable(folder, registry.chosen(arguments.detector, settings).values())
@@ -63,25 +50,7 @@ def _fit(arguments: argparse.Namespace) -> None:
     print(*monitor_lines(monitor.describe()), f"Saved to {arguments.monitor}.", sep="\n")
 
 
-def add_recalibrate(commands: Commands) -> None:
-    command = Command(commands, "recalibrate", "Set a monitor's threshold anew.", _recalibrate)
-    command.add_monitor()
-    command.add("file", "FILE", "some hundred recent clean texts", nargs="?")
-    command.add_switch("--undo", "go back to the threshold before the last recalibration")
-    command.add_switch("--force", "take a sample even if it seems to ruin the guard")
-    command.add("--fpr", "FPR", "the share that may be flagged (default: as it was)", type=float)
-    command.add("--out", "DIR", "save here, and leave MONITOR as it is")
-    command.add_text_columns()
-    command.add_reading("file")
-
-
-def _recalibrate(arguments: argparse.Namespace) -> None:
-    from textattack_detect._io.storage import expanded
-    from textattack_detect._monitor import calibration_texts, fitting
-    from textattack_detect._monitor.loading import manifest_of, require_monitor
-    from textattack_detect._monitor.saving import require_replaceable, require_same_fit
-    from textattack_detect._reports.verdicts import monitor_lines
-
+def run_recalibrate(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     if arguments.undo == bool(arguments.file) or (arguments.undo and arguments.fpr):
         raise DetectError("give either a FILE of recent clean texts, or --undo alone.")
@@ -101,25 +70,7 @@ def _recalibrate(arguments: argparse.Namespace) -> None:
     print(*monitor_lines(monitor.describe()), saved, *([] if arguments.undo else [undo]), sep="\n")
 
 
-def add_allow(commands: Commands) -> None:
-    about = "Show or change the words that a monitor never suspects."
-    command = Command(commands, "allow", about, _allow)
-    command.add("monitor", "MONITOR", "a folder that `fit` or `audit` wrote")
-    command.add("words", "WORD", "to add; none: print the list", nargs="*")
-    command.add("--file", "FILE", "more of them: one a line, or a table")
-    command.add_switch("--remove", "take these off the list")
-    command.add_text_columns()
-    command.add_reading("file")
-
-
-def _allow(arguments: argparse.Namespace) -> None:
-    from textattack_detect._io.datasets import texts_of
-    from textattack_detect._io.storage import expanded
-    from textattack_detect._monitor import saving
-    from textattack_detect._monitor.loading import require_monitor
-    from textattack_detect._text import fields
-    from textattack_detect._text.allow_list import AllowList
-
+def run_allow(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     folder = expanded(arguments.monitor)
     texts = texts_of(arguments.file, text_columns=arguments.text_columns) if arguments.file else []
@@ -137,3 +88,14 @@ def _allow(arguments: argparse.Namespace) -> None:
 
     count = len(saving.change_list(folder, change).entries)
     notice(f"entries on the allow-list: {count:,}. A running program must load the monitor again.")
+
+
+def model_of(arguments: argparse.Namespace, head: Head) -> Any:
+    """Return the victim of --model-from-file, or else the name after --model, if any."""
+    script = arguments.model_from_file
+    return Victim.from_script(script, head) if script else arguments.model
+
+
+def monitor_of(arguments: argparse.Namespace) -> Monitor:
+    model = model_of(arguments, manifest_of(expanded(arguments.monitor)).head)
+    return Monitor.load(arguments.monitor, model, detectors=arguments.detector)

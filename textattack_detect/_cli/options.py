@@ -1,35 +1,21 @@
-"""How a command declares its arguments, those that several share, and the models they name."""
-
-from __future__ import annotations
+"""Every command's arguments. This imports little, so that `--help` is quick."""
 
 import argparse
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
-from textattack_detect._defaults import (
-    DEFAULT_DETECTORS,
-    DEFAULT_FPR,
-    FIGURES,
-    HEAD_OPTIONS,
-    READING_OPTIONS,
-)
+from textattack_detect import _defaults
+from textattack_detect._defaults import DEFAULT_FPR, FIGURES, TOKEN_VARIABLE
 from textattack_detect._settings import comma_list
-
-if TYPE_CHECKING:
-    from textattack_detect._heads import Head
-    from textattack_detect._monitor.monitor import Monitor
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"  # noqa: SLF001
 
 
 class Command:
-    """A subcommand that `run` carries out. The methods declare its arguments."""
+    """A subcommand, which `run_NAME` in this folder's `module` carries out."""
 
-    def __init__(
-        self, commands: Commands, name: str, about: str, run: Callable[[argparse.Namespace], None]
-    ) -> None:
+    def __init__(self, commands: Commands, name: str, about: str, module: str) -> None:
         self.parser = commands.add_parser(name, help=about, description=about)
-        self.parser.set_defaults(run=run)
+        self.parser.set_defaults(module=f"{__package__}.{module}")
 
     def add(self, name: str, metavar: str, about: str, **more: Any) -> None:
         self.parser.add_argument(name, metavar=metavar, help=about, **more)
@@ -46,12 +32,12 @@ class Command:
         self.parser.add_argument(flag, action="store_true", help=about)
 
     def add_head(self) -> None:
-        for name, (metavar, about) in HEAD_OPTIONS.items():
+        for name, (metavar, about) in _defaults.HEAD_OPTIONS.items():
             self.add(f"--{name}", metavar, about)
 
     def add_detectors(self) -> None:
         about = "a comma list of names and FILE.py:Class, or all"
-        self.add_default("--detector", "NAMES", ",".join(DEFAULT_DETECTORS), about)
+        self.add_default("--detector", "NAMES", ",".join(_defaults.DEFAULT_DETECTORS), about)
         self.add_repeatable(
             "--detector-setting", "DETECTOR.NAME=VALUE", "such as lid.k=20; repeatable"
         )
@@ -75,7 +61,7 @@ class Command:
 
     def add_reading(self, *files: str) -> None:
         """Add --encoding and --sheet, which apply to the arguments that `files` names."""
-        for name, (metavar, about) in READING_OPTIONS.items():
+        for name, (metavar, about) in _defaults.READING_OPTIONS.items():
             self.add(f"--{name}", metavar, about)
         self.parser.set_defaults(data_files=files)
 
@@ -100,18 +86,193 @@ class Command:
         self.parser.add_argument("--compare", nargs=2, metavar=("A", "B"), help=about)
 
 
-def model_of(arguments: argparse.Namespace, head: Head) -> Any:
-    """Return the victim of --model-from-file, or else the name after --model, if any."""
-    from textattack_detect._models.victim import Victim
+def add_commands(commands: Commands) -> None:
+    """Declare the commands, in the order in which `--help` lists them."""
+    _add_demo(commands)
+    _add_list(commands)
+    _add_audit(commands)
+    _add_serve(commands)
+    _add_fit(commands)
+    _add_score(commands)
+    _add_recalibrate(commands)
+    _add_allow(commands)
+    _add_evaluate(commands)
+    _add_benchmark(commands)
+    _add_leaderboard(commands)
+    _add_attacks(commands)
+    _add_cache(commands)
 
-    script = arguments.model_from_file
-    return Victim.from_script(script, head) if script else arguments.model
+
+def _add_demo(commands: Commands) -> None:
+    about = "Attack and score the shipped reviews. Other options go to `textattack attack`."
+    Command(commands, "demo", about, "installation")
 
 
-def monitor_of(arguments: argparse.Namespace) -> Monitor:
-    from textattack_detect._io.storage import expanded
-    from textattack_detect._monitor.loading import manifest_of
-    from textattack_detect._monitor.monitor import Monitor
+def _add_list(commands: Commands) -> None:
+    about = "Show the detectors and recipes, with their settings."
+    command = Command(commands, "list", about, "installation")
+    command.add("--detector", "FILE.py:Class", "also show these: a comma list", default="")
+    command.parser.add_argument("what", nargs="?", choices=["detectors", "recipes"])
 
-    model = model_of(arguments, manifest_of(expanded(arguments.monitor)).head)
-    return Monitor.load(arguments.monitor, model, detectors=arguments.detector)
+
+def _add_audit(commands: Commands) -> None:
+    command = Command(commands, "audit", "Attack a classifier, and fit and test a guard.", "audit")
+    about = "a hub name, a folder, or FILE.py whose variable `model` is the classifier"
+    command.add("model", "MODEL", about)
+    command.add("data", "DATA", "clean text that it was not trained on, best with labels")
+    command.add_default("--out", "DIR", "audit", "for all it writes")
+    about = "the time to take; more continues an earlier audit"
+    command.add_default("--minutes", "N", _defaults.AUDIT_MINUTES, about)
+    about = "end with status 3 if the guarded accuracy under any attack is lower"
+    command.add("--fail-under", "PERCENT", about)
+    families = list(_defaults.AUDIT_FAMILIES)
+    about = f"only some of {', '.join(families)}: a comma list"
+    command.add("--attack", "FAMILIES", about, type=comma_list, default=families)
+    command.add_head()
+    command.add_detectors()
+    command.add_text_columns()
+    command.add("--label-column", "NAME", "the label's column, or none")
+    command.add("--label-map", "FROM:TO,...", "the data's labels as the model's classes")
+    command.add("--seed", "SEED", "fixes the splits, guard and attacks", type=int, default=0)
+    command.add_reading("data")
+
+
+def _add_serve(commands: Commands) -> None:
+    command = Command(commands, "serve", "Answer for a saved monitor over HTTP.", "serve")
+    command.add_monitor()
+    command.add_default("--port", "N", 8000, "0 takes a free one")
+    command.add_default("--host", "HOST", "127.0.0.1", "any but loopback needs a token")
+    about = f"holds the token that callers must send (default: the variable {TOKEN_VARIABLE})"
+    command.add("--token-file", "FILE", about)
+    about = "also give scores, p-values and suspect words, which help an attacker"
+    command.add_switch("--details", about)
+    about = "the longest text to take"
+    command.add_default("--max-characters", "N", _defaults.SERVED_CHARACTERS, about)
+    about = "the longest that a request may wait for its answer"
+    command.add_default("--timeout", "SECONDS", _defaults.SERVED_SECONDS, about)
+    command.add("--threads", "N", "for the models (default: one for each core)", type=int)
+
+
+def _add_fit(commands: Commands) -> None:
+    command = Command(commands, "fit", "Fit a monitor on clean text and save it.", "monitors")
+    command.add("monitor", "DIR", "where to save it")
+    command.add_model("the classifier's hub name or folder", required=True)
+    command.add_head()
+    command.add("--reference", "FILE", "clean text to fit on", required=True)
+    about = "required: clean text that the model was not trained on; it sets the threshold"
+    command.add("--calibration", "FILE", about)
+    command.add_detectors()
+    command.add("--attacks", "LOG", "attack logs to train on", action="extend", nargs="+")
+    about = "the most texts to fit on"
+    command.add_default("--reference-size", "N", _defaults.DEFAULT_REFERENCE_SIZE, about)
+    command.add("--seed", "SEED", "fixes the splits and all training", type=int, default=0)
+    command.add_text_columns()
+    command.add_reading("reference", "calibration", "attacks")
+
+
+def _add_score(commands: Commands) -> None:
+    command = Command(commands, "score", "Score texts with a saved monitor.", "score")
+    command.add_monitor()
+    about = "CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)"
+    command.add("file", "FILE", about, nargs="?", default="-")
+    command.add_styles("JSONL", "CSV", about="give {}, with the input's own columns")
+    command.add("--output", "FILE", "write to this .csv, .tsv or .jsonl file")
+    about = "answer each text before reading the next, as for typed input; slower"
+    command.add_switch("--line-buffered", about)
+    command.add_text_columns()
+    command.add_reading("file")
+
+
+def _add_recalibrate(commands: Commands) -> None:
+    command = Command(commands, "recalibrate", "Set a monitor's threshold anew.", "monitors")
+    command.add_monitor()
+    command.add("file", "FILE", "some hundred recent clean texts", nargs="?")
+    command.add_switch("--undo", "go back to the threshold before the last recalibration")
+    command.add_switch("--force", "take a sample even if it seems to ruin the guard")
+    command.add("--fpr", "FPR", "the share that may be flagged (default: as it was)", type=float)
+    command.add("--out", "DIR", "save here, and leave MONITOR as it is")
+    command.add_text_columns()
+    command.add_reading("file")
+
+
+def _add_allow(commands: Commands) -> None:
+    about = "Show or change the words that a monitor never suspects."
+    command = Command(commands, "allow", about, "monitors")
+    command.add("monitor", "MONITOR", "a folder that `fit` or `audit` wrote")
+    command.add("words", "WORD", "to add; none: print the list", nargs="*")
+    command.add("--file", "FILE", "more of them: one a line, or a table")
+    command.add_switch("--remove", "take these off the list")
+    command.add_text_columns()
+    command.add_reading("file")
+
+
+def _add_evaluate(commands: Commands) -> None:
+    about = "Measure how detectable the attacks in existing logs are."
+    command = Command(commands, "evaluate", about, "evaluate")
+    command.add_monitor()
+    command.add("logs", "LOG", "attack logs: JSONL, CSV, txt, Parquet or .xlsx", nargs="+")
+    choices = "; ".join(f"{name}: {meaning}" for name, meaning in _defaults.PROTOCOLS.items())
+    command.add_default("--protocol", "NAME", _defaults.DEFAULT_PROTOCOL, choices)
+    command.add("--label-map", "FROM:TO,...", "the logs' class numbers as the victim's")
+    command.add("--clean", "FILE", "texts to measure false alarms on (default: the originals)")
+    command.add("--seed", "SEED", "fixes the bootstrap and the split", type=int, default=0)
+    command.add_styles("JSON", "CSV", "Markdown", "LaTeX", default="text")
+    command.add_table()
+    about = "also write the figures to a .json, .csv, .md, .tex or .txt file; repeatable"
+    command.add_repeatable("--output", "FILE", about)
+    command.add("--report", "FILE.html", "write a self-contained page")
+    command.add("--examples", "FILE.csv", "write each text with its scores")
+    command.add_reading("logs", "clean")
+
+
+def _add_benchmark(commands: Commands) -> None:
+    about = "Rank detectors over data sets, victims and attacks."
+    command = Command(commands, "benchmark", about, "benchmark")
+    command.add("suite", "SUITE", "smoke, cpu, paper or a TOML file")
+    command.add_default("--out", "DIR", "results", "for the results")
+    command.add("--data", "DIR", "read the suite's files here, in place of hub data sets")
+    about = "for attack shards and tuned models; all workers must see it (default: OUT-work)"
+    command.add("--work", "DIR", about)
+    about = "run only these, of the suite or not: a comma list of names and FILE.py:Class"
+    command.add_repeatable("--detector", "NAMES", about)
+    command.add_repeatable("--task", "NAMES", "run only these tasks")
+    command.add_switch("--check", "check the resources, estimate the time, and stop")
+    command.add_switch("--attacks-only", "make and judge the attacks, and fit no detector")
+    backends = ["local", "ray"]
+    command.parser.add_argument("--backend", type=str.lower, choices=backends, default="local")
+    about = "jobs at a time, each on one thread (default: one for each core or GPU)"
+    command.add("--workers", "N", about, type=int)
+    command.add("--shard", "I/N", "do part I of N of the first unfinished stage; I starts at 1")
+
+
+def _add_leaderboard(commands: Commands) -> None:
+    about = "Show a benchmark's results as a page and as tables."
+    command = Command(commands, "leaderboard", about, "results")
+    command.add("results", "RESULTS", "the folder that `benchmark` wrote")
+    command.add("--out", "DIR", "for the page and the tables (default: leaderboard)")
+    command.add_repeatable("--task", "NAMES", "show only these tasks")
+    command.add_styles("CSV", "Markdown", "LaTeX")
+    command.add_table()
+    about = "train what can learn on the same attack, or on the others (default: on no log)"
+    regimes = ["same", "left-out"]
+    command.parser.add_argument("--training", type=str.lower, choices=regimes, help=about)
+    about = "count only the attacks that the suite's judge marks as keeping the meaning"
+    command.add_switch("--keep-meaning", about)
+
+
+def _add_attacks(commands: Commands) -> None:
+    about = "Count a suite's stored attacks, or export a cell as a log."
+    command = Command(commands, "attacks", about, "results")
+    command.parser.add_argument("action", type=str.lower, choices=["list", "export"])
+    about = "for list, a suite's results; for export, their TASK/seed-0/attacks/CELL.jsonl"
+    command.add("path", "PATH", about)
+    about = "your copy of the texts: a file, or the suite's data folder (default: the hub's copy)"
+    command.add("--data", "PATH", about)
+    command.add("--output", "FILE", "the log (default: standard output)")
+    command.add_text_columns()
+    command.add_reading("data")
+
+
+def _add_cache(commands: Commands) -> None:
+    command = Command(commands, "cache", "Show the size of the cache, or clear it.", "installation")
+    command.parser.add_argument("action", nargs="?", type=str.lower, choices=["show", "clear"])

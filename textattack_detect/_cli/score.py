@@ -6,32 +6,21 @@ import itertools
 import sys
 from collections.abc import Callable, Iterator
 
-from textattack_detect._cli.options import Command, Commands, monitor_of
+from textattack_detect._cli.monitors import monitor_of
 from textattack_detect._console import counted, counter, notice
 from textattack_detect._errors import DetectError
+from textattack_detect._io.datasets import TextRow, stream_rows
+from textattack_detect._io.outputs import new_file, require_writable
+from textattack_detect._io.storage import expanded, only_writer
+from textattack_detect._monitor.drift import DriftWatch
+from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._reports.verdicts import kind_of, style_of
+from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
 
 _Write = Callable[[str], None]
 
 
-def add_score(commands: Commands) -> None:
-    command = Command(commands, "score", "Score texts with a saved monitor.", _score)
-    command.add_monitor()
-    about = "CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)"
-    command.add("file", "FILE", about, nargs="?", default="-")
-    command.add_styles("JSONL", "CSV", about="give {}, with the input's own columns")
-    command.add("--output", "FILE", "write to this .csv, .tsv or .jsonl file")
-    about = "answer each text before reading the next, as for typed input; slower"
-    command.add_switch("--line-buffered", about)
-    command.add_text_columns()
-    command.add_reading("file")
-
-
-def _score(arguments: argparse.Namespace) -> None:
-    from textattack_detect._io.outputs import new_file, require_writable
-    from textattack_detect._io.storage import expanded, only_writer
-    from textattack_detect._monitor.loading import require_monitor
-    from textattack_detect._reports.verdicts import kind_of
-
+def run_score(arguments: argparse.Namespace) -> None:
     require_monitor(arguments.monitor)
     kind = kind_of(arguments.output, arguments.style)
     if arguments.output is None:
@@ -48,11 +37,6 @@ def _score(arguments: argparse.Namespace) -> None:
 
 def _write_verdicts(arguments: argparse.Namespace, kind: str, write: _Write | None) -> list[str]:
     """Write the verdicts, or with no `write` print them, and return the lines that sum them up."""
-    from textattack_detect._io.datasets import TextRow, stream_rows
-    from textattack_detect._monitor.drift import DriftWatch
-    from textattack_detect._reports.verdicts import style_of
-    from textattack_detect._text import CHUNK_TEXTS, Text, in_chunks
-
     typed = arguments.file == "-" and sys.stdin.isatty()
     at_once = typed or arguments.line_buffered
     rows = stream_rows(arguments.file, text_columns=arguments.text_columns, at_once=at_once)

@@ -1,22 +1,22 @@
 """`serve` answers for a saved monitor over HTTP."""
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import math
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING
 
-from textattack_detect._cli.options import Command, Commands, monitor_of
+import threadpoolctl
+import torch
+
+from textattack_detect._cli.monitors import monitor_of
 from textattack_detect._console import hide_progress, printable
-from textattack_detect._defaults import SERVED_CHARACTERS, SERVED_SECONDS, TOKEN_VARIABLE
+from textattack_detect._defaults import TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
-
-if TYPE_CHECKING:
-    from textattack_detect._service.admission import Settings
+from textattack_detect._io.storage import expanded
+from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._text import MAX_TEXT_CHARACTERS
 
 _EXTRA = ("fastapi", "uvicorn", "prometheus_client")
 _SHORTEST_TOKEN = 16
@@ -26,36 +26,18 @@ _LONGEST_TOKEN = 4096
 _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY": "16"}
 
 
-def add_serve(commands: Commands) -> None:
-    command = Command(commands, "serve", "Answer for a saved monitor over HTTP.", _serve)
-    command.add_monitor()
-    command.add_default("--port", "N", 8000, "0 takes a free one")
-    command.add_default("--host", "HOST", "127.0.0.1", "any but loopback needs a token")
-    about = f"holds the token that callers must send (default: the variable {TOKEN_VARIABLE})"
-    command.add("--token-file", "FILE", about)
-    about = "also give scores, p-values and suspect words, which help an attacker"
-    command.add_switch("--details", about)
-    command.add_default("--max-characters", "N", SERVED_CHARACTERS, "the longest text to take")
-    about = "the longest that a request may wait for its answer"
-    command.add_default("--timeout", "SECONDS", SERVED_SECONDS, about)
-    command.add("--threads", "N", "for the models (default: one for each core)", type=int)
-
-
-def _serve(arguments: argparse.Namespace) -> None:
-    import threadpoolctl
-    import torch
-
-    from textattack_detect._monitor.loading import require_monitor
-
+def run_serve(arguments: argparse.Namespace) -> None:
     if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise DetectError(
             f"serve needs {', '.join(missing)}. Install the package with its extra, as "
             "pip install '.[serve]' does in a clone."
         )
-    from textattack_detect._service import server
+    from textattack_detect._service import admission, server  # These need the extra.
 
     require_monitor(arguments.monitor)
-    settings = _settings(arguments)
+    _check_ranges(arguments)
+    limits = arguments.max_characters, arguments.timeout
+    settings = admission.Settings(_token(arguments.token_file), arguments.details, *limits)
     # This handler acts while the models load, and when the stopped server raises the signal again.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with server.bound_socket(arguments.host, arguments.port, settings) as bound:
@@ -76,10 +58,7 @@ def _serve(arguments: argparse.Namespace) -> None:
         server.run_to_the_end(serving, bound)
 
 
-def _settings(arguments: argparse.Namespace) -> Settings:
-    from textattack_detect._service.admission import Settings
-    from textattack_detect._text import MAX_TEXT_CHARACTERS
-
+def _check_ranges(arguments: argparse.Namespace) -> None:
     ranges = {
         "port": (0, 65535),
         "threads": (1, 1024),
@@ -90,14 +69,10 @@ def _settings(arguments: argparse.Namespace) -> Settings:
         if (value := getattr(arguments, name)) is not None and not low <= value <= high:
             limits = f"at least {low}" if math.isinf(high) else f"from {low} to {high:,}"
             raise DetectError(f"--{name.replace('_', '-')} must be {limits}: {value}.")
-    token = _token(arguments.token_file)
-    return Settings(token, arguments.details, arguments.max_characters, arguments.timeout)
 
 
 def _token(file: str | None) -> str | None:
     """Read the token from the file or the environment. Any user could read a command line."""
-    from textattack_detect._io.storage import expanded
-
     if file is None:
         token = os.environ.get(TOKEN_VARIABLE)
     else:

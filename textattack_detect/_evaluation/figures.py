@@ -8,15 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from textattack_detect._evaluation import scored_texts
 from textattack_detect._evaluation.intervals import TAIL, Interval, Share
-from textattack_detect._evaluation.scored_texts import (
-    BASELINE,
-    Flags,
-    Floats,
-    Integers,
-    Role,
-    ScoredTexts,
-)
+from textattack_detect._evaluation.scored_texts import Flags, Floats, Integers, Role, ScoredTexts
 from textattack_detect._monitor.weights import auroc as auroc_of_scores
 
 RESAMPLES = 1000
@@ -96,8 +90,8 @@ def detection_figures(
         right = _right_when_tuned(scores, is_attack, groups) if tuned_accuracy else None
         blocks = [_weighted(texts, name, own, right) for own in _resamples(is_attack, groups, seed)]
         draws[name] = {key: np.concatenate([own[key] for own in blocks]) for key in blocks[0]}
-    for own in draws.values() if BASELINE in draws else ():
-        own["auroc_gain"] = own["auroc"] - draws[BASELINE]["auroc"]
+    for own in draws.values() if scored_texts.BASELINE in draws else ():
+        own["auroc_gain"] = own["auroc"] - draws[scored_texts.BASELINE]["auroc"]
 
     ends = ["", *(f"_{end}" for end in texts.standard_rates)]
     of_attacks = [*_CURVE_RATES, *(f"caught{end}" for end in ends)]

@@ -16,6 +16,7 @@ from typing import Any, Self
 
 from textattack_detect._cache import key_of, source_digest
 from textattack_detect._errors import DetectError, raised_at
+from textattack_detect._io.storage import expanded
 from textattack_detect._text import digest
 
 PREFIX = "_textattack_detect_user_"
@@ -75,6 +76,15 @@ def module_of(path: Path) -> ModuleType:
             del sys.modules[name]
             raise DetectError(f"cannot load {path} ({raised_at(error)}).") from error
     return sys.modules[name]
+
+
+def variable_of(script: str, default: str) -> tuple[ModuleType, str]:
+    """Run `FILE.py` or `FILE.py^NAME`, and return its module and the name of the variable meant."""
+    file, _, name = script.partition("^")
+    module, name = module_of(expanded(file)), name or default
+    if not hasattr(module, name):
+        raise DetectError(f"{file} defines no `{name}`. Name another as {file}^NAME.")
+    return module, name
 
 
 def inputs_of(module: ModuleType) -> list[Path]:

@@ -101,14 +101,9 @@ class Victim:
     @classmethod
     def from_script(cls, script: str, head: Head = UNSTATED) -> "Victim":
         """`FILE.py` with a variable `model`, or `FILE.py^NAME`, as TextAttack takes it."""
-        file, _, name = script.partition("^")
-        module = scripts.module_of(expanded(file))
-        if not hasattr(module, name or "model"):
-            raise DetectError(
-                f"{file} defines no `{name or 'model'}`. Name another as {file}^NAME."
-            )
-        victim = cls.of(getattr(module, name or "model"), head)
-        victim.script = scripts.Script.of(expanded(file), name or "model")
+        module, name = scripts.variable_of(script, "model")
+        victim = cls.of(getattr(module, name), head)
+        victim.script = scripts.Script.of(expanded(script.partition("^")[0]), name)
         if victim.black_box:
             victim.inputs = scripts.inputs_of(module)
             victim.files = scripts.digest_of(victim.inputs)

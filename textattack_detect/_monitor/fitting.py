@@ -74,13 +74,9 @@ class Fitter:
 
     @functools.cached_property
     def example_source(self) -> ExampleSource:
-        training, protects = (
-            Batch(self.splits.training, self._victim),
-            self._victim.classes.protected,
-        )
-        return ExampleSource(
-            self.reference, training, self.splits.attacks, self._seed, bool(protects)
-        )
+        splits, protects = self.splits, bool(self._victim.classes.protected)
+        training = Batch(splits.training, self._victim)
+        return ExampleSource(self.reference, training, splits.attacks, self._seed, protects)
 
     def prepare(self, name: str, detector: Detector) -> None:
         detector.seed = self._seed

@@ -37,6 +37,8 @@ from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import EARLIER_METHODS
 from textattack_detect.detectors._base import Detector
 
+_Classes = list[type[Detector]]
+
 
 def require_monitor(folder: str | Path) -> None:
     storage.recover(storage.expanded(folder).resolve())
@@ -45,15 +47,14 @@ def require_monitor(folder: str | Path) -> None:
 
 
 def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
-    given = list(detectors)
-    return hub.however_fitted(lambda: _load(folder, model, given))
-
-
-def _load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
     classes = [
         registry.detector_class(d) if isinstance(d, str) else d if isinstance(d, type) else type(d)
         for d in detectors
     ]
+    return hub.however_fitted(lambda: _load(folder, model, classes))
+
+
+def _load(folder: Path, model: Any, classes: _Classes) -> MonitorState:
     with _opening(folder):
         # The key is taken first, so that a save during the load counts as a later change.
         key = state_key(folder)
@@ -97,17 +98,17 @@ def _opening(folder: Path) -> Iterator[None]:
     try:
         yield
     except pydantic.ValidationError as error:
-        raise DetectError(
-            f"the monitor in {folder} is damaged ({explained(error)[:-1]})."
-        ) from None
+        raise _refusal(folder, f"is damaged ({explained(error)[:-1]}).") from None
     except DetectError as error:
         advice = "The monitor needs it there; restore it, or fit the monitor again."
         message = without_advice(str(error), "--detector-setting.*", advice)
         raise DetectError(message) from error.__cause__
     except (OSError, LookupError, TypeError, ValueError, safetensors.SafetensorError) as error:
-        raise DetectError(
-            f"the monitor in {folder} is damaged ({first_line(error)}); fit it again."
-        ) from error
+        raise _refusal(folder, f"is damaged ({first_line(error)}); fit it again.") from error
+
+
+def _refusal(folder: Path, problem: str) -> DetectError:
+    return DetectError(f"the monitor in {folder} {problem}")
 
 
 def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
@@ -126,11 +127,7 @@ def _read(folder: Path) -> tuple[Manifest, storage.Arrays, int]:
 
 
 def _state(
-    manifest: Manifest,
-    arrays: storage.Arrays,
-    folder: Path,
-    model: Any,
-    classes: list[type[Detector]],
+    manifest: Manifest, arrays: storage.Arrays, folder: Path, model: Any, classes: _Classes
 ) -> MonitorState:
     def placed(value: Any) -> Any:
         """Return a setting, with a missing path looked for where it lay beside the monitor."""
@@ -151,10 +148,9 @@ def _state(
         fitted.append(Fitted.restored(detector, entry, arrays))
     *earlier, current = _calibrations(manifest, arrays)
     hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
+    model = placed(manifest.victim_source) if model is None else model
     state = MonitorState(
-        victim=_victim(
-            manifest, folder, placed(manifest.victim_source) if model is None else model
-        ),
+        victim=_victim(manifest, folder, model),
         identity=manifest.victim,
         probes=list(manifest.probes),
         fitted=fitted,
@@ -188,7 +184,7 @@ def _calibrations(manifest: Manifest, arrays: storage.Arrays) -> list[Calibratio
     return found
 
 
-def _class_of(entry: DetectorEntry, given: list[type[Detector]], folder: Path) -> type[Detector]:
+def _class_of(entry: DetectorEntry, given: _Classes, folder: Path) -> type[Detector]:
     named = [kind for kind in given if kind.name.lower() == entry.name]
     named = named or [_own_class(entry, folder)]
     earlier = [kind for kind in EARLIER_METHODS if registry.BUILT_IN[kind.name] in named]
@@ -217,23 +213,17 @@ def _own_class(entry: DetectorEntry, folder: Path) -> type[Detector]:
 
 
 def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
+    again = "Pass it again: Monitor.load(folder, model=...), or --model-from-file."
     if model is None and (script := manifest.victim_script):
         if not scripts.may_run(Path(script.file), script.digest, folder):
-            raise DetectError(
-                f"the monitor in {folder} needs {script.file}, which has changed or is gone. "
-                "Pass it again: Monitor.load(folder, model=...), or --model-from-file."
-            )
+            raise _refusal(folder, f"needs {script.file}, which has changed or is gone. {again}")
         model = Victim.from_script(str(script), manifest.head)
     if model is None and not manifest.victim_bundled:
-        raise DetectError(
-            f"the monitor in {folder} was fitted for {manifest.victim.name}, which it "
-            "cannot store. Pass it again: Monitor.load(folder, model=...), or --model-from-file."
-        )
+        name = manifest.victim.name
+        raise _refusal(folder, f"was fitted for {name}, which it cannot store. {again}")
     victim = Victim.of(folder / MODEL if model is None else model, manifest.head)
     if victim.head != manifest.head:
-        raise DetectError(
-            f"the monitor in {folder} was fitted with no protected class or threshold."
-        )
+        raise _refusal(folder, "was fitted with no protected class or threshold.")
     return victim.without_companions()
 
 

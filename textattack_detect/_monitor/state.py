@@ -48,6 +48,8 @@ class SeenTexts:
 
 
 class Calibration(NamedTuple):
+    """What one threshold rests on. `MonitorState` explains the fields."""
+
     calibration: NDArray[np.float64]
     baseline: NDArray[np.float64]
     hashes: NDArray[np.uint64]

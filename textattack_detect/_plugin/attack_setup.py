@@ -113,9 +113,8 @@ def _from_script(script: str, head: Head) -> Victim:
     The script may also hold a bare network and a `tokenizer`. TextAttack's README shows that form,
     although its own command refuses it.
     """
-    file, _, name = script.partition("^")
-    module = scripts.module_of(expanded(file))
-    network, tokenizer = getattr(module, name or "model", None), getattr(module, "tokenizer", None)
+    module, name = scripts.variable_of(script, "model")
+    network, tokenizer = getattr(module, name), getattr(module, "tokenizer", None)
     if not isinstance(network, torch.nn.Module) or tokenizer is None:
         return Victim.from_script(script, head)
     if isinstance(network, transformers.PreTrainedModel):

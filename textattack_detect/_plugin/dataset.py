@@ -65,10 +65,11 @@ def load(arguments: Any) -> tuple[Any, str, str | None]:
 
 def require_classifier(shortcut: str | None) -> None:
     if shortcut in TEXTATTACK_DATASET_BY_MODEL and str(shortcut).startswith("t5"):
-        raise DetectError(
-            f"{shortcut!r} is a sequence-to-sequence model; only classifiers of texts are "
-            "supported."
-        )
+        raise _no_classifier(shortcut, "sequence-to-sequence")
+
+
+def _no_classifier(shortcut: str | None, kind: str) -> DetectError:
+    return DetectError(f"{shortcut!r} is a {kind} model; only classifiers of texts are supported.")
 
 
 def _hub_settings(arguments: Any) -> dict[str, Any]:
@@ -91,9 +92,7 @@ def _hub_settings(arguments: Any) -> dict[str, Any]:
             f"{problem}. Name the data with --dataset-from-huggingface or --dataset-from-file."
         )
     if settings.get("output_scale_factor"):
-        raise DetectError(
-            f"{shortcut!r} is a regression model; only classifiers of texts are supported."
-        )
+        raise _no_classifier(shortcut, "regression")
     return settings | {"split": arguments.dataset_split or settings.get("split", "train")}
 
 
@@ -105,13 +104,9 @@ def _identity(settings: dict[str, Any]) -> tuple[str, str | None]:
 
 def _from_script(script: str) -> Any:
     """Load the variable `dataset` of `FILE.py`, or another one from `FILE.py^NAME`."""
-    file, _, name = script.partition("^")
-    name = name or "dataset"
-    if not expanded(file).is_file():
+    if not expanded(file := script.partition("^")[0]).is_file():
         raise DetectError(f"no such file: {file}.")
-    module = scripts.module_of(expanded(file))
-    if not hasattr(module, name):
-        raise DetectError(f"{file} defines no `{name}`. Name another as {file}^NAME.")
+    module, name = scripts.variable_of(script, "dataset")
     found = getattr(module, name)
     if isinstance(found, Dataset):
         return found
@@ -186,9 +181,8 @@ class AttackData:
 
     def __init__(self, arguments: Any, options: Options) -> None:
         self._arguments = arguments
-        self._label_map = (
-            None if options.label_map is None else labelling.parse_label_map(options.label_map)
-        )
+        given = options.label_map
+        self._label_map = None if given is None else labelling.parse_label_map(given)
         path = arguments.dataset_from_file
         self.is_file = bool(path and is_data_file(path))
         self.rows: Sequence[int]

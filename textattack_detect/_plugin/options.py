@@ -23,6 +23,14 @@ def _option(metavar: str, text: str, default: Any = None, **argparse_options: An
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def _number(metavar: str, text: str, default: float) -> Any:
+    return _option(metavar, f"{text} Default: {default}.", default, type=type(default))
+
+
+def _repeatable(metavar: str, text: str) -> Any:
+    return _option(metavar, f"{text} Repeatable.", (), action="append")
+
+
 def _switch(text: str) -> Any:
     return dataclasses.field(default=False, metadata={"action": "store_true", "help": text})
 
@@ -36,23 +44,15 @@ class Options:
         "Detectors that score each result: a comma list of names and FILE.py:Class, or all. "
         "See `textattack-detect list`.",
     )
-    detector_setting: Sequence[str] = _option(
-        "DETECTOR.NAME=VALUE",
-        "A detector's setting, such as lid.k=20. Repeatable.",
-        (),
-        action="append",
+    detector_setting: Sequence[str] = _repeatable(
+        "DETECTOR.NAME=VALUE", "A detector's setting, such as lid.k=20."
     )
     detector_reference: str | None = _option(
         "FILE",
         "Clean text to fit on. Default: a hub data set's training split, or a file's rows that "
         "are not attacked.",
     )
-    detector_reference_size: int = _option(
-        "N",
-        f"The most texts to fit on. Default: {DEFAULT_REFERENCE_SIZE}.",
-        DEFAULT_REFERENCE_SIZE,
-        type=int,
-    )
+    detector_reference_size: int = _number("N", "The most texts to fit on.", DEFAULT_REFERENCE_SIZE)
     detector_calibration: str | None = _option(
         "FILE",
         "Clean text that sets the threshold; not the victim's training text. Default: rows of "
@@ -61,15 +61,10 @@ class Options:
     detector_attacks: Sequence[str] = _option(
         "LOG", "Attack logs to train and tune the detectors on.", (), action="extend", nargs="+"
     )
-    detector_fpr: float = _option(
-        "RATE",
-        f"The share of clean text that may be flagged. Default: {DEFAULT_FPR}.",
-        DEFAULT_FPR,
-        type=float,
+    detector_fpr: float = _number(
+        "RATE", "The share of clean text that may be flagged.", DEFAULT_FPR
     )
-    detector_seed: int = _option(
-        "N", "Fixes the detectors' splits and training. Default: 0.", 0, type=int
-    )
+    detector_seed: int = _number("N", "Fixes the detectors' splits and training.", 0)
     detector_report: str | None = _option(
         "FILE.html", "Write a self-contained page on how detectable the attack was."
     )
@@ -109,9 +104,7 @@ class Options:
         f"Run {', '.join(STANDARD_RECIPES)} or one of our recipes on stand-ins for whatever is not "
         "on the model hub. The output names each."
     )
-    recipe_setting: Sequence[str] = _option(
-        "NAME=VALUE", f"A setting of {', '.join(RECIPES)}. Repeatable.", (), action="append"
-    )
+    recipe_setting: Sequence[str] = _repeatable("NAME=VALUE", f"A setting of {', '.join(RECIPES)}.")
     synonyms: str | None = _option(
         "SOURCE",
         "For alzantot-txl: counter-fitted (default), hub, wordnet, a JSON neighbour list or a "

@@ -21,7 +21,6 @@ _COLUMNS = {"clean": "Clean", "attacked": "Attacked", "attacked_guarded": "Guard
 
 
 def page(audit: Mapping[str, Any]) -> str:
-
     def class_name(number: int) -> str:
         return str(audit["classes"][number]) if audit["classes"] else f"class {number}"
 

@@ -109,7 +109,6 @@ def _figures(result: LogResult, name: str) -> Figures:
 
 
 def detector_tables(result: LogResult) -> list[Table]:
-
     def row(name: str, keys: Iterable[str]) -> list[Entry]:
         title = Entry(name, "baseline" if name == BASELINE else "")
         return [title, *(figure_entry(result, name, key) for key in keys)]

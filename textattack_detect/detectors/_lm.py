@@ -63,7 +63,6 @@ class LM(Detector):
         return load_language_model(self.model, "--detector-setting lm.model=NAME")
 
     def _losses(self, batch: Batch) -> list[list[TokenLosses]]:
-
         def compute() -> list[list[TokenLosses]]:
             parts = [fields(text) for text in batch.texts]
             losses = iter(self._language_model.token_losses(list(itertools.chain(*parts))))
