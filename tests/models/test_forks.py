@@ -10,7 +10,7 @@ SERVER = """
 import multiprocessing, sys, threading, time
 import torch, tqdm
 from textattack_detect import Monitor
-from textattack_detect._models import tokens
+from textattack_detect._models import encoder
 
 def hold(lock):
     with lock:
@@ -24,7 +24,7 @@ def work():
 torch.set_num_threads(2)
 monitor, texts = Monitor.load(sys.argv[1]), [f"A good film, {n} times dull." for n in range(200)]
 expected, codes = monitor.score(texts), []
-for lock in (threading.Lock(), tokens._LOCK, tqdm.tqdm.get_lock()):
+for lock in (threading.Lock(), encoder._TOKENIZER_LOCK, tqdm.tqdm.get_lock()):
     held = threading.Event()
     threading.Thread(target=hold, args=(lock,)).start()
     held.wait()
