@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import sklearn
 import torch
 import transformers
 from scipy.spatial.distance import cdist
@@ -18,6 +19,11 @@ from textattack_detect import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect.detectors import FGWS, LID, LM, MDRE, MLE, RDE, GradMask, Softmax, _geometry
 from textattack_detect.detectors._mahalanobis import robust_gaussian
+
+corrected_estimate = pytest.mark.skipif(
+    tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 8),
+    reason="earlier versions of MinCovDet, which these tests compare with, are biased",
+)
 
 
 def plain(folder, texts):
@@ -84,6 +90,7 @@ def test_mle(size, estimator):
     assert ("shrinkage" in detector.state["note"]) == (estimator is LedoitWolf)
 
 
+@corrected_estimate
 def test_rde():
     """With outliers, which the plain covariance would be drawn to."""
     reference, queries = gaussian_victim(1200, 8), gaussian_victim(1300, 8)
@@ -103,6 +110,7 @@ def test_rde():
     assert np.median(errors(EmpiricalCovariance)) > 0.1
 
 
+@corrected_estimate
 @pytest.mark.parametrize("width", [1, 3, 20])
 @pytest.mark.parametrize("outliers", [0, 250])
 def test_the_robust_gaussian_is_scikit_learn_s(width, outliers):
