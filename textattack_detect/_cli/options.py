@@ -247,7 +247,7 @@ def _add_benchmark(commands: Commands) -> None:
 
 def _add_leaderboard(commands: Commands) -> None:
     about = "Show a benchmark's results as a page and as tables."
-    command = Command(commands, "leaderboard", about, "results")
+    command = Command(commands, "leaderboard", about, "leaderboard")
     command.add("results", "RESULTS", "the folder that `benchmark` wrote")
     command.add("--out", "DIR", "for the page and the tables (default: leaderboard)")
     command.add_repeatable("--task", "NAMES", "show only these tasks")
@@ -262,7 +262,7 @@ def _add_leaderboard(commands: Commands) -> None:
 
 def _add_attacks(commands: Commands) -> None:
     about = "Count a suite's stored attacks, or export a cell as a log."
-    command = Command(commands, "attacks", about, "results")
+    command = Command(commands, "attacks", about, "attacks")
     command.parser.add_argument("action", type=str.lower, choices=["list", "export"])
     about = "for list, a suite's results; for export, their TASK/seed-0/attacks/CELL.jsonl"
     command.add("path", "PATH", about)

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
-import scipy.stats
+import scipy  # It loads `stats` only on first use, which spares the leaderboard that time.
 from numpy.typing import ArrayLike
 
 from textattack_detect._evaluation.scored_texts import Floats

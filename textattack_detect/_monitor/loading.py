@@ -201,15 +201,13 @@ def _class_of(entry: DetectorEntry, given: _Classes, folder: Path) -> type[Detec
 
 def _own_class(entry: DetectorEntry, folder: Path) -> type[Detector]:
     remedy = "Name it: --detector FILE.py:Class, or Monitor.load(folder, detectors=[Class])."
-    if entry.script is None:
+    if (script := entry.script) is None:
         if entry.name not in registry.names():
             raise DetectError(f"the monitor has the unknown detector {entry.name!r}. {remedy}")
         return registry.detector_class(entry.name)
-    if not scripts.may_run(Path(entry.script.rpartition(":")[0]), entry.script_digest, folder):
-        raise DetectError(
-            f"the monitor needs {entry.script}, which has changed or is gone. {remedy}"
-        )
-    return registry.detector_class(entry.script)
+    if not scripts.may_run(Path(script.rpartition(":")[0]), entry.script_digest, folder):
+        raise DetectError(f"the monitor needs {script}, which has changed or is gone. {remedy}")
+    return registry.detector_class(script)
 
 
 def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:

@@ -44,10 +44,8 @@ class AllowList:
 
     def without(self, others: "AllowList") -> "AllowList":
         gone = set(map(key_of, others.entries))
-        if missing := gone - set(map(key_of, self.entries)):
-            raise DetectError(
-                f"{brief(min(missing))} is not on the allow-list. Nothing is removed."
-            )
+        if missing := min(gone - set(map(key_of, self.entries)), default=None):
+            raise DetectError(f"{brief(missing)} is not on the allow-list. Nothing is removed.")
         return self.of(entry for entry in self.entries if key_of(entry) not in gone)
 
     def __contains__(self, written: object) -> bool:
