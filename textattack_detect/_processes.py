@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
@@ -84,6 +84,20 @@ def cores_for(bytes_each: int) -> int:
 
 
 @contextlib.contextmanager
+def restoring_variables(names: Iterable[str]) -> Iterator[None]:
+    """Put these environment variables back as they were, once the block ends."""
+    before = {name: os.environ.get(name) for name in names}
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextlib.contextmanager
 def pool(
     count: int, flag: str, method: str = "spawn", prepare: Callable[[], None] | None = None
 ) -> Iterator[futures.Executor]:
@@ -92,28 +106,23 @@ def pool(
     An error message names `flag` as the option that sets the count. Each worker calls `prepare`
     first. With the method "fork", that function is not pickled.
     """
-    before = {name: os.environ.get(name) for name in ENVIRONMENT}
-    os.environ.update(ENVIRONMENT)
-    context = multiprocessing.get_context(method)
-    executor = futures.ProcessPoolExecutor(count, context, _start, (prepare,))
-    try:
-        yield executor
-    except BrokenProcessPool:
-        raise DetectError(
-            "a worker was killed, perhaps for want of memory. The same command continues from "
-            f"here; fewer {flag} need less memory."
-        ) from None
-    finally:
-        for process in list(executor._processes.values()):
-            process.kill()
-        # A worker that died within a message would keep the pool's reader waiting for the rest.
-        executor._result_queue._writer.close()  # type: ignore[attr-defined]
-        executor.shutdown(cancel_futures=True)
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+    with restoring_variables(ENVIRONMENT):
+        os.environ.update(ENVIRONMENT)
+        context = multiprocessing.get_context(method)
+        executor = futures.ProcessPoolExecutor(count, context, _start, (prepare,))
+        try:
+            yield executor
+        except BrokenProcessPool:
+            raise DetectError(
+                "a worker was killed, perhaps for want of memory. The same command continues "
+                f"from here; fewer {flag} need less memory."
+            ) from None
+        finally:
+            for process in list(executor._processes.values()):
+                process.kill()
+            # A worker that died within a message would leave the pool's reader waiting for ever.
+            executor._result_queue._writer.close()  # type: ignore[attr-defined]
+            executor.shutdown(cancel_futures=True)
 
 
 def _start(prepare: Callable[[], None] | None) -> None:

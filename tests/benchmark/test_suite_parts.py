@@ -145,14 +145,13 @@ def test_a_transfer_model_s_classes_are_matched_by_name(models):
         scoring.class_order(model, (None, 2))
 
 
+def tiny_tuning(folder, **settings):
+    parts = tiny_classifiers.classifier(folder, initializer_range=0.05)
+    return Tuning(base=tiny_classifiers.save(folder, *parts), learning_rate=5e-3, **settings)
+
+
 def test_a_tuned_model_learns_its_task_and_keeps_its_window(reviews, tmp_path):
-    parts = tiny_classifiers.classifier(tmp_path / "base", initializer_range=0.05)
-    tuning = Tuning(
-        base=tiny_classifiers.save(tmp_path / "base", *parts),
-        epochs=4,
-        learning_rate=5e-3,
-        max_tokens=9,
-    )
+    tuning = tiny_tuning(tmp_path / "base", epochs=4, max_tokens=9)
     rows = [
         LabelledText(f"{['bad', 'good'][n % 2]} {text}", n % 2) for n, text in enumerate(reviews)
     ]
@@ -166,13 +165,7 @@ def test_a_tuned_model_learns_its_task_and_keeps_its_window(reviews, tmp_path):
 
 def test_tuning_keeps_the_epoch_of_least_validation_loss(reviews, tmp_path):
     """The held-out rows come first and have the opposite rule, so learning only hurts them."""
-    parts = tiny_classifiers.classifier(tmp_path / "base", initializer_range=0.05)
-    tuning = Tuning(
-        base=tiny_classifiers.save(tmp_path / "base", *parts),
-        epochs=12,
-        learning_rate=5e-3,
-        max_tokens=5,
-    )
+    tuning = tiny_tuning(tmp_path / "base", epochs=12, max_tokens=5)
     rows = [LabelledText(["bad", "good"][n % 2], (n + (n < 3)) % 2) for n in range(64)]
     TuningJob(tmp_path / "tuned", tuning, rows, None, 2)()
     assert Victim.of(tmp_path / "tuned").probabilities(["good"]).max() < 0.65

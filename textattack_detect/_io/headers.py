@@ -75,7 +75,7 @@ def is_number(cell: str) -> bool:
 def known_names(line: str, known: Collection[str]) -> tuple[int, str]:
     """Return the most `known` names that the line holds under any separator, and that separator."""
     rows = {separator: _cells(line[:_NAMES_WITHIN], separator) for separator in _SEPARATORS}
-    counts = {s: (len({*map(key, row)} & {*known}), len(row)) for s, row in rows.items()}
+    counts = {s: (_count_known(row, known), len(row)) for s, row in rows.items()}
     separator = max(counts, key=counts.__getitem__)
     return counts[separator][0], separator
 
@@ -132,7 +132,7 @@ def _as_header(line: Line, expected: Expected, separator: str = "") -> Layout | 
     number, text = line
     separator = separator or known_names(text, expected.known)[1]
     cells = _cells(text, separator)
-    count = len({*map(key, cells)} & {*expected.known})
+    count = _count_known(cells, expected.known)
     if sum(map(bool, cells)) == 1:
         is_header = any(key(cell) in expected.alone for cell in cells)
     else:
@@ -141,6 +141,10 @@ def _as_header(line: Line, expected: Expected, separator: str = "") -> Layout | 
         is_like = is_like and any(last_word(cell) in expected.endings for cell in cells)
         is_header = count > 1 or (not is_note and (count == 1 or is_like))
     return Layout(number, separator if cells[1:] else ONE_COLUMN, len(cells)) if is_header else None
+
+
+def _count_known(cells: Sequence[str], known: Collection[str]) -> int:
+    return len({*map(key, cells)} & {*known})
 
 
 def _holds_given(line: str, expected: Expected) -> bool:
@@ -170,7 +174,7 @@ def _header_below(lines: Sequence[Line], expected: Expected) -> Layout | None:
         number, text = lines[at]
         separator = own if above[1:] and not is_spaced else _separator(lines[at:], expected)
         cells = _cells(text, separator)
-        filled, count = sum(map(bool, cells)), len({*map(key, cells)} & {*expected.known})
+        filled, count = sum(map(bool, cells)), _count_known(cells, expected.known)
         is_apart = number > lines[at - 1][0] + 1
         is_unlike = f"{own} " not in text if is_spaced else filled > sum(map(bool, above))
         if count > 1:

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from textattack_detect._processes import restoring_variables
+
 _OVERWRITTEN = ("HF_HOME", "XDG_CACHE_HOME", "PYTORCH_TRANSFORMERS_CACHE", "TFHUB_CACHE_DIR")
 _HUB = "huggingface_hub.constants"
 _TRANSFORMERS = "transformers.utils.hub"
@@ -46,15 +48,8 @@ def kept() -> Iterator[None]:
     settle()
     for module in _READERS:
         importlib.import_module(module)
-    before = {name: os.environ.get(name) for name in _OVERWRITTEN}
-    try:
+    with restoring_variables(_OVERWRITTEN):
         yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
 
 
 def _in_the_host_s_folder(host: Path) -> dict[str, str]:

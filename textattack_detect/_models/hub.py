@@ -246,7 +246,7 @@ def commit_of(name: str, revision: str) -> str | None:
     """Return the commit that `revision` stood for when the model was last loaded."""
     if Path(name).is_dir():
         return None
-    found = (cached(name, file, revision) for file in ("config.json", "tokenizer_config.json"))
+    found = (cached(name, file, revision) for file in ("config.json", _TOKENIZER_SETTINGS))
     return next((path.parent.name for path in found if path), None)
 
 

@@ -23,7 +23,7 @@ from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
 from textattack_detect._models.families import Rule, reading_of
 from textattack_detect._models.frozen import FrozenTextEncoder
-from textattack_detect._text import Text, fields
+from textattack_detect._text import Text, length_of
 
 # A pipeline's own call is slow, so it is checked on this many first texts, and as many long ones.
 _CHECKED_TEXTS = 24
@@ -174,9 +174,7 @@ class Victim:
 
     def without_companions(self) -> "Victim":
         """Return a copy with no helper models loaded, so that a monitor loads its own commits."""
-        twin = copy.copy(self)
-        vars(twin).update(_companions={})
-        return twin
+        return self._twin()
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
         """Return each class's probability, in double precision so that sure ones do not tie."""
@@ -224,7 +222,7 @@ class Victim:
 
     def _pipeline_agreement(self, texts: Sequence[Text]) -> list[bool]:
         assert self.encoder is not None
-        longest = sorted(texts, key=lambda text: -sum(map(len, fields(text))))
+        longest = sorted(texts, key=length_of, reverse=True)
         sample = list(dict.fromkeys([*texts[:_CHECKED_TEXTS], *longest[:_CHECKED_TEXTS]]))
         tokens, agreeing = self.encoder.tokens(sample)["input_ids"], []
         for text, ids, logits in zip(sample, tokens, self.outputs(sample), strict=True):

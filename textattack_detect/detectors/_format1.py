@@ -17,7 +17,6 @@ from rapidfuzz.distance import OSA
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import Resource
 from textattack_detect._text import Text, fields
-from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import (
     MAX_WORD_LETTERS,
     Word,
@@ -27,11 +26,12 @@ from textattack_detect._text.words import (
     replace,
     stop_words,
 )
-from textattack_detect.detectors._base import Detector, SuspectWord
+from textattack_detect.detectors._base import SuspectWord
 from textattack_detect.detectors._combined import heads
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._combined.signals import Findings, saliencies, weighted_share
 from textattack_detect.detectors._geometry import Floats, log_of, margins
+from textattack_detect.detectors._readings import WordCountingDetector
 
 # These are in nats. Typos seldom touch a word's ends, and attacks seldom touch function words.
 _END_PENALTY = 3.0
@@ -119,7 +119,7 @@ def _visible(text: str) -> str:
 
 
 @dataclass
-class FirstCombined(Detector):
+class FirstCombined(WordCountingDetector):
     name = "combined"
     repairs = True
     explanation_rank = 3
@@ -168,10 +168,6 @@ class FirstCombined(Detector):
         ]
         suspects = list(map(_suspects, texts, corrections, words, tagged.swapped))
         return Findings(np.stack(columns, axis=1), suspects)
-
-    @functools.cached_property
-    def _scripts(self) -> frozenset[str]:
-        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _reader(self) -> Reader:

@@ -25,11 +25,16 @@ _TOKEN_END = regex.compile(r"(?r)\S+\Z")
 _MARKS = "\"'.,;:!?"
 
 
-class SpellingDetector(Detector):
-    """A published method with the speller before it, unless its setting `speller` is None.
+class WordCountingDetector(Detector):
+    """A detector that keeps the reference's words in `state["counts"]`."""
 
-    `state["counts"]` must hold the reference's words.
-    """
+    @functools.cached_property
+    def _scripts(self) -> frozenset[str]:
+        return scripts_of(self.state["counts"])
+
+
+class SpellingDetector(WordCountingDetector):
+    """A published method with the speller before it, unless its setting `speller` is None."""
 
     speller: str | None
 
@@ -49,10 +54,6 @@ class SpellingDetector(Detector):
             kept = [places[w] for w in outside(places, own) if w.text not in batch.allow_list]
             found.append([*(SuspectWord.of(w, weight, meant) for w, meant in own.items()), *kept])
         return found
-
-    @functools.cached_property
-    def _scripts(self) -> frozenset[str]:
-        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _context(self) -> Context | None:

@@ -15,9 +15,8 @@ from textattack_detect._language.corruption import Corrupter
 from textattack_detect._language.spelling import Context, Speller
 from textattack_detect._models.batch import Batch
 from textattack_detect._settings import About, Resource
-from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import replace
-from textattack_detect.detectors._base import Detector, SuspectWord
+from textattack_detect.detectors._base import SuspectWord
 from textattack_detect.detectors._combined import heads, parts, signals
 from textattack_detect.detectors._combined.reader import Reader, plain_passages
 from textattack_detect.detectors._geometry import Floats, log_of, margins
@@ -25,6 +24,7 @@ from textattack_detect.detectors._readings import (
     ABOUT_SPELLER,
     SPELLER,
     Readings,
+    WordCountingDetector,
     readings,
     swamped,
 )
@@ -37,7 +37,7 @@ _OPINION_WEIGHT = 4
 
 
 @dataclass
-class Combined(Detector):
+class Combined(WordCountingDetector):
     """Reads through disguises, finds swapped words, and asks the victim and a second model again.
 
     Let y be the prediction, x' the text as the speller reads it, s_i a tagger's probability that
@@ -178,10 +178,6 @@ class Combined(Detector):
     @functools.cached_property
     def _reader(self) -> Reader:
         return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
-
-    @functools.cached_property
-    def _scripts(self) -> frozenset[str]:
-        return scripts_of(self.state["counts"])
 
     @functools.cached_property
     def _context(self) -> Context:
