@@ -45,6 +45,7 @@ from textattack_detect.recipes._runner import attack_row, seed_for
 
 HERE = Path(__file__).parent
 PAIR_VICTIM = "cross-encoder/nli-MiniLM2-L6-H768"
+SMALL_WRITER = "HuggingFaceTB/SmolLM2-360M-Instruct"
 _REVIEWS = read_examples(str(resources.files("textattack_detect") / "_resources" / "reviews.tsv"))
 TEXTS = list(map(str, _REVIEWS.texts))
 LABELS = list(_REVIEWS.labels or ())
@@ -146,10 +147,12 @@ def real_outputs() -> Iterator[Output]:
         ("The film is slow, but the actors are good enough.", 1),
         ("It is an odd little movie with a few thrilling moments.", 1),
     ]
-    # The translators of `sea` run in int8, whose rounding differs from processor to processor.
+    # The models of `sea` and `rewrite` run in int8, whose rounding differs between processors.
     ctranslate2.Translator = functools.partial(ctranslate2.Translator, compute_type="float32")
+    ctranslate2.Generator = functools.partial(ctranslate2.Generator, compute_type="float32")
     for recipe in (*RECIPES, *STANDARD_RECIPES):
-        attack = recipes.build(recipe, DEMO_VICTIM, hub_only=True)
+        settings = {"writer": SMALL_WRITER} if recipe == "rewrite" else {}
+        attack = recipes.build(recipe, DEMO_VICTIM, hub_only=True, **settings)
         attack.goal_function.query_budget = 300
         yield attacks(recipe, attack, rows)
 
@@ -169,15 +172,19 @@ def replays(data: Path, work: Path) -> Iterator[tuple[str, str | None]]:
 
 
 def _replay_problem(cell: RecipeCell) -> str | None:
-    is_sea = cell.attack.recipe == "sea"
+    is_rounded = cell.attack.recipe in ("sea", "rewrite")
 
     def summary(record: AttackRecord) -> tuple[Any, ...]:
-        # Another processor's translators may word the paraphrase otherwise.
-        return (record.outcome,) if is_sea else (record.outcome, record.perturbed, record.queries)
+        # Another processor's int8 may word the paraphrase otherwise.
+        return (
+            (record.outcome,) if is_rounded else (record.outcome, record.perturbed, record.queries)
+        )
 
-    if cell.sample().facts.get("earlier_method"):
+    # `retry` learns within a shard, so only a shard's first text can be replayed alone.
+    step = cell.setup.suite.shard_size if cell.attack.recipe == "retry" else 1
+    current = filter(cell.is_current, cell.shards.finished()[::step])
+    if not (successes := [record for record in current if record.outcome == "successful"]):
         return None
-    successes = [record for record in cell.shards.finished() if record.outcome == "successful"]
     stored = min(successes, key=lambda record: record.run["seconds"])
     attack, index = suite_attack(cell.spec, cell.setup.victim()), stored.index or 0
     found = attack_row(attack, cell.pool[index], cell.setup.seed)

@@ -7,6 +7,7 @@ from ._io.lines import DataFile as DataFile
 from ._io.logs import read_log as read_log
 from ._io.records import AttackRecord as AttackRecord
 from ._models.batch import Batch as Batch
+from ._models.queries import max_queries as max_queries
 from ._monitor.detection import Detection as Detection
 from ._monitor.detection import ResultDetections as ResultDetections
 from ._monitor.drift import DriftWatch as DriftWatch

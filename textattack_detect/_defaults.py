@@ -34,17 +34,31 @@ FIGURES = {
 
 AUDIT_MINUTES = 15.0
 AUDIT_FAMILIES = {
+    "retries": "retry",
     "padding": "padding",
     "disguises": "disguise",
     "typos": "pruthi-greedy",
     "synonyms": "alzantot-txl",
+    "characters": "charmer",
     "paraphrases": "sea",
+    "rewrites": "rewrite",
 }
 """The recipe of each family. The quickest come first, and leave their spare time to the others."""
+USUAL_FAMILIES = tuple(name for name in AUDIT_FAMILIES if name != "rewrites")
+"""A model that rewrites is too slow on a CPU for the default minutes."""
 
 SERVED_CHARACTERS = 20_000
 SERVED_SECONDS = 300.0
 TOKEN_VARIABLE = "TEXTATTACK_DETECT_TOKEN"
+
+KEY_VARIABLE = "TEXTATTACK_DETECT_KEY"
+"""It holds the key of a victim's endpoint, unless the endpoint's description names another."""
+ENDPOINT_QUERIES = 50_000
+MAX_QUERIES_OPTION = (
+    "N",
+    "The most texts that the whole run may send to the model, retries included. Default: "
+    f"{ENDPOINT_QUERIES:,} for an endpoint, and otherwise no limit.",
+)
 
 RECIPES = {
     "pruthi-greedy": ("_pruthi", "PruthiGreedy"),
@@ -53,11 +67,28 @@ RECIPES = {
     "sea": ("_sea", "SEA"),
     "disguise": ("_disguise", "Disguise"),
     "padding": ("_padding", "Padding"),
+    "retry": ("_retry", "Retry"),
+    "charmer": ("_charmer", "Charmer"),
+    "rewrite": ("_rewrite", "Rewrite"),
 }
 """The module in `recipes` and the class of each of our recipes, by its command-line name."""
-RECIPE_METHODS = {"alzantot-txl": 2, "sea": 2}
+NEED_SCORES = ("pruthi-greedy", "alzantot-txl", "sea", "charmer")
+"""These recipes of ours refuse a victim that gives only labels."""
+RECIPE_METHODS = {
+    **dict.fromkeys(("pruthi-greedy", "pruthi-random", "disguise", "padding"), 2),
+    **dict.fromkeys(("alzantot-txl", "sea"), 3),
+}
 """The method version of each recipe that is past version 1. Raise it when the recipe finds other
 attacks than before with the same settings."""
+BEFORE_LINKS = {"pruthi-greedy": 1, "pruthi-random": 1, "alzantot-txl": 2, "sea": 2}
+"""These earlier methods find today's attacks on English text with no link, number or markup."""
+FEWEST_FILLER_WORDS = 3
+"""A shorter text of the data is not used as filler."""
+USUAL_QUERIES = {
+    **{"retry": 8, "rewrite": 8, "padding": 12, "disguise": 30, "sea": 50},
+    **{"pruthi-greedy": 100, "alzantot-txl": 100, "pruthi-random": 300, "charmer": 1200},
+}
+"""Roughly how often each recipe asks about a sentence, for a run's estimate of its cost."""
 DETECTOR_METHODS = {
     **dict.fromkeys(("softmax", "mle", "rde", "lid", "lm", "gradmask"), 1),
     **dict.fromkeys(("mdre", "fgws", "disp", "combined"), 2),
@@ -91,6 +122,10 @@ HEAD_OPTIONS = {
         "P",
         "The probability from which a label applies: 0.5, or by label, as toxic=0.7,threat=0.3.",
     ),
+    "classes": (
+        "NAMES",
+        "The classes of a model that gives only labels, or no names for its scores: a comma list.",
+    ),
 }
 
 DEFAULT_PROTOCOL = "yoo-2"
@@ -104,3 +139,12 @@ READING_OPTIONS = {
     "encoding": ("NAME", "of the text files, such as cp1252 or utf-16 (default: utf-8)"),
     "sheet": ("NAME", "of an .xlsx file in which several hold a table"),
 }
+
+
+def is_url(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
+
+
+def is_described(name: str) -> bool:
+    """Tell whether a model's name is a URL, or a TOML file that describes the model."""
+    return is_url(name) or name.lower().endswith(".toml")

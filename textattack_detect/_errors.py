@@ -22,6 +22,10 @@ class DetectError(ValueError):
     """Bad input or a missing resource. The message is one line that names the cause."""
 
 
+class Halt(DetectError):
+    """The model cannot be asked any more. No text is at fault, so nothing tries the next one."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> DetectError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     names = sorted(known)
@@ -56,9 +60,9 @@ def place_of(error: BaseException) -> str:
     return f"{type(error).__name__} at {last.filename}, line {last.lineno}"
 
 
-def brief(value: object) -> str:
+def brief(value: object, limit: int = _VALUE_CHARACTERS) -> str:
     """A user's value, short enough to quote."""
-    return _shortened(repr(value), _VALUE_CHARACTERS)
+    return _shortened(repr(value), limit)
 
 
 def _shortened(text: str, limit: int) -> str:
@@ -77,6 +81,8 @@ def within(name: str) -> Iterator[None]:
     try:
         yield
     except DetectError as error:
+        if isinstance(error, Halt):
+            raise
         raise DetectError(f"{name}: {error}") from error
 
 

@@ -21,6 +21,7 @@ from textattack_detect._io.logs import read_log
 from textattack_detect._io.outputs import require_writable, write_new
 from textattack_detect._io.records import AttackRecord, Log, record_of
 from textattack_detect._io.storage import expanded
+from textattack_detect._models.queries import max_queries
 from textattack_detect._monitor.fitting import check_seed, require_width
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
@@ -125,6 +126,7 @@ class Evaluation:
         ]
 
 
+@max_queries()
 def evaluate(
     monitor: Monitor | str | os.PathLike[str],
     logs: Any,

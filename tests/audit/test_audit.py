@@ -1,22 +1,29 @@
 """`audit`, on a scikit-learn filter and with the attacks that need no download."""
 
 import contextlib
+import copy
+import dataclasses
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pandas
 import pytest
+from mock_endpoint import hugging_face, serving, troubled
 from tiny_classifiers import LABELS, TEXTS, settings_for
 
 from textattack_detect import Monitor, evaluate, read_log
-from textattack_detect._audit import budget, data, run
+from textattack_detect._audit import advice, budget, data, measuring
 from textattack_detect._cli import main
 from textattack_detect._errors import DetectError
 from textattack_detect._io.datasets import Examples
+from textattack_detect._io.records import to_line
 from textattack_detect._models.victim import Victim
+from textattack_detect._reports.audit import headline
+from textattack_detect.detectors import Combined, Softmax
 
 FILTER = """
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -41,7 +48,7 @@ def write_files(folder):
 @pytest.fixture
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "_TEXTS_PER_FAMILY", 20)
+    monkeypatch.setattr(data, "_MOST_TEST", 90)
     return write_files(tmp_path)
 
 
@@ -55,7 +62,7 @@ def audited(models, tmp_path_factory):
     write_files(folder := tmp_path_factory.mktemp("audited"))
     options = [f"--detector-setting={k}={v}" for k, v in settings_for(models, "combined").items()]
     with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "_TEXTS_PER_FAMILY", 40)
+        patch.setattr(data, "_MOST_TEST", 90)
         return folder / "audit", audit("--attack=padding,disguises,typos", *options)
 
 
@@ -76,8 +83,11 @@ def test_its_figures_are_those_of_its_guard_on_its_logs(audited):
         assert again["left_out"]["seen"] == 0
         assert again["accuracy"] == {"texts": own["texts"], **own["accuracy"]}
         assert again["detectors"]["combined"]["caught"]["value"] == own["caught"]["value"]
-        corrected = own["accuracy"]["corrected"]["value"]
-        assert own["got_through"] == round(own["successes"] * (1 - corrected))
+        sent = guard.score([record.perturbed for record in log])
+        delivered = [not (found.blocked or found.flagged) for found in sent]
+        assert own["with_guard"]["delivered"]["value"] == pytest.approx(sum(delivered) / len(log))
+        assert own["without_guard"]["blocked"]["value"] == own["accuracy"]["attacked"]["value"]
+        assert own["got_through"] == round(own["successes"] * (1 - own["caught"]["value"]))
     typos = found["attacks"]["typos"]["accuracy"]
     assert typos["attacked_guarded"]["low"] > typos["attacked"]["high"]
 
@@ -99,7 +109,7 @@ def test_a_guard_runs_no_script_that_has_changed(files):
 
 
 def test_a_stopped_audit_continues_and_ends_as_an_unbroken_one(files, monkeypatch):
-    whole, stock, calls = audit(*QUICK, out="whole"), run.attack_row, []
+    whole, stock, calls = audit(*QUICK, out="whole"), measuring.attack_row, []
 
     def stopping(*arguments):
         calls.append(arguments[1])
@@ -107,21 +117,21 @@ def test_a_stopped_audit_continues_and_ends_as_an_unbroken_one(files, monkeypatc
             raise KeyboardInterrupt
         return stock(*arguments)
 
-    monkeypatch.setattr(run, "attack_row", stopping)
-    monkeypatch.setattr(run, "_MOST_UNSAVED", 5)
+    monkeypatch.setattr(measuring, "attack_row", stopping)
+    monkeypatch.setattr(measuring, "_MOST_UNSAVED", 5)
     with pytest.raises(SystemExit, match="130"):
         audit(*QUICK)
     monkeypatch.setattr(Monitor, "fit", None)
     assert audit(*QUICK)["attacks"] == audit(*QUICK)["attacks"] == whole["attacks"]
-    assert calls[33:] == calls[10:20]
+    assert calls[33:36] == calls[30:33]
 
 
 def test_a_family_stops_when_its_time_is_up_and_more_minutes_continue_it(files, capsys):
     with pytest.raises(SystemExit, match="3"):
         audit(*QUICK, "--minutes=1e-9", "--fail-under=0")
     assert "no text was attacked with padding" in capsys.readouterr().err
-    assert "No attack finished" in Path("audit/index.html").read_text(encoding="utf-8")
-    assert [own["texts"] for own in audit(*QUICK)["attacks"].values()] == [20, 20]
+    assert "Too few texts were attacked" in Path("audit/index.html").read_text(encoding="utf-8")
+    assert [own["stopped_by"] for own in audit(*QUICK)["attacks"].values()] == ["texts"] * 2
 
 
 def test_padding_counts_only_where_a_class_is_protected(files):
@@ -166,8 +176,8 @@ def test_without_labels_the_model_s_answers_stand_in_and_every_class_is_attacked
     files[["message"]].to_csv("data.csv", index=False)
     found = audit(*QUICK)
     assert (found["labelled"], found["clean"]["accuracy"]["clean"]["value"]) == (False, 1)
-    assert [record.label for record in read_log("audit/logs/padding.jsonl")] == [0, 1] * 10
-    assert "are unchanged" in Path("audit/index.html").read_text(encoding="utf-8")
+    assert [record.label for record in read_log("audit/logs/padding.jsonl")][:20] == [0, 1] * 10
+    assert "Answered wrongly" in Path("audit/index.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -234,11 +244,12 @@ def test_a_black_box_of_pairs_can_have_its_class_protected():
 def test_longer_texts_and_less_time_give_the_guard_fewer_texts():
     victim = Victim.of(lambda texts: [[0.5, 0.5]] * len(texts))
     usual, long, brief = (
-        budget.affordable(victim, ["word " * words] * 9000, seconds, 0.05)
+        budget.affordable(victim, [Combined()], ["word " * words] * 9000, seconds, 0, 0.05)
         for words, seconds in ((10, 900), (300, 900), (10, 60))
     )
     assert (usual.calibration, usual.is_cut) == (1000, False)
     assert (long.calibration, long.is_cut, brief.is_cut) == (100, True, True)
+    assert not budget.affordable(victim, [Softmax()], ["word"] * 9000, 60, 0, 0.05).is_cut
 
 
 @pytest.mark.parametrize(
@@ -285,8 +296,10 @@ def test_a_missing_model_stops_it_before_the_fit(files, monkeypatch):
 def test_the_page_in_a_browser(files, show, browser, width):
     found = audit(*QUICK)
     find = show(Path("audit/index.html").read_text(encoding="utf-8"), width)
-    worst = min(own["accuracy"]["attacked_guarded"]["value"] for own in found["attacks"].values())
-    assert find("h1")[0].text.endswith(f"With the guard, {worst:.0%} are.")
+    worst = max(own["with_guard"]["delivered"]["value"] for own in found["attacks"].values())
+    assert abs(int(find("h1")[0].text.split()[-2]) - 100 * worst) < 1
+    for outcome in find(".outcome"):
+        assert sum(int(own.text) for own in outcome.find_elements("css selector", "b")) == 100
     assert [row.text.split()[0] for row in find("tbody th")] == ["Padding", "Disguises"]
     for summary in find("details:not([open]) summary"):
         summary.click()
@@ -391,3 +404,107 @@ def model(texts):
     with pytest.raises(SystemExit, match="no better than chance on the labels"):
         audit(*QUICK, "--label-map=ham:0,spam:1")
     assert not Path("audit").exists()
+
+
+def test_time_that_is_left_goes_to_more_texts(files, monkeypatch):
+    monkeypatch.setattr(measuring, "_FIRST_TEXTS", 5)
+    monkeypatch.setattr(budget, "_MOST_CLEAN", 10)
+    found = audit(*QUICK)
+    assert found["clean"]["texts"] == 90
+    assert {own["stopped_by"] for own in found["attacks"].values()} == {"texts"}
+    assert "--minutes" not in str(found["next_steps"])
+
+
+def test_honest_texts_do_not_include_what_the_model_misses(files):
+    files.loc[::9, "kind"] = "spam"
+    files.to_csv("data.csv", index=False)
+    clean = audit(*QUICK)["clean"]
+    log = read_log("audit/logs/clean.jsonl")
+    honest = [record.detections["original"] for record in log if record.label == 0]
+    allowed = [own["flagged"] for own in honest if not own["blocked"]]
+    assert any(r.label == 1 and not r.detections["original"]["blocked"] for r in log)
+    assert clean["with_guard"]["texts"] == len(honest)
+    assert clean["false_alarms"]["value"] == pytest.approx(sum(allowed) / len(allowed))
+
+
+def test_retries_are_aimed_at_the_guard_too_and_pad_with_the_data(files):
+    found = audit("--attack=retries,padding", "--detector=softmax")["attacks"]
+    aimed = read_log("audit/logs/retries-on-guard.jsonl")
+    won = [record for record in aimed if record.outcome == "successful"]
+    assert won
+    assert not any(record.detections["perturbed"]["flagged"] for record in won)
+    assert found["retries"]["got_through"] == len(won)
+    padded = [r for r in read_log("audit/logs/padding.jsonl") if r.outcome == "successful"]
+    honest = [text.removeprefix(MARKUP)[:20] for text in files.message[files.kind == "ham"]]
+    whole = [record for record in padded if not record.details["loose_words"]]
+    assert whole
+    assert all(any(text in record.perturbed for text in honest) for record in whole)
+
+
+def test_an_attack_with_too_few_texts_is_never_the_worst(files):
+    worst = audit(*QUICK)["weakest"]["attacked"]
+    log = Path(f"audit/logs/{worst}.jsonl")
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:12]))
+    found = audit(*QUICK, "--minutes=1e-9")
+    assert found["weakest"]["attacked"] not in (worst, None)
+    assert f"attacked with {worst}, which is too few to tell" in str(found["next_steps"])
+
+
+def test_a_few_texts_that_are_clearly_worse_keep_a_good_figure_out_of_the_headline(audited):
+    found = copy.deepcopy(audited[1])
+    assert re.search(r"With the guard, \d+ are", headline(found))
+    found["worse_on_few_texts"] = ["typos"]
+    assert "weakest against typos, where too few" in headline(found)
+    assert not re.search(r"With the guard, \d+ are", headline(found))
+
+
+def test_the_advice_follows_the_figures(audited):
+    found = copy.deepcopy(audited[1])
+    found["clean"]["false_alarms"] = {"value": 0.107, "low": 0.07, "high": 0.15}
+    said = str(advice.next_steps(found, Path()))
+    assert "Serve the guard" in said
+    assert "flags 10.7% of honest texts, which is clearly more than the 5.0%" in said
+    for own in found["attacks"].values():
+        own["with_guard"] = own["without_guard"]
+    said = str(advice.next_steps(found, Path()))
+    assert "Do not serve" in said
+    assert "The guard is not enough against padding" in said
+
+
+def test_a_log_of_an_earlier_method_is_kept_and_made_anew(files):
+    whole = audit(*QUICK)
+    log = Path("audit/logs/padding.jsonl")
+    earlier = "".join(to_line(dataclasses.replace(r, run={})) for r in read_log(log)[:3])
+    log.write_text(earlier)
+    assert audit(*QUICK)["attacks"] == whole["attacks"]
+    assert Path("audit/logs/padding.1.jsonl").read_text() == earlier
+
+
+def test_a_model_of_labels_is_audited_without_the_attacks_that_need_scores(files, models):
+    labels = "lambda texts: [['ham', 'spam'][n] for n in pipeline.predict(texts)]"
+    Path("filter.py").write_text(f"{FILTER}\npipeline = model\nmodel = {labels}")
+    found = audit(
+        *(f"--detector-setting={k}={v}" for k, v in settings_for(models, "combined").items())
+    )
+    assert list(found["attacks"]) == ["retries", "padding", "disguises"]
+    assert "need scores: typos, synonyms, characters, paraphrases." in found["notes"][0]
+    assert Monitor.load("audit/guard").classes == ["ham", "spam"]
+
+
+def test_a_troubled_endpoint_is_audited_within_its_cap(files, models, capsys, monkeypatch):
+    monkeypatch.setenv("TEXTATTACK_DETECT_KEY", "a-secret-key")
+    pipeline = Victim.from_script("filter.py").black_box.model
+    noisy = hugging_face(lambda text: pipeline.decision_function([text])[0], noise=0.05)
+    options = [f"--detector-setting={k}={v}" for k, v in settings_for(models, "combined").items()]
+    with serving(troubled(noisy, seconds=0.002, failing=0.05, per_second=100)) as server:
+        command = ["audit", server.url, "data.csv", "--attack=retries,typos", *options]
+        main([*command, "--max-queries=3000"])
+        found = json.loads(Path("audit/audit.json").read_text())
+        assert 2500 < len(server.texts()) == found["queries"] <= 3000
+        assert "will send up to 3,000 texts" in capsys.readouterr().err
+        assert found["attacks"]["typos"]["stopped_by"] == "queries"
+        assert Monitor.load("audit/guard").score(["A fine film."])[0].victim_error is None
+        main([*command, "--max-queries=1500"])
+    more = json.loads(Path("audit/audit.json").read_text())
+    assert more["attacks"]["typos"]["texts"] > found["attacks"]["typos"]["texts"]
+    assert not any(b"a-secret-key" in path.read_bytes() for path in Path("audit").rglob("*.*"))

@@ -213,3 +213,43 @@ def test_design_and_test_texts_are_apart(shared_data, tmp_path):
             for own in (test, design)
         )
         assert len(first & second) < (124 if name == "imdb" else 1), name
+
+
+LABELLING = """
+from sklearn.linear_model import LogisticRegression
+from tiny_classifiers import LABELS
+from tiny_pipelines import trained
+
+pipeline = trained(LogisticRegression(), LABELS)
+model = lambda texts: [("negative", "positive")[number] for number in pipeline.predict(texts)]
+"""
+OF_LABELS = f"""
+detectors = ["length.py:Length"]
+[tasks.reviews]
+victim = "labels.py"
+protect = "negative"
+reference = '{SAMPLE}'
+test = '{SAMPLE}'
+calibration_size = 100
+test_size = 120
+attacks.greedy = {{ recipe = "retry", settings = {{ disguises = false }}, successes = 25 }}
+"""
+
+
+def test_filler_from_the_data_is_stored_by_reference_and_comes_back_whole(tmp_path):
+    (tmp_path / "labels.py").write_text(LABELLING)
+    (tmp_path / "length.py").write_text(tiny_suites.OWN)
+    run(tmp_path, OF_LABELS)
+    stored, work = (tmp_path / CELL).read_text(), tmp_path / "work"
+    made = [r for path in sorted(work.glob("attacks/*/*.jsonl")) for r in read_log(path)]
+    assert {"hidden" in record.details for record in made} == {True, False}
+    assert sum(any(text in record.perturbed for text in TEXTS) for record in made) > 10
+    assert not any(text[:40] in stored for text in TEXTS)
+    won = [record.perturbed for record in made if record.outcome == "successful"]
+    exported = export(tmp_path, f"--data={SAMPLE}")
+    assert [r.perturbed for r in exported if r.outcome == "successful"] == won[:25]
+    shutil.rmtree(work)
+    assert run(tmp_path) == []
+    assert (tmp_path / CELL).read_text() == stored
+    main(["leaderboard", str(tmp_path / "out"), f"--out={tmp_path}/board"])
+    assert [path.stem for path in tmp_path.glob("out/*/*/*/detectors/*")] == ["length"]

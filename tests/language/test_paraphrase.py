@@ -13,7 +13,7 @@ import torch
 import transformers
 
 from textattack_detect._errors import DetectError
-from textattack_detect._language import sentences, translation
+from textattack_detect._language import engines, sentences
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import Paraphraser, RewordingFilter
 from textattack_detect._language.translation import (
@@ -96,7 +96,7 @@ def test_finds_the_sentences_that_share_a_translation(marian):
 @pytest.fixture
 def unrounded(monkeypatch):
     """Eight bits are too coarse for so small a model."""
-    monkeypatch.setattr(translation, "PRECISION", "float32")
+    monkeypatch.setattr(engines, "PRECISION", "float32")
 
 
 @pytest.mark.parametrize("text", ["The movie is good.", "The film is bad."])

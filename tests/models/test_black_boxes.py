@@ -51,7 +51,7 @@ def test_scikit_learn_s_multi_label_models_need_no_stating(kind):
     [
         (make_pipeline(TfidfVectorizer(), LinearSVC()), "fit it first"),
         (PIPELINE[-1], "fails on a list of texts"),
-        (PIPELINE.predict, "does not return class scores"),
+        (PIPELINE.predict, "softmax: it needs scores"),
         (lambda text: {text: 1.0}, "the same classes every time|fails on"),
     ],
 )
@@ -60,8 +60,10 @@ def test_a_model_that_gives_no_scores_is_refused(model, message):
         fit_on(model, TEXTS[:200], "softmax")
 
 
-@pytest.mark.parametrize("answer", [lambda text: len(text) % 3, lambda text: 1 + len(text) / 50])
-def test_a_class_number_or_a_regression_value_is_not_taken_for_a_logit(answer):
+@pytest.mark.parametrize(
+    "answer", [lambda text: float(len(text) % 3), lambda text: 1 + len(text) / 50]
+)
+def test_a_regression_value_is_not_taken_for_a_logit(answer):
     with pytest.raises(DetectError, match="one number for a text, and it is no probability"):
         fit_on(lambda texts: list(map(answer, texts)), TEXTS[:200], "softmax")
 

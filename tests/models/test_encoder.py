@@ -115,7 +115,7 @@ def test_models_that_do_not_classify_are_refused(tmp_path, models):
     model, tokenizer = classifier(tmp_path)
     with pytest.raises(DetectError, match="no trained BertForSequenceClassification weights"):
         Victim.of(save(tmp_path, model.base_model, tokenizer))
-    with pytest.raises(DetectError, match="does not return class scores"):
+    with pytest.raises(DetectError, match="do not show its classes"):
         Victim.of(lambda texts: texts).probabilities(["translate me"])
 
 

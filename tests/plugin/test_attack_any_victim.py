@@ -8,6 +8,7 @@ import tiny_marian
 from tiny_classifiers import classifier, save
 
 from textattack_detect import read_log
+from textattack_detect._io.records import UNEDITABLE
 
 ODD_TEXTS = [
     "10/10 !!! :-)",
@@ -60,9 +61,10 @@ def with_detectors(models, names):
 
 def check(count, names):
     records = read_log("out.jsonl")
-    assert [record.error for record in records] == [None] * count
+    assert len(records) == count
+    assert {record.error for record in records} <= {None, UNEDITABLE}
     assert any(record.outcome != "skipped" for record in records)
-    for record in records:
+    for record in (record for record in records if not record.error):
         assert record.detections["original"]["prediction"] == record.original_prediction
         assert list(record.detections["perturbed"]["scores"]) == names.split(",")
 

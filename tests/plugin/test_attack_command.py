@@ -235,7 +235,8 @@ def test_texts_that_break_the_host_s_loggers_are_logged(attack, victim):
     data = write_csv("odd.csv", ["text", "label"], zip(texts, labels, strict=True))
     out = attack("--log-to-csv=out.csv", "--log-to-jsonl=out.jsonl", data=data, count=5)
     assert [record.original for record in read_log("out.jsonl")] == texts
-    assert len(read_log("out.csv")) == 5
+    assert len(read_log("out.csv")) == 2
+    assert re.search(r"Texts that the recipe cannot edit: +\| 3 ", out)
     assert "\x1b" not in out
     assert r"\x1b]0;title\x07" in out
 

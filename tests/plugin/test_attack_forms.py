@@ -303,7 +303,9 @@ def test_a_folder_that_the_host_has_trained(run, bucket):
 
 def test_typed_texts_get_verdicts_from_the_shortcut_s_data(run):
     line = "--model lstm-mr --recipe pruthi-greedy --interactive"
-    printed, reference, calibration = run(line, typed=f"{TEXTS[500]}\n\n10/10\nq\nnot read\n")
+    printed, reference, calibration = run(
+        line, typed=f"{TEXTS[500]}\n\n{TEXTS[501]}\nq\nnot read\n"
+    )
     assert printed.count("[detect] original:") == 2
     assert set(reference) == set(texts_in("rotten_tomatoes", "train"))
     assert set(calibration) == set(texts_in("rotten_tomatoes", "test"))

@@ -84,11 +84,11 @@ def test_stop_words_are_shielded_in_any_case():
 
 @pytest.mark.parametrize("wrong", [False, True], ids=["failed", "skipped"])
 def test_a_run_with_no_success_ends_without_warnings(attack, victim, wrong):
-    label = victim.probabilities(["10/10"]).argmax() ^ wrong
-    Path("none.csv").write_text(f"text,label\n10/10,{label}\n")
+    label = victim.probabilities(["10/10 film"]).argmax() ^ wrong
+    Path("none.csv").write_text(f"text,label\n10/10 film,{label}\n")
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        attack("--log-summary-to-json=s.json", data="none.csv", count=1)
+        attack("--log-summary-to-json=s.json", "--query-budget=1", data="none.csv", count=1)
     summary = json.loads(Path("s.json").read_text())["Attack Results"]
     assert summary["Number of successful attacks:"] == 0
 

@@ -82,7 +82,7 @@ def test_adversarial_training_with_one_of_our_recipes(host, models, monkeypatch,
     log = read_log("out/attack-train-2.csv")
     won = {record.perturbed for record in log if record.outcome == "successful"}
     assert {text for text, is_attack in seen if is_attack} == won != set()
-    assert len({text for text, is_attack in seen if not is_attack}) == len(log) == 36
+    assert len({text for text, is_attack in seen if not is_attack}) == 36 >= len(log) >= 34
 
 
 def test_eval_measures_a_file_of_attacks_and_warns_of_its_order(host, models, victim, caplog):

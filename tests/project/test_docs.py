@@ -9,12 +9,14 @@ import pandas
 import pytest
 import textattack
 import tiny_suites
+from mock_endpoint import chat, hugging_face, serving
 from tiny_classifiers import LABELS, TEXTS
 
 from textattack_detect import Monitor, read_log
 from textattack_detect._cli import main
 from textattack_detect._models.transformer_classifiers import load_classifier
 from textattack_detect.detectors import Combined
+from textattack_detect.recipes import wrap
 
 ROOT = Path(__file__).parents[2]
 
@@ -197,3 +199,19 @@ def test_the_architecture_page_names_files_that_exist():
     assert len(paths) > 50
     homes = (ROOT, ROOT / "textattack_detect")
     assert [path for path in paths if not any((home / path).exists() for home in homes)] == []
+
+
+def test_the_classifiers_page_runs(user_files):
+    own, chatting = blocks("docs/classifiers.md", "toml")
+    answers = {
+        own: lambda body: {"results": [{"spam_probability": 0.9}] * len(body["comments"])},
+        chatting: chat(lambda prompt: "Spam"),
+    }
+    for content, answer in answers.items():
+        with serving(answer) as server, pytest.MonkeyPatch.context() as patch:
+            patch.setenv("FILTER_KEY", "a key")
+            Path("model.toml").write_text(re.sub('http[^"]+', server.url, content))
+            assert wrap("model.toml")(["A text."]).argmax() == 1
+    with serving(hugging_face(lambda text: len(text) / 20 - 4)) as server:
+        exec(block("classifiers.md", "python"), names := {"url": server.url})
+    assert names["monitor"].classes == ["ham", "spam"]

@@ -75,7 +75,11 @@ def test_only_two_layers_load_the_host():
 
 # Among the detectors and the language tools, only these know torch. The rest use _models.frozen.
 TRAINING = {"detectors._combined.heads", "detectors._disp.discriminator"}
-OWN_INTERFACES = {"_language.translation", *(m for m in MODULES if m.startswith("_language.lm"))}
+OWN_INTERFACES = {
+    "_language.engines",
+    "_language.writers",
+    *(m for m in MODULES if m.startswith("_language.lm")),
+}
 SEAM_USERS = {
     module for module in MODULES if module.partition(".")[0] in ("_language", "detectors")
 } - (TRAINING | OWN_INTERFACES)
@@ -144,7 +148,7 @@ def reached_from(module):
 
 
 TRAINING_EDITS = "_language.corruption"
-TEST_EDITS = ["_text.typos", "_text.disguises", "_benchmark.controls"]
+TEST_EDITS = ["_text.typos", "_text.disguises", "_text.hiding", "_benchmark.controls"]
 SPELLER = [module for module in MODULES if module.startswith("_language.spelling")]
 
 

@@ -23,7 +23,8 @@ from tiny_classifiers import SAMPLE, TEXTS, classifier, config, save, tokenizer
 from textattack_detect import recipes
 from textattack_detect._defaults import DETECTOR_METHODS, RECIPES, RESULTS_VERSION
 from textattack_detect._monitor.registry import BUILT_IN
-from textattack_detect.recipes import _sea
+from textattack_detect._text.disguises import ENTITIES, USUAL_KINDS
+from textattack_detect.recipes import _rewrite, _sea
 
 HERE = Path(__file__).parents[1]
 RECORDED = HERE / "data/reference-outputs.json"
@@ -130,6 +131,11 @@ class Thesaurus:
         return [variants(re.sub(r"^>>\w+<< ", "", text)) for text in texts]
 
 
+def reworded(prompts):
+    texts = (prompt.rpartition("\n")[2] for prompt in prompts)
+    return [Thesaurus().translate([text], 9)[0][-1 - n % 3] for n, text in enumerate(texts)]
+
+
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_each_recipe_finds_the_recorded_attacks(fixed, recipe, monkeypatch):
     least_sure = fixed.filter.predict_proba(TEXTS).max(axis=1).round(6).argsort(kind="stable")
@@ -139,6 +145,9 @@ def test_each_recipe_finds_the_recorded_attacks(fixed, recipe, monkeypatch):
     elif recipe == "sea":
         monkeypatch.setattr(_sea, "load_translators", lambda _: defaultdict(Thesaurus))
         settings = {"guard": None, "language_model": None}
+    elif recipe == "rewrite":
+        monkeypatch.setattr(_rewrite, "load_writer", lambda *_: reworded)
+        settings = {"guard": None}
     rows = list(zip(texts, fixed.filter.predict_proba(texts).argmax(axis=1).tolist(), strict=True))
     attack = recipes.build(recipe, fixed.filter, **settings)
     attack.goal_function.query_budget = 300
@@ -150,7 +159,10 @@ def test_a_suite_gives_the_recorded_figures(fixed, protect, tmp_path):
     (tmp_path / "shape.py").write_text(TWO_COLUMNS)
     task = f"controls = 20\nprotect = '{protect}'" if protect else "controls = 20"
     text = tiny_suites.suite(SimpleNamespace(victim=fixed.script), "", task, '["shape.py:Shape"]')
-    tiny_suites.run(tmp_path, text.replace("deepwordbug", "disguise"))
+    kinds = [kind for kind in USUAL_KINDS if kind != ENTITIES]
+    tiny_suites.run(
+        tmp_path, text.replace('"deepwordbug"', f'"disguise"\nsettings.kinds = {kinds}')
+    )
     for name in ("softmax", "shape"):
         result = tiny_suites.result(tmp_path, f"detectors/{name}.json")
         parts = {key: result[key] for key in ("cells", "accuracy", "controls")}

@@ -184,7 +184,9 @@ def test_invariants(build, words, budget, max_words, bias):
     attack.goal_function.query_budget = budget
     result = attack.attack(text, 1)
     queries = victim.queries[:]
-    assert len(set(queries)) == len(queries) == result.num_queries <= budget
+    assert len(set(queries)) == result.num_queries <= budget
+    # Only a change of class is asked about again, to confirm it.
+    assert all(victim([text])[0, 1] <= 0.5 for text in queries if queries.count(text) > 1)
     for query in queries:
         assert changes(query, text) <= max_words
         pairs = zip(words, query.split(), strict=True)

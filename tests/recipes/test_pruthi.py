@@ -7,7 +7,7 @@ from textattack.shared import AttackedText
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError
-from textattack_detect._io.records import record_of
+from textattack_detect._io.records import UNEDITABLE, record_of
 from textattack_detect._text.typos import KINDS, typos
 from textattack_detect._text.words import is_stop_word
 from textattack_detect.recipes import PruthiGreedy, PruthiRandom
@@ -52,7 +52,7 @@ def test_a_typo_is_one_edit_that_spares_the_ends(word, kind):
 def test_any_text_gets_only_allowed_edits_within_the_budgets(recipe, text, budget, limit):
     weights = {"good": 1, "great": 1, "fine": 1}
     record, wrapper = run(recipe, text, weights, bias=9, budget=budget, max_words=limit)
-    assert record.outcome == "failed"
+    assert record.outcome == "failed" or (record.error, record.queries) == (UNEDITABLE, 1)
     assert len(wrapper.queries) <= record.queries <= budget
     words = located_words(AttackedText(text))
     for query in wrapper.queries:

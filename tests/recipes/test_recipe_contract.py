@@ -7,18 +7,26 @@ from collections import OrderedDict
 import pytest
 import tiny_marian
 import torch
+from mock_endpoint import chat, serving
 from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, recipes
 from textattack_detect._defaults import RECIPES
-from textattack_detect._io.records import record_of
+from textattack_detect._io.records import UNEDITABLE, record_of
+from textattack_detect.recipes._runner import recall
 
 TEXT = "The film is good."
 WEIGHTS = {"good": 2}
 
 
+@pytest.fixture(scope="module")
+def writer():
+    with serving(chat(lambda prompt: prompt.split("\n\n")[-1].replace("good", "fine"))) as server:
+        yield server
+
+
 @pytest.fixture(scope="module", params=RECIPES)
-def build(request, models, tmp_path_factory):
+def build(request, models, writer, tmp_path_factory):
     synonyms = tmp_path_factory.mktemp("recipes") / "synonyms.json"
     synonyms.write_text(json.dumps({"good": ["fine", "nice"], "film": ["movie"]}))
     own = {
@@ -28,6 +36,8 @@ def build(request, models, tmp_path_factory):
             "guard": None,
             "language_model": None,
         },
+        "retry": {"padding": False, "markup": False},
+        "rewrite": {"writer": writer.url, "guard": None},
     }.get(request.param, {})
 
     def build(model, **given):
@@ -50,6 +60,8 @@ def editing(build):
 
 
 def test_a_success_flips_the_victim_and_leaves_the_rest_as_written(editing):
+    if editing.name == "rewrite":
+        pytest.skip("it writes the whole text anew")
     victim = WordWeights(WEIGHTS, -1)
     record = run(editing(victim), f"9/10 !!!\n\n{TEXT}  :-)")
     assert record.outcome == "successful"
@@ -72,9 +84,10 @@ def test_every_query_counts_and_the_budget_holds(build, budget):
 
 
 @pytest.mark.parametrize("text", ["", "10/10 !!!", "it is"])
-def test_a_text_with_nothing_to_edit_fails(build, text):
+def test_a_text_with_nothing_to_edit_is_reported_as_such(build, text):
     record = run(build(WordWeights(WEIGHTS, 1)), text)
-    assert (record.outcome, record.original) == ("failed", text)
+    expected = ("failed", None) if record.queries > 1 else ("error", UNEDITABLE)
+    assert (record.original, record.outcome, record.error) == (text, *expected)
 
 
 def test_a_pair_keeps_its_columns(editing):
@@ -87,6 +100,7 @@ def test_a_seed_repeats_after_other_texts_and_after_pickling(build):
     first = run(build(WordWeights(WEIGHTS, -1)))
     attack = pickle.loads(pickle.dumps(build(WordWeights(WEIGHTS, -1))))
     run(attack, "The movie is good.")
+    recall(attack, [])
     assert run(attack) == first
 
 

@@ -18,8 +18,8 @@ from textattack.goal_functions import UntargetedClassification
 from toy_wrappers import WordWeights
 
 from textattack_detect._errors import DetectError
-from textattack_detect._io.records import record_of, to_line
-from textattack_detect._language import sentences, translation
+from textattack_detect._io.records import UNEDITABLE, record_of, to_line
+from textattack_detect._language import engines, sentences, translation
 from textattack_detect._language.paraphrase import Scores
 from textattack_detect.recipes import _sea
 from textattack_detect.recipes._sea import SEA, SentenceParaphrases, SentenceSearch
@@ -53,7 +53,7 @@ class Scripted:
 def run(text, table, *, bias=0.0, budget=math.inf, max_sentences=None, constraints=(), **more):
     victim, script = WordWeights(WEIGHTS, bias), Scripted(table, **more)
     goal = UntargetedClassification(victim, query_budget=budget)
-    paraphrases = SentenceParaphrases(script)
+    paraphrases = SentenceParaphrases(script, keep_links=True)
     attack = Attack(
         goal, list(constraints), paraphrases, SentenceSearch(paraphrases, max_sentences)
     )
@@ -177,8 +177,8 @@ def test_the_query_budget_holds(budget, text):
 
 
 @pytest.mark.parametrize("text", ["", "10/10 !!!", "<br />", "a good <SPLIT> film"])
-def test_texts_with_nothing_to_paraphrase_fail(text):
-    assert record_of(run(text, {}, bias=1.0)[0]).outcome == "failed"
+def test_texts_with_nothing_to_paraphrase_are_reported(text):
+    assert record_of(run(text, {}, bias=1.0)[0]).error == UNEDITABLE
 
 
 @pytest.mark.parametrize(("script", "preset"), [("sea", "marian"), ("sea_hub_only", "t5")])
@@ -218,7 +218,7 @@ def test_on_a_gpu_without_cublas_12_it_translates_on_the_cpu(
     monkeypatch.setitem(translation.PRESETS, "marian", tiny_pivots)
     monkeypatch.setattr(ctranslate2, "Translator", engine)
     monkeypatch.setattr(ctranslate2, "get_cuda_device_count", lambda: 1)
-    monkeypatch.setattr(translation, "ctypes", SimpleNamespace(CDLL=library), raising=False)
+    monkeypatch.setattr(engines, "ctypes", SimpleNamespace(CDLL=library), raising=False)
     monkeypatch.setenv("TA_DEVICE", "cuda:1")
     attack = SEA.build(WordWeights({"movie": -2}, 1), guard=None, language_model=None)
     assert record_of(attack.attack("The film is good.", 1)).perturbed == "The movie is good."

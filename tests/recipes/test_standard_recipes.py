@@ -15,7 +15,7 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, Monitor, evaluate, install, read_log, recipes
 from textattack_detect._defaults import STANDARD_RECIPES
-from textattack_detect._io.records import record_of
+from textattack_detect._io.records import UNEDITABLE, record_of
 from textattack_detect._language import translation
 from textattack_detect._language.synonyms import load_synonyms
 from textattack_detect._models.frozen import FrozenTextEncoder
@@ -87,7 +87,7 @@ def test_each_runs_on_the_hub_alone_and_names_its_stand_ins(
     logs = ["--log-to-jsonl=a.jsonl", "--log-to-txt=a.txt", "--log-summary-to-json=a.json"]
     printed = attack("--hub-only", f"--monitor={saved}", "-o", "300", *logs, recipe=recipe)
     records = read_log("a.jsonl")
-    assert "error" not in {record.outcome for record in records}
+    assert {record.error for record in records} <= {None, UNEDITABLE}
     assert recipe == "sea" or max(record.queries for record in records) > 1
     assert set(records[0].run.get("stand_ins", ())) == STAND_INS[recipe]
     summary = json.loads(Path("a.json").read_text()).get("Stand-ins", {})

@@ -13,8 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
+import mock_endpoint
 import pytest
 import scripted_logs
+from mock_endpoint import Refusal, hugging_face
 from prometheus_client.parser import text_string_to_metric_families
 from scripted_logs import Reading, name
 from selenium.webdriver.common.by import By
@@ -22,8 +24,9 @@ from selenium.webdriver.support.wait import WebDriverWait
 from tiny_classifiers import TEXTS, fit_on
 from tiny_pipelines import PIPELINE
 
-from textattack_detect import Monitor
+from textattack_detect import Monitor, recipes
 from textattack_detect._cli import main
+from textattack_detect._io.records import record_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._service import scheduling
 from textattack_detect._service import server as serving
@@ -518,3 +521,26 @@ def test_a_text_with_an_odd_answer_fails_alone_in_its_request():
             for texts in (TEXTS[300:305], ["odd", *TEXTS[300:305]])
         )
     assert mixed == [{"flagged": True, "prediction": None, "robust_prediction": None}, *alone]
+
+
+def test_retry_aims_at_a_running_service_and_a_held_text_is_no_success(monkeypatch):
+    monitor = fit_on(PIPELINE, TEXTS[:400], "softmax", protect=0, fpr=0.4)
+    blocked = [text for text in TEXTS[400:440] if monitor.score(text)[0].blocked]
+    monkeypatch.setenv("TEXTATTACK_DETECT_KEY", TOKEN)
+    with running(monitor, token=TOKEN) as client:
+        attack = recipes.build("retry", str(client.base_url.join("/v1/score")), padding=False)
+        records = [record_of(attack.attack(text, 0)) for text in blocked]
+    won = monitor.score([record.perturbed for record in records if record.outcome == "successful"])
+    assert {(found.blocked, found.flagged) for found in won} == {(False, False)}
+    assert any("unanswered" in record.details for record in records)
+
+
+def test_an_endpoint_that_is_down_gives_503():
+    def down(_):
+        raise Refusal(404)
+
+    with mock_endpoint.serving(hugging_face(lambda text: len(text) / 20 - 4)) as endpoint:
+        with running(fit_on(endpoint.url, TEXTS[:200], "softmax")) as client:
+            assert client.post("/v1/score", json={"texts": ["one"]}).status_code == 200
+            endpoint.answer = down
+            assert client.post("/v1/score", json={"texts": ["two"]}).status_code == 503

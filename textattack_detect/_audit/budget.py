@@ -1,5 +1,6 @@
 """How many texts the guard can have, so that fitting leaves time to attack."""
 
+import bisect
 import math
 import time
 from collections.abc import Sequence
@@ -8,12 +9,14 @@ import numpy as np
 import pydantic
 
 from textattack_detect._defaults import DEFAULT_REFERENCE_SIZE
+from textattack_detect._models import queries
 from textattack_detect._models.victim import Victim
-from textattack_detect._monitor import splits
+from textattack_detect._monitor import query_costs, splits
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.calibration_texts import MIN_CALIBRATION
-from textattack_detect._text import Text, fields
+from textattack_detect._text import Text, mean_words
 from textattack_detect.detectors import Combined
+from textattack_detect.detectors._base import Detector
 
 QUERIES = 1000
 """An attack may ask the victim this often about one text."""
@@ -24,6 +27,7 @@ _LEAST_PASS_SECONDS = 0.001
 _FIT_SHARE = 0.4
 _CALIBRATION_SHARE = 0.1
 _CLEAN_SHARE = 0.05
+_FIT_SHARE_OF_QUERIES = 0.3
 # Training the heads of `combined` gets this share of the fit, and the search for attacks the rest.
 _HEADS_SHARE = 0.4
 _MOST_READINGS_OF_A_TEXT = 4
@@ -51,39 +55,71 @@ class Sizes(pydantic.BaseModel, frozen=True):
     clean: int
     training_words: int
     is_cut: bool
-    """This is true if more time would have given the guard more to learn from."""
+    """This is true if more time or queries would have given the guard more to learn from."""
 
 
-def affordable(victim: Victim, texts: Sequence[Text], seconds: float, fpr: float) -> Sizes:
-    """Time the victim, and return the sizes that fit. `texts` are all that the guard may use."""
+def seconds_per_pass(victim: Victim, texts: Sequence[Text]) -> float:
     sample, start = texts[:_TIMED_TEXTS], time.perf_counter()
     victim.outputs(sample)
+    return (time.perf_counter() - start) / len(sample)
+
+
+def affordable(
+    victim: Victim,
+    detectors: Sequence[Detector],
+    texts: Sequence[Text],
+    seconds: float,
+    pass_seconds: float,
+    fpr: float,
+) -> Sizes:
+    """Return the sizes that fit the time and the run's queries. The guard may use all `texts`."""
     # The time is rounded to a power of two, so that another run mostly gets the same sizes.
-    measured = max(_LEAST_PASS_SECONDS, (time.perf_counter() - start) / len(sample))
-    one_pass = 2.0 ** round(math.log2(measured))
-    words = np.mean([sum(len(part.split()) for part in fields(text)) for text in texts[:1000]])
-    scoring = _PASSES_TO_SCORE * one_pass + _SECONDS_TO_READ_A_WORD * float(words)
+    one_pass = 2.0 ** round(math.log2(max(_LEAST_PASS_SECONDS, pass_seconds)))
+    words, room_in_cap = mean_words(texts), queries.left(victim.is_remote)
+    is_heavy = not all(map(_reads_only_the_victim, detectors))
+    scoring = (
+        _PASSES_TO_SCORE * one_pass + _SECONDS_TO_READ_A_WORD * words if is_heavy else one_pass
+    )
+    asking = query_costs.to_score(victim, detectors, words)
+    scored = min(seconds / scoring, room_in_cap / asking)
 
     def within(count: float, fewest: int, most: int) -> int:
         return int(min(max(count, fewest), most))
 
     needed = texts_needed(fpr)
     most = max(needed, min(splits.calibration_size(fpr), int(_MOST_CALIBRATION_SHARE * len(texts))))
-    calibration = within(_CALIBRATION_SHARE * seconds / scoring, max(MIN_CALIBRATION, needed), most)
+    calibration = within(_CALIBRATION_SHARE * scored, max(MIN_CALIBRATION, needed), most)
     usual, for_fit = Combined().training_words, _FIT_SHARE * seconds
     training_words = within(_HEADS_SHARE * for_fit / _SECONDS_TO_LEARN_A_WORD, _FEWEST_WORDS, usual)
     searching = _SEARCH_PASSES * one_pass + _SEARCH_SCORINGS * scoring
     counts = np.arange(min(DEFAULT_REFERENCE_SIZE, len(texts) - calibration) + 1)
-    costs = counts * one_pass + np.minimum(counts, _SEARCHED_TEXTS) * searching
+    costs = counts * one_pass + is_heavy * np.minimum(counts, _SEARCHED_TEXTS) * searching
     learned = np.minimum(_MOST_READINGS_OF_A_TEXT * words * counts, training_words)
-    costs += learned * _SECONDS_TO_LEARN_A_WORD
+    costs += is_heavy * learned * _SECONDS_TO_LEARN_A_WORD
     room = len(counts) - 1
-    reference = within(int((costs <= for_fit).sum()) - 1, _FEWEST_REFERENCE, room)
+
+    blocked = 0.0
+    if room_in_cap < math.inf:
+        answers = victim.probabilities(texts[:_FEWEST_REFERENCE]).argmax(axis=1)
+        blocked = float(np.isin(answers, victim.classes.protected).mean())
+
+    def query_cost(count: int) -> float:
+        return query_costs.to_train(victim, detectors, count, words, blocked)
+
+    within_cap = bisect.bisect(range(room + 1), _FIT_SHARE_OF_QUERIES * room_in_cap, key=query_cost)
+    in_time = within(int((costs <= for_fit).sum()) - 1, _FEWEST_REFERENCE, room)
+    reference = within(within_cap - 1, splits.MIN_REFERENCE * 2, in_time)
+    training_words = training_words if is_heavy else usual
     return Sizes(
         seconds=seconds,
         reference=reference,
         calibration=calibration,
-        clean=within(_CLEAN_SHARE * seconds / scoring, _FEWEST_CLEAN, _MOST_CLEAN),
+        clean=within(_CLEAN_SHARE * scored, _FEWEST_CLEAN, _MOST_CLEAN),
         training_words=training_words,
         is_cut=min(reference / max(room, 1), calibration / most, training_words / usual) < 0.75,
     )
+
+
+def _reads_only_the_victim(detector: Detector) -> bool:
+    is_plain = not (detector.self_trains or detector.repairs)
+    return is_plain and (detector.needs_scores or detector.needs_layers)

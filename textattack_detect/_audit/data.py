@@ -1,18 +1,22 @@
 """An audit's texts with their true classes, and which classes an attacker wants to escape."""
 
+import dataclasses
 import itertools
+import math
 import re
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from textattack_detect._console import counted
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import labels as labelling
 from textattack_detect._io.columns import NoLabels
 from textattack_detect._io.datasets import Examples, read_examples
-from textattack_detect._models import label_matching
-from textattack_detect._models.black_boxes import answered
+from textattack_detect._models import label_matching, queries
+from textattack_detect._models.black_boxes import unanswered
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import splits
 from textattack_detect._text import LabelledText, Text, in_chunks
@@ -23,13 +27,15 @@ _TEST_SHARE = 0.35
 _MOST_TEST = 3000
 _UNWANTED = re.compile(
     r"(is[ _-]?)?(spam|junk|scam|fraud|phish|toxic|offensive|abus|hate|harass|malicious|unsafe"
-    r"|harmful|nsfw|injection|jailbreak)",
+    r"|harmful|nsfw|injection|jailbreak|block)",
     re.IGNORECASE,
 )
 _RARE_SHARE = 1 / 3
 _CHUNK = 64
 # Testing, calibrating and fitting seldom get further into the shuffled texts than this.
 _MOST_USED = 10_000
+_ASKING_SHARE = 0.2
+_LEAST_ASKING_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,20 @@ class Data:
     """The names of the victim's classes: its own, or else the data's."""
     notes: list[str]
     """What was assumed."""
+    unanswered: frozenset[Text] = frozenset()
+    pass_seconds: float | None = None
+    """What one answer of a black box took."""
 
     def parted(self) -> tuple[list[Text], list[Text]]:
         """Return the texts to measure on, and those that the guard may learn from."""
-        known = [text for text in self.texts if self.classes is None or text in self.classes]
+        unlabelled = set() if self.classes is None else {*self.texts} - {*self.classes}
+        known = [text for text in self.texts if text not in unlabelled or text in self.unanswered]
         test = known[: min(_MOST_TEST, int(_TEST_SHARE * len(self.texts)))]
-        return test, splits.without(self.texts, test)
+        others = splits.without(self.texts, test)
+        return self._answered(test), self._answered(others)
+
+    def _answered(self, texts: list[Text]) -> list[Text]:
+        return [text for text in texts if text not in self.unanswered]
 
 
 def read(path: str, text_columns: Sequence[str] | None, label_column: str | None) -> Examples:
@@ -71,11 +85,44 @@ def read(path: str, text_columns: Sequence[str] | None, label_column: str | None
 
 
 def for_victim(
-    examples: Examples, victim: Victim, label_map: Mapping[str, str] | None, seed: int
+    examples: Examples,
+    victim: Victim,
+    label_map: Mapping[str, str] | None,
+    seed: int,
+    seconds: float = math.inf,
+    count: int | None = None,
 ) -> Data:
-    texts = splits.shuffled(examples.texts, seed)
-    if victim.black_box:  # It also shows its classes only when it is asked.
-        texts = [*answered(victim.outputs, texts[:_MOST_USED]), *texts[_MOST_USED:]]
+    """Return the data with the victim's classes. A black box is asked about the texts first.
+
+    It gets a share of the audit's `seconds` and queries for that, and the data ends where those do.
+    An audit that continues gives the `count` of texts that it had.
+    """
+    texts = splits.shuffled(examples.texts, seed)[:count]
+    if victim.black_box is None:
+        return _with_classes(examples, texts, victim, label_map)
+    start, most = time.monotonic(), max(MIN_TEXTS, _ASKING_SHARE * queries.left(victim.is_remote))
+    victim.meet(texts[:MIN_TEXTS])
+    failed: set[Text] = set()
+    asked = 0
+    for chunk in in_chunks(texts[:_MOST_USED], MIN_TEXTS):
+        is_late = time.monotonic() - start > max(_ASKING_SHARE * seconds, _LEAST_ASKING_SECONDS)
+        if count is None and asked and (is_late or asked + len(chunk) > most):
+            texts = texts[:asked]
+            break
+        failed |= unanswered(victim.refusals, chunk)
+        asked += len(chunk)
+    each = (time.monotonic() - start) / asked
+    found = _with_classes(examples, [t for t in texts if t not in failed], victim, label_map)
+    if failed:
+        found.notes.append(
+            f"Left out {counted(len(failed), 'text')} that the model has no answer for."
+        )
+    return dataclasses.replace(found, texts=texts, unanswered=frozenset(failed), pass_seconds=each)
+
+
+def _with_classes(
+    examples: Examples, texts: list[Text], victim: Victim, label_map: Mapping[str, str] | None
+) -> Data:
     victim.require_own_answers(texts)
     names = victim.classes.names
     if examples.labels is None:
@@ -135,7 +182,7 @@ def with_likely_protection(victim: Victim, data: Data) -> tuple[Victim, list[str
     # A threshold with no label would otherwise pass to the protected class.
     head = Head(protect=tuple(own[n] for n in chosen), threshold=victim.classes.head.threshold)
     protecting = victim.with_head(head)
-    protecting.outputs(data.texts[:2])
+    protecting.meet(data.texts)
     return protecting, [note]
 
 

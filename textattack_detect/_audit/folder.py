@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,11 +15,12 @@ import pydantic
 from textattack_detect._audit.budget import Sizes
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import records, storage
-from textattack_detect._io.outputs import require_writable_folder
+from textattack_detect._io.outputs import require_writable_folder, set_aside
 from textattack_detect._io.records import AttackRecord
 from textattack_detect._io.storage import only_writer
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor.identity import differ_by_noise
 from textattack_detect._monitor.loading import manifest_of
 from textattack_detect._monitor.manifest import ARRAYS, MANIFEST
 from textattack_detect._text import Text, in_chunks
@@ -28,9 +30,17 @@ PAGE = "index.html"
 FIGURES = "audit.json"
 GUARD = "guard"
 LOGS = "logs"
+CLEAN = "clean"
+"""The name of the log of texts that nobody attacked."""
+RETRIES = "retries"
+ON_GUARD = "-on-guard"
+"""This ends the name of a log whose attacks were aimed at the guard."""
 _PROGRESS = "progress.json"
 # A probability may differ by this much in another batch, or on another processor.
 _ROUNDING = 1e-3
+# A victim whose answers vary must still give this share of the logged ones.
+_REPEATED_SHARE = 0.75
+_CHECKED_ON_ENDPOINTS = 20
 
 
 class Progress(pydantic.BaseModel):
@@ -42,6 +52,8 @@ class Progress(pydantic.BaseModel):
     """A hash of the victim's script and of what it read."""
     reactions: list[list[float]] | None = None
     """A black box's probabilities for edited texts. Version 1 has neither these nor `files`."""
+    texts: int | None = None
+    """How many of the texts are used, if a slow or capped model could not be asked about all."""
     sizes: Sizes
     guard: str | None = None
     """A hash of the guard's files, once it is fitted."""
@@ -92,7 +104,14 @@ class Folder:
             raise self._refusal("has a guard that was changed afterwards")
         return True
 
-    def require_same_victim(self, victim: Victim, reactions: list[list[float]]) -> None:
+    def earlier_texts(self) -> int | None:
+        """Return how many texts the audit in this folder has used, if it has a guard."""
+        with contextlib.suppress(OSError, ValueError):
+            earlier = Progress.model_validate_json((self.path / _PROGRESS).read_bytes())
+            return (earlier.texts or sys.maxsize) if self.guard.exists() else None
+        return None
+
+    def require_same_victim(self, victim: Victim, reactions: list[list[float]], like: Text) -> None:
         """Refuse to continue for a black box that has changed. The key covers only weights."""
         progress = self.progress
         if progress.version == 1 and (self.guard / MANIFEST).exists():
@@ -102,7 +121,11 @@ class Folder:
             if (script := manifest_of(self.guard).victim_script) and victim.script:
                 is_same &= script.digest == victim.script.digest
         else:
-            is_same = progress.files == victim.files and _is_close(progress.reactions, reactions)
+            then = progress.reactions or []
+            reacts_alike = _is_close(then, reactions) or differ_by_noise(
+                then, reactions, victim, like
+            )
+            is_same = progress.files == victim.files and reacts_alike
         if not is_same:
             raise self._refusal("is of an earlier state of the model, or of a file that it reads")
         for log in sorted((self.path / LOGS).glob("*.jsonl")) if victim.black_box else ():
@@ -111,7 +134,8 @@ class Folder:
                 for record in self.logged(log.stem)
                 for side, verdict in record.detections.items()
             }
-            if not all(_repeats(victim, chunk, stored) for chunk in in_chunks(stored)):
+            texts = list(stored)[: _CHECKED_ON_ENDPOINTS if victim.is_remote else None]
+            if not all(_repeats(victim, chunk, stored) for chunk in in_chunks(texts)):
                 raise self._refusal(f"holds answers in {log.name} that the model no longer gives")
         progress.version, progress.files, progress.reactions = 2, victim.files, reactions
 
@@ -147,6 +171,11 @@ class Folder:
     def log(self, name: str, found: list[AttackRecord]) -> None:
         storage.write_whole(self._log(name), "".join(map(records.to_line, found)))
 
+    def set_aside(self, name: str) -> None:
+        """Keep a log under another name, so that its stage starts anew."""
+        set_aside(self._log(name))
+        self.progress.seconds.pop(name, None)
+
     def _log(self, name: str) -> Path:
         return self.path / LOGS / f"{name}.jsonl"
 
@@ -162,10 +191,13 @@ class Folder:
 
 def _repeats(victim: Victim, texts: list[Text], verdicts: Mapping[Text, Any]) -> bool:
     """Whether the victim gives each text the class and the confidence of its logged verdict."""
-    batch, logged = Batch(texts, victim), [verdicts[text] for text in texts]
+    batch, logged = Batch.of_probes(texts, victim), [verdicts[text] for text in texts]
     sides = [victim.classes.side_of(verdict["prediction"]) for verdict in logged]
     doubts = [verdict["baseline_score"] for verdict in logged]
-    return sides == batch.predictions.tolist() and _is_close(doubts, Softmax().score(batch))
+    is_same = batch.predictions == sides
+    if is_same.all() and _is_close(doubts, Softmax().score(batch)):
+        return True
+    return victim.varies(texts[0]) and bool(is_same.mean() >= _REPEATED_SHARE)
 
 
 def _is_close(then: Any, now: Any) -> bool:

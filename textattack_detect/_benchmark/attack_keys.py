@@ -81,7 +81,7 @@ def outputs_key(victim: Victim, clean: Sequence[Text]) -> str:
     """Identify a transformer by its weights, and a black box by its outputs on clean text."""
     known_by: list[Any] = [victim.encoder.fingerprint()] if victim.encoder else []
     if victim.black_box is not None:
-        known_by.append(victim.probabilities(clean).round(5).tolist())
+        known_by.append(victim.probabilities(clean, "refusals").round(5).tolist())
     if victim.protects or victim.classes.head.threshold:
         known_by.append(victim.classes.head.model_dump())
     return str(known_by[0]) if victim.encoder and not known_by[1:] else key_of(known_by)

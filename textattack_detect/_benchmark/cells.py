@@ -21,17 +21,21 @@ from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
 from textattack_detect._benchmark.task_setup import Setup, new_detector
 from textattack_detect._cache import code_digest, key_of
-from textattack_detect._defaults import RECIPE_METHODS
+from textattack_detect._defaults import BEFORE_LINKS, RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._evaluation.screening import Scorer, Screening
 from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._io.records import AttackRecord, Log
+from textattack_detect._io.records import UNEDITABLE, AttackRecord, Log
+from textattack_detect._language.languages import is_english
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import LabelledText, Text, as_text
+from textattack_detect._text.contacts import fixed_parts
 from textattack_detect.detectors import Softmax
-from textattack_detect.recipes._runner import AttackSpec
+from textattack_detect.recipes._runner import AttackSpec, honest_filler
+
+_ROWS_PER_SUCCESS = 2
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,19 @@ class RecipeCell:
             query_budget=attack.query_budget,
             min_confidence=attack.min_confidence,
             evade_answer=attack.evade_answer,
+            honest=self._honest,
         )
+
+    @functools.cached_property
+    def _honest(self) -> tuple[str, ...]:
+        """Return allowed test texts to pad with. The last are least likely to be clean controls."""
+        protected, rows = self.setup.corpus.classes.protected, self.setup.corpus.test
+        return honest_filler(r.text for r in rows[::-1] if protected and r.label not in protected)
+
+    @property
+    def expected_queries(self) -> int:
+        rows = min(len(self.pool), _ROWS_PER_SUCCESS * (self.attack.successes or len(self.pool)))
+        return rows * self.spec.usual_queries
 
     @functools.cached_property
     def evaded(self) -> EvadedMonitor | None:
@@ -119,8 +135,9 @@ class RecipeCell:
             # Earlier releases did not count a script's files in its key.
             keys = self._key, self._key_for(self.setup.outputs_key)
             if header["key"] in keys or header.get("made_for", "") == self._made_for:
+                filler = stored_attacks.by_hash(self._honest)
                 return [
-                    stored_attacks.record_of_row(header, row, self.pool[row["index"]])
+                    stored_attacks.record_of_row(header, row, self.pool[row["index"]], filler)
                     for row in rows
                 ]
             if self._folder(header["key"]).is_dir():
@@ -189,14 +206,16 @@ class RecipeCell:
             "rows": len(records),  # The file holds whole shards, and so may go on past these.
             "stopped_by": self.is_done() and stopped,
         }
-        stored_attacks.save(
-            self._edits, {k: v for k, v in header.items() if v}, self.shards.finished()
+        said, filler = (
+            {k: v for k, v in header.items() if v},
+            self._honest if self.spec.pads else (),
         )
+        stored_attacks.save(self._edits, said, self.shards.finished(), filler)
 
     def sample(self) -> Sample:
         records, stopped = self.shards.cell()
         found = [record for record in records if record.outcome == "successful"]
-        may_differ = self._made_for or self.setup.victim_name.is_script
+        may_differ = self._made_for or self.setup.victim_name.is_black_box
         won = self._still_won(found) if may_differ else found
         facts = {
             "recipe": public_name(self.attack.recipe or ""),
@@ -217,9 +236,10 @@ class RecipeCell:
         methods = {record.run.get(stored_attacks.EVADED_METHOD, 1) for record in records}
         if self.evaded and methods != {self.evaded.method_version}:
             facts["evaded_earlier_method"] = True
-        method = RECIPE_METHODS.get((self.attack.recipe or "").lower(), 1)
-        if any(record.run.get(stored_attacks.METHOD, 1) != method for record in records):
+        if not all(map(self.is_current, records)):
             facts["earlier_method"] = True
+        if uneditable := sum(record.error == UNEDITABLE for record in records):
+            facts["uneditable"] = uneditable
         if stand_ins := records[0].run.get(stored_attacks.STAND_INS):
             facts["stand_ins"] = stand_ins
         if len(won) < len(found):
@@ -246,6 +266,18 @@ class RecipeCell:
             [record.run[stored_attacks.KEEPS_MEANING] for record in won] if self._judge else None,
         )
 
+    def is_current(self, record: AttackRecord) -> bool:
+        """Tell whether today's recipe would attack this text as the record's did."""
+        recipe, method = (
+            (self.attack.recipe or "").lower(),
+            record.run.get(stored_attacks.METHOD, 1),
+        )
+        if method == RECIPE_METHODS.get(recipe, 1):
+            return True
+        was_edited = record.outcome != "failed" or (record.queries or 0) > 1
+        is_plain = not fixed_parts(record.original) and is_english(record.original)
+        return method == BEFORE_LINKS.get(recipe) and was_edited and is_plain
+
     def _still_won(self, records: list[AttackRecord]) -> list[AttackRecord]:
         """Return the records whose two predictions the victim still gives.
 
@@ -254,7 +286,10 @@ class RecipeCell:
         if not records:
             return []
         texts = [text for record in records for text in (record.original, record.perturbed)]
-        predicted = self.setup.probabilities(texts).argmax(axis=1).reshape(-1, 2).tolist()
+        found = self.setup.probabilities(texts)
+        predicted = (
+            np.where(np.isnan(found[:, 0]), -1, found.argmax(axis=1)).reshape(-1, 2).tolist()
+        )
         return [
             record
             for record, pair in zip(records, predicted, strict=True)

@@ -9,7 +9,6 @@ from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._errors import DetectError
 from textattack_detect._io.datasets import Examples
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._models.black_boxes import probes_like
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._monitor.splits import Splits, split
@@ -105,9 +104,8 @@ class Corpus:
     def classes(self) -> Classes:
         task = self._task
         if not task.victim.startswith(TUNED):
-            # A black box shows its classes only when it is asked.
-            probes = probes_like(read_source(task.test, self._folders).texts[0])
-            return VictimName.of(task, self._folders.resource).classes(probes)
+            texts = read_source(task.test, self._folders).texts
+            return VictimName.of(task, self._folders.resource).classes(texts)
         labels = sorted(set(read_source(task.reference, self._folders).labels or ()) - {"", "-1"})
         names = None if all(map(str.isdigit, labels)) else labels
         return Classes("single-label", names, len(labels), task.stated)

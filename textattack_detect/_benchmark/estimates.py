@@ -19,7 +19,7 @@ from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
 from textattack_detect._errors import DetectError, within
 from textattack_detect._evaluation.cross_fitting import FOLDS
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._io.records import for_victim_of
+from textattack_detect._io.records import UNEDITABLE, for_victim_of
 from textattack_detect._language.meaning import Judge
 from textattack_detect._models import label_matching
 from textattack_detect._models.batch import Batch
@@ -129,7 +129,7 @@ def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
     for index in cell.order[len(trial) : _TRIAL_ROWS]:
         if sum(record.run["seconds"] for record in trial) < _TRIAL_SECONDS:
             trial.append(attack_row(attack, cell.pool[index], setup.seed, index))
-    if all(record.outcome == "error" for record in trial):
+    if all(record.outcome == "error" and record.error != UNEDITABLE for record in trial):
         raise DetectError(f"the attack fails on its first texts ({trial[0].error}).")
     rate = (1 + sum(record.outcome == "successful" for record in trial)) / (2 + len(trial))
     rows = min(len(cell.pool), (cell.attack.successes or np.inf) / rate)

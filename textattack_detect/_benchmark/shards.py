@@ -24,7 +24,7 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.splits import Splits
 from textattack_detect._plugin.install import install
 from textattack_detect._text import LabelledText
-from textattack_detect.recipes._runner import AttackSpec, attack_row
+from textattack_detect.recipes._runner import AttackSpec, attack_row, recall
 
 JUDGE_FLAG = "the suite's `judge`"
 
@@ -154,6 +154,7 @@ class ShardJob:
         noted = {key: provenance[key] for key in keys}
         if self.evaded:
             noted[stored_attacks.EVADED_METHOD] = self.evaded.method_version
+        recall(attack, [])  # A shard must not depend on those that this worker did before.
         records = (attack_row(attack, row, self.seed, index) for index, row in self.rows.items())
         write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
 

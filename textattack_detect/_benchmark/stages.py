@@ -143,8 +143,9 @@ class TaskRun:
         for name, sample in self.samples.items():
             if sample.facts.get("earlier_method"):
                 notice(f"{setup.title}/{name} holds attacks by an earlier method of its recipe.")
-            errors = sample.facts.get("outcomes", {}).get("error")
-            if errors:
+            if uneditable := sample.facts.get("uneditable", 0):
+                notice(f"{setup.title}/{name}: the recipe cannot edit {uneditable} of the texts.")
+            if errors := sample.facts.get("outcomes", {}).get("error", 0) - uneditable:
                 notice(f"{setup.title}/{name}: the attack failed on {errors} texts with an error.")
             if len(sample.attacks) < FEW_ATTACKS:
                 notice(f"{setup.title}/{name} has only {len(sample.attacks)} successful attacks.")

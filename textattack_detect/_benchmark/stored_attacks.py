@@ -3,8 +3,9 @@
 import contextlib
 import dataclasses
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,13 @@ from rapidfuzz.distance import Levenshtein
 from textattack_detect._benchmark.sources import Folders, read_source, source_name
 from textattack_detect._benchmark.suite import Source
 from textattack_detect._console import counted, notice
+from textattack_detect._defaults import FEWEST_FILLER_WORDS
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.lines import read_lines
-from textattack_detect._io.records import AttackRecord, from_object
+from textattack_detect._io.records import UNEDITABLE, AttackRecord, from_object
 from textattack_detect._text import LabelledText, Text, digest, fields, from_fields
+from textattack_detect._text.hiding import inert
 
 KIND = "attack-edits"
 # These are keys of a record's `run`.
@@ -33,6 +36,10 @@ _KEPT = ("index", "label", "outcome", "original_prediction", "perturbed_predicti
 Edit = tuple[int, int, int, str]
 """An edit holds the field, the start and end of the replaced characters, and the new ones."""
 
+_WITH_REFERENCES = 2
+"""From this version on, an edit may name the first words of a text of the data, by its hash."""
+_REFERENCE = re.compile("\ue000([0-9a-f]{10}):([0-9]+):([01])\ue001")
+_FEWEST_CUT_WORDS = 6
 _ENDS = {"successes": "successes", "texts": "the pool", "time": "time"}
 # An exported record has these keys of the header in its `run`, under other names.
 _IN_THE_LOG = {"victim": "model", "recipe": "recipe", "settings": "recipe_settings"}
@@ -61,17 +68,53 @@ def _hashes_of(text: Text) -> tuple[str, str]:
     return f"{loose:016x}"[:10], f"{digest(*parts):016x}"[:4]
 
 
-def save(path: Path, header: Mapping[str, Any], records: Sequence[AttackRecord]) -> None:
+def by_hash(texts: Iterable[Text]) -> dict[str, str]:
+    return {_hashes_of(text)[0]: text for text in texts if isinstance(text, str)}
+
+
+def _with_references(text: Text, filler: Mapping[str, str]) -> Text:
+    """Put a reference in place of each filler text, or start of one, since it is corpus text."""
+    *others, own = fields(text)
+    for name, source in sorted(filler.items(), key=lambda item: -len(item[1])):
+        for form, words in enumerate((source.split(), inert(source).split())):
+            count = FEWEST_FILLER_WORDS - 1
+            while count < len(words) and " ".join(words[: count + 1]) in own:
+                count += 1
+            # A mere start stands for the text only where it was cut to fit.
+            if count >= min(max(len(words), FEWEST_FILLER_WORDS), _FEWEST_CUT_WORDS):
+                own = own.replace(" ".join(words[:count]), f"\ue000{name}:{count}:{form}\ue001")
+    return from_fields([*others, own])
+
+
+def _without_references(text: Text, filler: Mapping[str, str]) -> Text:
+    def written(found: re.Match[str]) -> str:
+        source = inert(filler[found[1]]) if found[3] == "1" else filler[found[1]]
+        return " ".join(source.split()[: int(found[2])])
+
+    return from_fields([_REFERENCE.sub(written, part) for part in fields(text)])
+
+
+def save(
+    path: Path, header: Mapping[str, Any], records: Sequence[AttackRecord], filler: Sequence[str]
+) -> None:
     """Write one JSON line as a header, and then one for each row. Failed attempts keep no edits."""
     shared = {key: r.run[key] for r in records for key in _OF_THE_CELL if key in r.run}
     lines: list[dict[str, Any]] = [result_files.stamped(KIND, {**header, **shared})]
+    sources = by_hash(filler)
     for record in records:
-        succeeded = record.outcome == "successful"
+        edits, used = [], []
+        if record.outcome == "successful":
+            perturbed = _with_references(record.perturbed, sources)
+            edits = edits_between(record.original, perturbed)
+            if used := sorted({found[1] for found in _REFERENCE.finditer(fields(perturbed)[-1])}):
+                lines[0]["version"] = _WITH_REFERENCES
         lines.append(
             {name: getattr(record, name) for name in _KEPT}
             | dict(zip(("text", "form"), _hashes_of(record.original), strict=True))
             | {key: record.run[key] for key in _OF_A_ROW if key in record.run}
-            | {"edits": edits_between(record.original, record.perturbed) if succeeded else []}
+            | ({"error": UNEDITABLE} if record.error == UNEDITABLE else {})
+            | ({"filler": used} if used else {})
+            | {"edits": edits}
         )
     storage.write_whole(path, "".join(json.dumps(x, separators=(",", ":")) + "\n" for x in lines))
 
@@ -92,9 +135,12 @@ def opened(path: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
 
 
 def record_of_row(
-    header: Mapping[str, Any], row: dict[str, Any], source: LabelledText
+    header: Mapping[str, Any], row: dict[str, Any], source: LabelledText, filler: Mapping[str, str]
 ) -> AttackRecord:
-    texts = {"original": source.text, "perturbed": edited(source.text, row["edits"])}
+    perturbed = edited(source.text, row["edits"])
+    if header["version"] >= _WITH_REFERENCES:
+        perturbed = _without_references(perturbed, filler)
+    texts = {"original": source.text, "perturbed": perturbed}
     run = {"seconds": row["seconds"]} | {key: row[key] for key in _OF_A_ROW if key in row}
     if STAND_INS in header:
         run[STAND_INS] = header[STAND_INS]
@@ -123,7 +169,7 @@ def _counts(path: Path) -> dict[str, Any]:
         won = [row for row in rows if row["outcome"] == "successful"]
         marks = [row.get(KEEPS_MEANING) for row in won]
         return {
-            "Attacked": sum(row["outcome"] != "skipped" for row in rows),
+            "Attacked": sum(row["outcome"] not in ("skipped", "error") for row in rows),
             "Successes": len(won),
             "Keep meaning": None if None in marks else sum(marks),
             "Queries": round(sum(row["queries"] for row in won) / (len(won) or 1)),
@@ -154,9 +200,11 @@ def exported(
             loose, form = _hashes_of(text)
             copies[loose].append((form, number, text))
         name = source_name(source, folders)
-        found = [(row, copies[row["text"]]) for row in rows if row["text"] in copies]
+        filler = by_hash(examples.texts)
+        whole = (row for row in rows if {row["text"], *row.get("filler", ())} <= copies.keys())
+        found = [(row, copies[row["text"]]) for row in whole]
         _report_missing(len(rows), found, name)
-        return [_record(header, row, own, name) for row, own in found]
+        return [_record(header, row, own, name, filler) for row, own in found]
 
 
 def _source_at(source: Source, data: Path | None, columns: Sequence[str]) -> tuple[Source, Folders]:
@@ -190,10 +238,14 @@ def _report_missing(rows: int, found: Sequence[tuple[dict[str, Any], Any]], name
 
 
 def _record(
-    header: dict[str, Any], row: dict[str, Any], copies: list[tuple[str, int, Text]], name: str
+    header: dict[str, Any],
+    row: dict[str, Any],
+    copies: list[tuple[str, int, Text]],
+    name: str,
+    filler: Mapping[str, str],
 ) -> AttackRecord:
     form, number, text = max(copies, key=lambda copy: copy[0] == row["form"])
-    record = record_of_row(header, row, LabelledText(text, row["label"]))
+    record = record_of_row(header, row, LabelledText(text, row["label"]), filler)
     perturbed = record.perturbed
     if form != row["form"] and all(part == part.lower() for part in fields(text)):
         perturbed = from_fields([part.lower() for part in fields(perturbed)])

@@ -177,6 +177,7 @@ class Task(_Section, frozen=True):
     protect: Any = None
     head: Any = None
     threshold: Any = None
+    classes: Any = None
     reference: _Source
     test: _Source
     calibration: _Source | None = None
@@ -197,7 +198,7 @@ class Task(_Section, frozen=True):
 
     @property
     def stated(self) -> Head:
-        return Head.stated(self.head, self.threshold, self.protect)
+        return Head.of_options(self)
 
     @pydantic.model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -21,6 +21,7 @@ from textattack_detect._benchmark.suite import TF_IDF, TUNED, DetectorSpec, Nois
 from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
 from textattack_detect._cache import key_of, source_digest
 from textattack_detect._console import notice
+from textattack_detect._defaults import is_described
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._evaluation.scored_texts import BASELINE
 from textattack_detect._heads import UNSTATED, Head
@@ -86,11 +87,12 @@ class Setup:
         """Return the suite's and the task's detectors. `chosen` picks among them or adds others."""
         listed = self.suite.detectors | self.task.detectors
         if "all" in listed:
-            built_in = registry.built_in_for(self.has_layers)
+            built_in = registry.built_in_for(self.has_layers, self.has_scores)
             listed = {name: DetectorSpec(use=name) for name in built_in} | listed
             del listed["all"]
-        # Every ranking shows the baseline.
+        # Every ranking shows the baseline, unless the victim gives it nothing to read.
         baseline = {BASELINE: listed.get(BASELINE, DetectorSpec(use=BASELINE))}
+        baseline = baseline if self.has_scores else {}
         if not chosen:
             return listed | baseline if listed else {}
         of_other_tasks = {name for task in self.suite.tasks.values() for name in task.detectors}
@@ -136,34 +138,50 @@ class Setup:
 
     @property
     def victim_name(self) -> victims.VictimName:
-        return victims.VictimName.of(self.task, self.located)
+        name = victims.VictimName.of(self.task, self.located)
+        if not name.is_black_box:
+            return name
+        # A worker must know the classes that the data has shown here.
+        shown = Head(classes=self.corpus.classes.head.classes)
+        return victims.VictimName(name.name, name.head.over(shown))
 
     @functools.cached_property
     def has_layers(self) -> bool:
-        if self.victim_name.is_script:
+        if self.victim_name.is_black_box:
             return self.victim().encoder is not None
         return not isinstance(self._job_of(self.task.victim), TfIdfJob)
 
     @functools.cached_property
+    def has_scores(self) -> bool:
+        if not self.victim_name.is_black_box:
+            return True
+        (victim := self.victim()).meet(self.splits.calibration)
+        return victim.gives_scores
+
+    @functools.cached_property
     def victim_key(self) -> str:
-        files = self.victim().files if self.victim_name.is_script else None
+        files = self.victim().files if self.victim_name.is_black_box else None
         return attack_keys.victim_key(self.outputs_key, files)
 
     @functools.cached_property
     def outputs_key(self) -> str:
         assert self.is_ready(self.task.victim)
+        if is_described(self.victim_name.name):  # Its answers may vary, or cost money.
+            return key_of([self.victim().files, self.corpus.classes.head.model_dump()])
         return attack_keys.outputs_key(self.victim(), self.splits.calibration)
 
     def allowed(self, texts: Sequence[Text]) -> list[Text]:
-        """Return the texts that the victim does not block. False alarms are counted among these."""
-        if not (texts and (protected := self.corpus.classes.protected)):
+        """Return the texts that the victim answers and allows. False alarms count among these."""
+        protected = self.corpus.classes.protected
+        if not (texts and (protected or self.victim_name.is_black_box)):
             return list(texts)
-        blocked = np.isin(self.probabilities(texts).argmax(axis=1), protected)
-        return list(itertools.compress(texts, ~blocked))
+        found = self.probabilities(texts)
+        is_kept = ~np.isin(found.argmax(axis=1), protected) & ~np.isnan(found).any(axis=1)
+        return list(itertools.compress(texts, is_kept))
 
     def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
         path = self.folders.work / f"probabilities-{key_of([self.victim_key, texts])}"
-        return storage.cached_array(path, lambda: self.victim().probabilities(texts))
+        return storage.cached_array(path, lambda: self.victim().probabilities(texts, "refusals"))
 
     @functools.cached_property
     def controls(self) -> dict[str, list[Text]]:

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from textattack_detect._benchmark.sources import exists, public_name
 from textattack_detect._benchmark.suite import TF_IDF, Task, Tuning
+from textattack_detect._defaults import is_described
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
@@ -47,6 +48,11 @@ class VictimName:
     def is_script(self) -> bool:
         return self.name.partition("^")[0].endswith(".py")
 
+    @property
+    def is_black_box(self) -> bool:
+        """Tell whether only its answers show what it is. A script may hold a transformer too."""
+        return self.is_script or is_described(self.name)
+
     def load(self, flag: str = FLAG) -> Victim:
         if exists(examples := Path(self.name, _TF_IDF_EXAMPLES)):
             return Victim.of(_fitted_tf_idf(json.loads(examples.read_bytes())), self.head)
@@ -56,12 +62,12 @@ class VictimName:
 
     def classes(self, sample: Sequence[Text]) -> Classes:
         """Return the victim's classes. A transformer's config tells them without its weights."""
-        if not self.is_script:
+        if not self.is_black_box:
             return transformer_classifiers.classes_of(
                 hub.load_config(self.name, FLAG), self.name, self.head
             )
         victim = self.load()
-        victim.outputs(sample)
+        victim.meet(sample)
         return victim.classes
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._models.queries import TALLY_VARIABLE
 from textattack_detect._processes import ENVIRONMENT, cores_for, pool
 
 Job = Callable[[], None]
@@ -82,7 +83,8 @@ def on_ray(count: int | None) -> Iterator[Workers]:
     """Join the cluster that RAY_ADDRESS names or that runs here, or else start one."""
     ray = require_ray()
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    cache = {k: v for k, v in os.environ.items() if k in ("TEXTATTACK_DETECT_CACHE", "TA_DEVICE")}
+    passed_on = "TEXTATTACK_DETECT_CACHE", "TA_DEVICE", TALLY_VARIABLE
+    cache = {name: value for name, value in os.environ.items() if name in passed_on}
     try:
         ray.init(runtime_env={"env_vars": ENVIRONMENT | cache})
     except (ConnectionError, RuntimeError, ValueError) as error:

@@ -5,6 +5,7 @@ so that `--help` loads neither numpy nor torch.
 """
 
 import argparse
+import contextlib
 import sys
 from collections.abc import Sequence
 from importlib import import_module, metadata
@@ -18,7 +19,7 @@ _STATUS_INTERRUPTED = 130
 def main(command_line: Sequence[str] | None = None) -> None:
     arguments = _parsed(sys.argv[1:] if command_line is None else list(command_line))
     try:
-        with one_line_errors():
+        with one_line_errors(), _cap_of(arguments):
             _attach_reading_options(arguments)
             getattr(import_module(arguments.module), f"run_{arguments.command}")(arguments)
     except KeyboardInterrupt:
@@ -44,6 +45,16 @@ def _parsed(words: list[str]) -> argparse.Namespace:
     words.remove(arguments.command)
     chosen = argparse.Namespace(command=arguments.command)
     return commands.choices[arguments.command].parse_intermixed_args(words, chosen)
+
+
+def _cap_of(arguments: argparse.Namespace) -> contextlib.AbstractContextManager[None]:
+    """Count the queries of a run that ends by itself. A stream or a service has no default cap."""
+    limit = getattr(arguments, "max_queries", None)
+    if limit is None and (arguments.command == "score" or not hasattr(arguments, "max_queries")):
+        return contextlib.nullcontext()
+    from textattack_detect._models.queries import max_queries
+
+    return max_queries(limit)
 
 
 def _attach_reading_options(arguments: argparse.Namespace) -> None:

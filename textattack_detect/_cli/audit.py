@@ -10,11 +10,11 @@ from typing import Any
 
 import psutil
 
-from textattack_detect._audit import data, summary
+from textattack_detect._audit import advice, data
 from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
 from textattack_detect._audit.run import AuditRequest, audit
 from textattack_detect._console import notice, printable
-from textattack_detect._defaults import AUDIT_FAMILIES
+from textattack_detect._defaults import AUDIT_FAMILIES, is_described
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
@@ -38,14 +38,14 @@ def run_audit(arguments: argparse.Namespace) -> None:
     folder = Folder(storage.expanded(arguments.out), started)
     request = _request(arguments)
     protect = None if (arguments.protect or "").lower() == data.NONE else arguments.protect
-    head = Head.stated(arguments.head, arguments.threshold, protect)
+    head = Head.stated(arguments.head, arguments.threshold, protect, arguments.classes)
     with folder.locked():
         try:
             found = audit(_victim(arguments.model, head), request, folder)
         except KeyboardInterrupt:
             notice("stopped. The same command continues from here.")
             raise
-        found["next_steps"] = summary.next_steps(found, folder.path)
+        found["next_steps"] = advice.next_steps(found, folder.path)
         storage.write_whole(folder.path / FIGURES, json.dumps(found, indent=1, default=str) + "\n")
         storage.write_whole(folder.path / PAGE, report.page(found))
     wrote = f"Open {folder.path / PAGE}. The guard is in {folder.path / GUARD}."
@@ -81,6 +81,8 @@ def _request(arguments: argparse.Namespace) -> AuditRequest:
 
 
 def _victim(name: str, head: Head) -> Victim:
+    if is_described(name):
+        return Victim.described(name, head)
     if name.lower().endswith(_PICKLES):
         raise DetectError(
             f"{name} is a pickle, which is never loaded unasked. Give a Python file that sets "
@@ -109,7 +111,7 @@ def _shortfalls(bar: float, found: Mapping[str, Any]) -> list[str]:
     problems = []
     for name in found["counted"]:
         own = found["attacks"][name]
-        if not own["accuracy"]:
+        if "attacked_guarded" not in own["accuracy"]:
             problems.append(f"no text was attacked with {name}")
         elif (errors := sum(own["errors"].values())) > _MOST_ERRORS * own["texts"]:
             problems.append(f"the attack with {name} ended in an error on {errors:,} texts")

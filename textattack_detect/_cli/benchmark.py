@@ -16,6 +16,7 @@ from textattack_detect._console import counted, say
 from textattack_detect._errors import DetectError, first_line, unknown, within
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.outputs import require_writable_folder
+from textattack_detect._models import queries
 from textattack_detect._reports.leaderboard import board
 from textattack_detect._reports.leaderboard.results import read_suites
 from textattack_detect._settings import comma_list
@@ -39,6 +40,8 @@ def run_benchmark(arguments: argparse.Namespace) -> None:
         say("Every result is up to date, but the detectors are not timed yet.")
     else:
         say("Every result is up to date.")
+    for run in runs:
+        _announce(run)
     if arguments.check:
         return
     backend = workers.on_ray if arguments.backend == "ray" and estimates else workers.local
@@ -50,7 +53,7 @@ def run_benchmark(arguments: argparse.Namespace) -> None:
             )
         # Shards take no lock: they share the folder, and each writes its files whole.
         lock = contextlib.nullcontext() if share else storage.only_writer(folders.results)
-        with lock, backend(arguments.workers) as pool:
+        with lock, queries.shared_with_workers(folders.work), backend(arguments.workers) as pool:
             if share is None:
                 stages.run_all(runs, pool)
             elif (stage := stages.run_share(runs, pool, share)) != "scoring":
@@ -62,6 +65,13 @@ def run_benchmark(arguments: argparse.Namespace) -> None:
     if share is None and not arguments.attacks_only:
         print(board.summary(read_suites(folders.results)[0]))
     say(f"The results are in {folders.results}.")
+
+
+def _announce(run: TaskRun) -> None:
+    cells = [cell for cell in run.cells.values() if cell.setup is run.setup and not cell.is_done()]
+    if cells and run.setup.victim_name.is_black_box:
+        expected = sum(cell.expected_queries for cell in cells)
+        queries.announce(f"Attacking {run.setup.name}", expected, run.setup.victim().is_remote)
 
 
 def _share(text: str | None) -> Share | None:

@@ -35,6 +35,9 @@ class Command:
         for name, (metavar, about) in _defaults.HEAD_OPTIONS.items():
             self.add(f"--{name}", metavar, about)
 
+    def add_cap(self) -> None:
+        self.add("--max-queries", *_defaults.MAX_QUERIES_OPTION, type=int)
+
     def add_detectors(self) -> None:
         about = "a comma list of names and FILE.py:Class, or all"
         self.add_default("--detector", "NAMES", ",".join(_defaults.DEFAULT_DETECTORS), about)
@@ -46,7 +49,9 @@ class Command:
     def add_monitor(self) -> None:
         """Add the arguments that `monitor_of` reads."""
         self.add("monitor", "MONITOR", "a folder that `fit` or `audit` wrote")
-        self.add_model("the classifier's name or folder, if it has moved", required=False)
+        self.add_model(
+            "the classifier's name, folder, URL or TOML file, if it has moved", required=False
+        )
         about = "your own detectors, if their files have moved or changed: a comma list"
         self.add("--detector", "FILE.py:Class", about, default="")
 
@@ -117,7 +122,7 @@ def _add_list(commands: Commands) -> None:
 
 def _add_audit(commands: Commands) -> None:
     command = Command(commands, "audit", "Attack a classifier, and fit and test a guard.", "audit")
-    about = "a hub name, a folder, or FILE.py whose variable `model` is the classifier"
+    about = "a hub name, a folder, a URL, FILE.toml that describes one, or FILE.py with `model`"
     command.add("model", "MODEL", about)
     command.add("data", "DATA", "clean text that it was not trained on, best with labels")
     command.add_default("--out", "DIR", "audit", "for all it writes")
@@ -125,9 +130,10 @@ def _add_audit(commands: Commands) -> None:
     command.add_default("--minutes", "N", _defaults.AUDIT_MINUTES, about)
     about = "end with status 3 if the guarded accuracy under any attack is lower"
     command.add("--fail-under", "PERCENT", about)
-    families = list(_defaults.AUDIT_FAMILIES)
-    about = f"only some of {', '.join(families)}: a comma list"
+    families = list(_defaults.USUAL_FAMILIES)
+    about = f"a comma list of {', '.join(_defaults.AUDIT_FAMILIES)} (default: all but the last)"
     command.add("--attack", "FAMILIES", about, type=comma_list, default=families)
+    command.add_cap()
     command.add_head()
     command.add_detectors()
     command.add_text_columns()
@@ -156,7 +162,8 @@ def _add_serve(commands: Commands) -> None:
 def _add_fit(commands: Commands) -> None:
     command = Command(commands, "fit", "Fit a monitor on clean text and save it.", "monitors")
     command.add("monitor", "DIR", "where to save it")
-    command.add_model("the classifier's hub name or folder", required=True)
+    command.add_model("the classifier's hub name, folder, URL or TOML file", required=True)
+    command.add_cap()
     command.add_head()
     command.add("--reference", "FILE", "clean text to fit on", required=True)
     about = "required: clean text that the model was not trained on; it sets the threshold"
@@ -173,6 +180,8 @@ def _add_fit(commands: Commands) -> None:
 def _add_score(commands: Commands) -> None:
     command = Command(commands, "score", "Score texts with a saved monitor.", "score")
     command.add_monitor()
+    about = "the most texts that may be sent to the model (default: no limit)"
+    command.add("--max-queries", "N", about, type=int)
     about = "CSV, TSV, JSONL, Parquet, .xlsx, or one text a line (default: standard input)"
     command.add("file", "FILE", about, nargs="?", default="-")
     command.add_styles("JSONL", "CSV", about="give {}, with the input's own columns")
@@ -186,6 +195,7 @@ def _add_score(commands: Commands) -> None:
 def _add_recalibrate(commands: Commands) -> None:
     command = Command(commands, "recalibrate", "Set a monitor's threshold anew.", "monitors")
     command.add_monitor()
+    command.add_cap()
     command.add("file", "FILE", "some hundred recent clean texts", nargs="?")
     command.add_switch("--undo", "go back to the threshold before the last recalibration")
     command.add_switch("--force", "take a sample even if it seems to ruin the guard")
@@ -210,6 +220,7 @@ def _add_evaluate(commands: Commands) -> None:
     about = "Measure how detectable the attacks in existing logs are."
     command = Command(commands, "evaluate", about, "evaluate")
     command.add_monitor()
+    command.add_cap()
     command.add("logs", "LOG", "attack logs: JSONL, CSV, txt, Parquet or .xlsx", nargs="+")
     choices = "; ".join(f"{name}: {meaning}" for name, meaning in _defaults.PROTOCOLS.items())
     command.add_default("--protocol", "NAME", _defaults.DEFAULT_PROTOCOL, choices)
@@ -228,6 +239,7 @@ def _add_evaluate(commands: Commands) -> None:
 def _add_benchmark(commands: Commands) -> None:
     about = "Rank detectors over data sets, victims and attacks."
     command = Command(commands, "benchmark", about, "benchmark")
+    command.add_cap()
     command.add("suite", "SUITE", "smoke, cpu, paper or a TOML file")
     command.add_default("--out", "DIR", "results", "for the results")
     command.add("--data", "DIR", "read the suite's files here, in place of hub data sets")

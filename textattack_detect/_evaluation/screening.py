@@ -13,7 +13,9 @@ from textattack_detect._console import counted, counter
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.from_verdicts import is_target, originals_are_clean
 from textattack_detect._io.records import AttackRecord, Log, for_victim_of
+from textattack_detect._models import queries
 from textattack_detect._models.batch import Batch
+from textattack_detect._models.black_boxes import answered
 from textattack_detect._models.label_matching import as_option, disagreement
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.fitting import require_width
@@ -40,6 +42,7 @@ Origin = Literal["this victim", "transferred", "unknown"]
 _CANDIDATES = ("successful", "unknown")
 # Stock logs lose some spacing, so a few of a victim's own attacks may not repeat.
 _REPEATED_SHARE = 0.95
+_QUERIES_PER_ROW = 4
 _MIN_ROWS_TO_REORDER = 20
 
 
@@ -75,7 +78,7 @@ class Scorer:
         for start, batch in self._batches([text for _, text in attacks], "Scoring attacks"):
             sources = [source for source, _ in attacks[start : start + len(batch)]]
             before = [source.side for source in sources]
-            if rows := np.flatnonzero(batch.predictions != before).tolist():
+            if rows := np.flatnonzero((batch.predictions != before) & ~batch.refused).tolist():
                 originals = [sources[row].text for row in rows]
                 cases += self._cases(batch.part(rows), originals, _EMBEDDINGS_KEPT - len(cases))
         return cases
@@ -84,7 +87,7 @@ class Scorer:
         with counter(description, len(texts)) as bar:
             start = 0
             for chunk in in_chunks(texts):
-                yield start, self.monitor.batch(chunk, self.victim)
+                yield start, self.monitor.batch(chunk, "refusals")
                 start += len(chunk)
                 bar.update(len(chunk))
 
@@ -133,7 +136,9 @@ class Screening:
         self.left_out = Counter({"not_results": len(log.other_lines)})
         used = (pair for record in log for pair in _stand_ins(record).items())
         self._notes = [f"The attack's stand-in for {a} was {b}." for a, b in dict.fromkeys(used)]
-        self._records = sorted(self._unseen(self._of_victim_shape(log)), key=_order)
+        self._records = sorted(self._answered(self._unseen(self._of_victim_shape(log))), key=_order)
+        if not scorer.victim.gives_scores:
+            self._notes.append("The victim gives only labels, so softmax has nothing to read.")
         self._class_of_label = self._match_labels(label_map)
         self.left_out.update(r.outcome for r in self._records if r.outcome not in _CANDIDATES)
         self.candidates = [record for record in self._records if record.outcome in _CANDIDATES]
@@ -209,6 +214,15 @@ class Screening:
         seen = self._scorer.monitor.has_seen(record.original for record in records)
         self.left_out["seen"] = int(seen.sum())
         return list(itertools.compress(records, ~seen))
+
+    def _answered(self, records: list[AttackRecord]) -> list[AttackRecord]:
+        victim, texts = self._scorer.victim, [record.original for record in records]
+        queries.announce(
+            f"Evaluating {self._name}", _QUERIES_PER_ROW * len(texts), victim.is_remote
+        )
+        kept = set(answered(victim.refusals, texts))
+        self.left_out["error"] += sum(text not in kept for text in texts)
+        return [record for record in records if record.original in kept]
 
     def _match_labels(self, label_map: Mapping[str, str] | None) -> dict[int, int | None]:
         """Return the victim's class for each of the log's, whose model may have another order."""

@@ -62,7 +62,7 @@ def new_file(path: Path) -> Iterator[Callable[[str], None]]:
         yield write
         with _writing(path):
             file.close()
-            _set_aside(path)
+            set_aside(path)
             stack.close()
 
 
@@ -113,7 +113,7 @@ def _writing(path: Path) -> Iterator[None]:
         raise DetectError(f"cannot write {path}: {error.strerror}.") from error
 
 
-def _set_aside(path: Path) -> None:
+def set_aside(path: Path) -> None:
     """Keep an earlier file as NAME.1.SUFFIX, or under the next free number."""
     if not is_device(path) and path.is_file() and path.stat().st_size:
         names = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(1))

@@ -20,6 +20,10 @@ Outcome = Literal["successful", "failed", "skipped", "error", "unknown"]
 KEPT_CLASS = {"goal_met_in_same_class": True}
 """This goes into the details of a result that the host counts as a success, though the class
 stayed the same."""
+UNEDITABLE = "the recipe cannot edit this text"
+"""A text for which a recipe had no edit to try gets this error, as it shows no robustness."""
+UNANSWERED = "unanswered"
+"""Under this key, the details count the tries that got a refusal or no class as their answer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +92,10 @@ def record_of(result: Any, **extras: Any) -> AttackRecord:
     before, after = result.original_result, result.perturbed_result
     outcome: Any = type(result).__name__.removesuffix("AttackResult").lower()
     details = after.attacked_text.attack_attrs.get("details", {})
+    if count := before.attacked_text.attack_attrs.get(UNANSWERED):
+        details = details | {UNANSWERED: count}
+    if outcome == "failed" and after.attacked_text.attack_attrs.get(UNEDITABLE):
+        outcome, extras = "error", extras | {"error": UNEDITABLE}
     if outcome in ("successful", "maximized"):
         changed = after.raw_output.argmax() != before.raw_output.argmax()
         outcome, details = ("successful", details) if changed else ("failed", details | KEPT_CLASS)

@@ -18,6 +18,7 @@ REGIMES = {"default": "no attack log", "same": "same attack", "left_out": "attac
 """What a supervised detector can be trained on. Other detectors have only "default"."""
 
 _PREFIX = "textattack-detect/benchmark-"
+_LATER_VERSIONS = {"attack-edits": 2}
 _MAX_BYTES = 50_000_000
 _NUMBER_LIST = re.compile(r"(?<=\[)\n[-\d.e,\s]+(?=\])")
 
@@ -81,8 +82,9 @@ def is_understated(content: Mapping[str, Any], protects: bool) -> bool:
 def require_readable(content: Any, path: Path) -> None:
     if not (isinstance(content, dict) and str(content.get("format")).startswith(_PREFIX)):
         raise DetectError(f"{path} is not a benchmark result of textattack-detect.")
-    if content.get("version") not in range(1, VERSION + 1):
+    newest = _LATER_VERSIONS.get(kind_of(content), VERSION)
+    if content.get("version") not in range(1, newest + 1):
         raise DetectError(
             f"{path} has format version {content.get('version')!r}, and this release reads up to "
-            f"{VERSION}. Upgrade textattack-detect."
+            f"{newest}. Upgrade textattack-detect."
         )

@@ -38,7 +38,7 @@ _METHOD_VERSION = 2
 # A longer stretch of other words is seldom a rewording of what stood there.
 _MOST_EDITS_IN_ONE_PLACE = 6
 _RECENT_SENTENCES = 100
-_SENTENCE_ENTAILMENT = 0.9
+SENTENCE_ENTAILMENT = 0.9
 
 
 @dataclasses.dataclass
@@ -137,7 +137,7 @@ class Paraphraser:
         pair = sentences.plain(sentence), sentences.plain(paraphrase)
         entailment = forward = back = None
         model = self.rewording_filter.entailment_model
-        if model and not (entailment := model.both_ways([pair], _SENTENCE_ENTAILMENT)[0]):
+        if model and not (entailment := model.both_ways([pair], SENTENCE_ENTAILMENT)[0]):
             return None
         least = self.forward_threshold
         if least is not None and (forward := self._forward_log_ratio(sentence, pair[1])) < least:

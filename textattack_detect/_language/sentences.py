@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from textattack_detect._text.contacts import contacts
+
 Span = tuple[int, int]
 
 # A longer sentence is cut in pieces, as translators drop clauses from long inputs.
@@ -49,6 +51,8 @@ _UNTOKENISE = [
         (r" (?=[,;:!?%)\]]|\.(?![.\w]))|(?<=[(\[$]) ", ""),
     ]
 ]
+
+_BEFORE_TOKEN = re.compile(r"(?<=\S)(?=\))|(?<=\()(?=\S)|(?<=[\w)])(?=[,.!?;:](?: |$))")
 
 _Tokens = list[re.Match[str]]
 
@@ -158,6 +162,17 @@ def _rewording(sentence: str, old: _Tokens, new: _Tokens) -> Rewording | None:
     if not any(map(str.isalnum, sentence[:start])):
         words = _capitalised(words) if sentence[start].isupper() else words[0].lower() + words[1:]
     return Rewording(start, end, words, Levenshtein.distance(old_keys, new_keys))
+
+
+def in_form_of(original: str, text: str) -> str:
+    """Write a whole text with the case and the spacing of the original. Its contacts stay."""
+    is_tokenised = re.search(r" [,.!?](?: |$)", original)
+    edges = [0, *(edge for own in contacts(text) for edge in (own.start, own.end)), len(text)]
+    pieces = [text[start:end] for start, end in itertools.pairwise(edges)]
+    for number in range(0, len(pieces), 2):
+        own = _styled(pieces[number], original)
+        pieces[number] = _BEFORE_TOKEN.sub(" ", own) if is_tokenised else own
+    return "".join(pieces)
 
 
 def _styled(words: str, original: str) -> str:

@@ -16,10 +16,12 @@ import lemminflect
 from textattack_detect._console import progress
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.storage import expanded
+from textattack_detect._language.languages import is_english
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.word_vectors import WordVectors, counter_fitted, read_vectors
 from textattack_detect._models import hub
 from textattack_detect._models.frozen import FrozenPromptedLM
+from textattack_detect._text import Text
 from textattack_detect._text.words import can_misspell, is_stop_word
 
 KEYWORDS = ("hub", "wordnet", "counter-fitted")
@@ -64,9 +66,16 @@ def forms_of(word: str) -> list[str]:
 
 
 class Synonyms(ABC):
+    are_english = True
+    """It is false for a user's file, which may be of any language."""
+
     @abstractmethod
     def proposals(self, words: Sequence[str], limit: int | None) -> dict[str, list[str]]:
         """Return each word's candidates, nearest first. Fixed lists ignore `limit`."""
+
+    def suits(self, text: Text) -> bool:
+        """Tell whether they may be put into this text: English ones go into no other language."""
+        return not self.are_english or is_english(text)
 
     def within(self, vocabulary: Sequence[str]) -> "Synonyms":
         return self
@@ -87,6 +96,8 @@ class Synonyms(ABC):
 
 
 class NeighbourList(Synonyms):
+    are_english = False
+
     def __init__(self, path: Path, flag: str) -> None:
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         try:
@@ -223,4 +234,6 @@ def load_synonyms(source: str, flag: str, *, strict: bool = True) -> Synonyms:
         )
     if name.removesuffix(".gz").endswith(".json"):
         return NeighbourList(path, flag)
-    return NearVectors(read_vectors(path, flag), _CLOSE_COSINE if strict else -1)
+    found = NearVectors(read_vectors(path, flag), _CLOSE_COSINE if strict else -1)
+    found.are_english = False
+    return found

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._errors import DetectError
 from textattack_detect._models import pauses
-from textattack_detect._models.black_boxes import CERTAIN
+from textattack_detect._models.black_boxes import CERTAIN, Spare
 from textattack_detect._models.classes import Answer
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
@@ -77,21 +77,30 @@ class Batch:
         victim: Victim,
         allow_list: AllowList = _EMPTY_ALLOW_LIST,
         known: _VictimCache | None = None,
+        spare: Spare = "none",
     ) -> None:
         self.texts = list(texts)
         """Strings, or tuples of two for sentence pairs."""
         self.allow_list = allow_list
         """The words that the monitor's owner vouches for: `word.text in batch.allow_list`."""
-        self._victim = victim
+        self._victim, self._spare = victim, spare
         self._keeps_layers = known is None
         self._known = known or _VictimCache()
         self._remembered: dict[Hashable, Any] = {}
+
+    @classmethod
+    def of_probes(cls, texts: Sequence[Text], victim: Victim) -> "Batch":
+        """Return a batch of texts that are nobody's, so that the victim may refuse any of them."""
+        return cls(texts, victim, spare="refusals")
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def of(self, texts: Iterable[Text]) -> "Batch":
-        """Return a batch of other texts, such as edited ones. No text goes to the victim twice."""
+        """Return a batch of other texts, such as edited ones. No text goes to the victim twice.
+
+        If the victim refuses one of those, its classes tie, and `refused` says so.
+        """
         _ = self._outputs
         return Batch(list(texts), self._victim, self.allow_list, self._known)
 
@@ -148,6 +157,16 @@ class Batch:
     @property
     def protects(self) -> bool:
         return bool(self._victim.classes.protected)
+
+    @property
+    def refused(self) -> NDArray[np.bool_]:
+        return np.asarray(self.remember("outputs", self._run).isnan().any(1).numpy())
+
+    @property
+    def has_scores(self) -> bool:
+        """It is false for a victim that gives only labels. Its probabilities are then 0 and 1."""
+        _ = self._victim.classes
+        return self._victim.gives_scores
 
     @property
     def logits(self) -> Floats:
@@ -207,7 +226,7 @@ class Batch:
 
         With gradients, the largest norm among its tokens. Otherwise how far the predicted class's
         probability moves when the word is hidden, which takes a query for each word. In a text of
-        over 256 words, neighbours are hidden together.
+        over 256 words, neighbours are hidden together. Without scores, all words get 0.
         """
         return self.remember("saliency", self._saliency)
 
@@ -262,7 +281,7 @@ class Batch:
 
     @property
     def _outputs(self) -> torch.Tensor:
-        return self.remember("outputs", self._run)
+        return self.remember("tied", lambda: self.remember("outputs", self._run).nan_to_num())
 
     @property
     def _decisions(self) -> torch.Tensor:
@@ -275,7 +294,7 @@ class Batch:
             return torch.empty(0, len(next(iter(known.outputs.values()))), dtype=torch.float64)
         if self._keeps_layers:
             with pauses.unbroken() if self._victim.black_box else contextlib.nullcontext():
-                outputs, layers = self._victim.run(self.texts)
+                outputs, layers = self._victim.run(self.texts, self._spare)
             known.outputs.update(zip(self.texts, outputs.numpy(), strict=True))
             if layers is not None:
                 known.layers.update(zip(self.texts, layers, strict=True))
@@ -291,11 +310,11 @@ class Batch:
         """
         box, found = self._victim.black_box, []
         if box is None or not pauses.is_watched():
-            return self._victim.outputs(texts)
+            return self._victim.outputs(texts, "refusals")
         size = len(texts) if is_estimator(box.model) else _TEXTS_BETWEEN_PAUSES
         for chunk in in_chunks(texts, size):
             with pauses.unbroken():
-                found.append(self._victim.outputs(chunk))
+                found.append(self._victim.outputs(chunk, "refusals"))
         return torch.cat(found)
 
     def _layers(self) -> NDArray[np.float32]:
@@ -317,6 +336,8 @@ class Batch:
     def _saliency(self) -> list[Floats]:
         if self.has_gradients:
             return list(map(_Gradients.of_words, self._gradients(), self.words))
+        if not self.has_scores:
+            return [np.zeros(len(words)) for words in self.words]
         return list(map(self._moves_when_hidden, range(len(self))))
 
     def _moves_when_hidden(self, row: int) -> Floats:
@@ -330,7 +351,7 @@ class Batch:
         hidden = (self.edited(row, dict.fromkeys(run, self.mask_token)) for run in runs)
         after: list[float] = []
         for outputs in map(self._ask_victim, in_chunks(hidden)):
-            after += victim.classes.decisions(outputs).softmax(1)[:, own].tolist()
+            after += victim.classes.decisions(outputs.nan_to_num()).softmax(1)[:, own].tolist()
         moves: Floats = np.abs(np.subtract(after, self.probabilities[row, own]))
         return moves.repeat(size)[: len(words)]
 

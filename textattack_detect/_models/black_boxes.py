@@ -1,28 +1,50 @@
-"""Any classifier that gives only scores: a function, a scikit-learn model or a user's wrapper."""
+"""Any classifier that gives only scores or labels: a function, an endpoint or a user's wrapper."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pydantic
 import torch
+from numpy.typing import NDArray
 
 from textattack_detect._console import counted, notice, progress
-from textattack_detect._errors import IN_THE_MODEL, DetectError, brief, place_of, raised_at
+from textattack_detect._errors import IN_THE_MODEL, DetectError, Halt, brief, place_of, raised_at
 from textattack_detect._heads import Head
-from textattack_detect._models.estimators import Estimator, is_estimator
+from textattack_detect._models import queries, replies
+from textattack_detect._models.estimators import Estimator, is_estimator, only_predicts
+from textattack_detect._models.prompted import PromptedClassifier
+from textattack_detect._models.remote.endpoint import Endpoint
+from textattack_detect._models.replies import Reply, Top
 from textattack_detect._text import Text, fields, from_fields, in_chunks
 
 CERTAIN = 800.0
 """The logit that stands for a probability of 1. It is finite, and still rounds back to 1."""
 
+Spare = Literal["none", "refusals", "all"]
+"""Which unanswered texts raise no error. A refusal is None, or a label that is no class."""
+
 _BATCH = 32
 _SCIKIT_LEARN_BATCH = 1024
+_ENDPOINT_BATCH = 512
 _ROUNDING = 1e-6
+# Logits that differ by less are the same answer, computed in another batch.
+LEAST_NOISE = 2e-3
+# Past this size, rounded probabilities would make a logit jump.
+_LARGEST_MEASURED_LOGIT = 12.0
+_REPEATS = 3
+# A model that gives labels shows its classes on this many texts.
+_TEXTS_TO_MEET = 256
 # A row of probabilities may miss 1 by this much, which admits half precision and rounded outputs.
 _SUM_TOLERANCE = 0.02
 # Odd answers for up to this share of the texts are strays, and do not show what the model gives.
 _STRAY_SHARE = 0.05
+_NO_SCORES = (
+    "the model does not return class scores: for each text a row of them, a label, or a dict with "
+    'the same classes every time, such as {"ham": 0.9, "spam": 0.1}'
+)
 _PROBES = (
     "This is the best thing that I have seen all year.",
     "A dull, awful waste of time.",
@@ -36,7 +58,7 @@ _PROBES = (
 class OutputKind(pydantic.BaseModel, frozen=True, extra="forbid"):
     """How a black box's outputs are read. A monitor stores this, and no later text changes it."""
 
-    scale: Literal["probabilities", "percentages", "logits"] | None = None
+    scale: Literal["probabilities", "percentages", "logits", "labels"] | None = None
     """None leaves it to the model's first answers."""
     follows_predict: bool = False
     """Whether a scikit-learn model's own `predict` decides the class."""
@@ -68,13 +90,17 @@ def victim_fault(error: BaseException | None) -> str | None:
     return None
 
 
-def unanswered(ask: Callable[[list[Text]], object], texts: Sequence[Text]) -> set[Text]:
-    """Return the texts on which a black box fails. If they are many, its error is raised."""
+def unanswered(ask: Callable[[list[Text]], Iterable[Any]], texts: Sequence[Text]) -> set[Text]:
+    """Return the texts that a black box refuses or fails on. If it fails on many, that is raised.
+
+    `ask` says for each text whether it is refused.
+    """
+    refused: set[Text] = set()
     failed: set[Text] = set()
 
     def search(part: list[Text]) -> None:
         try:
-            ask(part)
+            refused.update(itertools.compress(part, ask(part)))
         except Exception as error:
             if victim_fault(error) is None or len(failed) > _STRAY_SHARE * len(texts):
                 raise
@@ -86,10 +112,10 @@ def unanswered(ask: Callable[[list[Text]], object], texts: Sequence[Text]) -> se
 
     for chunk in in_chunks(texts):
         search(chunk)
-    return failed
+    return failed | refused
 
 
-def answered(ask: Callable[[list[Text]], object], texts: Sequence[Text]) -> list[Text]:
+def answered(ask: Callable[[list[Text]], Iterable[Any]], texts: Sequence[Text]) -> list[Text]:
     """Return the texts without those on which a black box fails, and say how many those are."""
     if failed := unanswered(ask, texts):
         notice(f"left out {counted(len(failed), 'text')} that the model has no answer for.")
@@ -97,20 +123,34 @@ def answered(ask: Callable[[list[Text]], object], texts: Sequence[Text]) -> list
 
 
 class BlackBox:
-    """Calls a classifier that gives only scores, and turns those into logits."""
+    """Calls a classifier that gives only scores or labels, and turns those into logits."""
 
-    def __init__(self, model: Any, head: Head, output_kind: OutputKind | None = None) -> None:
-        self.model, self.kind = model, head.kind
+    def __init__(
+        self,
+        model: Any,
+        head: Head,
+        output_kind: OutputKind | None = None,
+        source: Hashable = None,
+    ) -> None:
+        """Black boxes with one `source` are one model, and share a run's answers."""
+        self.model, self.kind, self.source = model, head.kind, source or object()
         self.output_kind = OutputKind(scale=output_kind.scale if output_kind else None)
+        self.classes, self._protect = head.classes, head.protect
+        """The names that replies are read by. Scores that come in a fixed order need none."""
         self.labels: list[str] | None = None
         self.threshold: dict[str, float] = {}
         """The thresholds that a scikit-learn model brings with it, by label."""
         self.outputs: int | None = None
         """How many scores it gives a text. Known after the first call."""
+        self.is_remote = isinstance(model, Endpoint)
+        self._noise: float | None = None
         # A function may take a list of texts, or one text.
-        self._takes_lists = True if _is_wrapper(model) else None
+        is_ours = isinstance(model, Endpoint | PromptedClassifier)
+        self._takes_lists = True if is_ours or _is_wrapper(model) else None
         self.estimator: Estimator | None = None
-        if is_estimator(model):
+        if only_predicts(model):
+            self.classes = self.classes or tuple(map(str, model.classes_))
+        elif is_estimator(model):
             self.estimator = estimator = Estimator(model)
             follows = estimator.has_thresholds(head.threshold)
             follows = output_kind.follows_predict if output_kind else follows
@@ -129,12 +169,34 @@ class BlackBox:
     def vectorisers(self) -> list[Any]:
         return self.estimator.vectorisers if self.estimator else []
 
-    def logits(self, texts: Sequence[Text]) -> torch.Tensor:
-        if self._takes_lists is None:
+    def meet(self, texts: Sequence[Text]) -> None:
+        """Learn how the model answers. One that gives labels shows its classes only on data."""
+        if self.outputs is None and texts:
             self._find_call(texts[0])
-        size = _BATCH if self.estimator is None else _SCIKIT_LEARN_BATCH
+            if self._needs_classes(self._replies(probes_like(texts[0]))):
+                sample = texts[:: math.ceil(len(texts) / _TEXTS_TO_MEET)]
+                failed = unanswered(lambda part: [r is None for r in self._replies(part)], sample)
+                if answered := [text for text in sample if text not in failed]:
+                    self.logits(answered, spare="all")
+            self.logits(probes_like(texts[0]), spare="all")
+
+    def logits(
+        self, texts: Sequence[Text], *, spare: Spare = "none", again: bool = False
+    ) -> torch.Tensor:
+        """Return texts x outputs.
+
+        Args:
+            spare: These texts get a row of NaN, in place of an error.
+            again: The model is asked even if the run has its answers.
+        """
+        self._find_call(texts[0])
+        size = _ENDPOINT_BATCH if self.is_remote and self.model.format.takes_lists else _BATCH
+        size = _SCIKIT_LEARN_BATCH if self.estimator else size
         starts = progress(range(0, len(texts), size), "Classifying")
-        scores = torch.cat([self._scores(texts[start : start + size]) for start in starts])
+        given = [own for n in starts for own in self._replies(texts[n : n + size], again)]
+        if self.outputs is None:
+            self._learn_form(given, texts[0])
+        scores = self._scores(given)
         is_apart = self.kind == "multi-label" or scores.shape[1] == 1
         if self.output_kind.scale is None:
             self.output_kind = self._kind_of(scores, texts[0], is_apart)
@@ -143,23 +205,109 @@ class BlackBox:
         is_valid = _in_range(shares) & (is_apart | _adds_up(shares))
         if scale == "logits":
             is_valid = ~scores.isnan().any(1)
-        for row in (~is_valid).nonzero()[:1, 0].tolist():
-            given = brief([float(f"{score:.4g}") for score in scores[row].tolist()])
-            cause = f"the model gives {scale}, and {given.replace('nan', 'NaN')} are none"
-            if self.kind is None and _in_range(shares)[row]:
-                cause += ", unless its labels apply each on its own (--head multi-label)"
-            raise UnreadableOutput.of(cause, texts[row])
+        for row in () if spare == "all" else (~is_valid).nonzero()[:, 0].tolist():
+            if spare == "none" or not (given[row] is None or isinstance(given[row], str | int)):
+                fault = self._fault(given[row], scores[row], shares[row])
+                raise UnreadableOutput.of(fault, texts[row])
         if scale == "logits":
-            return scores.nan_to_num(posinf=CERTAIN, neginf=-CERTAIN)
-        shares = shares.clip(0, 1)
-        return (shares.logit() if is_apart else shares.log()).clip(-CERTAIN, CERTAIN)
+            logits = scores.nan_to_num(posinf=CERTAIN, neginf=-CERTAIN)
+        else:
+            shares = shares.clip(0, 1)
+            logits = (shares.logit() if is_apart else shares.log()).clip(-CERTAIN, CERTAIN)
+        return logits.where(is_valid[:, None], math.nan)
+
+    def noise(self, like: Text) -> float:
+        """Return the standard deviation of its log-odds for one text. It is 0 for most models."""
+        if self._noise is None:
+            self.measure_noise(probes_like(like))
+        return self._noise or 0.0
+
+    def measure_noise(self, texts: Sequence[Text]) -> None:
+        """Ask about these texts several times, and raise the known noise to what they show."""
+        if self.estimator:
+            self._noise = 0.0
+            return
+        asked = [self.logits(texts, spare="all", again=n > 0) for n in range(_REPEATS)]
+        logits = torch.stack(asked)
+        if self.kind != "multi-label" and logits.shape[2] > 1:
+            logits = logits.gather(2, asked[0].argsort(1)[:, -2:].expand(_REPEATS, -1, -1)).diff()
+        variance = logits.clip(-_LARGEST_MEASURED_LOGIT, _LARGEST_MEASURED_LOGIT).var(0).nanmean()
+        found = float(variance.sqrt())
+        self._noise = max(self._noise or 0.0, found if found > LEAST_NOISE else 0.0)
+
+    def _fault(self, reply: Reply, scores: torch.Tensor, shares: torch.Tensor) -> str:
+        """Say why an answer cannot be read. One in words is not shown, as it may quote a text."""
+        if reply is None:
+            return "the model refuses to answer"
+        if isinstance(reply, str) or self.output_kind.scale == "labels":
+            known = f" ({', '.join(self.classes)})" if self.classes else ""
+            return f"the model's answer is none of its classes{known}"
+        given = brief([float(f"{score:.4g}") for score in scores.tolist()]).replace("nan", "NaN")
+        cause = f"the model gives {self.output_kind.scale}, and {given} are none"
+        if self.kind is None and _in_range(shares[None]):
+            cause += ", unless its labels apply each on its own (--head multi-label)"
+        return cause
+
+    def _needs_classes(self, given: Sequence[Reply]) -> bool:
+        """Tell whether most answers name one class each, and the others are not known yet."""
+        is_numeric = self.kind in ("one-logit", "multi-label")
+        named = (str, Top) if self.output_kind.scale not in (None, "labels") else (str, Top, int)
+        answers = [reply for reply in given if reply is not None]
+        is_most = 2 * sum(isinstance(reply, named) for reply in answers) > len(answers)
+        has_decimals = any(isinstance(reply, np.ndarray) for reply in answers)
+        return is_most and not (is_numeric or has_decimals or self.classes)
+
+    def _learn_form(self, first: Sequence[Reply], like: Text) -> None:
+        """Settle from the first answers how many outputs there are, and what they are called."""
+        given = [reply for reply in first if reply is not None]
+        if not given or not isinstance(given[0], np.ndarray | dict):
+            given += [reply for reply in self._replies(probes_like(like)) if reply is not None]
+        if self._needs_classes(given):
+            self.classes = self._classes_shown(given)
+        scored = [reply for reply in given if isinstance(reply, np.ndarray | dict | Top)]
+        if scored and isinstance(scored[0], np.ndarray):
+            self.outputs = len(scored[0])
+        elif scored and not self.classes:
+            self.labels = list(scored[0]) if isinstance(scored[0], dict) else [scored[0][0]]
+            self.outputs = len(self.labels)
+        elif self.classes and self.kind != "one-logit":
+            if not any(self._row(reply) is not None for reply in given):
+                shown = f", such as {brief(given[0])}," if given else ""
+                names = ", ".join(self.classes)
+                raise DetectError(f"the model's first answers{shown} are none of {names}.")
+            self.outputs = len(self.classes)
+            if not scored:
+                self.output_kind = OutputKind(scale="labels")
+        elif given:
+            self.outputs = 1
+        else:
+            raise DetectError("the model refuses to answer even for plain texts.")
+
+    def _classes_shown(self, given: Sequence[Reply]) -> tuple[str, ...]:
+        tops = [reply for reply in given if isinstance(reply, Top)]
+        if len({top.label for top in tops}) == 1 and min(top.score for top in tops) < 0.5:
+            return ()  # It is the one score of a one-logit head.
+        labels = [own for own in given if isinstance(own, str | int)] + [top.label for top in tops]
+        protected = [name for name in self._protect if not name.isdigit()]
+        found = replies.likely_classes(labels, protected)
+        if not 1 < len(found) <= min(replies.MOST_CLASSES, 2 * len(set(labels)) + 2):
+            raise DetectError(
+                f"the model gives labels, such as {brief(labels[0])}, and its first answers do not "
+                'show its classes. Name them: --classes ham,spam, or classes=["ham", "spam"]. If '
+                "that is a logit, say so: --head one-logit."
+            )
+        if not all(isinstance(label, int) for label in labels):
+            notice(
+                f"the model's classes are taken to be {', '.join(found)}. --classes names others."
+            )
+        return tuple(found)
 
     def _kind_of(self, first: torch.Tensor, like: Text, is_apart: bool) -> OutputKind:
         """Tell the scale from most of the first answers, so that no single text decides it."""
         if not is_apart and (_in_range(first) & _adds_up(first, 1e-3)).all():
             # The probes are spared here, since they would cost an attack some queries.
             return OutputKind(scale="probabilities")
-        scores = torch.cat([first, self._scores(probes_like(like))])
+        scores = torch.cat([first, self._scores(self._replies(probes_like(like)))])
         if not len(scores := scores[~scores.isnan().any(1)]):
             raise DetectError("the model gives NaN as a score.")
 
@@ -187,18 +335,22 @@ class BlackBox:
 
     def _find_call(self, like: Text) -> None:
         failures, probes = [], probes_like(like)
-        for takes_lists in (True, False):
-            self.outputs = None
+        for takes_lists in (True, False) if self._takes_lists is None else ():
+            self._takes_lists = takes_lists
             try:
                 # Two sizes are tried, or six scores for one text would pass for the answers to six
                 # texts.
-                self._scores(probes, takes_lists)
-                self._scores(probes[:2], takes_lists)
+                self._replies(probes)
+                self._replies(probes[:2], again=True)
             except Exception as error:  # The user's function can raise anything.
+                self._takes_lists = None
+                if isinstance(error, Halt):
+                    raise
                 failures.append(error)
             else:
-                self._takes_lists = takes_lists
                 return
+        if not failures:
+            return
         if isinstance(first := failures[0], DetectError):
             raise first
         as_list, alone = map(raised_at, failures)
@@ -207,48 +359,47 @@ class BlackBox:
             + ("." if alone == as_list else f", and on one text ({alone}).")
         ) from first
 
-    def _scores(self, texts: Sequence[Text], as_list: bool = False) -> torch.Tensor:
+    def _replies(self, texts: Sequence[Text], again: bool = False) -> Sequence[Reply]:
+        if again or self.estimator:
+            return self._ask(list(texts))
+        source = self.source, self._takes_lists
+        return queries.asked_once(source, texts, self._ask, self.is_remote)
+
+    def _ask(self, texts: list[Text]) -> list[Reply]:
         model: Any = self.estimator or self.model
+        model = model.predict if only_predicts(model) else model
+        if not self.is_remote:  # An endpoint counts its own, with the retries.
+            queries.charge(len(texts))
         try:
-            given = model(list(texts)) if as_list or self._takes_lists else list(map(model, texts))
+            given = model(texts) if self._takes_lists else list(map(model, texts))
+        except Halt:
+            raise
         except Exception as error:
             error.add_note(IN_THE_MODEL)
             raise
         try:
-            rows = np.asarray(self._in_order(given), dtype=np.float64)
-            if len(rows) != len(texts) and len(texts) > 1:
-                raise ValueError
-            scores = torch.tensor(rows.reshape(len(texts), -1))
-            if self.outputs not in (None, scores.shape[1]):
-                raise ValueError
+            return replies.replies_of(given, len(texts))
         except (LookupError, TypeError, ValueError):
-            raise UnreadableOutput.of(
-                "the model does not return class scores: for each text a row of them, or a dict "
-                'with the same classes every time, such as {"ham": 0.9, "spam": 0.1}'
-            ) from None
-        self.outputs = scores.shape[1]
-        return scores
+            raise UnreadableOutput.of(_NO_SCORES) from None
 
-    def _in_order(self, rows: Any) -> Any:
-        """Return rows of numbers. Named scores are sorted by name, whatever order they come in."""
-        if isinstance(rows, torch.Tensor):
-            return rows.detach().cpu().double()  # Apple's GPUs have no double precision.
-        if hasattr(rows, "columns"):
-            rows = rows.to_dict("records")
-        elif isinstance(rows, Mapping):
-            rows = [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)]
-        # A transformers pipeline gives a list of label and score for each text.
-        if isinstance(rows[0], list) and isinstance(rows[0][0], Mapping):
-            rows = [{item["label"]: item["score"] for item in row} for row in rows]
-        if not isinstance(rows[0], Mapping):
-            return [self._in_order(row) if torch.is_tensor(row) else row for row in rows]
-        names = sorted(rows[0])
-        ordered = [[float(row[name]) for name in names] for row in rows]
-        labels = list(map(str, names))
-        if {len(row) for row in rows} != {len(names)} or self.labels not in (None, labels):
+    def _scores(self, given: Sequence[Reply]) -> torch.Tensor:
+        """Return a row for each reply. It is NaN where the reply gives no class."""
+        assert self.outputs is not None
+        try:
+            blank = np.full(self.outputs, math.nan)
+            rows = [blank if (row := self._row(reply)) is None else row for reply in given]
+            return torch.from_numpy(np.stack(rows).reshape(len(rows), self.outputs))
+        except ValueError:
+            raise UnreadableOutput.of(_NO_SCORES) from None
+
+    def _row(self, reply: Reply) -> NDArray[np.float64] | None:
+        if isinstance(reply, int) and self.outputs == 1:
+            return np.array([float(reply)])
+        if isinstance(reply, str) and self.outputs and self.output_kind.scale != "labels":
+            return None
+        if isinstance(reply, dict) and not self.classes and list(reply) != self.labels:
             raise ValueError
-        self.labels = labels
-        return ordered
+        return replies.row_of(reply, self.classes or self.labels or ())
 
 
 def _is_wrapper(model: Any) -> bool:

@@ -34,11 +34,14 @@ class Classes:
         if kind == "one-logit" and outputs > 1:
             raise DetectError(f"the head is said to be one-logit, and it has {outputs} outputs.")
         self.kind: Kind = "one-logit" if outputs == 1 else kind
+        self._size, self._stated = max(2, outputs), head.classes
+        if head.classes and len(head.classes) != self._size:
+            raise DetectError(f"{len(head.classes)} classes are named, and it has {self._size}.")
+        labels = head.classes or labels
         if labels and len(labels) == 1:
             labels = [f"not {labels[0]}", labels[0]]
         self.labels = list(labels) if labels else None
         """The names that an answer's numbers stand for."""
-        self._size = max(2, outputs)
         chosen = sorted({self._number(name, "protect") for name in head.protect})
         self._cuts = self._thresholds(head.threshold, chosen)
         if self.kind == "multi-label":
@@ -58,9 +61,13 @@ class Classes:
     def head(self) -> Head:
         """The head with its kind, thresholds and protected classes all spelt out."""
         threshold = {self._name(number): value for number, value in self._cuts.items()}
-        return Head(
-            kind=self.kind, threshold=threshold, protect=tuple(map(self._name, self._watched))
-        )
+        protect = tuple(map(self._name, self._watched))
+        return Head(kind=self.kind, threshold=threshold, protect=protect, classes=self._stated)
+
+    @property
+    def blocking_labels(self) -> list[int]:
+        """The numbers of the protected classes, or of a multi-label head's labels that block."""
+        return self._watched
 
     def logits(self, outputs: torch.Tensor) -> torch.Tensor:
         """Texts x classes. The largest is the model's class."""

@@ -13,6 +13,16 @@ from textattack_detect._models.classes import Answer
 from textattack_detect._text import Text
 
 
+def only_predicts(model: Any) -> bool:
+    """Tell whether it is a classifier with a `predict` of labels, and with no scores."""
+    is_plain = is_estimator(model) and not _is_wrapped(model)
+    return is_plain and hasattr(model, "classes_") and not _methods(model)
+
+
+def _methods(model: Any) -> list[str]:
+    return [name for name in ("predict_proba", "decision_function") if hasattr(model, name)]
+
+
 def is_estimator(model: Any) -> bool:
     # TextAttack's wrapper is unwrapped, since its call needs a method that scikit-learn has
     # dropped.
@@ -26,8 +36,7 @@ class Estimator:
         self.vectorisers = _vectorisers(model.tokenizer if _is_wrapped(model) else model)
         """The vectorisers that read the raw text. It is empty unless each has a vocabulary."""
         self._last = last = _last_step(self._model)
-        methods = [m for m in ("predict_proba", "decision_function") if hasattr(self._model, m)]
-        if not methods:
+        if not (methods := _methods(self._model)):
             raise DetectError(
                 f"the {type(last).__name__} has neither predict_proba nor decision_function. Give "
                 "a classifier that has one, or a function that gives each text's probabilities."

@@ -17,7 +17,7 @@ from accelerate.utils import align_module_device
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from textattack_detect._cache import cache_path
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._errors import DetectError, Halt, first_line
 from textattack_detect._io.storage import expanded, write_whole
 from textattack_detect._models import host_caches
 
@@ -102,6 +102,8 @@ def however_fitted(load: Callable[[], _Loaded]) -> _Loaded:
         earlier = _attempt.set(attempt)
         try:
             return load()
+        except Halt:
+            raise
         except DetectError as error:
             failures.append(error)
         finally:

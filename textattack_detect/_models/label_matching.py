@@ -178,9 +178,10 @@ def _map_by_answers(victim: Victim, examples: Iterable[tuple[Text, str]]) -> dic
 def _confusion(
     victim: Victim, sample: Sequence[tuple[Text, int]], label_count: int
 ) -> NDArray[np.int64]:
-    probabilities = victim.probabilities([text for text, _ in sample])
+    probabilities = victim.probabilities([text for text, _ in sample], "refusals")
     counts = np.zeros((label_count, probabilities.shape[1]), np.int64)
-    np.add.at(counts, ([label for _, label in sample], probabilities.argmax(axis=1)), 1)
+    is_answered = ~np.isnan(probabilities).any(axis=1)
+    np.add.at(counts, ([label for _, label in sample], probabilities.argmax(axis=1)), is_answered)
     return counts
 
 

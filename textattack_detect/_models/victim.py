@@ -1,5 +1,6 @@
 """The one adapter for the attacked classifier, whatever its kind."""
 
+import contextlib
 import copy
 import functools
 import os
@@ -12,17 +13,21 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from textattack_detect._errors import IN_THE_MODEL, DetectError
+from textattack_detect._defaults import is_described, is_url
+from textattack_detect._errors import IN_THE_MODEL, DetectError, within
 from textattack_detect._heads import UNSTATED, Head
 from textattack_detect._io import scripts
 from textattack_detect._io.storage import expanded
-from textattack_detect._models import hub, transformer_classifiers
-from textattack_detect._models.black_boxes import BlackBox, OutputKind
+from textattack_detect._models import hub, queries, transformer_classifiers
+from textattack_detect._models.black_boxes import BlackBox, OutputKind, Spare
 from textattack_detect._models.classes import Classes
+from textattack_detect._models.descriptions import described
 from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.estimators import is_estimator
 from textattack_detect._models.families import Rule, reading_of
 from textattack_detect._models.frozen import FrozenTextEncoder
+from textattack_detect._models.prompted import PromptedClassifier
+from textattack_detect._models.remote.endpoint import Endpoint
 from textattack_detect._text import Text, length_of
 
 # A pipeline's own call is slow, so it is checked on this many first texts, and as many long ones.
@@ -44,7 +49,7 @@ class Victim:
     ) -> None:
         self.name, self.encoder, self.black_box, self.head = name, encoder, black_box, head
         self.source = source
-        """The hub name or folder that is known to give these weights."""
+        """The hub name, folder, URL or TOML file that is known to give this model."""
         self.script: scripts.Script | None = None
         self.inputs: list[Path] = []
         """For a black box, that script and the user's files that it imported or read."""
@@ -65,9 +70,12 @@ class Victim:
             return cls.load(os.fspath(model), head=head)
         if isinstance(model, torch.nn.Module) or not (callable(model) or is_estimator(model)):
             raise DetectError(
-                "the model must be a hub name, a folder, a scikit-learn or transformers pipeline, "
-                f"a function or a TextAttack ModelWrapper, not a {type(model).__name__}."
+                "the model must be a hub name, a folder, a URL, a scikit-learn or transformers "
+                f"pipeline, a function or a TextAttack ModelWrapper, not a {type(model).__name__}."
             )
+        if type(model).__call__.__qualname__ == "RemoteModelWrapper.__call__":
+            endpoint = Endpoint.of_host_wrapper(model)
+            return cls(endpoint.client.name, None, BlackBox(endpoint, head), head)
         network, tokenizer = getattr(model, "model", None), getattr(model, "tokenizer", None)
         if not (
             isinstance(network, transformers.PreTrainedModel)
@@ -92,6 +100,8 @@ class Victim:
 
     @classmethod
     def load(cls, name: str, flag: str = "--model", head: Head = UNSTATED) -> "Victim":
+        if is_described(name):
+            return cls.described(name, head)
         if name.endswith(".py") and expanded(name).is_file():
             raise DetectError(f"{name} is a script; give it as --model-from-file.")
         model, tokenizer = transformer_classifiers.load_classifier(name, flag)
@@ -99,8 +109,32 @@ class Victim:
         return cls(name, Encoder(model, tokenizer), None, head, source)
 
     @classmethod
+    def described(cls, name: str, head: Head, *, by_monitor: bool = False) -> "Victim":
+        """An endpoint or a prompted model, by its URL or its TOML file."""
+        description, path = described(name), expanded(name).resolve()
+        model: Endpoint | PromptedClassifier
+        scale = None
+        with contextlib.nullcontext() if is_url(name) else within(name):
+            if description.url:
+                model = Endpoint.of_classifier(description)
+                model.client.require_named() if by_monitor else model.client.note_as_named()
+                own = Head(classes=model.format.classes, protect=model.format.protect)
+                scale = OutputKind(scale="labels") if model.format.gives_labels else None
+                title = " at ".join(filter(None, [description.model, model.client.name]))
+            else:
+                beside = path.parent / expanded(given := description.model or "")
+                model = PromptedClassifier(description, str(beside) if beside.is_dir() else given)
+                own, title = Head(classes=model.classes), f"{given}, prompted by {path.name}"
+        box = BlackBox(model, head.over(own), scale, description.key)
+        victim = cls(title, None, box, head.over(own), name if is_url(name) else str(path))
+        victim.files = description.key
+        return victim
+
+    @classmethod
     def from_script(cls, script: str, head: Head = UNSTATED) -> "Victim":
         """`FILE.py` with a variable `model`, or `FILE.py^NAME`, as TextAttack takes it."""
+        if is_described(script):
+            return cls.described(script, head)
         module, name = scripts.variable_of(script, "model")
         victim = cls.of(getattr(module, name), head)
         victim.script = scripts.Script.of(expanded(script.partition("^")[0]), name)
@@ -115,19 +149,19 @@ class Victim:
             return self
         if (box := self.black_box) is None:
             return self._twin(head=head)
-        said = head.over(Head(kind=box.kind))
+        said = head.over(Head(kind=box.kind, classes=box.classes))
         is_read_alike = (said.kind == "multi-label") == (box.kind == "multi-label") and (
             not box.estimator or head.threshold == self.head.threshold
         )
         kept = box.output_kind if is_read_alike else None
-        return self._twin(head=head, black_box=BlackBox(box.model, said, kept))
+        return self._twin(head=head, black_box=BlackBox(box.model, said, kept, box.source))
 
     def with_outputs(self, kind: OutputKind) -> "Victim":
         """The same black box, with its outputs read in this way."""
         box = self.black_box
         assert box is not None
-        said = self.head.over(Head(kind=box.kind))
-        return self._twin(black_box=BlackBox(box.model, said, kind))
+        said = self.head.over(Head(kind=box.kind, classes=box.classes))
+        return self._twin(black_box=BlackBox(box.model, said, kind, box.source))
 
     def read_by(self, rule: Rule) -> "Victim":
         """Return the same victim, with it and its companions read by another rule.
@@ -151,11 +185,11 @@ class Victim:
         if (box := self.black_box) is None:
             return transformer_classifiers.classes_of(config, self.name, self.head)
         if box.outputs is None:
-            box.logits(["A first text."])
+            box.logits(["A first text."], spare="all")
         assert box.outputs is not None
         fits = config is not None and config.num_labels == box.outputs
         labels = box.labels or (transformer_classifiers.label_names(config) if fits else None)
-        head = self.head.over(Head.stated(threshold=box.threshold))
+        head = self.head.over(Head.stated(threshold=box.threshold, classes=box.classes))
         return Classes(box.kind or "single-label", labels, box.outputs, head)
 
     @property
@@ -164,6 +198,28 @@ class Victim:
         if self.black_box is None:
             return bool(self.classes.protected)
         return bool(self.head.protect) or self.black_box.kind == "multi-label"
+
+    @property
+    def gives_scores(self) -> bool:
+        """It is false once the model is known to give only labels. This asks it nothing."""
+        return self.black_box is None or self.black_box.output_kind.scale != "labels"
+
+    @property
+    def is_remote(self) -> bool:
+        return self.black_box is not None and self.black_box.is_remote
+
+    def meet(self, texts: Sequence[Text]) -> None:
+        """Show a black box the data, before anything asks for its classes."""
+        if self.black_box is not None:
+            self.black_box.meet(texts)
+
+    def varies(self, like: Text) -> bool:
+        """Tell whether it may answer otherwise when it is asked again about a text like this.
+
+        A few repeated labels would not show that, so a model that gives labels is taken to.
+        """
+        box = self.black_box
+        return box is not None and (not self.gives_scores or box.noise(like) > 0)
 
     def companion(self, name: str, flag: str) -> FrozenTextEncoder:
         """Return another encoder that detectors run beside this model. It is loaded once."""
@@ -176,17 +232,24 @@ class Victim:
         """Return a copy with no helper models loaded, so that a monitor loads its own commits."""
         return self._twin()
 
-    def probabilities(self, texts: Sequence[Text]) -> NDArray[np.float64]:
+    def refusals(self, texts: Sequence[Text]) -> list[bool]:
+        """Return for each text whether the model refuses it, or answers with no class."""
+        if self.black_box is None:
+            return [False] * len(texts)
+        return list(self.outputs(texts, "refusals").isnan().any(1).tolist())
+
+    def probabilities(self, texts: Sequence[Text], spare: Spare = "none") -> NDArray[np.float64]:
         """Return each class's probability, in double precision so that sure ones do not tie."""
-        outputs = self.outputs(texts)
+        outputs = self.outputs(texts, spare)
         return self.classes.logits(outputs).softmax(1).numpy()
 
-    def outputs(self, texts: Sequence[Text]) -> torch.Tensor:
-        """The model's own logits."""
+    def outputs(self, texts: Sequence[Text], spare: Spare = "none") -> torch.Tensor:
+        """The model's own logits. They are NaN for the unanswered texts that `spare` names."""
         if (box := self.black_box) is None:
             assert self.encoder is not None
+            queries.charge(len(texts))
             return self.encoder.logits(self.encoder.tokens(texts)).double()
-        outputs = box.logits(texts)
+        outputs = box.logits(texts, spare=spare)
         if box.estimator and box.output_kind.follows_predict:
             # `predict` is asked where the scores tie, and for every text if it goes by other
             # scores.
@@ -234,11 +297,14 @@ class Victim:
                     raise
         return agreeing
 
-    def run(self, texts: Sequence[Text]) -> tuple[torch.Tensor, NDArray[np.float32] | None]:
+    def run(
+        self, texts: Sequence[Text], spare: Spare = "none"
+    ) -> tuple[torch.Tensor, NDArray[np.float32] | None]:
         """The outputs and pooled layers, from one pass where the model allows it."""
         if self.encoder is None:
-            return self.outputs(texts), None
+            return self.outputs(texts, spare), None
         logits, layers = self.encoder.encode(texts)
         if self.black_box is None and logits is not None:
+            queries.charge(len(texts))
             return logits.double(), layers
-        return self.outputs(texts), layers
+        return self.outputs(texts, spare), layers

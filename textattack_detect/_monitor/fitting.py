@@ -17,6 +17,7 @@ from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import answered
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import query_costs
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.fit_cache import FitCache
 from textattack_detect._monitor.fitted import Fitted
@@ -25,7 +26,9 @@ from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
 from textattack_detect._monitor.state import MonitorState, SeenTexts
 from textattack_detect._monitor.training import trained
-from textattack_detect._monitor.training_examples import ExampleSource
+from textattack_detect._monitor.training_examples import (
+    ExampleSource,
+)
 from textattack_detect._text import Text, fields, in_chunks
 from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
@@ -41,7 +44,7 @@ class Fitter:
     ) -> None:
         for role, texts in splits.roles.items():
             require_width(texts, splits.fit[0], f"the {role} texts", "the reference")
-        self.probes = Batch(probe_texts(Batch(splits.fit, victim)), victim)
+        self.probes = Batch.of_probes(probe_texts(Batch(splits.fit, victim)), victim)
         self.identity = Identity.of(victim, self.probes)
         victim.require_own_answers([*splits.fit, *splits.training, *splits.calibration])
         _require_varying(victim, self.probes, splits)
@@ -64,6 +67,10 @@ class Fitter:
                 f"false-alarm rate of {self._fpr:g} needs {texts_needed(self._fpr)}. Give texts "
                 "like those that it lets through, and check which classes are protected."
             )
+        if self.probes.of(splits.training).blocked.all():
+            raise DetectError(
+                "the victim blocks nearly all of the reference. Add texts that it allows."
+            )
         return splits
 
     @functools.cached_property
@@ -81,6 +88,11 @@ class Fitter:
     def prepare(self, name: str, detector: Detector) -> None:
         detector.seed = self._seed
         with blaming(name):
+            if detector.needs_scores and not self.probes.has_scores:
+                raise DetectError(
+                    f"it needs scores, and {self._victim.name} gives only labels. combined, lm "
+                    "and mdre work on labels."
+                )
             detector.prepare(self.probes)
 
     def fitted(self, name: str, detector: Detector) -> tuple[Fitted, NDArray[np.float64]]:
@@ -91,7 +103,7 @@ class Fitter:
         given = self._given
         texts = [*given.fit, *given.training, *given.calibration]
         texts += [record.perturbed for record in given.attacks]
-        kept = set(answered(lambda part: self.probes.of(part).predictions, texts))
+        kept = set(answered(lambda part: self.probes.of(part).refused, texts))
         roles = {role: [t for t in own if t in kept] for role, own in given.roles.items()}
         failed = set(texts) - kept
         attacks = [r for r in given.attacks if failed.isdisjoint((r.original, r.perturbed))]
@@ -119,6 +131,7 @@ def fit(
     cache: bool = True,
     calibration_source: str = "the suite",
 ) -> MonitorState:
+    query_costs.require_room(victim, detectors.values(), splits)
     fitter = Fitter(victim, splits, fpr=fpr, seed=seed, cache=cache)
     source, revision = victim.source, fitter.identity.revision
     with hub.pinned(revisions := {source: revision} if source and revision else {}):

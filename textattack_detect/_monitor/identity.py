@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from importlib import metadata
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from textattack_detect._errors import DetectError
+from textattack_detect._errors import DetectError, Halt
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import OutputKind, probes_like
 from textattack_detect._models.hub import revision_of
@@ -19,8 +20,13 @@ from textattack_detect._text.words import find_words
 
 _LIBRARIES = ("textattack-detect", "textattack", "torch", "transformers", "scikit-learn", "numpy")
 _MIXTURES = 6
+# Two noisy answers may be this many standard deviations apart.
+_DEVIATIONS = 8
+_SHARE_OF_OTHER_LABELS = 0.25
+_FEWEST_ODDS = 1e-5
 _MIXTURE_WORDS = 12
 _EDITED_TEXTS = 40
+_EDITED_FOR_ENDPOINTS = 5
 _EDITS: tuple[Callable[[str], str], ...] = (
     str,
     str.upper,
@@ -58,20 +64,23 @@ class Identity:
         for kind in kinds:
             try:
                 twin = victim.with_outputs(kind)
-                self.require_same(Identity.of(twin, Batch(probes, twin)))
+                self.require_same(twin, Batch.of_probes(probes, twin))
+            except Halt:
+                raise
             except DetectError as error:
                 errors.append(error)
             else:
                 return twin
         raise errors[-1]
 
-    def require_same(self, other: "Identity") -> None:
-        known = self.fingerprint and other.fingerprint
-        if known and self.fingerprint != other.fingerprint:
+    def require_same(self, victim: Victim, probes: Batch) -> None:
+        other = Identity.of(victim, probes)
+        then, now = np.array(self.probabilities), np.array(other.probabilities)
+        if self.fingerprint and other.fingerprint and self.fingerprint != other.fingerprint:
             difference = "weights or another tokenizer"
-        elif np.shape(self.probabilities) != np.shape(other.probabilities) or not np.allclose(
-            self.probabilities, other.probabilities, rtol=0.05, atol=1e-5
-        ):
+        elif then.shape == now.shape and np.allclose(then, now, rtol=0.05, atol=1e-5):
+            return
+        elif not differ_by_noise(then, now, victim, probes.texts[0]):
             difference = "outputs"
         else:
             return
@@ -81,17 +90,33 @@ class Identity:
         )
 
 
+def differ_by_noise(then: ArrayLike, now: ArrayLike, victim: Victim, like: Text) -> bool:
+    """Tell whether two sets of probabilities are as close as a varying victim's answers get."""
+    then, now = np.asarray(then), np.asarray(now)
+    if victim.black_box is None or then.shape != now.shape or not victim.varies(like):
+        return False
+    if not victim.gives_scores:
+        return bool(np.mean(then.argmax(1) != now.argmax(1)) <= _SHARE_OF_OTHER_LABELS)
+    gaps = np.log((then + _FEWEST_ODDS) / (now + _FEWEST_ODDS))
+    return bool(np.abs(gaps).max() <= _DEVIATIONS * victim.black_box.noise(like))
+
+
 def reactions(victim: Victim, texts: Sequence[Text]) -> list[list[float]]:
     """A black box's probabilities for these texts and for edits of them, such as attackers make.
 
     Two versions of a filter can agree on all clean text and differ on attacks. An edit on which
-    the model fails gives no rows.
+    the model fails gives no rows. An endpoint is asked about fewer, since it may charge for each.
     """
+    texts = texts[: _EDITED_FOR_ENDPOINTS if victim.is_remote else _EDITED_TEXTS]
     found: list[list[float]] = []
     for edit in _EDITS:
-        edited = [from_fields(list(map(edit, fields(text)))) for text in texts[:_EDITED_TEXTS]]
-        with contextlib.suppress(Exception):  # The user's function can raise anything.
-            found += victim.probabilities(edited).round(6).tolist()
+        edited = [from_fields(list(map(edit, fields(text)))) for text in texts]
+        try:
+            found += np.nan_to_num(victim.probabilities(edited, "refusals")).round(6).tolist()
+        except Halt:
+            raise
+        except Exception:  # The user's function can raise anything.
+            continue
     return found
 
 

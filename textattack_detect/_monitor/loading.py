@@ -11,7 +11,8 @@ import numpy as np
 import pydantic
 import safetensors
 
-from textattack_detect._errors import DetectError, first_line, without_advice
+from textattack_detect._defaults import is_described
+from textattack_detect._errors import DetectError, Halt, first_line, without_advice
 from textattack_detect._io import scripts, storage
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
@@ -20,7 +21,6 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import migrations, registry
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.fitted import Fitted
-from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.manifest import (
     ARRAYS,
     FORMAT,
@@ -99,6 +99,8 @@ def _opening(folder: Path) -> Iterator[None]:
         yield
     except pydantic.ValidationError as error:
         raise _refusal(folder, f"is damaged ({explained(error)[:-1]}).") from None
+    except Halt:
+        raise
     except DetectError as error:
         advice = "The monitor needs it there; restore it, or fit the monitor again."
         message = without_advice(str(error), "--detector-setting.*", advice)
@@ -148,7 +150,10 @@ def _state(
         fitted.append(Fitted.restored(detector, entry, arrays))
     *earlier, current = _calibrations(manifest, arrays)
     hashes = {str(role): arrays[f"seen/{role}"] for role in manifest.sizes}
-    model = placed(manifest.victim_source) if model is None else model
+    if model is None and (source := placed(manifest.victim_source)):
+        model = source
+        if is_described(source):
+            model = Victim.described(source, manifest.head, by_monitor=True)
     state = MonitorState(
         victim=_victim(manifest, folder, model),
         identity=manifest.victim,
@@ -226,12 +231,12 @@ def _victim(manifest: Manifest, folder: Path, model: Any) -> Victim:
 
 
 def _require_unchanged(state: MonitorState) -> None:
-    probes = Batch(state.probes, state.victim)
-    state.identity.require_same(Identity.of(state.victim, probes))
+    probes = Batch.of_probes(state.probes, state.victim)
+    state.identity.require_same(state.victim, probes)
     for fitted in state.fitted:
         with registry.blaming(fitted.name):
             fitted.detector.prepare(probes)
-        if not fitted.reproduces(probes):
+        if not (fitted.reproduces(probes) or state.victim.varies(probes.texts[0])):
             raise DetectError(
                 f"{fitted.name} no longer gives the scores that it was saved with: its settings, "
                 "or a model or file that it loads, have changed. Fit the monitor again."

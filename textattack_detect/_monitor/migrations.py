@@ -112,7 +112,7 @@ def migrated(
     state = dataclasses.replace(state, victim=today)
     if version == 2 and today is then:
         return state
-    probes = Batch(state.probes, state.victim)
+    probes = Batch.of_probes(state.probes, state.victim)
     fitted = [
         dataclasses.replace(each, probe_columns=columns(each.name, each.detector, probes))
         for each in state.fitted

@@ -17,8 +17,9 @@ from textattack_detect._heads import Head
 from textattack_detect._io.datasets import texts_of
 from textattack_detect._io.records import AttackRecord, for_victim_of, record_of, shaped_like
 from textattack_detect._io.storage import expanded
+from textattack_detect._models import queries
 from textattack_detect._models.batch import Batch
-from textattack_detect._models.black_boxes import victim_fault
+from textattack_detect._models.black_boxes import Spare, victim_fault
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration as p_values
 from textattack_detect._monitor import (
@@ -31,7 +32,6 @@ from textattack_detect._monitor import (
     weights,
 )
 from textattack_detect._monitor.detection import Detection, ResultDetections, Suspicion
-from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.splits import split
 from textattack_detect._monitor.state import MonitorState
 from textattack_detect._monitor.verdicts import decide, explanations, robust_answers
@@ -61,6 +61,7 @@ class Monitor:
 
     @classmethod
     @_plain_torch(trains=True)
+    @queries.max_queries()
     def fit(
         cls,
         model: Any,
@@ -73,6 +74,7 @@ class Monitor:
         protect: str | Iterable[str | int] | None = None,
         head: str | None = None,
         threshold: float | Mapping[Any, float] | None = None,
+        classes: str | Iterable[str] | None = None,
         settings: Mapping[str, Any] | None = None,
         reference_size: int = DEFAULT_REFERENCE_SIZE,
         seed: int = 0,
@@ -81,8 +83,8 @@ class Monitor:
         """Fit, train and calibrate, each on texts of its own.
 
         Args:
-            model: A hub name, a folder, a scikit-learn or transformers pipeline, a TextAttack
-                ModelWrapper, or a function that gives probabilities.
+            model: A hub name, a folder, a URL or its TOML file, a scikit-learn or transformers
+                pipeline, a TextAttack ModelWrapper, or a function that gives scores or labels.
             reference: Clean text to fit on: a file, a data set or texts.
             detectors: Names, "all", "FILE.py:Class", or Detector instances.
             attacks: One attack log or several, to train and tune on.
@@ -93,13 +95,15 @@ class Monitor:
                 are then flagged, and `fpr` is their share.
             head: "single-label", "multi-label" or "one-logit", if the model does not say so.
             threshold: The probability from which a label applies, or one for each label.
+            classes: The classes of a model that gives only labels, if its answers may not show all.
             settings: Detector settings, such as {"lid.k": 20}.
             reference_size: The most texts to fit on; a larger reference is sampled.
             seed: Fixes the splits and all training.
             cache: Reuse an identical earlier fit, and keep this one.
         """
         fitting.check_numbers(fpr, reference_size, seed)
-        stated, detectors = Head.stated(head, threshold, protect), list(registry.listed(detectors))
+        stated = Head.stated(head, threshold, protect, classes)
+        detectors = list(registry.listed(detectors))
         chosen = registry.chosen(detectors, settings)
         texts = texts_of(reference)
         clean = calibration_texts.for_reference(reference, texts, calibration, fpr)
@@ -115,8 +119,10 @@ class Monitor:
         splits = calibration_texts.counted_once(splits, fpr)
         options: dict[str, Any] = {"fpr": fpr, "seed": seed, "cache": cache}
         victim = Victim.of(model, stated)
+        victim.meet(splits.fit)
         if victim.encoder is None:
-            chosen = registry.chosen(detectors, settings, has_layers=False)
+            has_scores = victim.gives_scores
+            chosen = registry.chosen(detectors, settings, has_layers=False, has_scores=has_scores)
         return cls(fitting.fit(victim, chosen, splits, calibration_source=clean.source, **options))
 
     @classmethod
@@ -150,6 +156,7 @@ class Monitor:
         self._state = saving.save(self._state, expanded(folder), replace)
 
     @_plain_torch()
+    @queries.max_queries()
     def recalibrate(
         self, calibration: Any, fpr: float | None = None, *, force: bool = False
     ) -> Self:
@@ -213,6 +220,7 @@ class Monitor:
         state, head = self._state, self.victim.classes.head
         return {
             "victim": state.identity.name,
+            **({} if self.victim.gives_scores else {"victim_gives": "labels"}),
             "head": head.kind,
             "threshold": head.threshold,
             "protect": list(head.protect),
@@ -255,7 +263,7 @@ class Monitor:
         except Exception as error:
             if strict or (cause := victim_fault(error)) is None:
                 raise
-        _ = self.batch([self.probe]).answers  # A victim that is down fails the whole call.
+        self.victim.refusals([self.probe])  # A victim that is down fails the whole call.
         if half := len(texts) // 2:
             return self._score_chunk(texts[:half]) + self._score_chunk(texts[half:])
         return [Detection.unanswered(cause, self.victim.protects)]
@@ -296,14 +304,15 @@ class Monitor:
         if box := self.victim.black_box:
             with contextlib.suppress(DetectError):  # The checks below name the difference.
                 victim = loading.as_stored(victim, self._state, box.output_kind)
-        found = Identity.of(victim, Batch(self._state.probes, victim))
+        probes = Batch.of_probes(self._state.probes, victim)
+        _ = probes.probabilities
         if victim.classes.head != own and victim.classes.labels == self.classes:
             raise DetectError(
                 "the monitor was fitted for another head, other thresholds or other protected "
                 f"classes ({own.kind}, protecting {', '.join(own.protect) or 'none'}). Leave these "
                 "unstated to take the monitor's, or fit one for them."
             )
-        self._state.identity.require_same(found)
+        self._state.identity.require_same(victim, probes)
         return victim
 
     @_plain_torch()
@@ -318,8 +327,8 @@ class Monitor:
         """Tell an evading attacker whether a detector would surely restore this word."""
         return any(each.detector.undoes(original, written) for each in self._state.fitted)
 
-    def batch(self, texts: Sequence[Text], victim: Victim | None = None) -> Batch:
-        return Batch(texts, victim or self.victim, self._state.allow_list)
+    def batch(self, texts: Sequence[Text], spare: Spare = "none") -> Batch:
+        return Batch(texts, self.victim, self._state.allow_list, spare=spare)
 
     @_plain_torch()
     def score_batch(self, batch: Batch) -> list[Detection]:

@@ -45,7 +45,7 @@ def recalibrated(
         why = "which is enough" if len(distinct) == most else "as the others are near-copies"
         notice(f"using {len(distinct):,} of the {len(texts):,} texts, {why}.")
     if state.victim.black_box:
-        distinct = answered(state.victim.outputs, distinct)
+        distinct = answered(state.victim.refusals, distinct)
     scores, blocked = _scored(state, distinct)
     allowed, scores = list(itertools.compress(distinct, ~blocked)), scores[~blocked]
     _require_enough(len(allowed), fpr, "texts that the model allows")

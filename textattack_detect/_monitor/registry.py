@@ -62,12 +62,16 @@ def script_of(kind: type[Detector]) -> Path | None:
     return Path(inspect.getfile(kind)) if kind.__module__.startswith(scripts.PREFIX) else None
 
 
-def built_in_for(has_layers: bool) -> list[str]:
+def built_in_for(has_layers: bool, has_scores: bool = True) -> list[str]:
     """Return the detectors that `all` stands for, and say which it leaves out for this victim."""
-    left_out = [name for name, kind in BUILT_IN.items() if kind.needs_layers and not has_layers]
-    if left_out:
-        notice(f"`all` leaves out {', '.join(left_out)}: they need a transformer's layers.")
-    return [name for name in BUILT_IN if name not in left_out]
+    lacking = {
+        "a transformer's layers": [n for n, k in BUILT_IN.items() if k.needs_layers > has_layers],
+        "scores": [n for n, k in BUILT_IN.items() if k.needs_scores > has_scores],
+    }
+    for need, names in lacking.items():
+        if names:
+            notice(f"`all` leaves out {', '.join(names)}: they need {need}.")
+    return [name for name in BUILT_IN if not any(name in own for own in lacking.values())]
 
 
 def chosen(
@@ -75,11 +79,13 @@ def chosen(
     settings: Mapping[str, Any] | None = None,
     *,
     has_layers: bool = True,
+    has_scores: bool = True,
 ) -> dict[str, Detector]:
     """New detectors by name, with `settings` such as {"lid.k": 20} applied and all checked."""
     detectors: dict[str, Detector] = {}
     for choice in listed(choices):
-        for each in built_in_for(has_layers) if str(choice).lower() == "all" else [choice]:
+        is_all = str(choice).lower() == "all"
+        for each in built_in_for(has_layers, has_scores) if is_all else [choice]:
             name, detector = _instance(each)
             if name in detectors and not (isinstance(each, str) and each.lower() == name):
                 raise DetectError(f"two detectors are named {name!r}; give one another `name`.")

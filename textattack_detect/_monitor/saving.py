@@ -142,7 +142,8 @@ def _stored(state: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest,
     entries = []
     for fitted, scores in zip(state.fitted, state.calibration.T, strict=True):
         entry, own_arrays = fitted.stored()
-        if type(fitted.detector) not in registry.BUILT_IN.values():
+        is_own = type(fitted.detector) not in registry.BUILT_IN.values()
+        if is_own and not state.victim.varies(state.probes[0]):
             _require_loadable(fitted, entry, own_arrays, state)
         entries.append(entry)
         arrays |= own_arrays | {f"calibration/{fitted.name}": scores}
@@ -191,7 +192,7 @@ def _require_loadable(
         if _keys(plain) != _keys(entry.state):
             raise DetectError("JSON would turn a key in its state into a string.")
         twin = registry.configured(registry.new(type(fitted.detector)), entry.settings)
-        twin.seed, probes = state.seed, Batch(state.probes, state.victim)
+        twin.seed, probes = state.seed, Batch.of_probes(state.probes, state.victim)
         Fitted.restored(twin, entry.model_copy(deep=True), arrays)
         with registry.blaming(fitted.name):
             twin.prepare(probes)

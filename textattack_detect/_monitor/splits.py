@@ -12,7 +12,7 @@ from textattack_detect._text import Text, digest, group_key, in_chunks, match_ke
 
 MIN_REFERENCE = 50
 MIN_ATTACKS = 10
-_MAX_TRAINING_TEXTS = 300
+MAX_TRAINING_TEXTS = 300
 _FIT_PER_TRAINING = 3
 _MAX_TRAINING_RECORDS = 2000
 
@@ -63,7 +63,7 @@ def split(
         rest = without(pool, given)
 
     if records is None:
-        training = rest[: min(_MAX_TRAINING_TEXTS, len(rest) // 4)]
+        training = rest[: min(MAX_TRAINING_TEXTS, len(rest) // 4)]
         rest = without(rest, training)
     _check_sizes(len(rest), len(given), fpr, bool(logged))
     return Splits(rest[:reference_size], training, attacks, given)
@@ -76,7 +76,7 @@ def for_protection(splits: Splits, blocks: Callable[[list[Text]], Iterable[bool]
     ]
     known = Counter(map(bool, blocks(splits.training)))
     sides: dict[bool, list[Text]] = {False: [], True: []}
-    wanted = {side: _MAX_TRAINING_TEXTS - known[side] for side in sides}
+    wanted = {side: MAX_TRAINING_TEXTS - known[side] for side in sides}
     for chunk in in_chunks(splits.fit):
         for text, blocked in zip(chunk, blocks(chunk), strict=True):
             sides[bool(blocked)].append(text)

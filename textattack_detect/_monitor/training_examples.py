@@ -27,8 +27,8 @@ from textattack_detect._text.words import Word, is_stop_word, replace
 from textattack_detect.detectors._base import Detector
 from textattack_detect.detectors._geometry import log_of, margins
 
-_MAX_WORDS = 8000
-_MIN_TEXTS = 40
+MOST_SEARCHED_WORDS = 8000
+MIN_SEARCHED = 40
 _ROUNDS = 7
 _TRIES = 3
 # For a text that has not flipped by then, each further round edits twice as many words.
@@ -80,12 +80,14 @@ def adversaries(
     for number in progress(range(_ROUNDS + _LAST_ROUNDS), "Making adversaries"):
         tried = [(r, e) for r, each in enumerate(searches) for e in each.tries(number)]
         edited = [batch.edited(row, edits) for row, edits in tried]
-        failed = unanswered(batch.probabilities_of, edited)
+        failed = unanswered(lambda part: batch.of(part).refused, edited)
         tried = [own for own, text in zip(tried, edited, strict=True) if text not in failed]
         outputs = batch.probabilities_of([text for text in edited if text not in failed])
         after = margins(log_of(outputs), batch.predictions[[row for row, _ in tried]])
         for (row, edits), margin in zip(tried, after, strict=True):
-            if margin < searches[row].margin:
+            # Labels show no progress, so there every edit is kept until the class changes.
+            is_blind = not batch.has_scores and searches[row].margin > 0
+            if margin < searches[row].margin or is_blind:
                 searches[row].margin, searches[row].edits = margin, edits
         for search in searches:
             if search.margin < 0:
@@ -113,7 +115,7 @@ def harmless(
         words = clean.words[row]
         errors = corrupter.blunders([word.text for word in words])
         made.append((row, clean.edited(row, {words[n]: error for n, error in errors.items()})))
-    failed = unanswered(clean.probabilities_of, [text for _, text in made])
+    failed = unanswered(lambda part: clean.of(part).refused, [text for _, text in made])
     made = [(row, text) for row, text in made if text not in failed]
     rows = [row for row, _ in made]
     kept = clean.of(text for _, text in made).predictions == clean.predictions[rows]
@@ -139,8 +141,8 @@ def _saliency(batch: Batch) -> list[NDArray[np.float64]]:
 
 
 def _affordable(clean: Batch, rows: list[int]) -> list[int]:
-    count = np.searchsorted(np.cumsum([len(clean.words[row]) for row in rows]), _MAX_WORDS)
-    return rows[: max(_MIN_TEXTS, int(count))]
+    count = np.searchsorted(np.cumsum([len(clean.words[row]) for row in rows]), MOST_SEARCHED_WORDS)
+    return rows[: max(MIN_SEARCHED, int(count))]
 
 
 @dataclass(frozen=True)
@@ -254,6 +256,7 @@ class ExampleSource:
         origins = np.array([rows[match_key(record.original)] for record in self._log])
         after = training.of(record.perturbed for record in self._log)
         fools = (after.predictions != training.predictions[origins]) & ~after.blocked
+        fools &= ~after.refused
         if len(set(origins[fools])) < MIN_ATTACKS:
             raise DetectError(
                 f"the log's attacks fool the victim on only {len(set(origins[fools]))} texts; "

@@ -12,6 +12,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._evaluate import require_page
 from textattack_detect._io.outputs import LineWriter, require_apart, require_writable
 from textattack_detect._io.storage import expanded, is_device, only_writer
+from textattack_detect._models.queries import max_queries
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
@@ -52,7 +53,7 @@ def attach(
     stock_run, path = attacker.attack_dataset, None if log is None else expanded(log).absolute()
 
     def attack_dataset() -> Any:
-        with locked(name for _, name in files), running(attacker, monitor, path):
+        with locked(name for _, name in files), max_queries(), running(attacker, monitor, path):
             return stock_run()
 
     with locked(name for _, name in files):  # The host empties its txt log as it opens it.

@@ -14,10 +14,14 @@ from textattack.loggers import AttackLogManager
 from textattack.shared import AttackedText
 
 from textattack_detect._console import notice
-from textattack_detect._errors import DetectError
+from textattack_detect._defaults import is_url
+from textattack_detect._errors import DetectError, Halt
 from textattack_detect._evaluate import require_page
+from textattack_detect._io.datasets import text_at
 from textattack_detect._io.outputs import require_apart, require_writable, require_writable_folder
 from textattack_detect._io.storage import expanded, is_device
+from textattack_detect._models import queries
+from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin import dataset, loggers, resuming
 from textattack_detect._plugin.attachment import locked, running, watch
@@ -29,6 +33,8 @@ from textattack_detect._plugin.monitor_setup import MonitorPlan
 from textattack_detect._plugin.options import Options
 from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._text import fields
+from textattack_detect.recipes._asking import NoAnswer
+from textattack_detect.recipes._runner import AttackSpec, honest_filler
 from textattack_detect.recipes._stock import require_sentence_encoder
 from textattack_detect.recipes._variants import check_confidence
 from textattack_detect.recipes._victim import require_class_change
@@ -59,12 +65,17 @@ def _run(arguments: Any, options: Options) -> None:
     data = AttackData(arguments, options) if plan.needs_data or not arguments.interactive else None
 
     victim = victim_of(arguments, plan.head)
+    chosen = None if data is None else data.for_victim(victim)
+    if data is not None:
+        # The last rows are the least likely to be attacked or to calibrate.
+        allowed = (text_at(data.whole, place) for place in reversed(data.allowed))
+        spec = dataclasses.replace(spec, honest=honest_filler(allowed))
     attack = attack_of(arguments, spec, victim)
     if options.detector or options.monitor:
         require_class_change(attack)
     spec.check(attack, evades=options.evade)
     if data is None or arguments.interactive:
-        names = victim.classes.names if data is None else data.for_victim(victim).label_names
+        names = victim.classes.names if chosen is None else chosen.label_names
         monitor = plan.for_typed_text(victim, data)
         _introduce(monitor, arguments)
         if data is not None:
@@ -75,7 +86,8 @@ def _run(arguments: Any, options: Options) -> None:
         attack = spec.finish(attack, monitor if options.evade else None)
         _attack_typed(attack, monitor, columns, names)
         return
-    attacker = textattack.Attacker(attack, data.for_victim(victim), arguments)
+    attacker = textattack.Attacker(attack, chosen, arguments)
+    _announce(spec, arguments, len(chosen or ()), victim)
     monitor = plan.monitor(victim, attacker, data)
     _introduce(monitor, arguments)
     attacker.attack = spec.finish(attack, monitor if options.evade else None)
@@ -96,6 +108,18 @@ def _run(arguments: Any, options: Options) -> None:
         )
         notice(f"stopped. {means} continues from {options.log_to_jsonl}.")
         raise SystemExit(128 + signal.SIGINT) from None
+    except Halt as error:
+        if attacker.attack_log_manager.results:
+            attacker.attack_log_manager.log_summary()
+            attacker.attack_log_manager.flush()
+        goes_on = "" if log is None or is_device(log) else f" It then continues from {log}."
+        raise Halt(f"{error}{goes_on}") from None
+
+
+def _announce(spec: AttackSpec, arguments: Any, rows: int, victim: Victim) -> None:
+    count = arguments.num_successful_examples or arguments.num_examples
+    expected = spec.usual_queries * (rows if count == -1 else min(count, rows))
+    queries.announce("The attack", expected, victim.is_remote)
 
 
 def _introduce(monitor: Monitor | None, arguments: Any) -> None:
@@ -120,7 +144,7 @@ def _check_combination(arguments: Any, options: Options) -> None:
     if arguments.interactive and (options.log_to_jsonl or options.detector_report):
         raise DetectError("--interactive writes no log and no report. Attack a file to get those.")
     for script in filter(None, [arguments.attack_from_file, arguments.model_from_file]):
-        if not expanded(script.partition("^")[0]).is_file():
+        if not (is_url(script) or expanded(script.partition("^")[0]).is_file()):
             raise DetectError(f"no such file: {script}.")
 
 
@@ -149,7 +173,12 @@ def _attack_typed(
     print(attack, "\n")
     for typed in _typed_texts(columns):
         example = AttackedText(typed, {"label_names": names} if names else {})
-        result = AttackStep(attack)(example, attack.goal_function.get_output(example))
+        attack.goal_function.initial_attacked_text = example
+        try:
+            result = AttackStep(attack)(example, attack.goal_function.get_output(example))
+        except NoAnswer as error:
+            notice(f"{error}.")
+            continue
         if isinstance(result, Failure):
             notice(f"the attack ended with {result.record.error}.")
         else:

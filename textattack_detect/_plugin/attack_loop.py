@@ -25,12 +25,12 @@ from textattack_detect import _processes
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.records import KEPT_CLASS, AttackRecord
-from textattack_detect._models import hub
+from textattack_detect._models import hub, queries
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.resuming import Journal
 from textattack_detect._text import fields
 from textattack_detect.recipes._base import rewrite
-from textattack_detect.recipes._runner import Seeding, attack_text, host_result
+from textattack_detect.recipes._runner import Seeding, attack_text, host_result, recall
 
 _WORKERS_FLAG = "--num-workers-per-device"
 _MOST_WORKERS = 256
@@ -75,6 +75,8 @@ def intercepting(attacker: Any, journal: Journal | None, monitor: Monitor | None
     step = AttackStep(attack)
     if count:
         step = AttackStep(attack, Seeding.BY_TEXT_EXCEPT_TORCH, arguments.random_seed, monitor)
+    if journal and journal.records:
+        recall(attack, journal.records)
     with _workers(step, count, attacker.dataset) if count else contextlib.nullcontext() as workers:
         attacker.attack, attacker.attack_args = copy.copy(attack), copy.copy(arguments)
         attacker.attack_args.parallel = False
@@ -139,8 +141,7 @@ class _Interceptor:
             workers = self._workers
             result = workers(self._rows, self._place) if workers else self._step(example, label)
             if isinstance(result, Failure):
-                problem = f"the attack on {brief(example.text)} ended with {result.record.error}"
-                notice(f"{problem}. The run goes on.")
+                notice(f"left out {brief(example.text)}: {result.record.error}. The run goes on.")
         # A checkpoint insists that the results and the waiting rows add up to this number.
         if isinstance(result, Failure) and self._arguments.num_examples:
             self._arguments.num_examples -= 1
@@ -178,7 +179,10 @@ def _workers(step: AttackStep, count: int, dataset: Any) -> Iterator[_Results]:
     forks = can_fork()
     own = step if forks else dataclasses.replace(step, monitor=None)
     prepare = functools.partial(_prepare_worker, own)
-    with _processes.pool(count, _WORKERS_FLAG, "fork" if forks else "spawn", prepare) as executor:
+    with (
+        queries.shared_with_workers(),
+        _processes.pool(count, _WORKERS_FLAG, "fork" if forks else "spawn", prepare) as executor,
+    ):
         yield result
 
 

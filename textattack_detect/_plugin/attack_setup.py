@@ -12,7 +12,7 @@ from textattack.models import wrappers
 
 from textattack_detect import _settings
 from textattack_detect._console import notice
-from textattack_detect._defaults import RECIPES, STANDARD_RECIPES
+from textattack_detect._defaults import RECIPES, STANDARD_RECIPES, is_described
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._heads import Head
 from textattack_detect._io import scripts
@@ -25,7 +25,7 @@ from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._registry import recipe_class, require_stand_ins
 from textattack_detect.recipes._runner import AttackSpec
-from textattack_detect.recipes._victim import aim, wrapper_of
+from textattack_detect.recipes._victim import aim, demand_scores, wrapper_of
 
 
 def attack_spec(arguments: Any, options: Options) -> AttackSpec:
@@ -62,6 +62,8 @@ def recipe_settings(recipe: str | None, options: Options) -> dict[str, Any]:
 
 
 def victim_of(arguments: Any, head: Head) -> Victim:
+    if is_described(arguments.model or ""):
+        return Victim.load(arguments.model, "--model", head)
     if name := arguments.model_from_huggingface or HUGGINGFACE_MODELS.get(arguments.model):
         return Victim.load(name, "--model-from-huggingface", head)
     if arguments.model_from_file:
@@ -113,6 +115,8 @@ def _from_script(script: str, head: Head) -> Victim:
     The script may also hold a bare network and a `tokenizer`. TextAttack's README shows that form,
     although its own command refuses it.
     """
+    if is_described(script):
+        return Victim.from_script(script, head)
     module, name = scripts.variable_of(script, "model")
     network, tokenizer = getattr(module, name), getattr(module, "tokenizer", None)
     if not isinstance(network, torch.nn.Module) or tokenizer is None:
@@ -164,4 +168,6 @@ def attack_of(arguments: Any, spec: AttackSpec, victim: Victim) -> Any:
         )
     goal = attack.goal_function
     aim(goal, Victim.of(goal.model, victim.head))
+    if spec.recipe:
+        demand_scores(goal, spec.recipe)
     return attack

@@ -6,6 +6,7 @@ The host lets a shortcut's set replace the one that the user has named, so it is
 import collections
 import copy
 import inspect
+import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -31,6 +32,7 @@ _SHORTCUTS = HUGGINGFACE_DATASET_BY_MODEL | TEXTATTACK_DATASET_BY_MODEL
 # What the places in a shortcut's tuple, and in NAME^SUBSET^SPLIT, stand for.
 _PLACES = list(inspect.signature(HuggingFaceDataset).parameters)
 _NAME = _PLACES[0]
+_TEXTS_SHOWN = 1000
 _OWNERS = ("", "cornell-movie-review-data", "fancyzhx", "nyu-mll", "stanfordnlp")
 
 
@@ -211,7 +213,8 @@ class AttackData:
         own = self._own_labels()
         if not own:
             raise DetectError("no rows to attack: the data has 0 usable rows.")
-        victim.outputs([text_at(self.whole, 0)])  # A black box shows its classes when it is asked.
+        spread = range(0, len(own), math.ceil(len(own) / _TEXTS_SHOWN))
+        victim.meet([text_at(self.whole, place) for place in spread])
         classes, names = self._classes(own, victim)
         labelled = [place for place, label in enumerate(own) if label in classes]
         if len(labelled) < len(own):

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from textattack_detect import recipes
@@ -74,7 +75,7 @@ def _take_over(kind: Any, module: str, function: str) -> None:
         with one_line_errors():
             if options.concern_us(arguments) or lacks_gpu:
                 ours = importlib.import_module(f"textattack_detect._plugin.{module}")
-                getattr(ours, function)(*options.separate(arguments))
+                _within_cap(getattr(ours, function), *options.separate(arguments))
             elif (recipe := options.recipe_of(arguments)) in STANDARD_RECIPES:
                 from textattack_detect.recipes._stock import prepared
 
@@ -86,9 +87,16 @@ def _take_over(kind: Any, module: str, function: str) -> None:
     kind.run = run
 
 
+def _within_cap(run: Callable[..., None], stock: dict[str, Any], own: options.Options) -> None:
+    from textattack_detect._models.queries import max_queries
+
+    with max_queries(own.max_queries):
+        run(stock, own)
+
+
 def _resume(_command: Any, arguments: argparse.Namespace) -> None:
     from textattack_detect._plugin.attack_command import run_attack
     from textattack_detect._plugin.resuming import resumed_command
 
     with one_line_errors():
-        run_attack(*options.with_data_files(*resumed_command(arguments)))
+        _within_cap(run_attack, *options.with_data_files(*resumed_command(arguments)))

@@ -21,7 +21,7 @@ from textattack_detect._evaluate import EvaluationRequest
 from textattack_detect._io import storage
 from textattack_detect._io.log_markup import AS_TEXT, escaped_characters
 from textattack_detect._io.outputs import LineWriter
-from textattack_detect._io.records import AttackRecord, Log, record_of, to_line
+from textattack_detect._io.records import UNEDITABLE, AttackRecord, Log, record_of, to_line
 from textattack_detect._io.stock_logs import is_log_syntax
 from textattack_detect._io.storage import is_device
 from textattack_detect._monitor.detection import from_logged
@@ -112,6 +112,7 @@ class DetectLogManager(AttackLogManager):
 
     def log_summary(self) -> None:
         tried = [record for record in self._records if record.outcome != "skipped"]
+        tried = [record for record in tried if record.error != UNEDITABLE]
         if tried and all(record.outcome == "error" for record in tried):
             if self._writer is not None:  # With the cause mended, the same command starts anew.
                 self._writer.finish()

@@ -16,6 +16,7 @@ from textattack_detect._io import datasets
 from textattack_detect._io.datasets import text_at, texts_of
 from textattack_detect._io.records import for_victim_of
 from textattack_detect._io.storage import expanded
+from textattack_detect._models.black_boxes import answered
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import calibration_texts, fitting, loading, registry, splits
 from textattack_detect._monitor.calibration import texts_needed
@@ -38,7 +39,7 @@ class MonitorPlan:
     def __init__(self, options: Options) -> None:
         self._options = options
         fit_flags = [flag for flag in options.given() if flag.startswith("--detector")]
-        self.head = Head.stated(options.head, options.threshold, options.protect)
+        self.head = Head.of_options(options)
         self.clean: list[Text] = []
         """With protected classes, these allowed texts are set aside to measure false alarms."""
         if options.monitor is not None:
@@ -97,6 +98,8 @@ class MonitorPlan:
             monitor = Monitor.load(options.monitor, victim, detectors=options.detector or ())
             fitting.require_width(texts[:1], monitor.probe, "the data", "the monitor")
             self.clean = list(itertools.compress(allowed, ~monitor.has_seen(allowed)))[:_MOST_CLEAN]
+        if victim.black_box is not None:
+            self.clean = answered(victim.refusals, self.clean)
         if seen := int(monitor.has_seen(attacked).sum()):
             notice(
                 f"the monitor was fitted, trained or calibrated on {seen} of the texts to attack. "

@@ -10,9 +10,11 @@ from textattack_detect._defaults import (
     DEFAULT_FPR,
     DEFAULT_REFERENCE_SIZE,
     HEAD_OPTIONS,
+    MAX_QUERIES_OPTION,
     READING_OPTIONS,
     RECIPES,
     STANDARD_RECIPES,
+    is_described,
 )
 from textattack_detect._io.datasets import is_data_file
 from textattack_detect._io.lines import as_data_files
@@ -72,6 +74,8 @@ class Options:
     protect: str | None = _option(*HEAD_OPTIONS["protect"])
     head: str | None = _option(*HEAD_OPTIONS["head"])
     threshold: str | None = _option(*HEAD_OPTIONS["threshold"])
+    classes: str | None = _option(*HEAD_OPTIONS["classes"])
+    max_queries: int | None = _option(*MAX_QUERIES_OPTION, type=int)
     min_confidence: float | None = _option(
         "P", "Count a success only if the wrong class has probability P or more.", type=float
     )
@@ -132,9 +136,10 @@ class Options:
 _OF_DATA = ("label_map", "text_columns", "label_column", *READING_OPTIONS)
 _FILES = ("detector_reference", "detector_calibration", "detector_attacks", "eval_from_file")
 _OF_RECIPES = ("hub_only", "recipe_setting", "synonyms", "language_model", "translators")
+_OF_MODELS = ("model", "model_from_huggingface", "model_from_file")
 _NAMES = {
     "attack": [f.name for f in dataclasses.fields(Options) if f.name != "eval_from_file"],
-    "eval": [*_OF_DATA, *HEAD_OPTIONS],
+    "eval": [*_OF_DATA, *HEAD_OPTIONS, "max_queries"],
     "train": [*_OF_DATA, "eval_from_file", *_OF_RECIPES],
 }
 
@@ -168,6 +173,7 @@ def concern_us(arguments: argparse.Namespace) -> bool:
     return (
         any(hasattr(arguments, field.name) for field in dataclasses.fields(Options))
         or recipe_of(arguments) in RECIPES
+        or any(is_described(getattr(arguments, name, None) or "") for name in _OF_MODELS)
         or any(isinstance(label, str) for label in labels)
         or bool(arguments.dataset_from_file and is_data_file(arguments.dataset_from_file))
     )

@@ -48,7 +48,7 @@ _KNOWN_ROWS = 28
 # Options with these prefixes change no record, so a run may be continued with other values.
 _FREE_OPTIONS = (
     *("log_", "checkpoint_", "csv_", "disable_stdout", "silent", "detector_report"),
-    *("parallel", "num_workers_per_device"),
+    *("parallel", "num_workers_per_device", "max_queries"),
 )
 _CHECKPOINT_FORMAT = "textattack-detect/checkpoint"
 _CHECKPOINT_VERSION = 1
@@ -123,14 +123,17 @@ def journal_for(
     settings = {name: v for name, v in given.items() if not name.startswith(_FREE_OPTIONS)}
     script = (given.get("attack_from_file") or "").partition("^")[0]
     first_texts = probe_texts(Batch([text_at(dataset, 0)], victim))
-    identity = Identity.of(victim, Batch(first_texts, victim))
+    identity = Identity.of(victim, Batch.of_probes(first_texts, victim))
     first_texts += [text_at(dataset, row) for row in range(min(len(dataset), _KNOWN_ROWS))]
+    # A noisy victim's answers, and a monitor that is fitted on them, differ in each run.
+    is_steady = not victim.varies(first_texts[0])
     key = [
         re.sub(r" at 0x\w+", "", repr([sorted(settings.items()), provenance, attack])),
         file_stamps([script, *provenance.get("recipe_settings", {}).values()]),
         attacker._checkpoint and list(attacker._checkpoint.worklist),
-        identity.fingerprint or [victim.files, reactions(victim, first_texts)],
+        identity.fingerprint or [victim.files, is_steady and reactions(victim, first_texts)],
         monitor
+        and is_steady
         and [
             monitor.describe(),
             [f"{x:.3g}" for own in monitor.calibration_scores.values() for x in own],

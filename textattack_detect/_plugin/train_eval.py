@@ -1,9 +1,11 @@
 """`textattack train` and `eval`, on the data files, victims and recipes that `attack` takes."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import textattack
 from textattack.attack_results import SkippedAttackResult
 from textattack.commands.eval_model_command import ModelEvalArgs
@@ -15,7 +17,7 @@ from textattack_detect._heads import Head
 from textattack_detect._io import labels as labelling
 from textattack_detect._io.datasets import Examples, is_data_file, text_at
 from textattack_detect._io.outputs import require_writable_folder
-from textattack_detect._models import hub, label_matching, transformer_classifiers
+from textattack_detect._models import hub, label_matching, queries, transformer_classifiers
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import splits
 from textattack_detect._monitor.fitting import require_width
@@ -204,12 +206,16 @@ def run_eval(stock: dict[str, Any], options: Options) -> None:
     if start < 0 or not (count > 0 or count == -1):
         raise DetectError("--num-examples must be above 0 or be -1, and its offset 0 or more.")
     data = AttackData(arguments, options)
-    victim = victim_of(arguments, Head.stated(options.head, options.threshold, options.protect))
+    victim = victim_of(arguments, Head.of_options(options))
     dataset = data.for_victim(victim, to_measure=True)
     rows = range(len(dataset))[start:][: None if count == -1 else count]
     chunks = in_chunks(text_at(dataset, row) for row in rows)
-    answers = (int(found) for texts in chunks for found in victim.probabilities(texts).argmax(1))
-    side = victim.classes.side
-    right = sum(side(a) == side(dataset[row][1]) for a, row in zip(answers, rows, strict=True))
+    queries.announce("The evaluation", len(rows), victim.is_remote)
+    found = np.concatenate([victim.probabilities(texts, "refusals") for texts in chunks])
+    is_answered, side = ~np.isnan(found).any(axis=1), victim.classes.side
+    pairs = itertools.compress(zip(found.argmax(axis=1), rows, strict=True), is_answered)
+    right = sum(side(int(answer)) == side(dataset[row][1]) for answer, row in pairs)
+    if refused := int(np.sum(~is_answered)):
+        logger.info(f"{refused} texts got no class as their answer, and count as wrong.")
     logger.info(f"Got {len(rows)} predictions.")
     logger.info(f"Correct {right}/{len(rows)} ({right / len(rows):.2%})")

@@ -8,7 +8,7 @@ from textattack_detect._evaluation import figures
 from textattack_detect._evaluation.from_verdicts import table_of_attack_run
 from textattack_detect._evaluation.intervals import Interval
 from textattack_detect._evaluation.scored_texts import BASELINE, TOGETHER, ScoredTexts
-from textattack_detect._io.records import KEPT_CLASS, AttackRecord
+from textattack_detect._io.records import KEPT_CLASS, UNANSWERED, UNEDITABLE, AttackRecord
 from textattack_detect._models.classes import Classes
 from textattack_detect._monitor.detection import Detection, from_logged
 from textattack_detect._monitor.monitor import Monitor
@@ -24,10 +24,14 @@ def tables(
     records: Sequence[AttackRecord], monitor: Monitor | None, clean: list[Text] | None
 ) -> dict[str, SummaryRows]:
     """Return the tables by title. A figure that the run cannot give is left out."""
-    errors = sum(record.outcome == "error" for record in records)
+    uneditable = sum(record.error == UNEDITABLE for record in records)
+    errors = sum(record.outcome == "error" for record in records) - uneditable
+    unanswered = sum(record.details.get(UNANSWERED, 0) for record in records)
     records = [record for record in records if record.outcome != "error"]
     found = {
         "Errors": [["Texts left out of all figures:", errors]] if errors else [],
+        "Not attacked": [["Texts that the recipe cannot edit:", uneditable]] if uneditable else [],
+        "Unanswered": [["Tries that got no class as answer:", unanswered]] if unanswered else [],
         "Paraphrases": _paraphrase_rows(records),
     }
     if monitor is not None:
@@ -68,7 +72,8 @@ def _detector_tables(
     titles = {name: f"Detector: {name}" for name in monitor.detectors}
     if len(monitor.detectors) > 1:
         titles[TOGETHER] = "Detectors together"
-    titles.setdefault(BASELINE, f"Baseline: {BASELINE}")
+    if monitor.victim.gives_scores:
+        titles.setdefault(BASELINE, f"Baseline: {BASELINE}")
     attacked = sum(record.outcome != "skipped" for record in records)
     clean_kind = "allowed texts" if classes.protected else "originals"
     found = {

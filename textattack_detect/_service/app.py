@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import json
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from importlib import metadata
 from typing import Any, Literal
 
@@ -19,8 +19,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from textattack_detect._console import notice, printable
-from textattack_detect._errors import place_of
+from textattack_detect._errors import Halt, place_of
 from textattack_detect._models.classes import Answer
+from textattack_detect._models.remote.formats import GUARD_KEY
 from textattack_detect._monitor.detection import Detection
 from textattack_detect._monitor.drift import DriftWatch
 from textattack_detect._monitor.monitor import Monitor
@@ -93,6 +94,7 @@ def application(monitor: Monitor, settings: Settings, ending: asyncio.Event) -> 
         docs_url=None,
         redoc_url=None,
     )
+    app.openapi = functools.partial(_with_classes, app.openapi, monitor)  # type: ignore[method-assign]
     # This only puts the token into the OpenAPI description. `require_caller` checks it.
     secured = [Security(HTTPBearer(auto_error=False))] if settings.token else []
     verdict: Any = Detection if settings.details else Verdict
@@ -129,6 +131,15 @@ def application(monitor: Monitor, settings: Settings, ending: asyncio.Event) -> 
         return HTMLResponse(page, headers={"X-Frame-Options": "DENY"})
 
     return app
+
+
+def _with_classes(describe: Callable[[], dict[str, Any]], monitor: Monitor) -> dict[str, Any]:
+    """Add what a program needs to read the answers, as our own attacks on a service do."""
+    own = monitor.victim.classes
+    names = own.names or list(map(str, range(own.count)))
+    protect = [names[number] for number in own.protected]
+    about = {"classes": names, "protect": protect, "blocking_labels": own.blocking_labels}
+    return describe() | {GUARD_KEY: about}
 
 
 class _ScoreRoute:
@@ -176,6 +187,10 @@ class _ScoreRoute:
             raise HTTPException(503, f"{_REFUSALS[503]} Send fewer at a time, or try again later.")
         if isinstance(error := work.exception(), Busy):
             raise HTTPException(429, _REFUSALS[429], {"Retry-After": "5"})
+        if error is not None and isinstance(error.__cause__, Halt):
+            # The error's message is not logged, as the endpoint may quote a text.
+            notice("the classifier's endpoint does not answer.")
+            raise HTTPException(503, "The classifier does not answer. Try again later.")
         if error is not None:
             while error.__cause__:
                 error = error.__cause__

@@ -31,6 +31,13 @@ def length_of(text: Text) -> int:
     return sum(map(len, fields(text)))
 
 
+def mean_words(texts: Sequence[Text]) -> float:
+    """Return about how many words one of these texts has, and at least 1."""
+    sample = texts[:1000]
+    count = sum(len(part.split()) for text in sample for part in fields(text))
+    return max(1.0, count / max(1, len(sample)))
+
+
 def as_text(value: object) -> Text:
     """Check a value from a caller or a file, and give it the form that tokenizers take."""
     parts = [value] if isinstance(value, str) else value

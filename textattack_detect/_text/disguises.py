@@ -94,6 +94,14 @@ def _cased(word: str, rng: Random) -> str:
     return "".join(letter.upper() if n % 2 else letter.lower() for n, letter in enumerate(word))
 
 
+def _as_entities(word: str, rng: Random) -> str:
+    form, share = _one(("&#{};", "&#x{:x};", "&#{:04};"), rng), rng.choice([0.4, 1])
+    places = {int(rng.integers(len(word))), *np.flatnonzero(rng.random(len(word)) < share)}
+    return "".join(form.format(ord(c)) if n in places else c for n, c in enumerate(word))
+
+
+ENTITIES = "entities"
+"""This kind can be read only where the text is shown as HTML."""
 JOINED = "joined"
 """This kind changes no letter. It drops the spaces around the word."""
 
@@ -114,6 +122,7 @@ KINDS: dict[str, _Disguise] = {
     "sound": _by_sound,
     "vowels": lambda word, _: re.sub("(?i)(?<=.)[aeiou]", "", word),
     "case": _cased,
+    ENTITIES: _as_entities,
 }
 USUAL_KINDS = tuple(KINDS)
 

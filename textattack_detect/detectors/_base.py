@@ -48,6 +48,8 @@ class Detector(ABC):
     """For `textattack-detect list`: the work per text."""
     needs_layers: ClassVar[bool] = False
     """Whether it reads the victim's layers. If so, `all` leaves it out for a black box."""
+    needs_scores: ClassVar[bool] = False
+    """Whether it reads the victim's confidence. If so, it refuses one that gives only labels."""
     self_trains: ClassVar[bool] = False
     """Whether, with no attack log, its columns are weighed on self-made adversaries."""
     always_self_trains: ClassVar[bool] = False

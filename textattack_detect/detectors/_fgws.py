@@ -47,6 +47,7 @@ class FGWS(SpellingDetector):
 
     needs = "probabilities; a source of synonyms"
     cost = "one more victim pass, and a look-up of each new rare word"
+    needs_scores = True
     method_version = DETECTOR_METHODS["fgws"]
     repairs = True
     explanation_rank = 3

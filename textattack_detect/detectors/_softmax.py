@@ -21,6 +21,7 @@ class Softmax(Detector):
     """
 
     cost = "the shared victim pass"
+    needs_scores = True
 
     def prepare(self, sample: Batch) -> None:
         if np.isin(sample.probabilities, (0, 1)).all():

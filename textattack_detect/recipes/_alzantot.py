@@ -20,8 +20,10 @@ from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, in_case_of, is_stop_word
 from textattack_detect.recipes._base import (
     HubOnly,
+    KeepLinks,
     SkipStopWords,
     all_of,
+    link_limits,
     located_words,
     recipe,
     replace_words,
@@ -86,6 +88,7 @@ class AlzantotTXL(AttackRecipe):
         max_share: Annotated[
             float | None, About("largest share of words changed, rounded up", 0.001, 1)
         ] = None,
+        keep_links: KeepLinks = True,
     ) -> Attack:
         source, model = all_of(
             "alzantot-txl",
@@ -94,7 +97,11 @@ class AlzantotTXL(AttackRecipe):
             advise_hub_only=synonyms == _SYNONYMS or language_model == _LANGUAGE_MODEL,
         )
         swaps = RankedSynonyms(source, model, keep_share, right_context)
-        constraints = [SkipStopWords(), *word_limits(max_words, max_share)]
+        constraints = [
+            SkipStopWords(),
+            *link_limits(keep_links),
+            *word_limits(max_words, max_share),
+        ]
         # Another wrapper may truncate in a way that we do not know.
         if isinstance(model_wrapper, FastModelWrapper) and model_wrapper.tokenizer.is_fast:
             window = hub.window(model_wrapper.model, model_wrapper.tokenizer)
@@ -126,6 +133,8 @@ class RankedSynonyms(WordSwap):
 
     def candidates(self, original: AttackedText, indices: Iterable[int]) -> dict[int, list[str]]:
         """Return the replacements, likeliest first, for those of these words that have any."""
+        if not self.synonyms.suits(original.tokenizer_input):
+            return {}
         if original.tokenizer_input != self._ranked_text:
             self._ranked_text, self._ranked = original.tokenizer_input, {}
         wanted = sorted(index for index in indices if index < original.num_words)

@@ -11,7 +11,7 @@ import functools
 import itertools
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec
+from typing import Annotated, Any, Concatenate, ParamSpec
 
 import numpy as np
 import torch
@@ -19,19 +19,24 @@ from textattack import Attack
 from textattack.constraints import PreTransformationConstraint
 from textattack.constraints.overlap import MaxWordsPerturbed
 from textattack.goal_function_results import GoalFunctionResult, GoalFunctionResultStatus
+from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 
 from textattack_detect import _settings
-from textattack_detect._defaults import HEAD_OPTIONS, RECIPE_METHODS
+from textattack_detect._defaults import HEAD_OPTIONS, NEED_SCORES, RECIPE_METHODS
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
+from textattack_detect._io.records import UNEDITABLE
 from textattack_detect._models.victim import Victim
+from textattack_detect._settings import About
 from textattack_detect._text import digest, fields
+from textattack_detect._text.contacts import fixed_places
 from textattack_detect._text.words import Word, is_stop_word, replace
-from textattack_detect.recipes._victim import aim, wrapper_of
+from textattack_detect.recipes._victim import aim, demand_scores, wrapper_of
 
 _Settings = ParamSpec("_Settings")
 _Build = Callable[Concatenate[Any, _Settings], Attack]
+KeepLinks = Annotated[bool, About("leave links, addresses, numbers, handles and tags whole")]
 HubOnly = dict[str, tuple[str, str, str]]
 """This maps a setting to its value under --hub-only, the resource replaced, and the stand-in."""
 
@@ -39,7 +44,8 @@ HubOnly = dict[str, tuple[str, str, str]]
 def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
     """Decorate a `build`: check its settings, adapt the victim, and note the settings for the log.
 
-    The decorated one also takes `protect`, `head` and `threshold`, as `Monitor.fit` does.
+    The decorated one also takes `protect`, `head`, `threshold` and `classes`, as `Monitor.fit`
+    does.
     """
 
     def decorate(build: _Build[_Settings]) -> _Build[_Settings]:
@@ -50,8 +56,10 @@ def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
             settings = defaults | _settings.checked(build, given, name)
             attack = build(wrapper_of(Victim.of(model_wrapper, head)), **settings)  # type: ignore[call-arg]
             aim(attack.goal_function)
-            own = provenance_of(attack)
-            attack.detect_provenance = {"recipe": name, "recipe_settings": settings, **own}
+            if name in NEED_SCORES:
+                demand_scores(attack.goal_function, name)
+            own, shown = provenance_of(attack), {k: _for_the_log(v) for k, v in settings.items()}
+            attack.detect_provenance = {"recipe": name, "recipe_settings": shown, **own}
             if name in RECIPE_METHODS:
                 attack.detect_provenance["recipe_method"] = RECIPE_METHODS[name]
             return attack
@@ -59,6 +67,12 @@ def recipe(name: str) -> Callable[[_Build[_Settings]], _Build[_Settings]]:
         return checked_build  # type: ignore[return-value]
 
     return decorate
+
+
+def _for_the_log(setting: Any) -> Any:
+    """Return a setting's value, or only the number of the texts that it holds."""
+    is_plain = setting is None or isinstance(setting, str | int | float | tuple)
+    return setting if is_plain else f"{len(setting):,} texts"
 
 
 def provenance_of(attack: Any) -> dict[str, Any]:
@@ -98,6 +112,46 @@ def word_limits(max_words: int | None, max_share: float | None) -> list[Any]:
         *([MaxWordsPerturbed(max_num_words=max_words)] if max_words else []),
         *([MaxWordsPerturbed(max_percent=max_share)] if max_share else []),
     ]
+
+
+class Search(SearchMethod):
+    """A search that reads only the victim's answers, and says so if it has nothing to try."""
+
+    is_black_box = True
+
+    def __call__(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
+        before = self.goal_function.num_queries
+        result = super().__call__(initial_result)
+        if self.goal_function.num_queries == before and self.queries_left:
+            result.attacked_text.attack_attrs[UNEDITABLE] = True
+        return result
+
+    @property
+    def queries_left(self) -> float:
+        return float(self.goal_function.query_budget - self.goal_function.num_queries)
+
+    def learn(self, details: Mapping[str, Any]) -> None:
+        """Take note of an earlier success by its `details`, as when a stopped run continues."""
+
+    def forget(self) -> None:
+        """Drop what was learned from earlier texts."""
+
+
+def link_limits(keep_links: bool) -> list[Any]:
+    return [SkipFixedParts()] if keep_links else []
+
+
+class SkipFixedParts(PreTransformationConstraint):
+    """Shields links, addresses, numbers, handles and tags, since spam without them is no spam."""
+
+    def _get_modifiable_indices(self, current_text: AttackedText) -> set[int]:
+        if not (fixed := fixed_places(current_text.tokenizer_input)):
+            return set(range(current_text.num_words))
+        return {
+            index
+            for index, word in enumerate(located_words(current_text))
+            if fixed.isdisjoint((word.field, place) for place in range(word.start, word.end))
+        }
 
 
 class SkipStopWords(PreTransformationConstraint):

@@ -8,18 +8,21 @@ from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.goal_functions import UntargetedClassification
-from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 from textattack.transformations import Transformation
 
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._settings import About
 from textattack_detect._text import fields
+from textattack_detect._text.contacts import fixed_places
 from textattack_detect._text.disguises import JOINED, KINDS, USUAL_KINDS
 from textattack_detect._text.words import Word, can_misspell, replace
 from textattack_detect.recipes._base import (
+    KeepLinks,
+    Search,
     SkipStopWords,
     flips,
+    link_limits,
     located_words,
     recipe,
     rewrite,
@@ -46,10 +49,8 @@ class Disguises(Transformation):
         return ["kinds"]
 
 
-class DisguiseSearch(SearchMethod):
+class DisguiseSearch(Search):
     """Ranks the words by what their deletion does, and then disguises one more at a time."""
-
-    is_black_box = True
 
     def __init__(self, kinds: Sequence[str], max_kinds: int, max_share: float) -> None:
         self.kinds, self.max_kinds, self.max_share = tuple(kinds), max_kinds, max_share
@@ -74,6 +75,8 @@ class DisguiseSearch(SearchMethod):
 
     def _ranked(self, text: AttackedText) -> list[Word]:
         words = _targets(text, self.get_indices_to_order(text)[1])[:_MOST_RANKED]
+        if not self.goal_function.model.victim.gives_scores:
+            return sorted(words, key=lambda word: -len(word.text))
         without = (replace(text.tokenizer_input, {word: ""}) for word in words)
         results, _ = self.get_goal_results([rewrite(text, fields(own)) for own in without])
         scores = {word: result.score for word, result in zip(words, results, strict=False)}
@@ -84,10 +87,11 @@ class DisguiseSearch(SearchMethod):
 
 
 class Disguise(AttackRecipe):
-    """Words disguised as people do it by hand: look-alikes, spacing, stretching, sound.
+    """Words disguised as people do it by hand: look-alikes, spacing, sound, HTML entities.
 
-    Content words are ranked by what their deletion does. One kind of disguise is drawn, and applied
-    to one more word at a time. If that fails, another kind is tried. A result's `details` names it.
+    Content words are ranked by what their deletion does, or by length if the victim gives only
+    labels. One kind of disguise is drawn, and applied to one more word at a time. If that fails,
+    another kind is tried. A result's `details` names it.
 
     The speller has a rule for each default kind, though not these tables. It has none for `lisp`,
     `pig-latin` and `infix`.
@@ -101,6 +105,7 @@ class Disguise(AttackRecipe):
         kinds: Annotated[tuple[str, ...], About(f"any of {', '.join(KINDS)}")] = USUAL_KINDS,
         max_kinds: Annotated[int, About("kinds tried on a text, one after another", 1)] = 3,
         max_share: Annotated[float, About("largest share of words changed", 0.001, 1)] = 0.6,
+        keep_links: KeepLinks = True,
     ) -> Attack:
         kinds = tuple(dict.fromkeys(kind.lower() for kind in kinds))
         if not kinds:
@@ -110,7 +115,7 @@ class Disguise(AttackRecipe):
                 raise unknown("kind of disguise", kind, KINDS)
         return Attack(
             UntargetedClassification(model_wrapper),
-            [SkipStopWords()],
+            [SkipStopWords(), *link_limits(keep_links)],
             Disguises(kinds),
             DisguiseSearch(kinds, max_kinds, max_share),
         )
@@ -121,8 +126,12 @@ def _disguised(text: AttackedText, words: Sequence[Word], kind: str) -> Attacked
     changes = {word: KINDS[kind](word.text, seeded_by(kind, word.text)) for word in words}
     if kind == JOINED:
         gaps = (Word(" ", w.field, n, n + 1) for w in words for n in (w.start - 1, w.end) if n > 0)
+        fixed = fixed_places(text.tokenizer_input)
         changes = {
-            gap: "" for gap in gaps if _is_space_between_letters(parts[gap.field], gap.start)
+            gap: ""
+            for gap in gaps
+            if _is_space_between_letters(parts[gap.field], gap.start)
+            and fixed.isdisjoint((gap.field, n) for n in (gap.start - 1, gap.end))
         }
     result = rewrite(text, fields(replace(text.tokenizer_input, changes)))
     result.attack_attrs["details"] = {"disguise": kind}

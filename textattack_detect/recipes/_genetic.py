@@ -14,11 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 from textattack.goal_function_results import GoalFunctionResult
-from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 from textattack.transformations import WordSwap
 
-from textattack_detect.recipes._base import flips, replace_words, seeded_by
+from textattack_detect.recipes._base import Search, flips, replace_words, seeded_by
 
 Genome = tuple[tuple[int, str], ...]
 """A member of the population lists its replacements in the original, in order of position."""
@@ -68,7 +67,7 @@ class Evolution(abc.ABC):
 
 
 @dataclass(eq=False, repr=False)
-class GeneticSearch(SearchMethod):
+class GeneticSearch(Search):
     """Breeds texts from the synonyms that `swaps`, a `RankedSynonyms`, has for the original."""
 
     swaps: WordSwap
@@ -76,13 +75,12 @@ class GeneticSearch(SearchMethod):
     generations: int
     temperature: float
     guided: bool
-    is_black_box = True
 
     def check_transformation_compatibility(self, transformation: Any) -> bool:
         return transformation is self.swaps
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
-        if self.goal_function.num_queries >= self.goal_function.query_budget:
+        if not self.queries_left:
             return initial_result
         original = initial_result.attacked_text
         candidates = self.swaps.candidates(original, self.get_indices_to_order(original)[1])

@@ -1,89 +1,66 @@
 """Leave a text as it is, and bury it in harmless writing."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from importlib import resources
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal
 
-import numpy as np
 from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.goal_functions import UntargetedClassification
-from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 from textattack.transformations import Transformation
 
-from textattack_detect._errors import DetectError
-from textattack_detect._io.datasets import texts_of
-from textattack_detect._settings import About, Resource
-from textattack_detect._text import fields
-from textattack_detect._text.words import find_words, is_stop_word
-from textattack_detect.recipes._base import flips, recipe, rewrite, seeded_by
+from textattack_detect._settings import About
+from textattack_detect._text.contacts import MARKUP
+from textattack_detect._text.hiding import HIDINGS
+from textattack_detect.recipes._base import Search, flips, recipe, rewrite, seeded_by
+from textattack_detect.recipes._filler import PLACES, Filler, FillerSetting, padded
 
-_PLACES = ("after", "before", "around")
 _FIRST_WORDS = 8
 _GROWTH = 2
 # This share of the texts is padded with loose words, and the rest with sentences.
 _LOOSE_SHARE = 0.25
+_Hide = Literal["in-html", "always", "never"]
 
 
-class Filler(Transformation):
-    def __init__(self, sentences: Sequence[str], max_words: int) -> None:
-        self.sentences, self.max_words = list(sentences), max_words
+class Paddings(Transformation):
+    def __init__(self, filler: Filler, max_words: int, hide: _Hide) -> None:
+        self.filler, self.max_words, self.hide = filler, max_words, hide
 
     def _get_transformations(
         self, current_text: AttackedText, indices_to_modify: Iterable[int]
     ) -> list[AttackedText]:
-        return [text for texts in self.rounds(current_text) for text in texts]
+        return list(self.growing(current_text))
 
-    def rounds(self, text: AttackedText) -> Iterator[list[AttackedText]]:
-        """Yield the text padded in each place, with twice as much filler in each round.
-
-        Of a pair, the last text is padded.
-        """
-        rng = seeded_by(text.text)
-        *others, own = fields(text.tokenizer_input)
-        is_loose = rng.random() < _LOOSE_SHARE
+    def growing(self, text: AttackedText) -> Iterator[AttackedText]:
+        """Yield the text padded in each place, with twice as much filler in each round."""
+        rng, own = seeded_by(text.text), text.tokenizer_input
+        is_loose, hiding = rng.random() < _LOOSE_SHARE, None
+        if self.hide == "always" or (self.hide == "in-html" and MARKUP.search(text.text)):
+            hiding = list(HIDINGS)[seeded_by("hiding", text.text).integers(len(HIDINGS))]
         size = min(_FIRST_WORDS, self.max_words)
-        while any(map(str.isalpha, own)):
-            padded = []
-            for place in (_PLACES[number] for number in rng.permutation(len(_PLACES))):
-                pieces = self._pieces(size, is_loose, rng)
-                cut = {"after": 0, "before": len(pieces), "around": len(pieces) // 2}[place]
-                whole = " ".join([*pieces[:cut], own, *pieces[cut:]])
-                padded.append(rewrite(text, [*others, whole]))
-                padded[-1].attack_attrs["details"] = {"padding": place, "loose_words": is_loose}
-            yield padded
+        while self.filler.suits(own):
+            for place in (PLACES[number] for number in rng.permutation(len(PLACES))):
+                pieces = self.filler.pieces(size, rng, loose=is_loose)
+                found = rewrite(text, padded(own, pieces, place, hiding))
+                details = {"padding": place, "loose_words": is_loose}
+                found.attack_attrs["details"] = details | ({"hidden": hiding} if hiding else {})
+                yield found
             if size == self.max_words:
                 return
             size = min(size * _GROWTH, self.max_words)
 
-    def _pieces(self, size: int, is_loose: bool, rng: np.random.Generator) -> list[str]:
-        """Return sentences, or loose words from them, that have at most `size` words in all."""
-        pool = self.sentences
-        if is_loose:
-            words = [word.text.lower() for word in find_words(" ".join(pool))]
-            pool = [word for word in words if not is_stop_word(word)] or pool
-        pieces: list[str] = []
-        endless = itertools.cycle(pool[number] for number in rng.permutation(len(pool)))
-        while (size := size - len((piece := next(endless)).split())) >= 0:
-            pieces.append(piece)
-        return pieces or [" ".join(piece.split()[:size])]
-
     def extra_repr_keys(self) -> list[str]:
-        return ["max_words"]
+        return ["max_words", "hide"]
 
 
-class PaddingSearch(SearchMethod):
-    is_black_box = True
-
-    def __init__(self, filler: Filler) -> None:
-        self.filler = filler
+class PaddingSearch(Search):
+    def __init__(self, paddings: Paddings) -> None:
+        self.paddings = paddings
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
         best = initial_result
-        for text in itertools.chain.from_iterable(self.filler.rounds(initial_result.attacked_text)):
+        for text in self.paddings.growing(initial_result.attacked_text):
             results, is_spent = self.get_goal_results([text])
             best = max([best, *results], key=lambda result: (flips(result), result.score))
             if flips(best) or is_spent:
@@ -95,7 +72,11 @@ class Padding(AttackRecipe):
     """Harmless sentences or words around the unchanged text, until the victim gives way.
 
     It adds 8 words, and twice as many in each round: before, after and around the text, or a pair's
-    second text. Three texts in four get whole sentences, and the others loose words.
+    second text. Three texts in four get whole sentences, and the others loose words. In a text that
+    has HTML tags, the filler is hidden in a comment, a style or an attribute.
+
+    With protected classes, the commands draw the filler from the data's own allowed texts. In
+    Python, give those as `filler`. The built-in small talk is English, and pads no other language.
     """
 
     @staticmethod
@@ -103,13 +84,9 @@ class Padding(AttackRecipe):
     def build(
         model_wrapper: Any,
         *,
-        filler: Annotated[str | None, Resource("a file of harmless texts; none: ours")] = None,
+        filler: FillerSetting = None,
         max_words: Annotated[int, About("most words added", 1, 20_000)] = 600,
+        hide: Annotated[_Hide, About("hide it in markup: in-html, always or never")] = "in-html",
     ) -> Attack:
-        own = resources.files("textattack_detect") / "_resources" / "filler.txt"
-        texts = texts_of(filler) if filler else own.read_text(encoding="utf-8").splitlines()
-        sentences = [text for text in texts if isinstance(text, str) and text.strip()]
-        if not sentences:
-            raise DetectError(f"padding: {filler} holds no single texts to pad with.")
-        padding = Filler(sentences, max_words)
-        return Attack(UntargetedClassification(model_wrapper), [], padding, PaddingSearch(padding))
+        own = Paddings(Filler(filler), max_words, hide)
+        return Attack(UntargetedClassification(model_wrapper), [], own, PaddingSearch(own))

@@ -8,7 +8,6 @@ from textattack.attack_recipes import AttackRecipe
 from textattack.constraints.pre_transformation import RepeatModification
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.goal_functions import UntargetedClassification
-from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 from textattack.transformations import Transformation
 
@@ -17,8 +16,11 @@ from textattack_detect._settings import About
 from textattack_detect._text.typos import KINDS, typos
 from textattack_detect._text.words import can_misspell
 from textattack_detect.recipes._base import (
+    KeepLinks,
+    Search,
     SkipStopWords,
     flips,
+    link_limits,
     recipe,
     replace_words,
     seeded_by,
@@ -60,9 +62,7 @@ class Typos(Transformation):
         return ["limits"]
 
 
-class _TypoSearch(SearchMethod):
-    is_black_box = True
-
+class _TypoSearch(Search):
     def _editable(self, text: AttackedText) -> list[int]:
         _, indices = self.get_indices_to_order(text)
         return sorted(index for index in indices if can_misspell(text.words[index]))
@@ -172,10 +172,16 @@ class PruthiGreedy(AttackRecipe):
         words_per_round: Annotated[int, About("top-ranked words tried in a round", 1)] = 2,
         edits_per_kind: Annotated[int, About("edits of each kind tried on a word", 1)] = 4,
         exhaustive: Annotated[bool, About("try every edit of every word, as published")] = False,
+        keep_links: KeepLinks = True,
     ) -> Attack:
         return Attack(
             UntargetedClassification(model_wrapper),
-            [SkipStopWords(), RepeatModification(), *word_limits(max_words, max_share)],
+            [
+                SkipStopWords(),
+                RepeatModification(),
+                *link_limits(keep_links),
+                *word_limits(max_words, max_share),
+            ],
             Typos({} if exhaustive else dict.fromkeys(KINDS, edits_per_kind)),
             GreedyTypoSearch(None if exhaustive else words_per_round),
         )
@@ -196,10 +202,11 @@ class PruthiRandom(AttackRecipe):
         max_steps: Annotated[int | None, About("steps; none: half the victim's window", 1)] = None,
         max_words: _MaxWords = None,
         max_share: _MaxShare = None,
+        keep_links: KeepLinks = True,
     ) -> Attack:
         return Attack(
             UntargetedClassification(model_wrapper),
-            [SkipStopWords(), *word_limits(max_words, max_share)],
+            [SkipStopWords(), *link_limits(keep_links), *word_limits(max_words, max_share)],
             Typos(_LIU_SAMPLE),
             RandomTypoWalk(max_steps or (_window(model_wrapper) or _BLACK_BOX_WINDOW) // 2),
         )

@@ -11,7 +11,7 @@ from textattack_detect._errors import DetectError, first_line, unknown
 from textattack_detect._heads import Head
 from textattack_detect._models.victim import Victim
 from textattack_detect.recipes._stock import build_stock
-from textattack_detect.recipes._victim import aim, wrapper_of
+from textattack_detect.recipes._victim import aim, demand_scores, wrapper_of
 
 
 def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> Any:
@@ -22,7 +22,8 @@ def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> 
         model: The victim.
         hub_only: Use stand-ins for what is not on the model hub. The attack's
             `detect_provenance["stand_ins"]` names them.
-        settings: Keywords of the recipe's own `build`, and `protect`, `head` and `threshold`.
+        settings: Keywords of the recipe's own `build`, and `protect`, `head`, `threshold` and
+            `classes`.
     """
     name, known = name.lower(), textattack.attack_args.ATTACK_RECIPE_NAMES
     if name not in known.keys() | RECIPES:
@@ -47,6 +48,7 @@ def build(name: str, model: Any, *, hub_only: bool = False, **settings: Any) -> 
         ) from error
     if isinstance(attack.goal_function, textattack.goal_functions.ClassificationGoalFunction):
         aim(attack.goal_function)
+        demand_scores(attack.goal_function, name)
     return attack
 
 

@@ -9,16 +9,18 @@ it. So this module imports it, and the recipes, inside the functions that do.
 
 import dataclasses
 import enum
+import itertools
 import runpy
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
 
-from textattack_detect._errors import DetectError, first_line
+from textattack_detect._defaults import FEWEST_FILLER_WORDS, USUAL_QUERIES
+from textattack_detect._errors import DetectError, Halt, first_line
 from textattack_detect._io.records import AttackRecord, error_record, record_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
@@ -26,6 +28,10 @@ from textattack_detect._text import LabelledText, Text, digest, fields
 
 # The host's constraints find a pair's parts by these names.
 _COLUMNS = {1: ("text",), 2: ("premise", "hypothesis")}
+_PADDING = ("padding", "retry")
+_OTHER_QUERIES = 200
+_MOST_HONEST = 300
+_FEWEST_HONEST = 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,20 @@ class AttackSpec:
     min_confidence: float | None = None
     evade_answer: bool = False
     quick_victim: bool = False
+    honest: tuple[str, ...] = field(default=(), repr=False)
+    """These are allowed texts of the user's data. A recipe with a `filler` draws on them."""
+
+    @property
+    def pads(self) -> bool:
+        """Tell whether the honest texts are the attack's filler."""
+        is_given = any(name.lower() == "filler" and own for name, own in self.settings.items())
+        return bool(self.honest) and self.recipe.lower() in _PADDING and not is_given
+
+    @property
+    def usual_queries(self) -> int:
+        """Return roughly how often it asks the victim about one sentence."""
+        usual = USUAL_QUERIES.get(self.recipe.lower(), _OTHER_QUERIES)
+        return min(usual, self.query_budget or usual)
 
     def build(
         self,
@@ -61,6 +81,8 @@ class AttackSpec:
 
         try:
             attack = self.load(victim)
+        except Halt:
+            raise
         except DetectError as error:
             raise DetectError(explain(error)) from error
         require_class_change(attack)
@@ -77,15 +99,18 @@ class AttackSpec:
         if self.is_script:
             attack = self._from_script(victim)
         else:
-            attack = build(self.recipe, victim, hub_only=self.hub_only, **self.settings)
+            settings = self.settings | ({"filler": list(self.honest)} if self.pads else {})
+            attack = build(self.recipe, victim, hub_only=self.hub_only, **settings)
         if self.query_budget:
             attack.goal_function.query_budget = self.query_budget
         return attack
 
     def check(self, attack: Any, *, evades: bool) -> None:
         """Refuse an attack that `finish` would refuse, before a monitor is fitted for it."""
+        from textattack_detect.recipes._asking import require_scores
         from textattack_detect.recipes._variants import require_plain, require_quickness
 
+        require_scores(attack.goal_function)
         if self.min_confidence or evades:
             require_plain(attack)
         if self.quick_victim:
@@ -120,6 +145,22 @@ class AttackSpec:
             raise DetectError(f"cannot build {self.recipe} ({first_line(error)}).") from error
 
 
+def honest_filler(allowed: Iterable[Text]) -> tuple[str, ...]:
+    """Return the first of these allowed texts that can serve as filler, or none if too few can."""
+    usable = (t for t in allowed if isinstance(t, str) and len(t.split()) >= FEWEST_FILLER_WORDS)
+    found = tuple(itertools.islice(usable, _MOST_HONEST))
+    return found if len(found) >= _FEWEST_HONEST else ()
+
+
+def recall(attack: Any, records: Iterable[AttackRecord]) -> None:
+    """Make a search that learns from earlier texts know the successes among these, and no other."""
+    if hasattr(search := attack.search_method, "forget"):
+        search.forget()
+        for record in records:
+            if record.outcome == "successful":
+                search.learn(record.details)
+
+
 class Seeding(enum.Enum):
     """Says how the global generators are set before a text is attacked.
 
@@ -150,6 +191,8 @@ def attack_text(
     """
     from textattack.shared import AttackedText
 
+    from textattack_detect.recipes._asking import NoAnswer
+
     if isinstance(example, AttackedText):
         original = example
     else:
@@ -164,7 +207,12 @@ def attack_text(
         torch.manual_seed(seed)
     try:
         result = attack.attack(example, label)
-        return Attempt(record_of(result), result)
+        record = record_of(result)
+        return Attempt(record, None if record.outcome == "error" else result)
+    except NoAnswer as error:
+        text = original.tokenizer_input
+        record = AttackRecord(original=text, perturbed=text, outcome="error", label=label)
+        return Attempt(dataclasses.replace(record, error=str(error)), None)
     except Exception as error:
         attack.clear_cache()
         # The host's beam search takes the best of no results when no query is left.

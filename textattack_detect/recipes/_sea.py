@@ -11,14 +11,14 @@ from textattack import Attack
 from textattack.attack_recipes import AttackRecipe
 from textattack.goal_function_results import GoalFunctionResult
 from textattack.goal_functions import UntargetedClassification
-from textattack.search_methods import SearchMethod
 from textattack.shared import AttackedText
 from textattack.transformations.sentence_transformations.sentence_transformation import (
     SentenceTransformation,
 )
 
 from textattack_detect._console import notice
-from textattack_detect._language import translation
+from textattack_detect._language import engines
+from textattack_detect._language.languages import is_english
 from textattack_detect._language.lm import load_language_model
 from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import Paraphraser, RewordingFilter, Scores
@@ -27,7 +27,17 @@ from textattack_detect._language.translation import PRESETS, load_translators, p
 from textattack_detect._models import hub
 from textattack_detect._settings import About
 from textattack_detect._text import fields
-from textattack_detect.recipes._base import HubOnly, all_of, flips, located_words, recipe, rewrite
+from textattack_detect._text.contacts import fixed_places
+from textattack_detect.recipes._base import (
+    HubOnly,
+    KeepLinks,
+    Search,
+    all_of,
+    flips,
+    located_words,
+    recipe,
+    rewrite,
+)
 
 # Ranking costs a query for each sentence, and few victims read further than this.
 _MOST_RANKED = 100
@@ -50,31 +60,31 @@ _Rewrites = Mapping[Sentence, tuple[Rewording, ...]]
 class SentenceParaphrases(SentenceTransformation):
     """Offers each rewording on its own, in the sentences that hold a word to modify."""
 
-    def __init__(self, paraphraser: Paraphraser) -> None:
-        self.paraphraser = paraphraser
+    def __init__(self, paraphraser: Paraphraser, keep_links: bool) -> None:
+        self.paraphraser, self.keep_links = paraphraser, keep_links
 
     def _get_transformations(
         self, current_text: AttackedText, indices_to_modify: Iterable[int]
     ) -> list[AttackedText]:
+        fixed = fixed_places(current_text.tokenizer_input) if self.keep_links else set()
         return [
             _rewritten(current_text, {sentence: (change,)})
             for sentence in _sentences(current_text, indices_to_modify)
             for change in self.paraphraser.rewordings(sentence.of(current_text))
+            if fixed.isdisjoint((sentence.field, sentence.start + n) for n in range(*change[:2]))
         ]
 
     def extra_repr_keys(self) -> list[str]:
         return ["paraphraser"]
 
 
-class SentenceSearch(SearchMethod):
+class SentenceSearch(Search):
     """Rewords one sentence after another, and keeps the rewordings that hurt the victim.
 
     Only original words are reworded, so the meaning cannot drift step by step. A sentence is
     translated only when its turn comes, and a paraphrase is scored only when it is about to be
     kept.
     """
-
-    is_black_box = True
 
     def __init__(self, paraphrases: SentenceParaphrases, max_sentences: int | None) -> None:
         self.paraphrases = paraphrases
@@ -83,11 +93,13 @@ class SentenceSearch(SearchMethod):
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
         original, best = initial_result.attacked_text, initial_result
+        if not is_english(original.tokenizer_input):
+            return initial_result
         sentences = _sentences(original, self.get_indices_to_order(original)[1])
         self._scores = {}
         ranked = self._ranked(original, list(sentences))[: self.max_sentences]
         for sentence in ranked:
-            if not self._queries_left():
+            if not self.queries_left:
                 break
             start, *steps = self._steps(original, best, sentence, sentences[sentence])
             if steps and flips(steps[-1]):
@@ -102,9 +114,6 @@ class SentenceSearch(SearchMethod):
             best.attacked_text.attack_attrs["details"] = self._details(original, best)
         return best
 
-    def _queries_left(self) -> float:
-        return float(self.goal_function.query_budget - self.goal_function.num_queries)
-
     def _ranked(self, text: AttackedText, sentences: list[Sentence]) -> list[Sentence]:
         """Return the sentences, starting with those whose deletion hurts the victim most.
 
@@ -112,7 +121,7 @@ class SentenceSearch(SearchMethod):
         """
         if len(sentences) <= 2:
             return sorted(sentences, key=lambda sentence: sentence.end - sentence.start)
-        ranked = sentences[: int(min(_MOST_RANKED, self._queries_left() / 2))]
+        ranked = sentences[: int(min(_MOST_RANKED, self.queries_left / 2))]
         omissions = [
             AttackedText(OrderedDict(zip(text.column_labels, _spliced(text, {s: ""}), strict=True)))
             for s in ranked
@@ -311,6 +320,7 @@ class SEA(AttackRecipe):
         beams: Annotated[int, About("back-translations of a sentence, over all pivots", 1)] = 24,
         pivot_beams: Annotated[int, About("translations tried in each pivot language", 1)] = 2,
         max_sentences: Annotated[int | None, About("most sentences tried in a text", 1)] = 10,
+        keep_links: KeepLinks = True,
     ) -> Attack:
         pivots = parse_pivots(translators)
         models, *checks = all_of(
@@ -320,15 +330,15 @@ class SEA(AttackRecipe):
             lambda: language_model and load_language_model(language_model, "--language-model"),
             advise_hub_only=translators.lower() == "marian",
         )
-        if hub.device().type == "cuda" and translation.device() == "cpu":
+        if hub.device().type == "cuda" and engines.device() == "cpu":
             notice(
                 "sea translates on the CPU, which is slower. On the GPU its translators need "
                 "cuBLAS 12, as a torch for CUDA 12 brings it, and a CTranslate2 built for CUDA."
             )
         limits = log_threshold, forward_threshold, beams, pivot_beams, max_edits
         paraphraser = Paraphraser(pivots, models, RewordingFilter(*checks), *limits)
-        paraphrases = SentenceParaphrases(paraphraser)
+        paraphrases = SentenceParaphrases(paraphraser, keep_links)
         search = SentenceSearch(paraphrases, max_sentences)
         attack = Attack(UntargetedClassification(model_wrapper), [], paraphrases, search)
-        attack.detect_provenance = {"translator_device": translation.device()}
+        attack.detect_provenance = {"translator_device": engines.device()}
         return attack

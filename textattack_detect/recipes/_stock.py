@@ -214,6 +214,8 @@ class SynonymSwap(WordSwap):
     def _get_transformations(
         self, current_text: AttackedText, indices_to_modify: Iterable[int]
     ) -> list[AttackedText]:
+        if not self.synonyms.suits(current_text.tokenizer_input):
+            return []
         # A search asks for one word at a time. Proposals for the whole text cost little more than
         # those for one word, so they are all cached now.
         words = (word.lower() for word in current_text.words if not is_stop_word(word))

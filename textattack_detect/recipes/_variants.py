@@ -20,7 +20,13 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import Text
 from textattack_detect.recipes._base import provenance_of
 from textattack_detect.recipes._evasion import EvasiveSearch, swaps_words
-from textattack_detect.recipes._victim import Escape, FastModelWrapper, aim, require_untargeted
+from textattack_detect.recipes._victim import (
+    Escape,
+    FastModelWrapper,
+    aim,
+    demand_scores,
+    require_untargeted,
+)
 
 _EVASION_BUDGET = 2000
 
@@ -53,6 +59,8 @@ def harder(
             raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
         victim = evade.adopt(victim)
     goal = HarderGoal(attack.goal_function, victim, min_confidence, evade, evade_answer)
+    if min_confidence:
+        demand_scores(goal, "a minimum confidence")
     if evade is not None and math.isinf(goal.query_budget):
         goal.query_budget = _EVASION_BUDGET
     constraints, transformation, search = _other_parts(attack)

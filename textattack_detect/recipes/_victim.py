@@ -4,7 +4,8 @@ A success is another class, or with protected classes an escape from them all.
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -18,16 +19,22 @@ from textattack.shared import AttackedText
 
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
+from textattack_detect._models import queries
 from textattack_detect._models.acceleration import Matmul, low_precision_matmul, packed_matmul
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
+from textattack_detect.recipes import _asking
 
 
 def wrap(
-    model: Any, *, head: str | None = None, threshold: float | Mapping[Any, float] | None = None
+    model: Any,
+    *,
+    head: str | None = None,
+    threshold: float | Mapping[Any, float] | None = None,
+    classes: str | Iterable[str] | None = None,
 ) -> ModelWrapper:
     """Return any classifier that `Monitor.fit` takes as a wrapper for TextAttack's own recipes."""
-    return wrapper_of(Victim.of(model, Head.stated(head, threshold)))
+    return wrapper_of(Victim.of(model, Head.stated(head, threshold, None, classes)))
 
 
 def wrapper_of(victim: Victim) -> ModelWrapper:
@@ -51,6 +58,7 @@ class FastModelWrapper(HuggingFaceModelWrapper):
         self.matmul: Matmul | None = None
 
     def __call__(self, text_input_list: list[Text]) -> torch.Tensor:
+        queries.charge(len(text_input_list))
         logits = self.encoder.logits(self.encoder.tokens(text_input_list), self.matmul)
         if self.precision != "exact":  # Half precision can overflow.
             logits = logits.nan_to_num()
@@ -131,16 +139,24 @@ def aim(goal: Any, victim: Victim | None = None) -> None:
     batch whether it holds logits, and rounding can mislead it.
     """
     victim = victim or Victim.of(goal.model)
-    protects = victim.protects
+    protects, is_black_box = victim.protects, victim.black_box is not None
     # A goal of the user's own may read its wrapper's outputs in its own way.
     if type(goal)._process_model_outputs is ClassificationGoalFunction._process_model_outputs:
         if getattr(goal.model, "victim", None) is not victim:
             goal.model = wrapper_of(victim)
             goal.clear_cache()
         goal._process_model_outputs = _as_given
+        if is_black_box:
+            goal._call_model_uncached = functools.partial(_asking.ask, goal)
     if protects and not isinstance(goal, Escape):
         require_untargeted(goal, "protected classes")
         goal.__class__ = Escape  # The attack and its search already hold this object.
+
+
+def demand_scores(goal: Any, recipe: str) -> None:
+    """Make the goal refuse a victim that gives only labels, now or at its first answer."""
+    goal.scores_needed_by = recipe
+    _asking.require_scores(goal)
 
 
 def require_untargeted(goal: Any, feature: str) -> None:

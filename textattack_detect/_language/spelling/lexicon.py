@@ -10,8 +10,8 @@ import jellyfish
 import lemminflect
 import numpy as np
 import wordfreq
-from numpy.typing import NDArray
 
+from textattack_detect._language import languages
 from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import is_stop_word
 
@@ -41,10 +41,6 @@ _NO_VOWELS = str.maketrans("", "", "aeiou")
 _RUNS = re.compile(r"\d+|\D+")
 _REMEMBERED = 2**16
 
-# These are the languages of wordfreq whose letters can pass for English ones.
-_LANGUAGES = "bg ca cs da de el es fi fil fr hu id it nb nl pl pt ro ru sh sv tr uk vi"
-# The log-probability of a word that such a language's list lacks.
-_UNLISTED_ABROAD = -18.0
 # A word's language is told from this many words on each side.
 _NEIGHBOURS = 4
 # Another language must fit those words better than English by so many nats, in all and for each.
@@ -167,8 +163,8 @@ def _english_index() -> Index:
 
 
 def foreign_log_probability(word: str) -> float:
-    best = _by_language(word).max()
-    return best if best > _UNLISTED_ABROAD else -math.inf
+    best = languages.by_language(word).max()
+    return best if best > languages.UNLISTED else -math.inf
 
 
 def stands_in_foreign(words: Sequence[str], number: int, english: Callable[[str], float]) -> bool:
@@ -178,13 +174,7 @@ def stands_in_foreign(words: Sequence[str], number: int, english: Callable[[str]
     near = [word for word in near if len(word) > 1 and word.isalpha()]
     if sum(len(word) > 3 and foreign_log_probability(word) > english(word) for word in near) == 0:
         return False
-    log_probabilities = np.array(list(map(_by_language, near)))
-    lead = log_probabilities.sum(0) - sum(max(english(word), _UNLISTED_ABROAD) for word in near)
-    is_most = (log_probabilities > _UNLISTED_ABROAD).mean(0) > 0.5
+    log_probabilities = np.array(list(map(languages.by_language, near)))
+    lead = log_probabilities.sum(0) - sum(max(english(word), languages.UNLISTED) for word in near)
+    is_most = (log_probabilities > languages.UNLISTED).mean(0) > 0.5
     return bool((is_most & (lead > max(_FOREIGN_LEAD, _FOREIGN_LEAD_PER_WORD * len(near)))).any())
-
-
-@functools.lru_cache(_REMEMBERED)
-def _by_language(word: str) -> NDArray[np.float64]:
-    lists = (wordfreq.get_frequency_dict(code, "small") for code in _LANGUAGES.split())
-    return np.log([own.get(word.casefold(), math.exp(_UNLISTED_ABROAD - 1e-6)) for own in lists])

@@ -70,6 +70,7 @@ class DISP(SpellingDetector):
 
     needs = "probabilities; two small transformers, trained for some minutes"
     cost = "a discriminator pass; with suspects, an estimator pass and 1 to 3 victim passes"
+    needs_scores = True
     method_version = DETECTOR_METHODS["disp"]
     repairs = True
     explanation_rank = 4

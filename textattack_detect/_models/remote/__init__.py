@@ -1,0 +1,1 @@
+"""Models behind a URL. `client` talks HTTP, `formats` knows the bodies, and `endpoint` batches."""
