@@ -539,8 +539,10 @@ def test_an_endpoint_that_is_down_gives_503():
     def down(_):
         raise Refusal(404)
 
-    with mock_endpoint.serving(hugging_face(lambda text: len(text) / 20 - 4)) as endpoint:
-        with running(fit_on(endpoint.url, TEXTS[:200], "softmax")) as client:
-            assert client.post("/v1/score", json={"texts": ["one"]}).status_code == 200
-            endpoint.answer = down
-            assert client.post("/v1/score", json={"texts": ["two"]}).status_code == 503
+    with (
+        mock_endpoint.serving(hugging_face(lambda text: len(text) / 20 - 4)) as endpoint,
+        running(fit_on(endpoint.url, TEXTS[:200], "softmax")) as client,
+    ):
+        assert client.post("/v1/score", json={"texts": ["one"]}).status_code == 200
+        endpoint.answer = down
+        assert client.post("/v1/score", json={"texts": ["two"]}).status_code == 503
