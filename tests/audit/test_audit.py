@@ -22,7 +22,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._io.datasets import Examples
 from textattack_detect._io.records import to_line
 from textattack_detect._models.victim import Victim
-from textattack_detect._reports.audit import headline
+from textattack_detect._reports.audit import headline, page
 from textattack_detect.detectors import Combined, Softmax
 
 FILTER = """
@@ -456,6 +456,8 @@ def test_a_few_texts_that_are_clearly_worse_keep_a_good_figure_out_of_the_headli
     found["worse_on_few_texts"] = ["typos"]
     assert "weakest against typos, where too few" in headline(found)
     assert not re.search(r"With the guard, \d+ are", headline(found))
+    found["attacks"]["typos"]["with_guard"]["texts"] = 1
+    assert "With the guard: typos, on 1 text, which is too few" in page(found)
 
 
 def test_the_advice_follows_the_figures(audited):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from textattack_detect._audit import outcomes
 from textattack_detect._audit.folder import GUARD, LOGS, RETRIES
 from textattack_detect._defaults import FEW_ATTACKS
+from textattack_detect._reports.audit import of_100
 
 # The guard helps against an attack if it takes away this share of the attempts.
 _GAIN = 0.1
@@ -57,11 +58,7 @@ def _on_serving(audit: _Audit, folder: Path) -> Iterator[_Advice]:
         )
         return
     honest, is_filter = audit["clean"]["with_guard"], audit["guard"]["protect"]
-    cost = (
-        f" Plan to review {100 * honest['held']['value']:.0f} of 100 honest texts."
-        if honest
-        else ""
-    )
+    cost = f" Plan to review {of_100(honest)['held']} of 100 honest texts." if honest else ""
     use = (
         "Block a text if its robust prediction is blocked, and hold any other that is flagged."
         if is_filter

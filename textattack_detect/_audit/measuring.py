@@ -12,7 +12,7 @@ from typing import Any
 
 from textattack_detect._audit.budget import QUERIES
 from textattack_detect._audit.folder import ON_GUARD, RETRIES, Folder
-from textattack_detect._console import say
+from textattack_detect._console import counted, say
 from textattack_detect._defaults import AUDIT_FAMILIES, FEW_ATTACKS, RECIPE_METHODS
 from textattack_detect._errors import DetectError, without_advice
 from textattack_detect._io.records import AttackRecord
@@ -108,7 +108,7 @@ class Stage(abc.ABC):
     def _record(self, row: LabelledText) -> AttackRecord: ...
 
     def _state(self) -> str:
-        return f"{len(self.done):,} texts"
+        return counted(len(self.done), "text")
 
     def _require_budget(self) -> None:
         if time.monotonic() > self._deadline or queries.spent() >= self._last_query:

@@ -50,6 +50,7 @@ def findings(
     guarded = ((name, attacks[name]["with_guard"]) for name in about["counted"])
     # Leaving these out of the headline without a word would flatter the guard.
     worse = [name for name, own in guarded if own and own[harmful]["low"] > bar]
+    worse.sort(key=lambda name: -attacks[name]["with_guard"][harmful]["low"])
     return {
         "format": FORMAT,
         "version": VERSION,

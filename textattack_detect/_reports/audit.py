@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from textattack_detect._console import printable
+from textattack_detect._console import counted, printable
 from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._evaluation.intervals import Interval
 from textattack_detect._reports.evaluation_page import marked
@@ -37,7 +37,7 @@ def page(audit: _Audit) -> str:
     filters = {"percent": _percent, "span": _span, "marked": marked, "class_name": class_name}
     return rendered(
         "audit",
-        filters | {"of_100": _of_100},
+        filters | {"of_100": of_100, "counted": counted},
         audit=audit,
         about=_ABOUT,
         outcomes=_outcomes(audit),
@@ -51,7 +51,7 @@ def page(audit: _Audit) -> str:
 def headline(audit: _Audit) -> str:
     harmful, title = next(iter(_outcomes(audit).items()))
     worst = zip(audit["weakest"].values(), _SIDES, strict=True)
-    counts = [_of_100(audit["attacks"][name][side])[harmful] for name, side in worst if name]
+    counts = [of_100(audit["attacks"][name][side])[harmful] for name, side in worst if name]
     if len(counts) < len(_SIDES):
         return "Too few texts were attacked to tell how exposed the model is."
     start = f"Of 100 attempts with the worst attack, {counts[0]} are {title.lower()}."
@@ -68,7 +68,7 @@ def table(audit: _Audit) -> str:
     harmful = next(iter(titles))
 
     def row(name: str, own: Mapping[str, Any]) -> dict[str, Any]:
-        bare, guarded = (own[side] and _of_100(own[side]) for side in _SIDES)
+        bare, guarded = (own[side] and of_100(own[side]) for side in _SIDES)
         texts = min(own[side]["texts"] if own[side] else 0 for side in _SIDES)
         return {
             "Of 100": name + (" (too few to tell)" if texts < FEW_ATTACKS else ""),
@@ -102,7 +102,7 @@ def _left_out(audit: _Audit) -> list[str]:
     return found
 
 
-def _of_100(shares: Mapping[str, Any]) -> dict[str, int]:
+def of_100(shares: Mapping[str, Any]) -> dict[str, int]:
     """Round the outcomes' shares to whole numbers that add up to 100."""
     exact = {name: 100 * own["value"] for name, own in shares.items() if name != "texts"}
     whole = {name: int(value + 1e-9) for name, value in exact.items()}
