@@ -11,8 +11,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-import lemminflect
-
 from textattack_detect._console import progress
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io.storage import expanded
@@ -46,6 +44,8 @@ _CLOSE_COSINE = 0.75
 @functools.lru_cache(2**16)
 def word_classes(word: str) -> frozenset[str]:
     """Return the word's parts of speech: the dictionary's, or else those that its form suggests."""
+    import lemminflect  # It imports spaCy, which scoring does not need.
+
     if not any(map(str.isalpha, word)):
         return frozenset({"NUM"})
     word = word.lower()
@@ -60,6 +60,8 @@ def word_classes(word: str) -> frozenset[str]:
 @functools.lru_cache(2**16)
 def forms_of(word: str) -> list[str]:
     """Return all inflections of a word of the dictionary, itself among them."""
+    import lemminflect  # It imports spaCy, which scoring does not need.
+
     lemmas = {lemma for own in lemminflect.getAllLemmas(word).values() for lemma in own}
     tables = map(lemminflect.getAllInflections, lemmas)
     return sorted({form for table in tables for own in table.values() for form in own})

@@ -11,16 +11,23 @@ is model-written, and the costs were chosen on the design suite.
 A text passes through these modules: `written` cuts it into runs, `search` finds the words that
 runs may be (from `glyphs` and `lexicon`), `candidates` keeps the plausible ones, and `Context`
 weighs the close calls. A new kind of disguise is an entry in `glyphs`, or a rule in `search`.
+Whatever depends on the language is behind `language.Language`.
 """
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
+from textattack_detect._language import word_lists
+from textattack_detect._language.languages import ENGLISH
+from textattack_detect._language.spelling.any_language import AnyLanguage
 from textattack_detect._language.spelling.candidates import LEEWAY, Candidate, Scanner
-from textattack_detect._language.spelling.lexicon import Lexicon
+from textattack_detect._language.spelling.english import English
+from textattack_detect._language.spelling.language import Language
+from textattack_detect._language.spelling.lexicon import Lexicon, folded_counts
 from textattack_detect._language.spelling.written import Written
 from textattack_detect._models.frozen import FrozenMaskedLM
 from textattack_detect._text import Text, fields, length_of
@@ -39,6 +46,8 @@ _SIDE_CHARACTERS = 60
 _BLOCK_GAPS = 512
 _SHORTER_SIDES = (_SIDE_CHARACTERS, 40, 25, 15, 8)
 _FEWEST_TOKENS = 6
+# A small reference makes each of its words look common, so it counts as at least this long.
+_FEWEST_OWN_WORDS = 10_000
 
 Weighed = dict[Word, tuple[Candidate, Mapping[str, float] | None]]
 """A text's candidates, each with the log-probabilities of its readings in their context.
@@ -120,10 +129,28 @@ class Context:
 
 
 class Speller:
-    def __init__(self, counts: Mapping[str, int], context: Context, *, slips: bool = True) -> None:
-        """`counts` are the reference's words. Without `slips`, one wrong letter is left alone."""
-        self._lexicon, self._context, self._slips = Lexicon(counts), context, slips
-        self._scanner = Scanner(self._lexicon)
+    def __init__(
+        self,
+        counts: Mapping[str, int],
+        context: Context,
+        *,
+        slips: bool = True,
+        language: str | None = ENGLISH,
+        unwraps: bool = False,
+    ) -> None:
+        """`counts` are the reference's words. Without `slips`, one wrong letter is left alone.
+
+        `language` is a code of wordfreq's, or None to know only the reference's words. With
+        `unwraps`, a word is also read where junk letters are glued to it.
+        """
+        self._language = _listed_language(language) if language else _own_language(counts)
+        self._lexicon, self._context, self._slips = Lexicon(counts, self._language), context, slips
+        self._scanner = Scanner(self._lexicon, unwraps=unwraps)
+
+    def is_standard(self, word: str) -> bool:
+        """Return whether a dictionary of the language would have it, in whatever case."""
+        is_english = self._language.code == ENGLISH
+        return self._language.is_standard(word if is_english else self._language.fold(word))
 
     def weighed(self, texts: Sequence[Text]) -> list[Weighed]:
         """Find each text's candidates, and weigh the close ones in their context.
@@ -166,7 +193,7 @@ class Speller:
         """Return whether it reads the one word as the other in nearly any context."""
         return any(
             found.end - found.start == len(written)
-            and found.best == meant.lower()
+            and found.best == self._language.fold(meant)
             and found.log_odds[found.best] > _LEAST_LEAD
             for found in self._scanner.candidates(written)
         )
@@ -182,7 +209,7 @@ class Speller:
         """Return a gap for each candidate that its context must settle, or None past the budget."""
         # The words around a gap are read first, as they may be disguised too.
         likely = {
-            word: own.best if own.log_odds[own.best] > 0 else word.text
+            word: self._as_asked(own.best, word.text) if own.log_odds[own.best] > 0 else word.text
             for word, own in candidates.items()
         }
         parts, shifts, gaps = fields(replace(text, likely)), [0, 0], {}
@@ -191,7 +218,8 @@ class Speller:
             shifts[word.field] += len(likely[word]) - len(word.text)
             first, second = sorted([0, *candidate.log_odds.values()], reverse=True)[:2]
             if first - second < LEEWAY:
-                words = (word.text.lower(), *candidate.log_odds)
+                readings = (self._language.fold(word.text), *candidate.log_odds)
+                words = tuple(self._as_asked(own, word.text) for own in readings)
                 gaps[word] = Context.gap(parts[word.field], start, start + len(likely[word]), words)
         if not gaps:
             return {}
@@ -199,26 +227,46 @@ class Speller:
         paid = self._context.afforded(list(gaps.values()), _shares(list(gaps), text), budget)
         return dict(zip(gaps, paid, strict=True))
 
+    def _as_asked(self, word: str, written: str) -> str:
+        """Return a reading as the context's model gets it. Only the English model is uncased."""
+        return word if self._language.code == ENGLISH else self._as_shown(word, written)
+
+    def _as_shown(self, word: str, written: str) -> str:
+        return in_case_of(written, self._lexicon.spelt(word, written))
+
     def _chosen(
         self, written: str, candidate: Candidate, in_context: Mapping[str, float], bold: bool
     ) -> str | None:
+        folded = self._language.fold(written)
 
         def fit(word: str) -> float:
-            gain = (
-                in_context[word] - self._lexicon.log_probability(word) if word in in_context else 0
-            )
+            there = in_context.get(self._as_asked(word, written))
+            gain = 0 if there is None else there - self._lexicon.log_probability(word)
             return _CONTEXT_WEIGHT * min(max(gain, _WORST_FIT), _BEST_FIT)
 
         scores = {word: odds + fit(word) for word, odds in candidate.log_odds.items()}
         meant = max(scores, key=scores.__getitem__)
-        if scores[meant] < fit(written.lower()) + (_LEAST_BOLD_LEAD if bold else _LEAST_LEAD):
+        if scores[meant] < fit(folded) + (_LEAST_BOLD_LEAD if bold else _LEAST_LEAD):
             return None
-        if meant == written.lower():
-            return meant
-        is_slip = written.isascii() and written.isalpha() and " " not in meant
-        if is_slip and not self._slips and OSA.distance(written.lower(), meant) == 1:
+        if meant == folded:
+            return self._lexicon.spelt(meant, written)
+        is_plain = written.isascii() if self._language.code == ENGLISH else True
+        is_slip = is_plain and self._language.alphabet.spells(folded) and " " not in meant
+        if is_slip and not self._slips and OSA.distance(folded, meant) == 1:
             return None
-        return in_case_of(written, meant)
+        return self._as_shown(meant, written)
+
+
+@functools.cache
+def _listed_language(code: str) -> Language:
+    return English() if code == ENGLISH else AnyLanguage(code, word_lists.kept(code))
+
+
+def _own_language(counts: Mapping[str, int]) -> Language:
+    """Return a language whose list is the reference's words."""
+    own = folded_counts(counts, None)
+    total = max(own.total(), _FEWEST_OWN_WORDS)
+    return AnyLanguage(None, {word: count / total for word, count in own.most_common() if count})
 
 
 def _shares(words: Sequence[Word], text: Text) -> list[float]:

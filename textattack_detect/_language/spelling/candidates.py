@@ -10,12 +10,8 @@ import regex
 
 from textattack_detect._language.spelling import glyphs
 from textattack_detect._language.spelling.lexicon import Lexicon
-from textattack_detect._language.spelling.search import (
-    SHORT_WORDS,
-    SearchPath,
-    beam_search,
-    respellings,
-)
+from textattack_detect._language.spelling.search import SearchPath, beam_search, respellings
+from textattack_detect._language.spelling.wrappers import unwrapped
 from textattack_detect._language.spelling.written import (
     FEWEST_LETTERS,
     LETTER,
@@ -64,8 +60,8 @@ class Candidate:
 class Scanner:
     """Finds the candidates of texts, and remembers respellings from one text to the next."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
-        self.lexicon = lexicon
+    def __init__(self, lexicon: Lexicon, *, unwraps: bool = False) -> None:
+        self.lexicon, self.unwraps = lexicon, unwraps
         self.respellings = functools.lru_cache(2**16)(lambda own: respellings(own, lexicon))
 
     def candidates(self, text: str) -> list[Candidate]:
@@ -99,6 +95,7 @@ class _Scan:
         self._written, self._scanner, self._lexicon = written, scanner, scanner.lexicon
         self._text, self._spans, self._runs = written.text, written.spans, written.runs
         self._sure, self._bounds = written.sure, written.bounds
+        self._language, self._alphabet = self._lexicon.language, self._lexicon.language.alphabet
         self._paths_tried = 0
         length = counted_length(self._text, self._lexicon.scripts)
         self._paths_per_character = _PATHS_PER_CHARACTER * length / max(1, len(self._text))
@@ -126,11 +123,14 @@ class _Scan:
         """Yield each stretch that starts at this run, with a word that it may be and a score."""
         text, (start, end) = self._text, self._spans[first]
         if not self._sure[first]:
-            letters = glyphs.plain(text[start:end])
+            letters = self._alphabet.plain(text[start:end])
             changed = glyphs.LOOK_ALIKE.first * (letters != self._runs[first])
             digits = sum(map(str.isdigit, self._runs[first]))
             if 3 * digits <= end - start and not text[start].isdigit():
                 for word, score in self._scanner.respellings(letters).items():
+                    yield (first, start, end), word, score - changed
+            if self._scanner.unwraps and not self._written.is_tag(first):
+                for word, score in unwrapped(letters, self._lexicon).items():
                     yield (first, start, end), word, score - changed
         before = self._touching_signs(self._bounds[first][0], start)[1]
         starts = range(start - before, start + 1)
@@ -145,7 +145,9 @@ class _Scan:
         It is one of the `searches` that start at this run or at a sign before it.
         """
         if self._paths_tried < _FREE_PATHS + self._paths_per_character * start:
-            for found in beam_search(self._text, start, self._lexicon.starts, _BEAM):
+            for found in beam_search(
+                self._text, start, self._lexicon.starts, self._alphabet, _BEAM
+            ):
                 self._paths_tried += 1
                 yield found
             return
@@ -153,7 +155,7 @@ class _Scan:
         paths = max(_FEWEST_NARROW_PATHS, _NARROW_PATHS_PER_CHARACTER * size) // searches
         # A short run may be the first of many pieces of a word, and a narrower beam gets further.
         beam = max(1, min(_NARROW_BEAM, size // (2 * searches)))
-        search = beam_search(self._text, start, self._lexicon.starts, beam)
+        search = beam_search(self._text, start, self._lexicon.starts, self._alphabet, beam)
         yield from itertools.islice(search, paths)
 
     def _whole_words(
@@ -170,7 +172,7 @@ class _Scan:
             if place < stop or not (path.cost and path.places and lexicon.is_listed(word)):
                 continue
             runs = self._runs[first : last + 1]
-            is_foreign = not all(map(str.isascii, runs))
+            is_foreign = not all(map(self._alphabet.has_no_other, runs))
             if all(self._sure[first : last + 1]) and (is_foreign or (start, place) == spans[first]):
                 continue
             # A sign beside the word belongs to it only if it is read as a letter, and every run
@@ -184,7 +186,8 @@ class _Scan:
                 for begin, end in spans[first : last + 1]
             )
             is_near = place <= stop + self._touching_signs(stop, self._bounds[last][1])[0]
-            is_long = len(word) >= FEWEST_LETTERS or (last > first and word in SHORT_WORDS)
+            is_short_word = last > first and word in self._language.short_words
+            is_long = len(word) >= FEWEST_LETTERS or is_short_word
             is_legible = 2 * path.blanks <= len(word)
             if opens and ends and is_near and is_long and is_legible and all(has_all):
                 cost = path.cost + _NOT_STANDARD_COST * (not lexicon.may_be_meant(word))
@@ -213,7 +216,8 @@ class _Scan:
 
     def _may_read(self, written: str, word: str) -> bool:
         """Return whether it may be read so. A number stays, and a name becomes no other name."""
-        if word == written.lower() or not regex.search(rf"(?!\p{{Nd}}){LETTER}", written):
+        has_letter = regex.search(rf"(?!\p{{Nd}}){LETTER}", written)
+        if word == self._language.fold(written) or not has_letter:
             return False
         is_name = written[0].isupper() and regex.fullmatch(r"[\p{L} -]+", written)
         if is_name and not (written.isupper() or glyphs.is_mixed(written)):

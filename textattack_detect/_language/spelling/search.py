@@ -1,18 +1,15 @@
 """Search for the words that a run of characters may be: disguised, mistyped or spelt by sound."""
 
 import heapq
-import re
-import string
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from textattack_detect._language.spelling import glyphs
-from textattack_detect._language.spelling.glyphs import ANY, STRETCH, Trick
-from textattack_detect._language.spelling.lexicon import Lexicon, letters_of, sound_of
-from textattack_detect._text.words import MAX_WORD_LETTERS, is_stop_word
+from textattack_detect._language.spelling.glyphs import ANY, STRETCH, Alphabet, Trick
+from textattack_detect._language.spelling.lexicon import Lexicon, letters_of
+from textattack_detect._text.words import MAX_WORD_LETTERS
 
 # All costs are in nats. A path is given up at this cost of its tricks, or at this sum of that cost
 # and the rarity of the likeliest word that it can still become.
@@ -38,10 +35,6 @@ _BACKWARDS_COST = 8.0
 _JOIN_COST = 4.0
 _FURTHER_JOIN_COST = 1.0
 _LONGEST_RUN = 200
-_SHORT = "a i an as at be by do go he if in is it me my no of on or so to up we"
-SHORT_WORDS = frozenset(_SHORT.split())
-# This finds syllables. A last e is silent, except in "table" or a word with no other vowel.
-_SYLLABLE = re.compile("(?!(?<=..)(?<![^aeiou]l)e$)[aeiouy]+")
 
 
 class SearchPath(NamedTuple):
@@ -70,7 +63,7 @@ class SearchPath(NamedTuple):
 
 
 def beam_search(
-    text: str, start: int, starts: Mapping[str, float], beam: int
+    text: str, start: int, starts: Mapping[str, float], alphabet: Alphabet, beam: int
 ) -> Iterator[tuple[int, str, SearchPath]]:
     """Yield each place that can be reached from `start`, the letters read, and their path.
 
@@ -92,9 +85,9 @@ def beam_search(
         character = text[place].lower()
         if character.isspace():
             is_past_space, kept = True, [read for read in kept if read and not paths[read].guesses]
-        for end, (letters, trick) in glyphs.decodings(text, place):
+        for end, (letters, trick) in alphabet.decodings(text, place):
             for read in () if is_past_space and trick and trick.guesses else kept:
-                options = string.ascii_lowercase if letters == ANY else (letters,)
+                options = alphabet.letters if letters == ANY else (letters,)
                 onward: list[tuple[str, Trick | None]] = [
                     (read + own, None) for own in options if not own or read + own in starts
                 ]
@@ -125,7 +118,7 @@ def respellings(letters: str, lexicon: Lexicon) -> dict[str, float]:
     found: dict[str, float] = {}
     for word, cost in _near_words(letters, lexicon) if 2 < len(letters) <= MAX_WORD_LETTERS else ():
         cost += _FIRST_LETTER_COST * (letters[0] != word[0] and word != letters[::-1])
-        cost += _STOP_WORD_COST * is_stop_word(word)
+        cost += _STOP_WORD_COST * lexicon.language.is_function_word(word)
         if word != letters and lexicon.may_be_meant(word):
             found[word] = max(lexicon.log_probability(word) - cost, found.get(word, -1e9))
     return found | (_split_into_words(letters, lexicon) if len(letters) <= _LONGEST_RUN else {})
@@ -133,6 +126,7 @@ def respellings(letters: str, lexicon: Lexicon) -> dict[str, float]:
 
 def _near_words(letters: str, lexicon: Lexicon) -> Iterator[tuple[str, float]]:
     """Yield words with their costs: by slips, by sound, without vowels, shuffled or backwards."""
+    language = lexicon.language
     most = 1 + (len(letters) >= _TWO_SLIP_LETTERS)
     for index in lexicon.indexes:
         for length in range(max(2, len(letters) - most), len(letters) + most + 1):
@@ -142,9 +136,9 @@ def _near_words(letters: str, lexicon: Lexicon) -> Iterator[tuple[str, float]]:
             ):
                 last = _LAST_LETTER_COST * (letters[-1] != word[-1])
                 yield word, _SLIP_COST + _SECOND_SLIP_COST * (slips - 1) + last
-        for word in index.by_sound.get(sound_of(letters), ()):
+        for word in index.by_sound.get(language.sound_of(letters), ()):
             changes = OSA.distance(letters, word) - 1
-            syllables = abs(len(_SYLLABLE.findall(word)) - len(_SYLLABLE.findall(letters)))
+            syllables = abs(language.syllables(word) - language.syllables(letters))
             yield word, _SOUND_COST + _SOUND_COST_PER_LETTER * changes + _SYLLABLE_COST * syllables
         for word in index.by_consonants.get(letters, ()):
             yield word, _SOUND_COST + _VOWEL_COST * (len(word) - len(letters) - 1)
@@ -157,12 +151,13 @@ def _near_words(letters: str, lexicon: Lexicon) -> Iterator[tuple[str, float]]:
 
 def _split_into_words(letters: str, lexicon: Lexicon) -> dict[str, float]:
     """Return the likeliest division of the letters into two words or more, with its score."""
+    short_words = lexicon.language.short_words
     best: dict[int, tuple[float, list[str]]] = {0: (2 * _FURTHER_JOIN_COST - _JOIN_COST, [])}
     for start in range(len(letters)):
         for end in range(start + 1, len(letters) + 1 - (start == 0)) if start in best else ():
             if (word := letters[start:end]) not in lexicon.starts:
                 break
-            if word in SHORT_WORDS or (len(word) > 2 and lexicon.is_standard(word)):
+            if word in short_words or (len(word) > 2 and lexicon.is_standard(word)):
                 score = best[start][0] + lexicon.log_probability(word) - _FURTHER_JOIN_COST
                 if end not in best or score > best[end][0]:
                     best[end] = score, [*best[start][1], word]

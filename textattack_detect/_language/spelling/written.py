@@ -4,14 +4,9 @@ import math
 
 import regex
 
+from textattack_detect._language.languages import ENGLISH
 from textattack_detect._language.spelling import glyphs
-from textattack_detect._language.spelling.lexicon import (
-    UNLISTED,
-    Lexicon,
-    foreign_log_probability,
-    in_dictionary,
-    stands_in_foreign,
-)
+from textattack_detect._language.spelling.lexicon import UNLISTED, Lexicon
 
 LETTER = r"[\p{L}\p{N}\u249c-\u24e9\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 _APOSTROPHE = "['`\u00b4\u2018\u2019\x92]"
@@ -42,6 +37,7 @@ ORDINARY_SIGN = regex.compile(r"[\p{Pi}\p{Pf}\p{Pd}\"'`.,;:!?()\[\]{}/<>=%~\u202
 _ODD_CASE = regex.compile(r"\p{Ll}+\p{Lu}.*|.*\p{Ll}\p{Lu}(?:.*\p{Lu}.*)?")
 _SENTENCE_END = regex.compile(r"(?r)(?:^|[.!?:\n\"\u201c>])\W{0,4}$")
 _OTHER_SCRIPT = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}]+")
+_LATIN_SCRIPT = regex.compile(r"\p{Latin}+")
 FEWEST_LETTERS = 3
 # In nats, these speak against leaving a stretch as it is: an unusual gap within it, and an unusual
 # or a common sign beside it. A word from another language costs a little too.
@@ -49,10 +45,11 @@ _ODD_GAP_COST = 3.0
 _ODD_SIGN_COST = 5.0
 _COMMON_SIGN_COST = 1.5
 _BORROWED_COST = 2.0
-# And these speak for it: a capital, one that the place explains, a handle or a hashtag, plain
-# small letters, and a gap between two real words.
+# And these speak for it: a capital, one that the place explains, one in a language that gives all
+# nouns one, a handle or a hashtag, plain small letters, and a gap between two real words.
 _NAME_BONUS = 8.0
 _WEAK_NAME_BONUS = 2.0
+_NOUN_OR_NAME_BONUS = 5.0
 _TAG_BONUS = 8.0
 _PLAIN_BONUS = 2.8
 _TWO_WORDS_BONUS = 3.5
@@ -64,9 +61,10 @@ class Written:
 
     def __init__(self, text: str, lexicon: Lexicon) -> None:
         self.text, self._lexicon = text, lexicon
+        self._language, self._alphabet = lexicon.language, lexicon.language.alphabet
         pieces = [piece for piece in _PIECE.finditer(text) if not piece["markup"]]
         self.spans: list[tuple[int, int]] = [piece.span() for piece in pieces if piece["run"]]
-        self.runs = [text[start:end].lower() for start, end in self.spans]
+        self.runs = [self._language.fold(text[start:end]) for start, end in self.spans]
         self.sure = list(map(self._is_sure, range(len(self.spans))))
         """Whether each run is surely a word or a number."""
         edges = [0, *(edge for piece in pieces for edge in piece.span()), len(text)]
@@ -80,14 +78,21 @@ class Written:
         run = self.runs[number]
         if self.sure[number] or self._lexicon.is_listed(run) or self._name_bonus(number) > 0:
             return False
+        if self._language.is_formed(run):
+            return False
         is_mostly_letters = 2 * sum(map(str.isalpha, run)) > len(run)
         return is_mostly_letters and self._run_log_probability(number) <= UNLISTED
+
+    def is_tag(self, number: int) -> bool:
+        """Return whether the run is a handle or a hashtag."""
+        start, text = self.spans[number][0], self.text
+        return text[start - 1 : start] in ("@", "#") and not text[start - 2 : start - 1].strip()
 
     def is_oddly_cased(self, number: int) -> bool:
         """Return whether it is cased as aWfUl is. eBay, WorkForce and unknown words are not."""
         run = self.runs[number]
         is_odd = len(run) > 3 and _ODD_CASE.fullmatch(self.text[slice(*self.spans[number])])
-        return bool(is_odd) and run.isascii() and in_dictionary(run)
+        return bool(is_odd) and self._alphabet.has_no_other(run) and self._language.is_standard(run)
 
     def log_probability(self, first: int, last: int, start: int, end: int) -> float:
         """Return the log-probability that `text[start:end]` is meant as it is written.
@@ -104,11 +109,11 @@ class Written:
         is_spelled = sum(len(run) == 1 for run in runs) >= min(len(runs), FEWEST_LETTERS)
         if gaps and not (odd or is_spelled) and all(self.sure[first : last + 1]):
             # Words that go together are far likelier than their frequencies say.
-            standard = all(len(run) > 2 and in_dictionary(run) for run in runs)
+            standard = all(len(run) > 2 and self._language.is_standard(run) for run in runs)
             score += len(gaps) * (_TWO_STANDARD_WORDS_BONUS if standard else _TWO_WORDS_BONUS)
-        whole = text[start:end].lower()
+        whole = self._language.fold(text[start:end])
         # Plain small letters show no wish to deceive. A word with a capital has its own bonus.
-        if whole.isascii() and whole.isalpha() and text[start].islower():
+        if self._alphabet.spells(whole) and text[start].islower():
             return score + _PLAIN_BONUS
         if self._lexicon.is_listed(whole):
             return max(score, self._lexicon.log_probability(whole))
@@ -117,22 +122,26 @@ class Written:
     def _run_log_probability(self, number: int) -> float:
         run = self.runs[number]
         score = self._lexicon.log_probability(run)
-        if not run.isascii():
-            score = max(score, foreign_log_probability(run) - _BORROWED_COST)
+        if not (run.isascii() and self._language.code == ENGLISH):
+            score = max(score, self._lexicon.foreign_log_probability(run) - _BORROWED_COST)
         return score if self.sure[number] else score + self._name_bonus(number)
 
     def _name_bonus(self, number: int) -> float:
         """Return the nats that a run gains for looking like a name, a handle or a hashtag."""
         (start, end), text = self.spans[number], self.text
-        if text[start - 1 : start] in ("@", "#") and not text[start - 2 : start - 1].strip():
+        if self.is_tag(number):
             return _TAG_BONUS
         written = text[start:end]
         if not (written.isalpha() and written[0].isupper()) or glyphs.is_mixed(written):
             return 0
+        if self._language.has_capital_nouns:
+            return _NOUN_OR_NAME_BONUS
         # Capitals say little at the start of a sentence, in a title, or where all is in capitals.
         around = (n for n in (number - 1, number + 1) if 0 <= n < len(self.spans))
         is_title = any(
-            text[self.spans[n][0]].isupper() and len(a := self.runs[n]) > 1 and in_dictionary(a)
+            text[self.spans[n][0]].isupper()
+            and len(a := self.runs[n]) > 1
+            and self._language.is_standard(a)
             for n in around
         )
         starts = _SENTENCE_END.search(text[max(0, start - 6) : start]) and (
@@ -142,18 +151,22 @@ class Written:
 
     def _is_sure(self, number: int) -> bool:
         run, lexicon = self.runs[number], self._lexicon
-        if run.isdigit() or (lexicon.is_word(run) and (len(run) > 1 or run.isascii())):
+        is_legible = len(run) > 1 or self._alphabet.has_no_other(run)
+        if run.isdigit() or (lexicon.is_word(run) and is_legible):
             return True
         digits = sum(map(str.isdigit, run))
         if digits and self.text[slice(*self.spans[number])].isupper():  # A code, as H2S or BA117.
             return len(run) <= FEWEST_LETTERS or 2 * digits > len(run)
         if not run.isalpha() or (not run.isascii() and glyphs.is_mixed(run)):
             return False
-        if _OTHER_SCRIPT.fullmatch(run):
+        other_script = _OTHER_SCRIPT if self._alphabet.is_latin else _LATIN_SCRIPT
+        if other_script.fullmatch(run):
             around = self.runs[max(0, number - 1) : number] + self.runs[number + 1 : number + 2]
-            has_company = any(len(own) > 1 and _OTHER_SCRIPT.fullmatch(own) for own in around)
-            return has_company or (len(run) > 1 and foreign_log_probability(run) > -math.inf)
-        return stands_in_foreign(self.runs, number, lexicon.log_probability)
+            has_company = any(len(own) > 1 and other_script.fullmatch(own) for own in around)
+            return has_company or (
+                len(run) > 1 and lexicon.foreign_log_probability(run) > -math.inf
+            )
+        return lexicon.stands_in_foreign(self.runs, number)
 
 
 def _sign_cost(sign: str) -> float:
