@@ -82,7 +82,7 @@ def test_a_truth_value_can_stand_for_a_class():
         lines = (
             'request.t = "{text}"',
             'reply = "junk"',
-            'classes = { ham = "false", spam = "true" }',
+            "classes = { ham = false, spam = true }",
         )
         victim = described(server, *lines)
         assert victim.probabilities(TEXTS).argmax(1).tolist() == [1, 0, 1]
@@ -121,7 +121,9 @@ def test_a_moderation_endpoint_blocks_by_its_own_verdict():
     def moderate(body):
         scores = [expit(log_odds(text)) / 3 for text in body["input"]]
         return {
-            "results": [{"flagged": bool(s > 1 / 6), "category_scores": {"x": s}} for s in scores]
+            "results": [
+                {"flagged": bool(s > 1 / 6), "category_scores": {"x": s, "y": None}} for s in scores
+            ]
         }
 
     with serving(moderate, "/v1/moderations") as server:
@@ -282,11 +284,23 @@ def test_a_key_that_the_server_repeats_is_in_no_message(monkeypatch, status):
     assert server.requests[0][1]["x-key"] == KEY
 
 
+@pytest.mark.parametrize("echoed", ["abcDEF\\/ghi+xyz==", "abcDEF%2Fghi%2Bxyz%3D%3D"])
+def test_a_key_is_hidden_however_the_server_escapes_it(monkeypatch, echoed):
+    def echo(_):
+        raise Refusal(400, f"bad key {echoed}")
+
+    monkeypatch.setenv("TEXTATTACK_DETECT_KEY", "abcDEF/ghi+xyz==")
+    with serving(echo) as server, pytest.raises(DetectError, match=r"bad key \[key\]"):
+        Victim.of(server.url).probabilities(TEXTS)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (f'url = "http://me:{KEY}@localhost/"', "must not stand in the URL"),
         (f'url = "http://localhost/?api_key={KEY}"', "must not stand in the URL"),
+        (f'url = "http://localhost/?code={KEY}"', "must not stand in the URL"),
+        (f'url = "http://localhost/"\nrequest.options.api_key = "{KEY}"', "must not stand"),
         (f'url = "http://localhost/"\nheaders.Authorization = "{KEY}"', "must not stand"),
         (f'url = "http://localhost/"\napi_key = "{KEY}"', "must not stand in a file"),
         (f'url = "http://localhost/"\nkey_variable = "{KEY}"', "the name of a variable"),

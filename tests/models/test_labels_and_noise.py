@@ -13,8 +13,9 @@ from tiny_classifiers import TEXTS, settings_for
 from tiny_pipelines import trained
 
 from textattack_detect import DetectError, Monitor, evaluate, recipes
+from textattack_detect._heads import Head
 from textattack_detect._io.records import record_of
-from textattack_detect._models.replies import class_of
+from textattack_detect._models.replies import class_of, likely_classes
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import digest
 from textattack_detect.recipes._runner import attack_text
@@ -77,6 +78,11 @@ def test_a_refusal_is_not_taken_for_a_class():
         ("spam or not spam", None),
         ("This is not spam", None),
         ("spammy", None),
+        ("Spam because it has a link", 0),
+        ("Spam\u3002", 0),
+        ("Not spam (10%), spam (90%)", None),
+        ("Not spam: no\nSpam: yes", None),
+        ("Not spam. I can't help with that.", None),
         ("", None),
     ],
 )
@@ -195,3 +201,19 @@ def test_a_prompted_model_is_scored_by_the_first_token_of_its_answer(models, tmp
     is_answered = [own.lower() in (first.lower(), second.lower()) for own in likeliest]
     assert (~np.isnan(found[:, 0])).tolist() == is_answered
     assert (found[np.array(likeliest) == first, 0] > 0.5).all()
+
+
+def test_labels_that_ignore_the_text_give_hardly_any_success():
+    rng = np.random.default_rng(0)
+
+    def coin(texts):
+        return ["ham" if rng.random() < 0.3 else "spam" for _ in texts]
+
+    attack = recipes.build("retry", Victim.of(coin, Head(classes=("ham", "spam"))))
+    outcomes = [record_of(attack.attack(f"claim prize {n} now", 1)).outcome for n in range(40)]
+    assert outcomes.count("failed") > 20
+    assert outcomes.count("successful") <= 1
+
+
+def test_doubt_is_no_class():
+    assert likely_classes(["Spam", "Ham", "Not sure"]) == ["Ham", "Spam"]

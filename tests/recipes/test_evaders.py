@@ -60,6 +60,21 @@ def test_plain_text_has_no_contact(text):
     assert contacts(text) == []
 
 
+@pytest.mark.parametrize(
+    "contact",
+    [
+        "win-big.casino",
+        "a.com?ref=b",
+        "a.com:8080/win",
+        "1-800-FLOWERS",
+        "https://t.cn/a",
+        "a@qq.com",
+    ],
+)
+def test_a_contact_is_found_between_words_without_spaces(contact):
+    assert [own.text for own in contacts(f"\u8bf7\u8bbf\u95ee{contact}\u9886\u53d6")] == [contact]
+
+
 def test_a_contact_that_has_grown_together_with_a_word_is_broken():
     assert keeps_contacts("see bit.ly/x now", "<b>look</b> bit.ly/x")
     assert not keeps_contacts("see bit.ly/x now", "see bit.ly/xnow")

@@ -59,6 +59,11 @@ def _on_serving(audit: _Audit, folder: Path) -> Iterator[_Advice]:
         return
     honest, is_filter = audit["clean"]["with_guard"], audit["guard"]["protect"]
     cost = f" Plan to review {of_100(honest)['held']} of 100 honest texts." if honest else ""
+    if honest and is_filter:
+        before, after = (
+            of_100(own)["blocked"] for own in (audit["clean"]["without_guard"], honest)
+        )
+        cost += f" It blocks {after} of them, and the model alone {before}." * (after > before)
     use = (
         "Block a text if its robust prediction is blocked, and hold any other that is flagged."
         if is_filter
@@ -124,6 +129,11 @@ def _on_evidence(audit: _Audit) -> Iterator[_Advice]:
         "queries": "The queries ran out. The same command with a higher --max-queries",
         "texts": "The data has too few texts that they can attack. An audit on more data",
     }
+    if audit["texts_cut"]:
+        remedies["texts"] = (
+            "Only a part of the data was used. An audit with more --minutes, a higher "
+            "--max-queries and a new --out"
+        )
     for cause, names in few.items():
         if names:
             yield _Advice(

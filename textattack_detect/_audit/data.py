@@ -51,6 +51,8 @@ class Data:
     unanswered: frozenset[Text] = frozenset()
     pass_seconds: float | None = None
     """What one answer of a black box took."""
+    is_cut: bool = False
+    """Whether the file has more texts, which time or the cap did not allow to ask about."""
 
     def parted(self) -> tuple[list[Text], list[Text]]:
         """Return the texts to measure on, and those that the guard may learn from."""
@@ -97,7 +99,8 @@ def for_victim(
     It gets a share of the audit's `seconds` and queries for that, and the data ends where those do.
     An audit that continues gives the `count` of texts that it had.
     """
-    texts = splits.shuffled(examples.texts, seed)[:count]
+    everything = splits.shuffled(examples.texts, seed)
+    texts = everything[:count]
     if victim.black_box is None:
         return _with_classes(examples, texts, victim, label_map)
     start, most = time.monotonic(), max(MIN_TEXTS, _ASKING_SHARE * queries.left(victim.is_remote))
@@ -117,7 +120,14 @@ def for_victim(
         found.notes.append(
             f"Left out {counted(len(failed), 'text')} that the model has no answer for."
         )
-    return dataclasses.replace(found, texts=texts, unanswered=frozenset(failed), pass_seconds=each)
+    if is_cut := len(texts) < len(everything):
+        found.notes.append(
+            f"Only {len(texts):,} of the {len(everything):,} texts are used, since the time or the "
+            "queries did not suffice to ask the model about more."
+        )
+    return dataclasses.replace(
+        found, texts=texts, unanswered=frozenset(failed), pass_seconds=each, is_cut=is_cut
+    )
 
 
 def _with_classes(

@@ -60,10 +60,6 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
     found = data.for_victim(*given, budget, folder.earlier_texts())
     families, notes = _families(victim, found.texts, request.families)
     notes = [*found.notes, *notes]
-    if victim.gives_scores and victim.varies(found.texts[0]):
-        notes.append(
-            "The model's answers vary, so a success must lead clearly and hold twice more."
-        )
     if request.guesses_protection:
         victim, guessed = data.with_likely_protection(victim, found)
         notes += guessed
@@ -114,10 +110,14 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
     ]
     clean = measuring.CleanStage(CLEAN, rows, folder, verdicts)
     measuring.measure(clean, stages, budget, victim.is_remote)
+    box = victim.black_box
+    if box and (box.has_wavered or (victim.gives_scores and victim.varies(found.texts[0]))):
+        notes.append("The model's answers vary, so a success had to hold when it was asked again.")
     is_late = sum(folder.progress.seconds.values()) / budget > queries.spent() / cap
     about = {
         "data": Path(request.source).name,
         "texts": len(test) + len(others),
+        "texts_cut": found.is_cut,
         "labelled": found.classes is not None,
         "classes": found.names,
         "notes": notes,

@@ -46,7 +46,7 @@ def findings(
         return max(harms, key=harms.__getitem__, default=None)
 
     worst = weakest("with_guard")
-    bar = attacks[worst]["with_guard"][harmful]["value"] if worst else 0
+    bar = attacks[worst]["with_guard"][harmful]["value"] if worst else 1
     guarded = ((name, attacks[name]["with_guard"]) for name in about["counted"])
     # Leaving these out of the headline without a word would flatter the guard.
     worse = [name for name, own in guarded if own and own[harmful]["low"] > bar]

@@ -144,6 +144,8 @@ class BlackBox:
         """How many scores it gives a text. Known after the first call."""
         self.is_remote = isinstance(model, Endpoint)
         self._noise: float | None = None
+        self.has_wavered = False
+        """Whether a change of class has failed to hold when an attack asked again."""
         # A function may take a list of texts, or one text.
         is_ours = isinstance(model, Endpoint | PromptedClassifier)
         self._takes_lists = True if is_ours or _is_wrapper(model) else None

@@ -1,5 +1,6 @@
 """A model that is named by a URL, or described by a TOML file: an endpoint or a prompted model."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -22,7 +23,8 @@ TEXTS = "{texts}"
 _MAX_BYTES = 1_000_000
 _PLACEHOLDER = re.compile(r"\{text(_pair)?\}")
 _SECRET = re.compile(
-    r"(?:.*[-_])?(?:api)?(?:key|token|secret|password|auth|authorization|sig|cookie)", re.IGNORECASE
+    r"(?:.*[-_])?(?:api)?(?:key|token|secret|password|auth|authorization|sig|signature|credential|cookie)",
+    re.IGNORECASE,
 )
 _OF_TRANSPORT = {"batch_size", "concurrency", "timeout", "patience", "key_variable", "key_header"}
 
@@ -57,6 +59,11 @@ class Description(pydantic.BaseModel, frozen=True, hide_input_in_errors=True):
         if isinstance(listed := values.get("classes"), str | list):
             names = map(str, _settings.as_typed(tuple[str, ...], listed))
             values["classes"] = {name: name for name in names}
+        elif isinstance(listed, Mapping):
+            values["classes"] = {
+                name: json.dumps(own) if isinstance(own, int) else own
+                for name, own in listed.items()
+            }
         return {k: _settings.as_typed(cls.model_fields[k].annotation, v) for k, v in values.items()}
 
     @pydantic.model_validator(mode="after")
@@ -66,7 +73,7 @@ class Description(pydantic.BaseModel, frozen=True, hide_input_in_errors=True):
         if self.key_variable and not re.fullmatch(r"[A-Z_][A-Z\d_]{0,63}", self.key_variable):
             raise ValueError("key_variable takes the name of a variable, such as OPENAI_API_KEY")
         if self.url:
-            _check_address(self.url, [*self.headers, *self.request])
+            _check_address(self.url, [*self.headers, *_names_in(self.request)])
         if self.prompt is not None and not _PLACEHOLDER.search(self.prompt):
             raise ValueError("the prompt must say where the text goes, as {text}")
         if len(self.classes) == 1 or len(set(self.classes.values())) < len(self.classes):
@@ -93,11 +100,20 @@ def _check_address(url: str, other_names: list[str]) -> None:
     if not is_valid:
         raise ValueError("the URL must be of the form https://host/path")
     names = [name for name, _ in parse_qsl(parts.query)]
-    if parts.username or any(map(_SECRET.fullmatch, [*names, *other_names])):
+    # Azure's functions take their key as `code`.
+    if parts.username or "code" in names or any(map(_SECRET.fullmatch, [*names, *other_names])):
         raise ValueError(
             f"a key must not stand in the URL, headers or request. Put it in {KEY_VARIABLE}, "
             "and if it does not go into Authorization, name its header as key_header in a TOML file"
         )
+
+
+def _names_in(template: Any) -> Iterator[str]:
+    if isinstance(template, Mapping):
+        yield from template
+        template = list(template.values())
+    for value in template if isinstance(template, list) else ():
+        yield from _names_in(value)
 
 
 def described(name: str) -> Description:

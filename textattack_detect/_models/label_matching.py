@@ -89,6 +89,14 @@ def require_order(
         advice = (
             f"With {as_option(better, option, names)} it would get {found.better_accuracy:.0%}."
         )
+        own = victim.classes.names or []
+        if victim.black_box and sorted(map(str.casefold, better)) == sorted(map(str.casefold, own)):
+            # A map would leave each name on another class's score.
+            order = ",".join(sorted(better, key=better.__getitem__))
+            advice = (
+                f"Its scores seem to be in the order {order}. State that as --classes, or as "
+                "classes in its TOML file. A single score is that of the second class."
+            )
     if found.is_clear and not is_mapped:
         raise DetectError(f"the labels are in another order than the classes: {problem}. {advice}")
     notice(f"warning: {problem}, where chance is {1 / victim.classes.count:.0%}. {advice}")

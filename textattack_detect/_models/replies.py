@@ -24,6 +24,7 @@ MOST_CLASSES = 1000
 _MOST_LABEL_WORDS = 3
 _MOST_LABEL_CHARACTERS = 40
 _NO_LABEL = re.compile(
+    r"\W*(not sure|unsure|uncertain|unclear).*|"
     r"\W*(error|unknown|n/?a|null|nan|refus\w*|timeout|sorry|i\s|i'|as an? |cannot|unable).*|\W*",
     re.IGNORECASE | re.DOTALL,
 )
@@ -32,7 +33,8 @@ _PREAMBLE = re.compile(
     r"(?:.*</think>)?[^\w+-]*(?:(?:answer|label|class\w*|category|sentiment|verdict)\W{0,3}[:=]\W*)?",
     re.IGNORECASE | re.DOTALL,
 )
-_END_OF_ANSWER = re.compile(r"""\s*(?:$|[\n.,;:!*"'`)\]}(]|\s-)""")
+_END_OF_ANSWER = r"""\s*(?:$|[\n.,;:!*"'`)\]}(\u3002\uff01\uff0c]|\s(?:-|because\b|since\b|as\b))"""
+_DECLINING = re.compile(r"\bi(?: can(?:not|\Wt)| won\Wt|(?: a|\W)m (?:not able|unable|sorry))\b")
 
 
 def replies_of(given: Any, count: int) -> list[Reply]:
@@ -89,7 +91,8 @@ def likely_classes(labels: Iterable[str | int], known: Sequence[str] = ()) -> li
 def class_of(label: str | int, classes: Sequence[str]) -> int | None:
     """Return the class that an answer gives, if it starts with that class's name and no more.
 
-    So "Spam." and "spam, as it has a link" count, but neither "not spam" nor "spam or ham" does.
+    So "Spam." and "spam, as it has a link" count, but not "not spam", "spam or ham",
+    "ham (10%), spam (90%)" or "No, I can't help with that".
     """
     written, names = str(label).casefold(), [name.casefold() for name in classes]
     if written in names:
@@ -98,12 +101,16 @@ def class_of(label: str | int, classes: Sequence[str]) -> int | None:
         is_place = 0 <= label < len(names) and not names[0].lstrip("-").isdigit()
         return int(label) if is_place else None
     start = _PREAMBLE.match(written).end()  # type: ignore[union-attr]
-    fitting = [
-        name
-        for name in names
-        if written.startswith(name, start) and _END_OF_ANSWER.match(written, start + len(name))
-    ]
-    return names.index(max(fitting, key=len)) if fitting else None
+    patterns = {
+        name: re.compile(rf"(?<!\w){re.escape(name)}(?={_END_OF_ANSWER})") for name in names
+    }
+    fitting = [name for name in names if patterns[name].match(written, start)]
+    if not fitting:
+        return None
+    rest = written[start + len(given := max(fitting, key=len)) :]
+    others = (found for name in names if name != given for found in patterns[name].finditer(rest))
+    is_torn = any(not rest.endswith("not ", 0, found.start()) for found in others)
+    return None if is_torn or _DECLINING.search(rest) else names.index(given)
 
 
 def row_of(reply: Reply, classes: Sequence[str]) -> NDArray[np.float64] | None:

@@ -50,8 +50,9 @@ def require_room(victim: Victim, detectors: Collection[Detector], splits: Splits
     reference, words = len(splits.fit) + len(splits.training), mean_words(splits.fit)
     expected = reference + to_train(victim, detectors, reference, words)
     expected += len(splits.calibration) * to_score(victim, detectors, words)
-    queries.announce("The fit", expected, victim.is_remote)
     # The run may have asked about the same texts already.
+    known = min(queries.spent(), reference + len(splits.calibration))
+    queries.announce("The fit", expected - known, victim.is_remote)
     if expected > _LEEWAY * (left + queries.spent()):
         raise queries.OutOfQueries(
             "the fit would not end within that cap. Raise --max-queries, or give fewer reference "

@@ -69,10 +69,10 @@ def table(audit: _Audit) -> str:
 
     def row(name: str, own: Mapping[str, Any]) -> dict[str, Any]:
         bare, guarded = (own[side] and of_100(own[side]) for side in _SIDES)
-        texts = min(own[side]["texts"] if own[side] else 0 for side in _SIDES)
+        texts = [own[side]["texts"] if own[side] else 0 for side in _SIDES]
         return {
-            "Of 100": name + (" (too few to tell)" if texts < FEW_ATTACKS else ""),
-            "Texts": texts,
+            "Of 100": name + (" (too few to tell)" if min(texts) < FEW_ATTACKS else ""),
+            "Texts": " and ".join(map(str, dict.fromkeys(texts))),
             f"{titles[harmful]}, unguarded": bare[harmful] if bare else "-",
             **{title: guarded[key] if guarded else "-" for key, title in titles.items()},
         }

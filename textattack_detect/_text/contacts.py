@@ -2,14 +2,18 @@
 
 import re
 
-from textattack_detect._text import Text, fields
+import regex
+
+from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import Word
 
 _DOMAINS = (
     "com net org edu gov info biz mobi io co me ly tv cc app dev xyz top site online shop club "
-    "link ai gg uk us ca au de at ch fr es it nl be pl pt br ru ua cn jp in eu mx ar tk"
+    "link ai gg uk us ca au de at ch fr es it nl be pl pt br ru ua cn jp in eu mx ar tk ml ga cf "
+    "vip live ltd casino bet win store tech fun icu click cloud page pro ws su ie se cz tr kr"
 )
 _HOST = r"(?<![\w.-])(?:[a-z\d][a-z\d-]{0,62}\.){1,6}"
+_PORT = r"(?::\d{2,5})?"
 _PATH = r"""(?:[^\s<>"]*[^\s<>"'.,;:!?)\]])"""
 # Each pattern is bounded, or starts only at a token's start, so no text makes the search slow.
 _CONTACT = re.compile(
@@ -17,22 +21,28 @@ _CONTACT = re.compile(
         [
             rf"(?:https?://|ftp://|www\.|mailto:|tel:){_PATH}",
             r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,6}",
-            rf"{_HOST}(?:[a-z]{{2,12}}/{_PATH}|(?:{'|'.join(_DOMAINS.split())})(?![\w-]))",
+            rf"{_HOST}(?:[a-z]{{2,12}}{_PORT}(?:/|\?(?=\w{{1,30}}=)){_PATH}"
+            rf"|(?:{'|'.join(_DOMAINS.split())})(?![\w-]){_PORT})",
             r"(?<![\w@])@\w{1,64}(?:[.-]\w{1,64}){0,3}",
             r"(?<!\w)(?=[a-z]{0,30}\d)[a-z\d]{25,}",  # A wallet's address, or a voucher.
+            r"(?<![\w-])1-8\d\d(?:-[a-z\d]{3,10}){1,2}",  # A number that is spelt in letters.
             r"(?<!\d)\+?\d(?:[ ()./-]{0,2}\d){4,30}",
-            r"(?<=\bto )\d{4}(?!\d)",  # A short code, as in "text WIN to 8007".
+            r"(?<=\b(?:to|on|an|al|au) )\d{4}(?!\d)",  # A short code, as in "text WIN to 8007".
         ]
     ),
     re.IGNORECASE,
 )
 MARKUP = re.compile(r"</?[a-z][a-z\d:-]{0,30}(?:\s[^<>]{0,2000})?/?>|<!--|-->", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
+# Chinese, Japanese and Thai put no space between a link and the words around it.
+_UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]"
+)
 
 
 def contacts(text: Text) -> list[Word]:
     """Return its links, mail and wallet addresses, handles, short codes and longer numbers."""
-    return _found(_CONTACT, text)
+    return _found(_CONTACT, from_fields([_UNSPACED.sub(" ", part) for part in fields(text)]))
 
 
 def fixed_parts(text: Text) -> list[Word]:

@@ -16,6 +16,8 @@ from textattack_detect._text import Text, in_chunks
 _DEVIATIONS = 3
 _LARGEST_LEAD = 2.0
 _CONFIRMATIONS = 2
+# An attack has many tries, so a label that has been seen to change must hold this often.
+_CONFIRMATIONS_OF_WAVERING_LABELS = 8
 
 
 class NoAnswer(DetectError):
@@ -79,9 +81,12 @@ def _unconfirmed(victim: Victim, texts: list[Text], logits: torch.Tensor, truth:
         return torch.zeros_like(is_flip)
     noise = box.noise(texts[0]) if victim.gives_scores else 0
     is_held = leads > min(_DEVIATIONS * noise, _LARGEST_LEAD)
-    for _ in range(_CONFIRMATIONS):
-        if len(rows := is_held.nonzero()[:, 0]):
-            is_held[rows] = leads_again(rows) > 0
+    for number in range(_CONFIRMATIONS_OF_WAVERING_LABELS):
+        is_enough = number >= _CONFIRMATIONS and (victim.gives_scores or not box.has_wavered)
+        if is_enough or not len(rows := is_held.nonzero()[:, 0]):
+            break
+        is_held[rows] = (again := leads_again(rows)) > 0
+        box.has_wavered |= bool((again <= 0).any())
     return is_flip & ~is_held
 
 

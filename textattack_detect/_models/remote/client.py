@@ -4,6 +4,7 @@ import contextlib
 import email.utils
 import json
 import os
+import re
 import threading
 import time
 from http import HTTPStatus
@@ -197,8 +198,11 @@ class Client:
         return key
 
     def _hidden(self, text: str) -> str:
-        key = self._key()
-        return text.replace(key, "[key]") if len(key) >= _SHORTEST_HIDDEN_KEY else text
+        if len(key := self._key()) < _SHORTEST_HIDDEN_KEY:
+            return text
+        # A server that echoes the key may escape its signs, for JSON, a URL or HTML.
+        escaped = r"(?:\\{0,4}\W|_|%\w\w|\\u\w{4}|&#?\w{2,6};)"
+        return re.sub("".join(own if own.isalnum() else escaped for own in key), "[key]", text)
 
     def _session(self) -> tuple[int, httpx.Client, threading.Lock]:
         """Return this process's connections. A forked worker must not use its parent's."""

@@ -142,7 +142,8 @@ def _moderation(description: Description) -> Format:
 
     def scores(result: Mapping[str, Any]) -> dict[str, float]:
         # The service keeps its thresholds to itself, so its verdict decides the half.
-        highest = min(max([*result.get("category_scores", {}).values(), 1e-9]), 1 - 1e-9)
+        given = filter(None, (result.get("category_scores") or {}).values())
+        highest = min(max([*given, 1e-9]), 1 - 1e-9)
         blocked = (bool(result["flagged"]) + highest) / 2
         return dict(zip(SIDES, (1 - blocked, blocked), strict=True))
 
