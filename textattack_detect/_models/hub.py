@@ -25,6 +25,7 @@ from textattack_detect._models import host_caches
 _DEFAULT_WINDOW = 512
 _UNSTATED_WINDOW = 10**9
 _revisions: ContextVar[dict[str, str] | None] = ContextVar("revisions", default=None)
+_COMMIT = "_commit_hash"
 _POOLING = "1_Pooling/config.json"
 _TOKENIZER_SETTINGS = "tokenizer_config.json"
 _attempt: ContextVar["_Attempt | None"] = ContextVar("attempt", default=None)
@@ -159,8 +160,14 @@ def is_mean_pooled(name: str, flag: str) -> bool:
 def load_model(auto_class: Any, name: str, flag: str, *, complete: bool = True) -> Any:
     """Load in eval mode. With `complete`, refuse a checkpoint that would leave random weights."""
     # Building a model draws from torch's generator, which a running attack may depend on.
-    with loading(name, flag), torch.random.fork_rng(devices=[]):
-        model, report = auto_class.from_pretrained(**address(name), output_loading_info=True)
+    with loading(name, flag), torch.random.fork_rng(devices=[]), _no_bar_for_weights():
+        # transformers 5 would keep a checkpoint's half precision, and so give other scores.
+        model, report = auto_class.from_pretrained(
+            **address(name), dtype=torch.get_default_dtype(), output_loading_info=True
+        )
+    if revision_of(model) is None:  # transformers 5 does not note the commit.
+        place, revision, _ = address(name).values()
+        setattr(model.config, _COMMIT, commit_of(place, revision))
     if complete and report["missing_keys"]:
         raise Untrained(
             f"{name!r} has no trained {type(model).__name__} weights "
@@ -170,6 +177,16 @@ def load_model(auto_class: Any, name: str, flag: str, *, complete: bool = True) 
     return model.to(device()).eval()
 
 
+@contextlib.contextmanager
+def _no_bar_for_weights() -> Iterator[None]:
+    """Hide the bar that transformers 5 draws for every model. Those of downloads stay."""
+    with contextlib.ExitStack() as during:
+        if set_hook := getattr(transformers.logging, "set_tqdm_hook", None):
+            earlier = set_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+            during.callback(set_hook, earlier)
+        yield
+
+
 def load_config(name: str, flag: str) -> Any:
     with loading(name, flag):
         return transformers.AutoConfig.from_pretrained(**address(name))
@@ -177,7 +194,7 @@ def load_config(name: str, flag: str) -> Any:
 
 def revision_of(model: Any) -> str | None:
     """Return the hub commit that a model was loaded from."""
-    return getattr(model.config, "_commit_hash", None)
+    return getattr(model.config, _COMMIT, None)
 
 
 def move_to_device(model: torch.nn.Module) -> None:
@@ -268,4 +285,6 @@ def _in_cache(name: str, file: str, revision: str, cache: str | None) -> Path | 
 
 
 def _transformers_cache() -> str:
-    return str(transformers.utils.hub.TRANSFORMERS_CACHE)
+    # From version 5, transformers has no cache of its own.
+    shared = huggingface_hub.constants.HF_HUB_CACHE
+    return str(getattr(transformers.utils.hub, "TRANSFORMERS_CACHE", shared))
