@@ -18,9 +18,9 @@ pytestmark = pytest.mark.slow
 optional = pytest.mark.skipif("ALL_INSTALLS" not in os.environ, reason="set ALL_INSTALLS to opt in")
 
 
-def run(*command, cwd):
+def run(*command, cwd, env=None):
     words = list(map(str, command))
-    done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, check=False)
+    done = subprocess.run(words, cwd=cwd, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:] + done.stderr[-3000:]
     return done
 

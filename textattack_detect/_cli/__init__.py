@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 
 from textattack_detect._cli.options import add_commands
+from textattack_detect._cli.packages import naming_absent_packages
 from textattack_detect._errors import one_line_errors
 
 _STATUS_INTERRUPTED = 130
@@ -19,7 +20,7 @@ _STATUS_INTERRUPTED = 130
 def main(command_line: Sequence[str] | None = None) -> None:
     arguments = _parsed(sys.argv[1:] if command_line is None else list(command_line))
     try:
-        with one_line_errors(), _cap_of(arguments):
+        with one_line_errors(), naming_absent_packages(arguments.command), _cap_of(arguments):
             _attach_reading_options(arguments)
             getattr(import_module(arguments.module), f"run_{arguments.command}")(arguments)
     except KeyboardInterrupt:

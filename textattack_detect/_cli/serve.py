@@ -1,7 +1,6 @@
 """`serve` answers for a saved monitor over HTTP."""
 
 import argparse
-import importlib.util
 import math
 import os
 import signal
@@ -16,9 +15,9 @@ from textattack_detect._defaults import TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
 from textattack_detect._io.storage import expanded
 from textattack_detect._monitor.loading import require_monitor
+from textattack_detect._service import admission, server
 from textattack_detect._text import MAX_TEXT_CHARACTERS
 
-_EXTRA = ("fastapi", "uvicorn", "prometheus_client")
 _SHORTEST_TOKEN = 16
 _LONGEST_TOKEN = 4096
 # oneDNN and torch each cache kernels for the last 1,024 shapes of batch. A shape seldom comes
@@ -27,13 +26,6 @@ _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY":
 
 
 def run_serve(arguments: argparse.Namespace) -> None:
-    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
-        raise DetectError(
-            f"serve needs {', '.join(missing)}. Install the package with its extra, as "
-            "pip install '.[serve]' does in a clone."
-        )
-    from textattack_detect._service import admission, server  # These need the extra.
-
     require_monitor(arguments.monitor)
     _check_ranges(arguments)
     limits = arguments.max_characters, arguments.timeout
