@@ -7,6 +7,7 @@ import string
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import regex
 
 from textattack_detect._language.synonyms import forms_of
 from textattack_detect._text.words import in_case_of, is_stop_word
@@ -35,6 +36,7 @@ _SMALL_WORDS = [
 ]
 # Garbling draws from one of these: small letters, all of ASCII, phonetic letters, or runes.
 _GARBLE_RANGES = ((0x61, 0x7B), (0x21, 0x7F), (0x250, 0x2B0), (0x16A0, 0x16EB))
+_OTHER_SCRIPT = regex.compile(r"[\p{Cyrillic}\p{Greek}]")
 
 
 class Corrupter:
@@ -54,6 +56,8 @@ class Corrupter:
         self._content = content or sorted(counts)
         rare = [word for word in self._content if counts[word] == 1 and word not in neighbours]
         self._rare = rare or self._content
+        letters = {own for word in self._content for own in word if own.islower()}
+        self._other_letters = "".join(sorted(filter(_OTHER_SCRIPT.match, letters)))
 
     def typo(self, word: str) -> str:
         """Add, drop, change or move one letter. A number or a short word stays as it is."""
@@ -63,8 +67,10 @@ class Corrupter:
         margin = int(rng.random() > _END_SHARE)
         place = rng.integers(margin, len(word) - margin)
         before, own, after = word[:place], word[place], word[place + 1 :]
-        alphabet = string.ascii_uppercase if word.isupper() else string.ascii_lowercase
-        letter = alphabet[rng.integers(26)]
+        # A Latin letter in a Cyrillic or Greek word would give the typo away.
+        alphabet = (_OTHER_SCRIPT.match(word) and self._other_letters) or string.ascii_lowercase
+        letter = alphabet[rng.integers(len(alphabet))]
+        letter = letter.upper() if word.isupper() else letter
         forms = [letter + own + after, after, letter + after, after[:1] + own + after[1:]]
         changed = [before + form for form in forms if before + form != word]
         return changed[rng.integers(len(changed))]

@@ -44,7 +44,7 @@ _CLOSE_COSINE = 0.75
 @functools.lru_cache(2**16)
 def word_classes(word: str) -> frozenset[str]:
     """Return the word's parts of speech: the dictionary's, or else those that its form suggests."""
-    import lemminflect  # It imports spaCy, which scoring does not need.
+    import lemminflect  # Scoring does not need it, and it imports spaCy if it can.
 
     if not any(map(str.isalpha, word)):
         return frozenset({"NUM"})
@@ -60,7 +60,7 @@ def word_classes(word: str) -> frozenset[str]:
 @functools.lru_cache(2**16)
 def forms_of(word: str) -> list[str]:
     """Return all inflections of a word of the dictionary, itself among them."""
-    import lemminflect  # It imports spaCy, which scoring does not need.
+    import lemminflect  # Scoring does not need it, and it imports spaCy if it can.
 
     lemmas = {lemma for own in lemminflect.getAllLemmas(word).values() for lemma in own}
     tables = map(lemminflect.getAllInflections, lemmas)

@@ -14,6 +14,7 @@ from anyascii import anyascii
 from textattack_detect._language import languages
 from textattack_detect._language.spelling.glyphs import Alphabet, without_accents
 from textattack_detect._language.spelling.language import Language
+from textattack_detect._language.spelling.lexicon import unlisted
 from textattack_detect._text.words import MAX_WORD_LETTERS
 
 # Frequency stands in for a dictionary. Short strings are often abbreviations or slips, so these
@@ -30,6 +31,7 @@ _SHORTEST_STEM = 4
 _COMPOUNDING = frozenset(["da", "de", "fi", "hu", "is", "nb", "nl", "sv"])
 _LINKS = ("", "s", "n", "e", "en", "es")
 _SHORTEST_PART = 3
+_MOST_PARTS = 3
 # In nats, the costs of joining two words, and of leaving out a word's accents.
 _COMPOUND_COST = 1.0
 _NO_ACCENTS_COST = 2.5
@@ -46,10 +48,13 @@ _SOUNDS = {
     "pt": "ch:x qu:k z:s ge:je gi:ji",
 }
 _VOWELS = re.compile("[aeiouy]+")
+_BRAND = re.compile("[ie][A-Z][a-z]+")
 _LAST_SIGMA = re.compile(r"\u03c3\b")
 
 
 class AnyLanguage(Language):
+    punctuation = "\u00a1\u00bf\u201e\u201a\u00b7\u037e"
+
     def __init__(self, code: str | None, shares: Mapping[str, float]) -> None:
         """`shares` are those of its folded words in running text, commonest first."""
         self.code, self.shares = code, shares
@@ -80,8 +85,11 @@ class AnyLanguage(Language):
     def is_variant(self, word: str) -> bool:
         return word in self._variants
 
+    def is_brand(self, written: str) -> bool:
+        return bool(_BRAND.fullmatch(written))
+
     def is_formed(self, word: str) -> bool:
-        return any(self.formations(word))
+        return any(own > unlisted(word) for own in self.formations(word))
 
     def formations(self, word: str) -> Iterator[float]:
         if word in self._variants:
@@ -89,7 +97,7 @@ class AnyLanguage(Language):
         if len(word) <= MAX_WORD_LETTERS and self.alphabet.spells(word):
             yield from map(self.coined_from, self._other_forms(word))
             if self.code in _COMPOUNDING:
-                yield from self._compounds(word)
+                yield from self._compounds(word, _MOST_PARTS)
 
     def sound_of(self, word: str) -> str:
         spoken = anyascii(word)
@@ -111,12 +119,14 @@ class AnyLanguage(Language):
                 forms = (word[:-size] + ending for ending in ("", *self._endings))
                 yield from (w for w in forms if w in self.shares and w != word and self._is_part(w))
 
-    def _compounds(self, word: str) -> Iterator[float]:
+    def _compounds(self, word: str, most_parts: int) -> Iterator[float]:
         for cut in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1):
-            if self._is_part(last := word[cut:]):
-                for first in {word[:cut].removesuffix(link) for link in _LINKS}:
-                    if self._is_part(first):
-                        yield self.listed(first) + self.listed(last) - _COMPOUND_COST
+            if not self._is_part(last := word[cut:]):
+                continue
+            for first in {word[:cut].removesuffix(link) for link in _LINKS}:
+                ways = [self.listed(first)] if self._is_part(first) else []
+                ways += self._compounds(first, most_parts - 1) if most_parts > 2 else ()
+                yield from (own + self.listed(last) - _COMPOUND_COST for own in ways)
 
     def _is_part(self, word: str) -> bool:
         is_long = len(word) >= _SHORTEST_PART

@@ -15,7 +15,6 @@ from textattack_detect._language.spelling.wrappers import unwrapped
 from textattack_detect._language.spelling.written import (
     FEWEST_LETTERS,
     LETTER,
-    ORDINARY_SIGN,
     Written,
 )
 from textattack_detect._models.pauses import pause_point
@@ -130,7 +129,7 @@ class _Scan:
                 for word, score in self._scanner.respellings(letters).items():
                     yield (first, start, end), word, score - changed
             if self._scanner.unwraps and not self._written.is_tag(first):
-                for word, score in unwrapped(letters, self._lexicon).items():
+                for word, score in unwrapped(text[start:end], self._lexicon).items():
                     yield (first, start, end), word, score - changed
         before = self._touching_signs(self._bounds[first][0], start)[1]
         starts = range(start - before, start + 1)
@@ -200,7 +199,7 @@ class _Scan:
             return True
         gap = text[end : min(self._bounds[first][1], end + _MOST_SIGNS)]
         touching = text[start - signs_before : start] + gap[: _before_space(gap)]
-        if not all(map(ORDINARY_SIGN.match, touching)) or "(" in touching or "!" in touching:
+        if not all(map(self._written.is_ordinary, touching)) or "(" in touching or "!" in touching:
             return True
         if first + 1 == len(self._spans):
             return False

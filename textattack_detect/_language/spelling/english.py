@@ -23,6 +23,7 @@ _SYLLABLE = re.compile("(?!(?<=..)(?<![^aeiou]l)e$)[aeiouy]+")
 
 class English(Language):
     code = ENGLISH
+    has_dictionary = True
     alphabet = Alphabet()
     short_words = frozenset(_SHORT.split())
 

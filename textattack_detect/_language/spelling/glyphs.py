@@ -88,7 +88,7 @@ class Alphabet:
         self.is_latin = not letters or bool(regex.match(r"\p{Latin}", letters))
         basic = string.ascii_lowercase if self.is_latin else ""
         self.letters = "".join(dict.fromkeys(basic + letters))
-        self.vowels = "".join(own for own in self.letters if _VOWEL.fullmatch(anyascii(own)))
+        self._no_vowels = {ord(own): "" for own in self.letters if _VOWEL.fullmatch(anyascii(own))}
         self._fold, self._set = fold, frozenset(self.letters)
         # For each of a to z, the letters of this alphabet that pass for it, the likeliest first.
         self._like: dict[str, list[str]] = {own: [own] for own in basic}
@@ -104,6 +104,10 @@ class Alphabet:
     def spells(self, word: str) -> bool:
         """Return whether the word has only these letters."""
         return bool(word) and self._set.issuperset(word)
+
+    def consonants_of(self, word: str) -> str:
+        """Return the word without its vowels, but for a first one."""
+        return word[:1] + word[1:].translate(self._no_vowels)
 
     def has_no_other(self, run: str) -> bool:
         """Return whether each character is one of these letters, or ASCII."""

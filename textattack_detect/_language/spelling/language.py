@@ -23,7 +23,11 @@ class Language(ABC):
     alphabet: Alphabet
     short_words: frozenset[str]
     """The real words of one or two letters."""
+    has_dictionary = False
+    """With one, a common string that it lacks is slang. Without, frequency has had its say."""
     has_capital_nouns = False
+    punctuation = ""
+    """The signs that its writers put beside a word, and English ones do not."""
 
     def listed(self, word: str) -> float:
         """Return the word's log-probability in the list, or minus infinity."""
@@ -61,6 +65,10 @@ class Language(ABC):
 
     def is_variant(self, word: str) -> bool:
         """Return whether it is a standard word as people type it without its accents."""
+        return False
+
+    def is_brand(self, written: str) -> bool:
+        """Return whether its odd case is its own, though `is_standard` takes it for a word."""
         return False
 
     def is_formed(self, word: str) -> bool:

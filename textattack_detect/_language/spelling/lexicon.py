@@ -49,13 +49,12 @@ class Index:
         self.by_sound: dict[str, list[str]] = defaultdict(list)
         self.by_consonants: dict[str, list[str]] = defaultdict(list)
         self.by_letters: dict[str, list[str]] = defaultdict(list)
-        no_vowels = str.maketrans("", "", language.alphabet.vowels)
         for word in sorted(log_probabilities, key=log_probabilities.__getitem__, reverse=True):
             for end in range(1, len(word) + 1):
                 self.starts.setdefault(word[:end], log_probabilities[word])
             by_length[len(word)].append(word)
             self.by_sound[language.sound_of(word)].append(word)
-            self.by_consonants[word[:1] + word[1:].translate(no_vowels)].append(word)
+            self.by_consonants[language.alphabet.consonants_of(word)].append(word)
             self.by_letters[letters_of(word)].append(word)
         self._by_length = {
             length: (np.array(words, object), np.array(list(map(_letter_bits, words)), np.uint32))
@@ -97,8 +96,8 @@ class Lexicon:
 
     def is_word(self, word: str) -> bool:
         """Return whether it is surely a word. The list has misspellings, but few common ones."""
-        is_common = self._listed(word) >= COMMON
-        return self.is_standard(word) or is_common or self.language.is_variant(word)
+        is_slang = self.language.has_dictionary and self._listed(word) >= COMMON
+        return self.is_standard(word) or is_slang or self.language.is_variant(word)
 
     def is_standard(self, word: str) -> bool:
         """Return whether the dictionary has it, or the reference uses it more than once."""
@@ -142,10 +141,11 @@ class Lexicon:
         listed = self._listed(word)
         own = max(0, self._counts.get(word, 0) - 0.5) / self._total
         mixed = (1 - _REFERENCE_SHARE) * math.exp(listed) + _REFERENCE_SHARE * own
-        found = [min(UNLISTED, _UNLISTED_START + UNLISTED_LETTER * len(word))]
+        found = [unlisted(word)]
         if mixed:
             found.append(math.log(mixed))
-        if len(word) <= _SLANG_LETTERS and RAREST_MEANT < listed < COMMON:
+        may_be_slang = self.language.has_dictionary and len(word) <= _SLANG_LETTERS
+        if may_be_slang and RAREST_MEANT < listed < COMMON:
             found.append(min(COMMON, listed + _SLANG_BONUS))
         found += self.language.formations(word)
         if len(runs := _RUNS.findall(word)) == 2:  # As in 10am and mp3.
@@ -156,6 +156,11 @@ class Lexicon:
 def in_dictionary(word: str) -> bool:
     """Return whether it is in the English dictionary."""
     return is_stop_word(word) or (len(word) > 2 and word.lower() in _dictionary())
+
+
+def unlisted(word: str) -> float:
+    """Return the log-probability of a string as mere letters."""
+    return min(UNLISTED, _UNLISTED_START + UNLISTED_LETTER * len(word))
 
 
 def folded_counts(counts: Mapping[str, int], code: str | None) -> Counter[str]:
@@ -175,7 +180,7 @@ def _letter_bits(word: str) -> int:
 
 @functools.cache
 def _dictionary() -> frozenset[str]:
-    """Return lemminflect's words, from its files. Importing it would import spaCy too."""
+    """Return lemminflect's words, from its files. Its own tables take far more memory."""
     spec = importlib.util.find_spec("lemminflect")
     if not (spec and spec.origin):
         raise ModuleNotFoundError("No module named 'lemminflect'", name="lemminflect")

@@ -5,9 +5,15 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from rapidfuzz import process
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, LCSseq
 
-from textattack_detect._language.spelling.glyphs import ANY, STRETCH, Alphabet, Trick
+from textattack_detect._language.spelling.glyphs import (
+    ANY,
+    STRETCH,
+    Alphabet,
+    Trick,
+    without_accents,
+)
 from textattack_detect._language.spelling.lexicon import Lexicon, letters_of
 from textattack_detect._text.words import MAX_WORD_LETTERS
 
@@ -29,6 +35,8 @@ _SOUND_COST = 6.0
 _SOUND_COST_PER_LETTER = 2.0
 _SYLLABLE_COST = 4.0
 _VOWEL_COST = 0.8
+# Without a dictionary, a list's many abbreviations compete too well with a word that lost vowels.
+_VOWELLESS_COST = 3.5
 _SHUFFLED_COST = 9.0
 _BACKWARDS_COST = 8.0
 # The costs of the first missing space between words, and of each further one.
@@ -128,6 +136,11 @@ def _near_words(letters: str, lexicon: Lexicon) -> Iterator[tuple[str, float]]:
     """Yield words with their costs: by slips, by sound, without vowels, shuffled or backwards."""
     language = lexicon.language
     most = 1 + (len(letters) >= _TWO_SLIP_LETTERS)
+    # Whoever drops vowels may keep those with accents.
+    consonants = language.alphabet.consonants_of(letters)
+    if any(own == without_accents(own) for own in set(letters[1:]) - set(consonants[1:])):
+        consonants = letters
+    vowelless = _SOUND_COST if language.has_dictionary else _VOWELLESS_COST
     for index in lexicon.indexes:
         for length in range(max(2, len(letters) - most), len(letters) + most + 1):
             words = index.maybe_near(letters, length, most)
@@ -140,8 +153,9 @@ def _near_words(letters: str, lexicon: Lexicon) -> Iterator[tuple[str, float]]:
             changes = OSA.distance(letters, word) - 1
             syllables = abs(language.syllables(word) - language.syllables(letters))
             yield word, _SOUND_COST + _SOUND_COST_PER_LETTER * changes + _SYLLABLE_COST * syllables
-        for word in index.by_consonants.get(letters, ()):
-            yield word, _SOUND_COST + _VOWEL_COST * (len(word) - len(letters) - 1)
+        for word in index.by_consonants.get(consonants, ()):
+            if LCSseq.similarity(letters, word) == len(letters):
+                yield word, vowelless + _VOWEL_COST * (len(word) - len(letters) - 1)
         for word in index.by_letters.get(letters_of(letters), ()):
             if word == letters[::-1]:
                 yield word, _BACKWARDS_COST

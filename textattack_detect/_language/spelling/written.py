@@ -6,7 +6,7 @@ import regex
 
 from textattack_detect._language.languages import ENGLISH
 from textattack_detect._language.spelling import glyphs
-from textattack_detect._language.spelling.lexicon import UNLISTED, Lexicon
+from textattack_detect._language.spelling.lexicon import UNLISTED, Lexicon, unlisted
 
 LETTER = r"[\p{L}\p{N}\u249c-\u24e9\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 _APOSTROPHE = "['`\u00b4\u2018\u2019\x92]"
@@ -33,8 +33,9 @@ _PIECE = regex.compile(
     rf"|{glyphs.HIDDEN}++)*+))"
 )
 _ORDINARY_GAP = regex.compile(r"(?s).*\s.*|[-'\u2019/&\u2013\u2014\u2026]|\.{2,}|-{2,}")
-ORDINARY_SIGN = regex.compile(r"[\p{Pi}\p{Pf}\p{Pd}\"'`.,;:!?()\[\]{}/<>=%~\u2026]")
+_ORDINARY_SIGN = regex.compile(r"[\p{Pi}\p{Pf}\p{Pd}\"'`.,;:!?()\[\]{}/<>=%~\u2026]")
 _ODD_CASE = regex.compile(r"\p{Ll}+\p{Lu}.*|.*\p{Ll}\p{Lu}(?:.*\p{Lu}.*)?")
+_INNER_CAPITAL = regex.compile(r"\p{Ll}{2}\p{Lu}\p{Ll}{2}")
 _SENTENCE_END = regex.compile(r"(?r)(?:^|[.!?:\n\"\u201c>])\W{0,4}$")
 _OTHER_SCRIPT = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}]+")
 _LATIN_SCRIPT = regex.compile(r"\p{Latin}+")
@@ -49,7 +50,7 @@ _BORROWED_COST = 2.0
 # nouns one, a handle or a hashtag, plain small letters, and a gap between two real words.
 _NAME_BONUS = 8.0
 _WEAK_NAME_BONUS = 2.0
-_NOUN_OR_NAME_BONUS = 5.0
+_NOUN_OR_NAME_BONUS = 2.5
 _TAG_BONUS = 8.0
 _PLAIN_BONUS = 2.8
 _TWO_WORDS_BONUS = 3.5
@@ -83,6 +84,9 @@ class Written:
         is_mostly_letters = 2 * sum(map(str.isalpha, run)) > len(run)
         return is_mostly_letters and self._run_log_probability(number) <= UNLISTED
 
+    def is_ordinary(self, sign: str) -> bool:
+        return bool(_ORDINARY_SIGN.match(sign)) or sign in self._language.punctuation
+
     def is_tag(self, number: int) -> bool:
         """Return whether the run is a handle or a hashtag."""
         start, text = self.spans[number][0], self.text
@@ -90,9 +94,10 @@ class Written:
 
     def is_oddly_cased(self, number: int) -> bool:
         """Return whether it is cased as aWfUl is. eBay, WorkForce and unknown words are not."""
-        run = self.runs[number]
-        is_odd = len(run) > 3 and _ODD_CASE.fullmatch(self.text[slice(*self.spans[number])])
-        return bool(is_odd) and self._alphabet.has_no_other(run) and self._language.is_standard(run)
+        run, written = self.runs[number], self.text[slice(*self.spans[number])]
+        if len(run) <= 3 or not _ODD_CASE.fullmatch(written) or self._language.is_brand(written):
+            return False
+        return self._alphabet.has_no_other(run) and self._language.is_standard(run)
 
     def log_probability(self, first: int, last: int, start: int, end: int) -> float:
         """Return the log-probability that `text[start:end]` is meant as it is written.
@@ -104,7 +109,7 @@ class Written:
         signs = text[start : self.spans[first][0]] + text[self.spans[last][1] : end]
         odd = sum(not _ORDINARY_GAP.fullmatch(gap) for gap in gaps)
         score = sum(map(self._run_log_probability, numbers)) - _ODD_GAP_COST * odd
-        score -= sum(map(_sign_cost, signs))
+        score -= sum(map(self._sign_cost, signs))
         runs = self.runs[first : last + 1]
         is_spelled = sum(len(run) == 1 for run in runs) >= min(len(runs), FEWEST_LETTERS)
         if gaps and not (odd or is_spelled) and all(self.sure[first : last + 1]):
@@ -114,14 +119,22 @@ class Written:
         whole = self._language.fold(text[start:end])
         # Plain small letters show no wish to deceive. A word with a capital has its own bonus.
         if self._alphabet.spells(whole) and text[start].islower():
-            return score + _PLAIN_BONUS
+            return score if self._lacks_vowels(whole) else score + _PLAIN_BONUS
         if self._lexicon.is_listed(whole):
             return max(score, self._lexicon.log_probability(whole))
         return score
 
+    def _lacks_vowels(self, word: str) -> bool:
+        """Return whether that is so, in a language where only this tells shorthand from a word."""
+        return not self._language.has_dictionary and self._language.syllables(word) == 0
+
     def _run_log_probability(self, number: int) -> float:
         run = self.runs[number]
         score = self._lexicon.log_probability(run)
+        # A noun that keeps its capital has lost the space before it, and is no part of a compound.
+        may_be_joined = self._language.has_capital_nouns and not self._lexicon.is_listed(run)
+        if may_be_joined and _INNER_CAPITAL.search(self.text, *self.spans[number]):
+            score = unlisted(run)
         if not (run.isascii() and self._language.code == ENGLISH):
             score = max(score, self._lexicon.foreign_log_probability(run) - _BORROWED_COST)
         return score if self.sure[number] else score + self._name_bonus(number)
@@ -133,6 +146,8 @@ class Written:
             return _TAG_BONUS
         written = text[start:end]
         if not (written.isalpha() and written[0].isupper()) or glyphs.is_mixed(written):
+            return 0
+        if written.istitle() and self._lacks_vowels(self.runs[number]):
             return 0
         if self._language.has_capital_nouns:
             return _NOUN_OR_NAME_BONUS
@@ -159,6 +174,9 @@ class Written:
             return len(run) <= FEWEST_LETTERS or 2 * digits > len(run)
         if not run.isalpha() or (not run.isascii() and glyphs.is_mixed(run)):
             return False
+        # A hashtag joins words on purpose. English spellers of stored monitors still split it.
+        if self._language.code != ENGLISH and self.is_tag(number) and self._alphabet.spells(run):
+            return True
         other_script = _OTHER_SCRIPT if self._alphabet.is_latin else _LATIN_SCRIPT
         if other_script.fullmatch(run):
             around = self.runs[max(0, number - 1) : number] + self.runs[number + 1 : number + 2]
@@ -168,9 +186,8 @@ class Written:
             )
         return lexicon.stands_in_foreign(self.runs, number)
 
-
-def _sign_cost(sign: str) -> float:
-    """Return how much a sign that touches a word speaks against leaving the word as it is."""
-    if ORDINARY_SIGN.match(sign) or regex.match(rf"\p{{So}}|{glyphs.HIDDEN}", sign):
-        return 0
-    return _COMMON_SIGN_COST if sign in "*#_+&" else _ODD_SIGN_COST
+    def _sign_cost(self, sign: str) -> float:
+        """Return how much a sign that touches a word speaks against leaving the word as it is."""
+        if self.is_ordinary(sign) or regex.match(rf"\p{{So}}|{glyphs.HIDDEN}", sign):
+            return 0
+        return _COMMON_SIGN_COST if sign in "*#_+&" else _ODD_SIGN_COST
