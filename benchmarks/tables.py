@@ -25,6 +25,9 @@ CONTROLS = {
     "clean": "Clean text",
     "typos": "With harmless misspellings",
     "reformatted": "Reformatted",
+    "links": "With a link, handle or signature",
+    "markup": "As HTML",
+    "emoji": "With emoji",
     "misclassified": "Text that the victim gets wrong",
     "other_domain": "News articles",
     "jfleg": "Learners' sentences",
@@ -136,6 +139,7 @@ def controls() -> Table:
             *(with_interval(results.controls[name][cells[kind]]["flagged"]) for name in names),
         ]
         for kind, title in CONTROLS.items()
+        if kind in cells
     )
     return table_of(["Flagged", *names], rows)
 

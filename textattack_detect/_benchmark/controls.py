@@ -4,6 +4,7 @@ Detectors train on slips of the finger at random places. The misspellings here f
 word, or put one real word for another, and no detector uses them.
 """
 
+import html
 import re
 from collections.abc import Callable, Sequence
 
@@ -76,6 +77,26 @@ _DECORATIONS = (
     *("\u201c{whole}\u201d", "> {whole}", "\u2022 {whole}", "**{whole}**", "({whole})"),
     *("<p>{whole}</p>", "{open}!!", "{open}\u2026", "{whole} \U0001f914", "{whole}\n--\n"),
 )
+_LINKS = (
+    *("https://example.com/r?id={code}&utm_source=x%20y", "http://t.example/{code}", "@{name}{n}"),
+    *("www.example.org/{n}/post-{n}.html", "{name}.{n}@example.net", "(ref. {upper}-{n})"),
+    *("https://video.example/watch?v={code}#t={n}", "\n-- \n{name}\nexample.com/{name}"),
+)
+_NAMES = ("jdoe", "mkay", "sam_r", "lbw", "ana", "tjx")
+_PAGES = (
+    *("<p>{}</p>", "<b>{}</b><br/>", "<blockquote><i>{}</i></blockquote>", "<ul><li>{}</li></ul>"),
+    '<div dir="ltr"><span style="font-family:Arial,sans-serif;color:#222">{}</span>&nbsp;</div>',
+    '<table width="100%" cellpadding="0"><tr><td class="body" align="left">{}</td></tr></table>',
+    '<html><head><meta charset="utf-8"><style>p{{margin:0}}</style></head><body>{}</body></html>',
+    '<!--StartFragment--><p class="MsoNormal">{}<o:p></o:p></p><!--EndFragment-->',
+    '<a href="https://example.com/item/41" rel="nofollow">{}</a><img src="p.gif" width="1" alt="">',
+)
+_EMOJI = (
+    *"\U0001f44d\U0001f44e\U0001f602\U0001f62d\U0001f621\U0001f644\U0001f525\U0001f37f",
+    *("\u2764\ufe0f", "\U0001f44f\U0001f3fd", "\U0001f926\u200d\u2640\ufe0f", "1\ufe0f\u20e3"),
+    *("\U0001f1e7\U0001f1f7", "\U0001f1e9\U0001f1ea\U0001f1eb\U0001f1f7"),
+    "\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
+)
 
 
 def controls(
@@ -103,6 +124,11 @@ def controls(
         "typos": harmless(misspelt),
         "reformatted": harmless(lambda text, rng: decorated(respaced(text, rng), rng)),
         "misclassified": wrong[:count],
+        # These are kept even where the victim's class changes, as their writers meant no harm.
+        **{
+            kind: [_with_last(text, change, _generator(text, seed)) for text in clean]
+            for kind, change in (("links", linked), ("markup", marked_up), ("emoji", with_emoji))
+        },
     }
 
 
@@ -143,6 +169,29 @@ def decorated(text: Text, rng: np.random.Generator) -> Text:
     form = _DECORATIONS[rng.integers(len(_DECORATIONS))]
     *first, last = fields(text)
     return from_fields([*first, form.format(whole=last, open=last.rstrip(" .!?"))])
+
+
+def linked(text: str, rng: np.random.Generator) -> str:
+    """Add a link, an address, a handle, a code or a signature."""
+    code = "".join(rng.choice(list("0123456789abcdefXYZ"), 8))
+    parts = {"code": code, "upper": code.upper(), "name": rng.choice(_NAMES)}
+    return f"{text} {str(rng.choice(_LINKS)).format(**parts, n=rng.integers(10, 9999))}"
+
+
+def marked_up(text: str, rng: np.random.Generator) -> str:
+    """Return the text as an editor or a mail program writes it in HTML."""
+    return str(rng.choice(_PAGES)).format(html.escape(text))
+
+
+def with_emoji(text: str, rng: np.random.Generator) -> str:
+    return text + " " * int(rng.integers(2)) + "".join(rng.choice(_EMOJI, rng.integers(1, 4)))
+
+
+def _with_last(
+    text: Text, change: Callable[[str, np.random.Generator], str], rng: np.random.Generator
+) -> Text:
+    *first, last = fields(text)
+    return from_fields([*first, change(last, rng)])
 
 
 def _generator(text: Text, seed: int) -> np.random.Generator:
