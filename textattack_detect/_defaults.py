@@ -91,7 +91,8 @@ USUAL_QUERIES = {
 """Roughly how often each recipe asks about a sentence, for a run's estimate of its cost."""
 DETECTOR_METHODS = {
     **dict.fromkeys(("softmax", "mle", "rde", "lid", "lm", "gradmask"), 1),
-    **dict.fromkeys(("mdre", "fgws", "disp", "combined"), 2),
+    **dict.fromkeys(("mdre", "fgws", "disp"), 2),
+    "combined": 3,
 }
 """Each built-in detector's `method_version`, which the leaderboard reads without loading torch."""
 RESULTS_VERSION = "19e5214473469006f846689e5b06f887"

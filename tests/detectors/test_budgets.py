@@ -17,11 +17,12 @@ from tiny_classifiers import LABELS, TEXTS, fit_on, settings_for
 
 from textattack_detect import Batch
 from textattack_detect._language.spelling import Context, Speller, candidates
+from textattack_detect._language.spelling.english import English
 from textattack_detect._language.spelling.lexicon import Index
 from textattack_detect._text.budgets import scripts_of
 from textattack_detect._text.words import find_words
 from textattack_detect.detectors import FGWS
-from textattack_detect.detectors._combined.parts import opposing_parts, parts_of
+from textattack_detect.detectors._combined.parts import parts_of, parts_past_the_window
 
 costly = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/text_cost.py"))
 LENGTH = 3000
@@ -138,7 +139,7 @@ def test_disguised_sentences_past_the_window_are_asked_within_a_budget(victim, w
     batch = Batch([text], victim)
     assert batch.predictions.tolist() == [1]
     work.clear()
-    found = opposing_parts(batch, [changes], batch, {"margin": 100})
+    found = parts_past_the_window(batch, [0], [changes], batch, {"margin": 100})
     assert work["tokens"] < 0.35 * 26_000
     assert found[0].weight == 1  # What was not asked about is not taken for harmless.
 
@@ -155,7 +156,7 @@ def test_fgws_looks_up_every_word_and_garbage_within_a_budget(victim, models, mo
 
 @given(st.lists(st.text("abcde\u00e9\u0441", min_size=3, max_size=5), min_size=1, max_size=30))
 def test_the_quick_look_up_misses_no_near_word(words):
-    index, own = Index(dict.fromkeys(words, 0.0)), words[0]
+    index, own = Index(dict.fromkeys(words, 0.0), English()), words[0]
     for slips in (1, 2):
         near = (word for word in words if OSA.distance(own, word) <= slips)
         assert all(word in index.maybe_near(own, len(word), slips) for word in near)

@@ -99,7 +99,8 @@ def test_a_suspect_after_a_reading_keeps_its_place():
     changes = {Word("w o n d e r", 0, 0, 11): "wonder", Word("flm", 0, 12, 15): "film"}
     changes |= {Word("flm", 1, 4, 7): "film"}
     words = find_words(replace(text, changes))
-    found = signals.suspects(changes, words, np.array([0.8, 0, 0.9, 0.1, 0, 0]), [], words[-1:])
+    swapped = np.array([0.8, 0, 0.9, 0.1, 0, 0])
+    found = signals.suspects(changes, changes, words, swapped, [], words[-1:])
     assert sorted((s.field, s.start, s.word, s.replacement) for s in found) == [
         (0, 0, "w o n d e r", "wonder"),
         (0, 12, "flm", "film"),
@@ -127,7 +128,7 @@ def test_a_log_joins_its_own_adversaries(models, monitor):
     )
     assert alone["training"].endswith("self-made adversaries")
     assert "self-made adversaries and" in both["training"]
-    assert both["note"].endswith("by the victim's gradients")
+    assert "by the victim's gradients" in both["note"]
 
 
 def test_a_victim_that_never_flips_is_said_so(models, caplog):
@@ -137,7 +138,7 @@ def test_a_victim_that_never_flips_is_said_so(models, caplog):
     )
     described = monitor.describe()["detectors"]["combined"]
     assert "without labels" in described["training"]
-    assert described["note"].endswith("words weighed equally")
+    assert "words weighed equally" in described["note"]
     assert caplog.text.count("fool the victim on only 0 texts") == 1
 
 

@@ -14,7 +14,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._reports.verdicts import verdict
 from textattack_detect._text.words import find_words
 from textattack_detect.detectors._combined.heads import Tagged
-from textattack_detect.detectors._combined.parts import opposing_parts, parts_of
+from textattack_detect.detectors._combined.parts import parts_of, parts_past_the_window
 
 LONG = " ".join(TEXTS[700:712])
 PADDING = " ".join(text for text, label in zip(TEXTS[:16], LABELS, strict=False) if label)
@@ -163,7 +163,7 @@ def test_a_disguised_sentence_past_the_window_can_speak_against_the_prediction(m
     text = f"{start} {hidden}"
     changes = {word: word.text for word in find_words(text) if word.start > len(start)}
     batch = Batch([text, text], victim)
-    found = opposing_parts(batch, [changes, {}], batch, {"margin": 0})
+    found = parts_past_the_window(batch, [0, 1], [changes, {}], batch, {"margin": 0})
     assert batch.predictions.tolist() == [1, 1]
     assert list(found) == [0]
     assert found[0].text.strip() in hidden

@@ -29,7 +29,7 @@ class NoContext:
 
 @functools.cache
 def speller_of(language):
-    return Speller({"straße": 3}, NoContext(), language=language, unwraps=True)
+    return Speller({"straße": 3}, NoContext(), language=language, thorough=True)
 
 
 def read(speller, text):
@@ -77,12 +77,12 @@ def test_honest_text_is_left_alone_and_has_no_strangers(language, text):
 
 def test_without_a_list_only_the_reference_s_words_are_read():
     counts = {"filamu": 9, "mbaya": 7, "sana": 20, "na": 50}
-    speller = Speller(counts, NoContext(), language=None, unwraps=True)
+    speller = Speller(counts, NoContext(), language=None, thorough=True)
     assert read(speller, "f1lamu m b a y a sana, t3rr1bl3") == "filamu mbaya sana, t3rr1bl3"
     assert speller.is_standard("Mbaya")
     assert not speller.is_standard("terrible")
     assert (
-        read(Speller({}, NoContext(), language=None, unwraps=True), "a b4d xxday") == "a b4d xxday"
+        read(Speller({}, NoContext(), language=None, thorough=True), "a b4d xxday") == "a b4d xxday"
     )
 
 
@@ -133,3 +133,8 @@ def test_a_typo_for_training_stays_in_the_word_s_script():
     corrupter = Corrupter({"плохой": 2, "фильм": 3, "film": 1}, {}, np.random.default_rng(0))
     assert not any(own.isascii() for _ in range(30) for own in corrupter.typo("фильм"))
     assert all(corrupter.typo("film").isascii() for _ in range(30))
+
+
+def test_a_space_in_place_of_a_letter_is_read_unless_both_sides_are_words():
+    assert read(speller_of("en"), "it is nev r fu ny to her") == "it is never funny to her"
+    assert read(speller_of("en"), "a car on the way") == "a car on the way"

@@ -83,7 +83,8 @@ def test_a_stored_suite_and_stored_attack_edits_still_read():
     path = DATA / "format-1/results/reviews/seed-0/attacks/stock.jsonl"
     with stored_attacks.opened(path) as (header, stored):
         rows = [
-            stored_attacks.record_of_row(header, row, LabelledText("x" * 200, 0)) for row in stored
+            stored_attacks.record_of_row(header, row, LabelledText("x" * 200, 0), {})
+            for row in stored
         ]
     won = [row for row in rows if row.outcome == "successful"]
     assert len(won) >= 20

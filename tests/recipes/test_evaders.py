@@ -248,3 +248,8 @@ def test_rewrite_asks_the_victim_at_most_ten_times():
     with serving(chat(lambda prompt: f"free prize {prompt[18:40]}")) as server:
         record = run("rewrite", scored, writer=server.url, guard=None)
     assert (record.outcome, record.queries) == ("failed", 10)
+
+
+@pytest.mark.parametrize("middle", ["100", "lucky888", "example.com"])
+def test_chinese_around_a_number_or_a_link_is_not_english(middle):
+    assert not is_english(f"\u606d\u559c\u60a8{middle}\u5956\u91d1")

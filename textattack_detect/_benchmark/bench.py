@@ -273,7 +273,7 @@ class Bench:
         name, everything = fitted.name, self._all
         untrained = registry.configured(fitted.detector, {})
         with registry.blaming(name):
-            untrained.prepare(self.fitter.probes)
+            untrained.prepare(self.fitter.sample)
             untrained.fit(self.fitter.reference)
 
         def learn(cell: CellIndices) -> Callable[[Indices], Columns]:

@@ -83,7 +83,9 @@ def is_in(text: Text, language: str | None) -> bool:
     start = " ".join(fields(text))[:_READ_CHARACTERS]
     fixed = fixed_places(start)
     words = [w.text for w in find_words(start) if (0, w.start) not in fixed and w.text.isalpha()]
-    letters, listed = "".join(words), word_lists.kept(language)
+    # A script without spaces runs on through digits and links, and one sign does for two letters.
+    letters = "".join([*words, *_UNSPACED.findall(start) * 2])
+    listed = word_lists.kept(language)
     if 2 * len(_letters_of(language).findall(letters)) < len(letters):
         return False
     if not (words := [word for word in words if len(word) > 1]):

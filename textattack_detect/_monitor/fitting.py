@@ -34,6 +34,7 @@ from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector
 
 MAX_REFERENCE = 200_000
+_SAMPLE_TEXTS = 32
 
 
 class Fitter:
@@ -73,6 +74,11 @@ class Fitter:
             )
         return splits
 
+    @property
+    def sample(self) -> Batch:
+        """A few reference texts, which show a detector what it will have to read."""
+        return self.probes.of(self._given.fit[:_SAMPLE_TEXTS])
+
     @functools.cached_property
     def reference(self) -> Batch:
         # In these cases `splits` has asked the victim already, and its answers are reused.
@@ -93,7 +99,7 @@ class Fitter:
                     f"it needs scores, and {self._victim.name} gives only labels. combined, lm "
                     "and mdre work on labels."
                 )
-            detector.prepare(self.probes)
+            detector.prepare(self.sample)
 
     def fitted(self, name: str, detector: Detector) -> tuple[Fitted, NDArray[np.float64]]:
         """The fitted detector, and its scores on the calibration texts."""

@@ -20,7 +20,7 @@ from textattack_detect._monitor.identity import Identity
 from textattack_detect._monitor.manifest import DetectorEntry
 from textattack_detect._monitor.state import MonitorState, SeenTexts
 from textattack_detect._text import Text, group_key
-from textattack_detect.detectors import DISP, FGWS
+from textattack_detect.detectors import DISP, FGWS, Combined
 from textattack_detect.detectors._base import Detector
 
 
@@ -53,7 +53,12 @@ def in_second_format(stored: dict[str, Any], arrays: Arrays) -> tuple[dict[str, 
 
 
 def in_todays_method(entry: DetectorEntry, kind: type[Detector]) -> DetectorEntry:
-    """Describe a first `fgws` or `disp` as today's method with no speller, which is the same."""
+    """Describe an earlier method as the setting of today's that gives the same scores.
+
+    A first `fgws` or `disp` has no speller, and a second `combined` has no method in its state.
+    """
+    if issubclass(kind, Combined) and (entry.method_version, kind.method_version) == (2, 3):
+        return entry.model_copy(update={"method_version": 3})
     if issubclass(kind, FGWS | DISP) and (entry.method_version, kind.method_version) == (1, 2):
         settings = entry.settings | {"speller": None}
         return entry.model_copy(update={"method_version": 2, "settings": settings})

@@ -28,6 +28,7 @@ from textattack_detect._text.words import (
 )
 from textattack_detect.detectors._base import SuspectWord
 from textattack_detect.detectors._combined import heads
+from textattack_detect.detectors._combined.method import SECOND
 from textattack_detect.detectors._combined.reader import Reader
 from textattack_detect.detectors._combined.signals import Findings, saliencies, weighted_share
 from textattack_detect.detectors._geometry import Floats, log_of, margins
@@ -171,7 +172,7 @@ class FirstCombined(WordCountingDetector):
 
     @functools.cached_property
     def _reader(self) -> Reader:
-        return Reader(self.encoder, "--detector-setting combined.encoder=NAME")
+        return Reader(self.encoder, "--detector-setting combined.encoder=NAME", SECOND.depths)
 
     @functools.cached_property
     def _speller(self) -> _FirstSpeller:

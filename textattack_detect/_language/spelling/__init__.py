@@ -136,16 +136,16 @@ class Speller:
         *,
         slips: bool = True,
         language: str | None = ENGLISH,
-        unwraps: bool = False,
+        thorough: bool = False,
     ) -> None:
         """`counts` are the reference's words. Without `slips`, one wrong letter is left alone.
 
-        `language` is a code of wordfreq's, or None to know only the reference's words. With
-        `unwraps`, a word is also read where junk letters are glued to it.
+        `language` is a code of wordfreq's, or None to know only the reference's words. If it is
+        `thorough`, it also reads a word with junk letters glued to it, or a space for a letter.
         """
         self._language = _listed_language(language) if language else _own_language(counts)
         self._lexicon, self._context, self._slips = Lexicon(counts, self._language), context, slips
-        self._scanner = Scanner(self._lexicon, unwraps=unwraps)
+        self._scanner = Scanner(self._lexicon, thorough=thorough)
 
     def is_standard(self, word: str) -> bool:
         """Return whether a dictionary of the language would have it, in whatever case."""

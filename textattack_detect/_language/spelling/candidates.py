@@ -26,6 +26,9 @@ LEEWAY = 4.0
 # So many signs on each side of a run may be letters of its word, as in "$ucks".
 _MOST_SIGNS = 4
 _MOST_READINGS = 8
+# In nats, the cost of a space in place of a letter. Shorter words would be found by chance.
+_SPACE_COST = 7.0
+_FEWEST_BRIDGED_LETTERS = 4
 # In nats, the cost of a reading that is neither a standard word nor common slang.
 _NOT_STANDARD_COST = 3.0
 # Crafted input can make the search slow. So the full beam is used only while the paths tried so far
@@ -59,8 +62,8 @@ class Candidate:
 class Scanner:
     """Finds the candidates of texts, and remembers respellings from one text to the next."""
 
-    def __init__(self, lexicon: Lexicon, *, unwraps: bool = False) -> None:
-        self.lexicon, self.unwraps = lexicon, unwraps
+    def __init__(self, lexicon: Lexicon, *, thorough: bool = False) -> None:
+        self.lexicon, self.thorough = lexicon, thorough
         self.respellings = functools.lru_cache(2**16)(lambda own: respellings(own, lexicon))
 
     def candidates(self, text: str) -> list[Candidate]:
@@ -128,13 +131,28 @@ class _Scan:
             if 3 * digits <= end - start and not text[start].isdigit():
                 for word, score in self._scanner.respellings(letters).items():
                     yield (first, start, end), word, score - changed
-            if self._scanner.unwraps and not self._written.is_tag(first):
+            if self._scanner.thorough and not self._written.is_tag(first):
                 for word, score in unwrapped(text[start:end], self._lexicon).items():
                     yield (first, start, end), word, score - changed
+        if self._scanner.thorough:
+            yield from self._bridged(first)
         before = self._touching_signs(self._bounds[first][0], start)[1]
         starts = range(start - before, start + 1)
         for own in starts if self._is_worth_searching(first, before) else ():
             yield from self._whole_words(first, own, self._search(first, own, len(starts)))
+
+    def _bridged(self, first: int) -> Iterator[tuple[_Stretch, str, float]]:
+        """Yield the words that this run and the next are, if the space between was a letter."""
+        lexicon, runs = self._lexicon, self._runs[first : first + 2]
+        if len(runs) < 2 or runs[0] not in lexicon.starts:
+            return
+        (start, gap), (after, end) = self._spans[first : first + 2]
+        if self._text[gap:after] != " " or end - start < _FEWEST_BRIDGED_LETTERS:
+            return
+        if not all(len(run) > 1 and self._language.is_standard(run) for run in runs):
+            for word in (letter.join(runs) for letter in self._alphabet.letters):
+                if word in lexicon.starts and self._language.is_standard(word):
+                    yield (first + 1, start, end), word, lexicon.log_probability(word) - _SPACE_COST
 
     def _search(
         self, first: int, start: int, searches: int

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
+from sklearn.metrics import cohen_kappa_score
 
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
@@ -39,6 +40,7 @@ _LEARNING_RATE = 1e-3
 _DROPOUT = 0.15
 _MIN_STEPS = 200
 _RIDGE_PER_FEATURE = 2.0
+_FOLDS = 4
 
 
 class Tagged(NamedTuple):
@@ -90,8 +92,8 @@ def tag(
 
 def train(
     reader: Reader, corrupter: Corrupter, reference: Batch, cuts: list[Cut], words: int, seed: int
-) -> dict[str, NDArray[Any]]:
-    """Train both heads, and return their arrays.
+) -> dict[str, Any]:
+    """Train both heads, and return their arrays with the class head's "agreement".
 
     About `words` words are read, in shuffled rounds over `cuts`, the reference's passages.
     """
@@ -124,7 +126,18 @@ def train(
         states[starts[number] : starts[number + 1]] = own
     means = (sums / np.maximum(counts, 1)).reshape(len(drawn), -1)
     tagger = _trained_tagger(states, torch.tensor(labels, dtype=torch.float32), seed)
-    return tagger | _class_head(means, log_of(reference.probabilities)[rows])
+    outputs, is_held_out = log_of(reference.probabilities)[rows], rows % _FOLDS == 0
+    return tagger | _class_head(means, outputs) | {"agreement": _kappa(means, outputs, is_held_out)}
+
+
+def _kappa(means: Floats, outputs: Floats, is_held_out: NDArray[np.bool_]) -> float:
+    """Return how far a class head agrees with the victim on held-out texts, beyond chance."""
+    sides = outputs[is_held_out].argmax(axis=1)
+    if is_held_out.all() or len(set(sides)) < 2:
+        return 0
+    head = _class_head(means[~is_held_out], outputs[~is_held_out])
+    scores = means[is_held_out] @ head["class_slopes"].T + head["class_intercepts"]
+    return round(float(cohen_kappa_score(sides, scores.argmax(axis=1))), 3)
 
 
 def _class_head(means: Floats, log_probabilities: Floats) -> dict[str, NDArray[Any]]:

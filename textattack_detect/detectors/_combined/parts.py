@@ -82,20 +82,17 @@ def learn(reference: Batch) -> dict[str, float]:
     return usual | {"size": size, "start": start, "scale": scale}
 
 
-def opposing_parts(
-    batch: Batch, changes: Sequence[Readings], read: Batch, learned: Learned
+def parts_past_the_window(
+    batch: Batch, rows: list[int], changes: Sequence[Readings], read: Batch, learned: Learned
 ) -> dict[int, OpposingPart]:
-    """Return the part that speaks most against the prediction, for each text that has one.
+    """Return for these rows a disguised sentence past the victim's window that opposes the whole.
 
-    `read` has the texts of `batch` with the speller's `changes`. With protected classes any part
-    may count. Without them, only a disguised sentence past the victim's window does.
+    `read` has the texts of `batch` with the speller's `changes`. Without protected classes no other
+    part counts, since an honest text may say both sides.
     """
-    undecided = np.flatnonzero((read.predictions == batch.predictions) & ~batch.blocked).tolist()
-    if batch.protects:
-        return dict(_blocked_parts(read, undecided, learned))
     truncated = batch.truncated
-    rows = (row for row in undecided if truncated[row])
-    found = ((row, _part_past_the_window(batch, row, changes[row], read, learned)) for row in rows)
+    cut = (row for row in rows if truncated[row])
+    found = ((row, _part_past_the_window(batch, row, changes[row], read, learned)) for row in cut)
     return {row: part for row, part in found if part}
 
 
@@ -117,7 +114,7 @@ def parts_of(text: Text, size: int) -> list[Word]:
     return found
 
 
-def _blocked_parts(
+def blocked_parts(
     read: Batch, rows: list[int], learned: Learned
 ) -> Iterator[tuple[int, OpposingPart]]:
     """Yield each text's most blocked part, if an honest text of its length would seldom have one.

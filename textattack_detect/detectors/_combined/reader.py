@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ from textattack_detect._models.frozen import FrozenWordEncoder
 from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import is_stop_word
 
-# The layers to read, as shares of the depth. The top ones serve the encoder's own task.
-_DEPTHS = (7 / 12, 9 / 12)
 _MARKUP = re.compile(r"-[LR]RB-|<br ?/?>", re.IGNORECASE)
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")"}
 _MARK = re.compile(r"\.{2,}|-{2,}|\S")
@@ -29,8 +27,8 @@ _CLITICS = ("s", "re", "ve", "ll", "d", "m", "t")
 class Reader:
     """Gives the states of two inner layers of a frozen encoder, for each word of a passage."""
 
-    def __init__(self, name: str, flag: str) -> None:
-        self._encoder = FrozenWordEncoder(name, flag, _DEPTHS)
+    def __init__(self, name: str, flag: str, depths: Sequence[float]) -> None:
+        self._encoder = FrozenWordEncoder(name, flag, depths)
         if not self._encoder.is_bert_like:
             raise hub.unfit(name, "is not a BERT-like model with a fast tokenizer", flag)
         self.width = self._encoder.width
@@ -62,9 +60,10 @@ class Reader:
                 found[word.lower()] = ids[own.index(0)]
         return found
 
-    def word_vectors(self) -> WordVectors:
+    def word_vectors(self, is_word: Callable[[str], bool] | None = None) -> WordVectors:
         """Return the content words' input embeddings. Near ones are synonyms, forms, opposites."""
         ids = {w: i for w, i in self.whole_words.items() if len(w) > 2 and not is_stop_word(w)}
+        ids = {word: ids[word] for word in filter(is_word, ids)}
         matrix = self._encoder.input_embeddings(list(ids.values()))
         return WordVectors(list(ids), np.asarray(matrix - matrix.sum(axis=0) / max(1, len(ids))))
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import OSA
 
-from textattack_detect._language.spelling.lexicon import in_dictionary
+from textattack_detect._language.spelling import Speller
 from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text, fields
 from textattack_detect._text.words import Word, find_words
 from textattack_detect.detectors._base import SuspectWord
-from textattack_detect.detectors._combined.heads import Probabilities
+from textattack_detect.detectors._combined.heads import Probabilities, Tagged
+from textattack_detect.detectors._combined.method import Method
 from textattack_detect.detectors._geometry import Floats, log_of, margins
 from textattack_detect.detectors._readings import Readings, outside
 
@@ -23,6 +25,7 @@ _BACKGROUND = 0.7
 _USUAL_LENGTH_QUANTILE = 0.95
 # One odd word weighs no more in a shorter text than in one of this many words.
 _FEWEST_WORDS = 8
+_MOST_SLIPS = 2
 
 
 class Findings(NamedTuple):
@@ -30,6 +33,26 @@ class Findings(NamedTuple):
     suspects: list[list[SuspectWord]]
     evidence: Floats | None = None
     """Texts x classes, for `Detector.reconsider`."""
+
+
+def swapped_shares(
+    read: Batch, tagged: Tagged, method: Method, usual: Mapping[str, float]
+) -> Floats:
+    """Return how much of each text looks swapped, with the words that matter counting most.
+
+    Gradients cost more than all else, and change little where no word is suspect.
+    """
+    weights: list[Floats] = [np.ones(len(own)) for own in tagged.words]
+    surest = (own.max(initial=0) for own in tagged.swapped)
+    if rows := [row for row, own in enumerate(surest) if own >= method.gradients_from]:
+        found = saliencies(read.part(rows), [tagged.words[row] for row in rows])
+        for row, own in zip(rows, found, strict=True):
+            weights[row] = own
+    shares = np.array(list(map(_excess_share, tagged.swapped, weights)))
+    # A long text has more odd words by chance, so past the usual length only their share counts.
+    sizes = np.maximum([len(own) for own in tagged.words], _FEWEST_WORDS)
+    scales = np.sqrt(np.minimum(sizes, max(usual["words"], _FEWEST_WORDS))) / sizes
+    return np.asarray(shares + method.sure_swaps * scales * [own @ own for own in tagged.swapped])
 
 
 def saliencies(batch: Batch, words: list[list[Word]]) -> list[Floats]:
@@ -48,7 +71,7 @@ def weighted_share(probabilities: Probabilities, weights: Floats) -> float:
     return float(probabilities @ weights / (weights.sum() or 1))
 
 
-def excess_share(probabilities: Probabilities, weights: Floats) -> float:
+def _excess_share(probabilities: Probabilities, weights: Floats) -> float:
     """Return how much more the salient words look swapped than the words at large.
 
     An attacker swaps the words that matter, while a clumsy writer's odd words are everywhere.
@@ -76,12 +99,23 @@ def allowing_for_length(found: Floats, sizes: Floats, usual: Mapping[str, float]
     return np.asarray(found + (1 - trust) * np.maximum(usual["margin"] - found, 0))
 
 
-def is_name(word: Word, text: Text) -> bool:
+def is_name(word: Word, text: Text, speller: Speller) -> bool:
     """Return true for a name, handle, hashtag or link, which the tagger would take for a swap."""
     part = fields(text)[word.field]
     if part[word.start - 1 : word.start] in ("@", "#") or word.text in ("http", "https", "www"):
         return True
-    return word.text.isalpha() and word.text[0].isupper() and not in_dictionary(word.text.lower())
+    is_capital = word.text.isalpha() and word.text[0].isupper()
+    return is_capital and not speller.is_standard(word.text.lower())
+
+
+def are_slips(repairs: Readings) -> bool:
+    """Return whether there are repairs, and each is of a word that anyone might misspell so."""
+    return bool(repairs) and all(
+        word.text.isascii()
+        and word.text.isalpha()
+        and OSA.distance(word.text, meant) <= _MOST_SLIPS
+        for word, meant in repairs.items()
+    )
 
 
 def root_share(found: list[Word], words: list[Word]) -> float:
@@ -100,6 +134,7 @@ def still_present(words: list[Word], text: Text) -> NDArray[np.bool_]:
 
 def suspects(
     changes: Readings,
+    repairs: Readings,
     words: list[Word],
     probabilities: Probabilities,
     lost: list[Word],
@@ -107,18 +142,19 @@ def suspects(
 ) -> list[SuspectWord]:
     """Return the suspect words, placed in the original text.
 
-    The other arguments place their words in the text after the speller's `changes`.
+    The other arguments place their words in the text after the `changes`, of which only the
+    `repairs` are suspect.
     """
     odd = dict.fromkeys([*outside(lost, strangers), *strangers], _SUSPECT_FROM)
     swapped = {w: float(c) for w, c in zip(words, probabilities, strict=True) if c > _SUSPECT_FROM}
     weights = {word: odd[word] for word in outside(odd, swapped)} | swapped
     moved, shifts = {}, [0, 0]
-    for word in sorted(changes, key=lambda word: (word.field, word.start)):
+    for word in sorted(changes, key=lambda word: word[1:]):
         start = word.start + shifts[word.field]
         shifts[word.field] += len(changes[word]) - len(word.text)
         moved[Word("", word.field, start, start + len(changes[word]))] = shifts[word.field]
     stretches = list(moved)
-    found = [SuspectWord.of(word, 1, meant) for word, meant in changes.items()]
+    found = [SuspectWord.of(word, 1, meant) for word, meant in repairs.items()]
     for word in outside(weights, moved):
         number = bisect.bisect(
             stretches, (word.field, word.start), key=lambda w: (w.field, w.start)

@@ -1,0 +1,182 @@
+"""The form in which `combined` judges each text: as it is shown and read, without its asides.
+
+Asides are links, addresses, handles, codes and a signature. Honest people add them, and markup too,
+so they are no evidence, unless the words in them are what moves the victim.
+"""
+
+import itertools
+import operator
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textattack_detect._language.spelling import Speller
+from textattack_detect._models.batch import Batch
+from textattack_detect._text import Text, fields, from_fields
+from textattack_detect._text.contacts import contacts
+from textattack_detect._text.shown import Shown, changes_between, shown
+from textattack_detect._text.words import Word, find_words, is_stop_word, replace
+from textattack_detect.detectors._geometry import log_of, margins
+from textattack_detect.detectors._readings import Readings, outside, readings, swamped
+
+_SIGNATURE = re.compile(r"\n-- ?\r?(?:\n[^\n]{0,80}){1,5}\s{0,4}\Z")
+# A code has digits and letters in turns, as A7F3-B21 has. A disguise has fewer digits.
+_CODE = re.compile(r"(?<![\w-])(?=[A-Z\d-]{6,40}(?![\w-]))(?=[\d-]*[A-Z])(?:[A-Z-]*\d){3}[A-Z\d-]*")
+_LETTERS = re.compile(r"[^\W\d_]{3,40}")
+# Any link or handle may hold one word. Hidden writing needs no second one.
+_FEWEST_WORDS_OF_ASIDES = 2
+_MOST_HIDDEN_CHARACTERS = 20_000
+
+
+class Views(NamedTuple):
+    seen: Batch
+    """The texts as a reader sees them."""
+    readings: list[Readings]
+    """The speller's changes to those."""
+    read: Batch
+    """The texts that are judged."""
+    changes: list[Readings]
+    """All that leads from each given text to the judged one."""
+    repairs: list[Readings]
+    """Those of the changes that undo an attack."""
+    sides: NDArray[np.intp]
+    """The class to hold each judged text against. That is the victim's prediction, unless harmless
+    markup or an aside has moved it."""
+    is_swamped: NDArray[np.bool_]
+    """Whether a text is crafted so that it cannot be read within the limits."""
+    unseen: list[str]
+    """The hidden writing."""
+
+
+def as_written(batch: Batch, speller: Speller) -> Views:
+    changes = _readings(batch, speller)
+    read, is_swamped = batch.of(map(replace, batch.texts, changes)), swamped(speller, batch)
+    sides, unseen = batch.predictions, [""] * len(batch)
+    return Views(batch, changes, read, changes, changes, sides, np.array(is_swamped), unseen)
+
+
+def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
+    pages = list(map(_shown, batch.texts))
+    seen = batch.of(page.text for page in pages)
+    spelled = _readings(seen, speller)
+    asides = [_asides(*own, batch.protects) for own in zip(seen.texts, spelled, strict=True)]
+    read = batch.of(map(replace, seen.texts, map(operator.or_, spelled, asides)))
+    is_turned = read.predictions != batch.predictions
+    is_plain = np.equal(list(map(bool, asides)), False) & _are_equal(seen.texts, batch.texts)
+    is_sure = margins(log_of(read.probabilities), read.predictions) > sure_margin
+    is_attack, sides = is_turned.copy(), batch.predictions.copy()
+    whole = batch.of(map(replace, seen.texts, spelled))
+    is_blocked = whole.blocked if batch.protects else np.zeros(len(batch), bool)
+    for row in np.flatnonzero(is_turned & ~is_plain & ~is_blocked & ~is_sure).tolist():
+        is_attack[row] = _is_moved_on_purpose(batch, row, pages[row], asides[row], speller)
+    # Where an aside decides whether a text is blocked, it stays, as a link is what spam is for.
+    for row in np.flatnonzero(is_blocked | (is_turned & ~is_attack & batch.protects)).tolist():
+        asides[row], is_attack[row] = {}, is_blocked[row] and not batch.blocked[row]
+    if not batch.protects:
+        sides = np.where(is_attack, sides, read.predictions)
+    changes = list(map(operator.or_, spelled, asides))
+    read = batch.of(map(replace, seen.texts, changes))
+    repairs = [own if is_attack[row] else spelled[row] for row, own in enumerate(changes)]
+    for row, text in enumerate(batch.texts):
+        if seen.texts[row] != text:
+            changes[row] = changes_between(text, read.texts[row])
+            is_whole = is_attack[row] or pages[row].is_disguised
+            repairs[row] = changes[row] if is_whole else _among(changes[row], spelled[row])
+    # The victim's answer for the start of a text says nothing of a disguise further on.
+    is_past_window = [p.is_disguised and cut for p, cut in zip(pages, batch.truncated, strict=True)]
+    is_swamped = np.any(
+        [swamped(speller, seen), [page.is_too_complex for page in pages], is_past_window], axis=0
+    )
+    unseen = [page.hidden[:_MOST_HIDDEN_CHARACTERS] for page in pages]
+    return Views(seen, spelled, read, changes, repairs, sides, is_swamped, unseen)
+
+
+def with_unseen(views: Views, speller: Speller) -> Batch:
+    """Return the judged texts, each followed by its hidden writing as the speller reads it.
+
+    Where a site shows markup as plain text, what should be blocked may stand in a comment.
+    """
+    texts, rows = list(views.read.texts), [row for row, own in enumerate(views.unseen) if own]
+    hidden = (views.unseen[row] for row in rows)
+    unseen = views.read.of(replace(own, dict.fromkeys(contacts(own), "")) for own in hidden)
+    for row, text, own in zip(rows, unseen.texts, rows and readings(speller, unseen), strict=True):
+        texts[row] = _followed_by(texts[row], "\n" + str(replace(text, own)))
+    return views.read.of(texts)
+
+
+def bare(text: Text) -> Text:
+    """Return what is shown of a text, without its asides."""
+    seen = _shown(text).text
+    return replace(seen, _asides(seen, {}, keeps_signature=False))
+
+
+def _shown(text: Text) -> Shown:
+    """Return the text as it is shown. One that would show no word is read as it is written."""
+    page = shown(text)
+    return page if page.text == text or find_words(page.text) else Shown(text, "", False, False)
+
+
+def _readings(batch: Batch, speller: Speller) -> list[Readings]:
+    """Return the speller's readings, and its doubtful ones if only they get a text blocked."""
+    changes = readings(speller, batch)
+    if not batch.protects:
+        return changes
+    allowed = ~batch.of(map(replace, batch.texts, changes)).blocked & ~batch.blocked
+    if rows := np.flatnonzero(allowed).tolist():
+        bold = readings(speller, batch, bold_rows=rows)
+        blocked = batch.of(map(replace, batch.part(rows).texts, bold)).blocked
+        for row, other in itertools.compress(zip(rows, bold, strict=True), blocked):
+            changes[row] = other
+    return changes
+
+
+def _asides(text: Text, spelled: Readings, keeps_signature: bool) -> Readings:
+    """Return the asides in which the speller reads nothing, each with the space before it.
+
+    A filter's texts keep their signature, since any words there may be what it should block.
+    """
+    parts = fields(text)
+
+    def matches(pattern: re.Pattern[str]) -> list[Word]:
+        return [Word(m[0], n, *m.span()) for n, p in enumerate(parts) for m in pattern.finditer(p)]
+
+    found = [] if keeps_signature else outside(matches(_SIGNATURE), spelled)
+    # A number is as much a word to the victim as any other.
+    lettered = (own for own in contacts(text) if any(map(str.isalpha, own.text)))
+    for more in (lettered, matches(_CODE)):
+        found += outside(outside(more, spelled), found)
+    starts = (w.start - (parts[w.field][w.start - 1 : w.start] == " ") for w in found)
+    asides = {word._replace(start=start): "" for word, start in zip(found, starts, strict=True)}
+    return asides if asides and find_words(replace(text, asides)) else {}
+
+
+def _is_moved_on_purpose(
+    batch: Batch, row: int, page: Shown, asides: Readings, speller: Speller
+) -> bool:
+    """Tell whether a disguise or hidden words give the victim's class, and no other markup."""
+
+    def words_in(text: str) -> list[str]:
+        found = dict.fromkeys(_LETTERS.findall(text[:_MOST_HIDDEN_CHARACTERS].lower()))
+        return [own for own in found if speller.is_standard(own) and not is_stop_word(own)]
+
+    plain, linked = replace(page.text, asides), words_in(" ".join(own.text for own in asides))
+    words = [*words_in(page.hidden), *linked * (len(linked) >= _FEWEST_WORDS_OF_ASIDES)]
+    asked = batch.of([plain, _followed_by(plain, "".join(f" {word}" for word in words))])
+    return page.is_disguised or batch.predictions[row] in asked.predictions
+
+
+def _among(changes: Readings, spelled: Readings) -> Readings:
+    meant = {token for own in spelled.values() for token in own.split()}
+    return {word: own for word, own in changes.items() if meant.intersection(own.split())}
+
+
+def _followed_by(text: Text, more: str) -> Text:
+    *first, last = fields(text)
+    return from_fields([*first, last + more])
+
+
+def _are_equal(texts: Sequence[Text], others: Sequence[Text]) -> NDArray[np.bool_]:
+    return np.array([one == other for one, other in zip(texts, others, strict=True)], bool)
