@@ -510,3 +510,17 @@ def test_a_troubled_endpoint_is_audited_within_its_cap(files, models, capsys, mo
     more = json.loads(Path("audit/audit.json").read_text())
     assert more["attacks"]["typos"]["texts"] > found["attacks"]["typos"]["texts"]
     assert not any(b"a-secret-key" in path.read_bytes() for path in Path("audit").rglob("*.*"))
+
+
+def test_a_cap_that_cuts_the_data_is_named_as_the_cause(files):
+    found = audit(*QUICK, "--max-queries=1200")
+    assert f"of the {len(files):,} texts are used" in str(found["notes"])
+    assert "An audit on more data" not in str(found["next_steps"])
+    assert "a higher --max-queries" in str(found["next_steps"])
+
+
+def test_classes_in_the_wrong_order_are_not_mended_by_a_map(files):
+    score = "model = lambda texts: pipeline.predict_proba(texts)[:, 1:]"
+    Path("filter.py").write_text(f"{FILTER}\npipeline = model\n{score}\n")
+    with pytest.raises(SystemExit, match=r"in the order ham,spam\. State that"):
+        audit(*QUICK, "--classes=spam,ham")

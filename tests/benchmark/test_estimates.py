@@ -58,9 +58,9 @@ def test_the_estimate_counts_once_what_the_victim_is_asked_in_every_fold(
     """On a clock that only the victim moves, by a second for each text."""
     outputs = Victim.outputs
 
-    def slowly(victim, texts):
+    def slowly(victim, texts, *options):
         clock.now += len(texts)
-        return outputs(victim, texts)
+        return outputs(victim, texts, *options)
 
     monkeypatch.setattr(Victim, "outputs", slowly)
     assert 0.5 < estimate_over_time(f"{Path(__file__).parents[2]}/examples/wdr.py:WDR", "wdr") < 2

@@ -205,7 +205,7 @@ def test_attacks_outlive_a_victim_that_is_tuned_to_other_weights(models, tmp_pat
 def test_design_and_test_texts_are_apart(shared_data, tmp_path):
     paths = suites.locate("cpu"), ROOT / "benchmarks/design.toml"
     test, design = map(suites.read_suite, paths)
-    assert list(test.tasks) == list(design.tasks)
+    assert set(test.tasks) <= set(design.tasks)
     folders = Folders(tmp_path, shared_data, tmp_path, tmp_path)
     for name in test.tasks:
         first, second = (

@@ -79,7 +79,7 @@ def test_flag_rates_are_those_of_a_monitor_fitted_by_hand(finished, models):
     splits = task_data.splits
     monitor = Monitor.fit(models.victim, splits.fit, "softmax", None, splits.calibration)
     stored = result(folder, "detectors/softmax.json")["controls"]
-    assert len(stored) == 5
+    assert len(stored) == 8
     for kind, texts in task_data.controls.items():
         rate = np.mean([found.flagged for found in monitor.score(texts)])
         value, low, high = stored[kind]["flagged"]

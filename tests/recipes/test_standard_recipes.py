@@ -94,7 +94,7 @@ def test_each_runs_on_the_hub_alone_and_names_its_stand_ins(
     assert len(summary) == len(STAND_INS[recipe])
     for name in STAND_INS[recipe]:
         assert all(name in text for text in (caplog.text, printed, Path("a.txt").read_text()))
-    assert len(read_log("a.txt")) == len(records)
+    assert len(read_log("a.txt")) == sum(record.error is None for record in records)
 
 
 def test_an_evaluation_of_the_log_names_them_too(attack, tiny_hub, saved):

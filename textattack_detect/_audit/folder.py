@@ -54,6 +54,8 @@ class Progress(pydantic.BaseModel):
     """A black box's probabilities for edited texts. Version 1 has neither these nor `files`."""
     texts: int | None = None
     """How many of the texts are used, if a slow or capped model could not be asked about all."""
+    is_capped: bool = False
+    """Whether it began under a cap on queries, which makes the `reactions` fewer."""
     sizes: Sizes
     guard: str | None = None
     """A hash of the guard's files, once it is fitted."""

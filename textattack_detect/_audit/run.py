@@ -76,7 +76,8 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
         notice(note[0].lower() + note[1:])
     test, others = found.parted()
     is_resumed = folder.resume(key := _key(victim, found, request))
-    reacted = reactions(victim, found.texts) if victim.black_box else []
+    is_capped = folder.progress.is_capped if is_resumed else queries.is_capped()
+    reacted = reactions(victim, found.texts, is_capped) if victim.black_box else []
     if is_resumed:
         folder.require_same_victim(victim, reacted, test[0])
     else:
@@ -84,7 +85,7 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
         pass_seconds = found.pass_seconds or seconds_per_pass(victim, others)
         sizes = affordable(victim, detectors, others, budget, pass_seconds, request.fpr)
         folder.begin(key, sizes, victim, reacted)
-        folder.progress.texts = len(found.texts)
+        folder.progress.texts, folder.progress.is_capped = len(found.texts), is_capped
     rows = data.labelled(test, found, victim)
     targets = data.targets(rows, victim)
     if is_resumed:

@@ -118,6 +118,11 @@ def spent() -> int:
     return run.spent if (run := _current()) else 0
 
 
+def is_capped() -> bool:
+    """Tell whether the user has set a cap for this run."""
+    return left(is_remote=False) < math.inf
+
+
 def left(is_remote: bool) -> float:
     return run.cap(is_remote) - run.spent if (run := _current()) else math.inf
 

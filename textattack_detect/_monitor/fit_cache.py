@@ -13,6 +13,7 @@ from textattack_detect._cache import cache_path, code_digest, make_room, note_us
 from textattack_detect._console import notice
 from textattack_detect._errors import first_line
 from textattack_detect._io import storage
+from textattack_detect._models import queries
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
@@ -40,7 +41,7 @@ class FitCache:
         self._shared = [
             # A black box is known only by its outputs, and the probes are too few for that.
             identity.fingerprint or np.round(self._calibration.probabilities, 6).tolist(),
-            victim.black_box and enabled and reactions(victim, splits.fit),
+            victim.black_box and enabled and reactions(victim, splits.fit, queries.is_capped()),
             victim.files,
             digest(
                 json.dumps([splits.fit, splits.training, attacks, attack_names(splits.attacks)])

@@ -101,13 +101,13 @@ def differ_by_noise(then: ArrayLike, now: ArrayLike, victim: Victim, like: Text)
     return bool(np.abs(gaps).max() <= _DEVIATIONS * victim.black_box.noise(like))
 
 
-def reactions(victim: Victim, texts: Sequence[Text]) -> list[list[float]]:
+def reactions(victim: Victim, texts: Sequence[Text], is_capped: bool) -> list[list[float]]:
     """A black box's probabilities for these texts and for edits of them, such as attackers make.
 
     Two versions of a filter can agree on all clean text and differ on attacks. An edit on which
-    the model fails gives no rows. An endpoint is asked about fewer, since it may charge for each.
+    the model fails gives no rows. An endpoint, or any model under a cap, is asked about fewer.
     """
-    texts = texts[: _EDITED_FOR_ENDPOINTS if victim.is_remote else _EDITED_TEXTS]
+    texts = texts[: _EDITED_FOR_ENDPOINTS if victim.is_remote or is_capped else _EDITED_TEXTS]
     found: list[list[float]] = []
     for edit in _EDITS:
         edited = [from_fields(list(map(edit, fields(text)))) for text in texts]

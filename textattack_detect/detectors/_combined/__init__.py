@@ -46,7 +46,7 @@ class Combined(WordCountingDetector):
         swaps       log(0.05 + e), where e = max(0, sum_i s_i g_i / sum_i g_i - 0.7 mean_i s_i)
                     + sum_i s_i^2 / (3 sqrt(n)) for n words, or 1 if m(x') < 0 or the text is
                     crafted to be unreadable. All g_i are 1, unless some s_i reaches 0.55
-        opinion     -m(x') under a linear head on a second encoder
+        opinion     -m(x') under a linear head on a second encoder, unless that abstains
         unreadable  the share of the words of x' that never reach the victim
         strangers   the share that are no word, name or number
 
@@ -155,6 +155,10 @@ class Combined(WordCountingDetector):
             shares[row] = max(shares[row], part.weight)
         counted = list(map(signals.still_present, tagged.words, deciding))
         second = margins(tagged.class_scores(counted), view.sides)
+        is_familiar = self._is_familiar(read, cuts)
+        if method.as_shown:  # Where it abstains, it doubts no more than the victim does.
+            abstaining = np.maximum(second, np.minimum(margin, usual["margin"]))
+            second = np.where(is_familiar | (margin < 0), second, abstaining)
         sizes = np.where(margin < 0, 0, [own.sum() for own in counted])
         unreadable = np.array(list(map(signals.root_share, lost, tagged.words)))
         if not batch.has_gradients:
@@ -170,7 +174,6 @@ class Combined(WordCountingDetector):
         ]
         rows = view.changes, view.repairs, tagged.words, tagged.swapped, lost, strangers
         suspects = list(map(signals.suspects, *rows))
-        is_familiar = self._is_familiar(read, cuts)
         # It takes harmless words on some topics for harmful, so a filter needs a suspect word.
         is_sure = second < -_LEAST_DISSENT * usual["margin"]
         has_ground = np.array(list(map(bool, suspects))) if batch.protects else is_sure

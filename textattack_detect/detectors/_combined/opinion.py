@@ -19,8 +19,8 @@ Counts = Mapping[str, int]
 
 # The second model counts for more: no attack was aimed at it, and its margins are smaller.
 _WEIGHT = 4
-LEAST_AGREEMENT = 0.55
-"""Below this kappa with the victim on held-out text, it would spoil more answers than it mends."""
+LEAST_AGREEMENT = 0.45
+"""The least kappa with the victim on held-out text at which it has been seen to do no harm."""
 # It abstains on texts whose words are less like the reference's than those of all but this share.
 _UNFAMILIAR_SHARE = 0.05
 _MOST_TYPICAL = 20
