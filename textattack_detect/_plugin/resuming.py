@@ -131,7 +131,7 @@ def journal_for(
         re.sub(r" at 0x\w+", "", repr([sorted(settings.items()), provenance, attack])),
         file_stamps([script, *provenance.get("recipe_settings", {}).values()]),
         attacker._checkpoint and list(attacker._checkpoint.worklist),
-        identity.fingerprint or [victim.files, is_steady and reactions(victim, first_texts)],
+        identity.fingerprint or [victim.files, is_steady and reactions(victim, first_texts, False)],
         monitor
         and is_steady
         and [
