@@ -118,3 +118,10 @@ def test_the_changes_lead_from_any_text_to_what_is_shown(text):
 @given(st.text("ab <>&'\"=/", min_size=1))
 def test_escaped_text_is_shown_as_it_was_written(text):
     assert shown(f"<p>{html.escape(text)}</p>").text == " ".join(text.split())
+
+
+@pytest.mark.parametrize(("combinator", "tag"), [(" ", "div"), ("~", "br")])
+def test_a_selector_that_would_search_without_end_is_skipped(combinator, tag):
+    rules = combinator.join(["p", *[tag] * 9]) + "{display:none} .a b{display:none}"
+    page = f"<style>{rules}</style>{f'<{tag}>' * 200}seen<i class=a><b>unseen</b></i>"
+    assert shown(page)[:2] == ("seen", "unseen")

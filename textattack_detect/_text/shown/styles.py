@@ -1,5 +1,7 @@
 """Whether an element's writing can be seen, by its CSS and its attributes."""
 
+import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,7 +14,12 @@ Declarations = dict[str, list[Any]]
 """The tokens of each property's value, without white space."""
 _Colour = tuple[float, float, float]
 
-_MOST_RULES = 1000
+# Matching a selector can try each choice of ancestors, so a page's rules get so many steps in all.
+_MOST_STEPS = 20_000_000
+_STEPS_TO_APPLY = 20
+_MOST_SEARCHES = 50
+_TIGHT = re.compile(r"\s*([,>+~])\s*")
+_SEARCHING = re.compile(r"\s+|[~(]")
 _SCREENS = ("all", "screen", "only screen")
 _PIXELS = {"pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16, "vw": 10, "vh": 8}
 _USUAL_FONT = 16.0
@@ -72,9 +79,17 @@ def sheet_styles(page: LexborHTMLParser) -> Mapping[int, Declarations]:
     """Return what the style sheets give each element, by its `mem_id`. The last rule wins."""
     found: dict[int, Declarations] = defaultdict(dict)
     sheets = "\n".join(sheet.text() for sheet in page.css("style"))
-    for rule in _rules(sheets)[:_MOST_RULES]:
+    rules, depths = _rules(sheets), dict[int, int]()
+    for element in page.css("*") if rules else ():
+        depths[element.mem_id] = depths.get(element.parent.mem_id if element.parent else 0, 0) + 1
+    left, depth = _MOST_STEPS, max(depths.values(), default=0)
+    for rule in rules:
+        selector = _TIGHT.sub(r"\1", tinycss2.serialize(rule.prelude).strip())
+        if (steps := _steps(selector, len(depths), depth)) > left:
+            continue  # What it would hide is then judged as if it were shown.
+        left -= steps
         try:
-            elements = page.css(tinycss2.serialize(rule.prelude))
+            elements = page.css(selector)
         except SelectolaxError:  # A browser skips a rule that it cannot read.
             continue
         style = _declarations(rule.content) if elements else {}
@@ -91,6 +106,15 @@ def style_of(attributes: Mapping[str, str | None], from_sheets: Declarations) ->
     return (
         (_declarations(";".join(older)) if older else {}) | from_sheets | _declarations(own or "")
     )
+
+
+def _steps(selector: str, elements: int, depth: int) -> int:
+    """Return a bound on the work of matching a selector against a page."""
+    reach = elements if "~" in selector or "(" in selector else depth
+    parts = [selector] if "(" in selector or '"' in selector else selector.split(",")
+    searches = (min(len(_SEARCHING.findall(part)), _MOST_SEARCHES) for part in parts)
+    ways = sum(math.comb(reach + count, count) for count in searches)
+    return elements * (_STEPS_TO_APPLY + len(selector) // len(parts) * ways)
 
 
 def _rules(sheet: Any) -> list[Any]:
