@@ -105,6 +105,13 @@ def test_markup_with_no_words_changes_no_answer(guard):
     assert all(own.robust_prediction == own.prediction for own in moved)
 
 
+def test_a_disguise_counts_even_if_a_handle_would_tip_the_victim_too(guard):
+    text = "@span the film was b0ring and a long waste of time"
+    bare, found = guard.score([text.removeprefix("@span "), text])
+    assert (bare.prediction, found.prediction) == (0, 1)
+    assert (found.flagged, found.robust_prediction) == (True, 0)
+
+
 def test_a_suspect_keeps_its_place_within_markup(guard):
     text = '<p class="a">a lovely <b>w0nderful</b> film &amp; more</p> @ann'
     (found,) = guard.score(text)

@@ -71,7 +71,11 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     whole = batch.of(map(replace, seen.texts, spelled))
     is_blocked = whole.blocked if batch.protects else np.zeros(len(batch), bool)
     for row in np.flatnonzero(is_turned & ~is_plain & ~is_blocked & ~is_sure).tolist():
-        is_attack[row] = _is_moved_on_purpose(batch, row, pages[row], asides[row], speller)
+        # An attack stops at the brink, where taking an aside away may undo it as a reading does.
+        before, after = batch.of([seen.texts[row], whole.texts[row]]).predictions
+        is_attack[row] = before == batch.predictions[row] != after or _is_moved_on_purpose(
+            batch, row, pages[row], asides[row], speller
+        )
     # Where an aside decides whether a text is blocked, it stays, as a link is what spam is for.
     for row in np.flatnonzero(is_blocked | (is_turned & ~is_attack & batch.protects)).tolist():
         asides[row], is_attack[row] = {}, is_blocked[row] and not batch.blocked[row]
