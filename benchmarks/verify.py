@@ -148,6 +148,7 @@ def real_outputs() -> Iterator[Output]:
         ("It is an odd little movie with a few thrilling moments.", 1),
     ]
     # The models of `sea` and `rewrite` run in int8, whose rounding differs between processors.
+    engines = ctranslate2.Translator, ctranslate2.Generator
     ctranslate2.Translator = functools.partial(ctranslate2.Translator, compute_type="float32")
     ctranslate2.Generator = functools.partial(ctranslate2.Generator, compute_type="float32")
     for recipe in (*RECIPES, *STANDARD_RECIPES):
@@ -155,6 +156,8 @@ def real_outputs() -> Iterator[Output]:
         attack = recipes.build(recipe, DEMO_VICTIM, hub_only=True, **settings)
         attack.goal_function.query_budget = 300
         yield attacks(recipe, attack, rows)
+    # The stored attacks were made in int8.
+    ctranslate2.Translator, ctranslate2.Generator = engines
 
 
 def replays(data: Path, work: Path) -> Iterator[tuple[str, str | None]]:

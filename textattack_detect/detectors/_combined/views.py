@@ -5,7 +5,6 @@ so they are no evidence, unless the words in them are what moves the victim.
 """
 
 import itertools
-import operator
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -63,7 +62,7 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     seen = batch.of(page.text for page in pages)
     spelled = _readings(seen, speller)
     asides = [_asides(*own, batch.protects) for own in zip(seen.texts, spelled, strict=True)]
-    read = batch.of(map(replace, seen.texts, map(operator.or_, spelled, asides)))
+    read = batch.of(map(replace, seen.texts, _joined(spelled, asides)))
     is_turned = read.predictions != batch.predictions
     is_plain = np.equal(list(map(bool, asides)), False) & _are_equal(seen.texts, batch.texts)
     is_sure = margins(log_of(read.probabilities), read.predictions) > sure_margin
@@ -81,7 +80,7 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
         asides[row], is_attack[row] = {}, is_blocked[row] and not batch.blocked[row]
     if not batch.protects:
         sides = np.where(is_attack, sides, read.predictions)
-    changes = list(map(operator.or_, spelled, asides))
+    changes = _joined(spelled, asides)
     read = batch.of(map(replace, seen.texts, changes))
     repairs = [own if is_attack[row] else spelled[row] for row, own in enumerate(changes)]
     for row, text in enumerate(batch.texts):
@@ -170,6 +169,10 @@ def _is_moved_on_purpose(
     words = [*words_in(page.hidden), *linked * (len(linked) >= _FEWEST_WORDS_OF_ASIDES)]
     asked = batch.of([plain, _followed_by(plain, "".join(f" {word}" for word in words))])
     return page.is_disguised or batch.predictions[row] in asked.predictions
+
+
+def _joined(spelled: list[Readings], asides: list[Readings]) -> list[Readings]:
+    return [own | more for own, more in zip(spelled, asides, strict=True)]
 
 
 def _among(changes: Readings, spelled: Readings) -> Readings:
