@@ -103,9 +103,11 @@ def with_unseen(views: Views, speller: Speller) -> Batch:
     Where a site shows markup as plain text, what should be blocked may stand in a comment.
     """
     texts, rows = list(views.read.texts), [row for row, own in enumerate(views.unseen) if own]
+    if not rows:
+        return views.read
     hidden = (views.unseen[row] for row in rows)
     unseen = views.read.of(replace(own, dict.fromkeys(contacts(own), "")) for own in hidden)
-    for row, text, own in zip(rows, unseen.texts, rows and readings(speller, unseen), strict=True):
+    for row, text, own in zip(rows, unseen.texts, readings(speller, unseen), strict=True):
         texts[row] = _followed_by(texts[row], "\n" + str(replace(text, own)))
     return views.read.of(texts)
 
