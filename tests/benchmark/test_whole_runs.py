@@ -143,7 +143,9 @@ def test_the_paper_suite_runs_with_tiny_models_and_sizes(models, tmp_path, tmp_p
     for task in ("imdb", "mnli"):
         facts = result(tmp_path, "task.json", task)
         assert (facts["victim"], len(facts["models"])) == ("@bert", 5)
-        assert all("error" not in cell["outcomes"] for cell in facts["cells"].values())
+        # The only errors are texts of which the tiny translators make no paraphrase.
+        for cell in facts["cells"].values():
+            assert cell["outcomes"].get("error", 0) == cell.get("uneditable", 0)
         assert len(list((tmp_path / "out/tiny" / task).glob("*/detectors/*"))) == 10
         mdre = result(tmp_path, "detectors/mdre.json", task)["cells"]["pruthi"]
         assert len(mdre["encoders"]) == 4
