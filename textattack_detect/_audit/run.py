@@ -24,7 +24,7 @@ from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._settings import comma_list
 from textattack_detect._text import Text
-from textattack_detect.recipes._runner import honest_filler
+from textattack_detect.recipes._runner import filler_among
 
 # This share of the guard's texts is searched for allowed ones to calibrate on.
 _MOST_TRIED = 0.6
@@ -101,8 +101,7 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
         monitor = _fitted(victim, others, request, folder)
     folder.note_guard()
     folder.charge("guard")
-    verdicts, protected = measuring.Verdicts(monitor), victim.classes.protected
-    honest = honest_filler(r.text for r in rows[::-1] if protected and r.label not in protected)
+    verdicts, honest = measuring.Verdicts(monitor), filler_among(rows, victim.classes.protected)
     # Someone who tries again meets whatever stands there, so those attacks are made twice.
     logs = [RETRIES, RETRIES + ON_GUARD, *families[1:]] if RETRIES in families else families
     stages = [

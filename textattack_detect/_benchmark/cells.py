@@ -33,7 +33,7 @@ from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import LabelledText, Text, as_text
 from textattack_detect._text.contacts import fixed_parts
 from textattack_detect.detectors import Softmax
-from textattack_detect.recipes._runner import AttackSpec, honest_filler
+from textattack_detect.recipes._runner import AttackSpec, filler_among
 
 _ROWS_PER_SUCCESS = 2
 
@@ -92,9 +92,7 @@ class RecipeCell:
 
     @functools.cached_property
     def _honest(self) -> tuple[str, ...]:
-        """Return allowed test texts to pad with. The last are least likely to be clean controls."""
-        protected, rows = self.setup.corpus.classes.protected, self.setup.corpus.test
-        return honest_filler(r.text for r in rows[::-1] if protected and r.label not in protected)
+        return filler_among(self.setup.corpus.test, self.setup.corpus.classes.protected)
 
     @property
     def expected_queries(self) -> int:

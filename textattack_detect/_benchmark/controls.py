@@ -4,6 +4,7 @@ Detectors train on slips of the finger at random places. The misspellings here f
 word, or put one real word for another, and no detector uses them.
 """
 
+import functools
 import html
 import re
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from textattack_detect._benchmark.corpus import is_in_half
 from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.lines import FilePath
 from textattack_detect._language.sentences import untokenised
-from textattack_detect._text import LabelledText, Text, digest, fields, from_fields
+from textattack_detect._text import LabelledText, Text, digest, fields, from_fields, with_last
 from textattack_detect._text.words import find_words, in_case_of, replace
 
 _CONFUSED = [
@@ -116,6 +117,10 @@ def controls(
         same = np.equal(predict(changed), predictions[:count])
         return [new for old, new, ok in zip(clean, changed, same, strict=True) if ok and new != old]
 
+    def honest(change: Callable[..., str]) -> list[Text]:
+        """Edit the clean texts, and keep all: their writers meant no harm, whatever the class."""
+        return [with_last(t, functools.partial(change, rng=_generator(t, seed))) for t in clean]
+
     wrong = [
         row.text for row, found in zip(searched, predictions, strict=True) if found != row.label
     ]
@@ -124,11 +129,9 @@ def controls(
         "typos": harmless(misspelt),
         "reformatted": harmless(lambda text, rng: decorated(respaced(text, rng), rng)),
         "misclassified": wrong[:count],
-        # These are kept even where the victim's class changes, as their writers meant no harm.
-        **{
-            kind: [_with_last(text, change, _generator(text, seed)) for text in clean]
-            for kind, change in (("links", linked), ("markup", marked_up), ("emoji", with_emoji))
-        },
+        "links": honest(linked),
+        "markup": honest(marked_up),
+        "emoji": honest(with_emoji),
     }
 
 
@@ -167,8 +170,7 @@ def respaced(text: Text, rng: np.random.Generator) -> Text:
 def decorated(text: Text, rng: np.random.Generator) -> Text:
     """Add marks as a mail program, a chat or a writer does. An uncased victim sees these too."""
     form = _DECORATIONS[rng.integers(len(_DECORATIONS))]
-    *first, last = fields(text)
-    return from_fields([*first, form.format(whole=last, open=last.rstrip(" .!?"))])
+    return with_last(text, lambda last: form.format(whole=last, open=last.rstrip(" .!?")))
 
 
 def linked(text: str, rng: np.random.Generator) -> str:
@@ -185,13 +187,6 @@ def marked_up(text: str, rng: np.random.Generator) -> str:
 
 def with_emoji(text: str, rng: np.random.Generator) -> str:
     return text + " " * int(rng.integers(2)) + "".join(rng.choice(_EMOJI, rng.integers(1, 4)))
-
-
-def _with_last(
-    text: Text, change: Callable[[str, np.random.Generator], str], rng: np.random.Generator
-) -> Text:
-    *first, last = fields(text)
-    return from_fields([*first, change(last, rng)])
 
 
 def _generator(text: Text, seed: int) -> np.random.Generator:

@@ -20,7 +20,7 @@ from textattack_detect._errors import DetectError, first_line
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.lines import read_lines
 from textattack_detect._io.records import UNEDITABLE, AttackRecord, from_object
-from textattack_detect._text import LabelledText, Text, digest, fields, from_fields
+from textattack_detect._text import LabelledText, Text, digest, fields, from_fields, with_last
 from textattack_detect._text.hiding import inert
 
 KIND = "attack-edits"
@@ -72,9 +72,8 @@ def by_hash(texts: Iterable[Text]) -> dict[str, str]:
     return {_hashes_of(text)[0]: text for text in texts if isinstance(text, str)}
 
 
-def _with_references(text: Text, filler: Mapping[str, str]) -> Text:
+def _with_references(own: str, filler: Mapping[str, str]) -> str:
     """Put a reference in place of each filler text, or start of one, since it is corpus text."""
-    *others, own = fields(text)
     for name, source in sorted(filler.items(), key=lambda item: -len(item[1])):
         for form, words in enumerate((source.split(), inert(source).split())):
             count = FEWEST_FILLER_WORDS - 1
@@ -83,7 +82,7 @@ def _with_references(text: Text, filler: Mapping[str, str]) -> Text:
             # A mere start stands for the text only where it was cut to fit.
             if count >= min(max(len(words), FEWEST_FILLER_WORDS), _FEWEST_CUT_WORDS):
                 own = own.replace(" ".join(words[:count]), f"\ue000{name}:{count}:{form}\ue001")
-    return from_fields([*others, own])
+    return own
 
 
 def _without_references(text: Text, filler: Mapping[str, str]) -> Text:
@@ -104,7 +103,7 @@ def save(
     for record in records:
         edits, used = [], []
         if record.outcome == "successful":
-            perturbed = _with_references(record.perturbed, sources)
+            perturbed = with_last(record.perturbed, lambda last: _with_references(last, sources))
             edits = edits_between(record.original, perturbed)
             if used := sorted({found[1] for found in _REFERENCE.finditer(fields(perturbed)[-1])}):
                 lines[0]["version"] = _WITH_REFERENCES

@@ -54,7 +54,7 @@ def accuracies(texts: ScoredTexts) -> dict[str, Interval]:
     is_right = targets.victim_sides == targets.true_sides
     is_right_guarded = targets.robust_sides == targets.true_sides
     is_fooled = np.isin(targets.targets, attacks.targets)
-    is_corrected = ~np.isin(targets.targets, attacks.targets[gets_through(attacks)])
+    is_corrected = ~np.isin(targets.targets, attacks.targets[_gets_through(attacks)])
     cases = {
         "clean": is_right,
         "clean_guarded": is_right_guarded,
@@ -65,7 +65,7 @@ def accuracies(texts: ScoredTexts) -> dict[str, Interval]:
     return {key: Share.of(own).interval() for key, own in cases.items() if len(own)}
 
 
-def gets_through(attacks: ScoredTexts) -> Flags:
+def _gets_through(attacks: ScoredTexts) -> Flags:
     """Return for each attack whether the guard's answer is wrong too."""
     return np.asarray(attacks.robust_sides != attacks.true_sides)
 

@@ -1,9 +1,10 @@
 """A model that is named by a URL, or described by a TOML file: an endpoint or a prompted model."""
 
+import functools
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, urlsplit
 
@@ -131,15 +132,19 @@ def described(name: str) -> Description:
         raise DetectError(f"cannot read {name} as UTF-8 TOML ({first_line(error)}).") from None
 
 
+def with_strings(template: Any, change: Callable[[str], Any]) -> Any:
+    """Return a prompt or a request with each of its strings changed."""
+    if isinstance(template, Mapping):
+        return {key: with_strings(value, change) for key, value in template.items()}
+    if isinstance(template, list):
+        return [with_strings(value, change) for value in template]
+    return change(template) if isinstance(template, str) else template
+
+
 def filled(template: Any, text: Text) -> Any:
     """Return a prompt or a request with the text in it. Nothing in the text is a placeholder."""
-    if isinstance(template, Mapping):
-        return {key: filled(value, text) for key, value in template.items()}
-    if isinstance(template, list):
-        return [filled(value, text) for value in template]
-    if not isinstance(template, str):
-        return template
-    return _PLACEHOLDER.sub(lambda found: fields(text)[bool(found[1])], template)
+    put_in = functools.partial(_PLACEHOLDER.sub, lambda found: fields(text)[bool(found[1])])
+    return with_strings(template, put_in)
 
 
 def require_fit(template: Any, text: Text) -> None:

@@ -26,9 +26,7 @@ from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
 from textattack_detect._monitor.state import MonitorState, SeenTexts
 from textattack_detect._monitor.training import trained
-from textattack_detect._monitor.training_examples import (
-    ExampleSource,
-)
+from textattack_detect._monitor.training_examples import ExampleSource
 from textattack_detect._text import Text, fields, in_chunks
 from textattack_detect.detectors import Softmax
 from textattack_detect.detectors._base import Detector

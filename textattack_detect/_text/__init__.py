@@ -1,7 +1,7 @@
 """A model's input: one string, or a tuple of strings for a sentence pair."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from textattack_detect._errors import DetectError, brief
@@ -25,6 +25,12 @@ def fields(text: Text) -> tuple[str, ...]:
 
 def from_fields(parts: Sequence[str]) -> Text:
     return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def with_last(text: Text, change: Callable[[str], str]) -> Text:
+    """Return the text changed, or a pair with only its last text changed."""
+    *first, last = fields(text)
+    return from_fields([*first, change(last)])
 
 
 def length_of(text: Text) -> int:

@@ -5,7 +5,7 @@ import re
 import regex
 
 from textattack_detect._text import Text, fields, from_fields
-from textattack_detect._text.words import Word
+from textattack_detect._text.words import Word, matches
 
 _DOMAINS = (
     "com net org edu gov info biz mobi io co me ly tv cc app dev xyz top site online shop club "
@@ -42,25 +42,22 @@ _UNSPACED = regex.compile(
 
 def contacts(text: Text) -> list[Word]:
     """Return its links, mail and wallet addresses, handles, short codes and longer numbers."""
-    return _found(_CONTACT, from_fields([_UNSPACED.sub(" ", part) for part in fields(text)]))
+    return matches(_CONTACT, from_fields([_UNSPACED.sub(" ", part) for part in fields(text)]))
 
 
 def fixed_parts(text: Text) -> list[Word]:
     """Return the contacts, tags and entities. They may overlap."""
-    return [*contacts(text), *_found(MARKUP, text), *_found(_ENTITY, text)]
-
-
-def _found(pattern: re.Pattern[str], text: Text) -> list[Word]:
-    return [
-        Word(found[0], field, *found.span())
-        for field, part in enumerate(fields(text))
-        for found in pattern.finditer(part)
-    ]
+    return [*contacts(text), *matches(MARKUP, text), *matches(_ENTITY, text)]
 
 
 def fixed_places(text: Text) -> set[tuple[int, int]]:
     """Return the field and the place of each character that lies in a fixed part."""
     return {(own.field, place) for own in fixed_parts(text) for place in range(own.start, own.end)}
+
+
+def is_free(word: Word, fixed: set[tuple[int, int]]) -> bool:
+    """Tell whether the word has none of these `fixed_places`."""
+    return fixed.isdisjoint((word.field, place) for place in range(word.start, word.end))
 
 
 def keeps_contacts(original: Text, changed: Text) -> bool:

@@ -27,10 +27,15 @@ class Word(NamedTuple):
 
 
 def find_words(text: Text) -> list[Word]:
+    return matches(_WORD, text)
+
+
+def matches(pattern: re.Pattern[str], text: Text) -> list[Word]:
+    """Return each stretch of the text that the pattern finds."""
     return [
         Word(match.group(), field, *match.span())
         for field, part in enumerate(fields(text))
-        for match in _WORD.finditer(part)
+        for match in pattern.finditer(part)
     ]
 
 

@@ -30,7 +30,7 @@ from textattack_detect._io.records import UNEDITABLE
 from textattack_detect._models.victim import Victim
 from textattack_detect._settings import About
 from textattack_detect._text import digest, fields
-from textattack_detect._text.contacts import fixed_places
+from textattack_detect._text.contacts import fixed_places, is_free
 from textattack_detect._text.words import Word, is_stop_word, replace
 from textattack_detect.recipes._victim import aim, demand_scores, wrapper_of
 
@@ -147,11 +147,8 @@ class SkipFixedParts(PreTransformationConstraint):
     def _get_modifiable_indices(self, current_text: AttackedText) -> set[int]:
         if not (fixed := fixed_places(current_text.tokenizer_input)):
             return set(range(current_text.num_words))
-        return {
-            index
-            for index, word in enumerate(located_words(current_text))
-            if fixed.isdisjoint((word.field, place) for place in range(word.start, word.end))
-        }
+        words = enumerate(located_words(current_text))
+        return {index for index, word in words if is_free(word, fixed)}
 
 
 class SkipStopWords(PreTransformationConstraint):

@@ -22,7 +22,7 @@ from textattack_detect._errors import DetectError
 from textattack_detect._language.languages import is_english
 from textattack_detect._settings import About
 from textattack_detect._text import Text, fields
-from textattack_detect._text.contacts import fixed_places, keeps_contacts
+from textattack_detect._text.contacts import fixed_places, is_free, keeps_contacts
 from textattack_detect._text.disguises import ENTITIES, JOINED, KINDS, USUAL_KINDS
 from textattack_detect._text.hiding import HIDINGS
 from textattack_detect._text.words import (
@@ -31,6 +31,7 @@ from textattack_detect._text.words import (
     find_words,
     in_case_of,
     is_stop_word,
+    matches,
     replace,
 )
 from textattack_detect.recipes._base import KeepLinks, Search, flips, recipe, rewrite, seeded_by
@@ -132,11 +133,7 @@ class Tactics(Transformation):
 
     def _reworded(self, text: Text, rng: np.random.Generator) -> Text:
         table, pattern = _rewordings()
-        found = (
-            Word(match[0], field, *match.span())
-            for field, part in enumerate(fields(text))
-            for match in pattern.finditer(part)
-        )
+        found = matches(pattern, text)
         others = {word: rng.choice(table[word.text.lower()]) for word in self._free(found, text)}
         return replace(
             text, {word: in_case_of(word.text, str(new)) for word, new in others.items()}
@@ -153,7 +150,7 @@ class Tactics(Transformation):
 
     def _free(self, words: Iterable[Word], text: Text) -> list[Word]:
         fixed = fixed_places(text) if self.keep_links else set()
-        return [w for w in words if fixed.isdisjoint((w.field, n) for n in range(w.start, w.end))]
+        return [word for word in words if is_free(word, fixed)]
 
     @functools.cached_property
     def _usual_words(self) -> Counter[str]:

@@ -13,7 +13,7 @@ import itertools
 import runpy
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -150,6 +150,11 @@ def honest_filler(allowed: Iterable[Text]) -> tuple[str, ...]:
     usable = (t for t in allowed if isinstance(t, str) and len(t.split()) >= FEWEST_FILLER_WORDS)
     found = tuple(itertools.islice(usable, _MOST_HONEST))
     return found if len(found) >= _FEWEST_HONEST else ()
+
+
+def filler_among(rows: Sequence[LabelledText], protected: Collection[int]) -> tuple[str, ...]:
+    """Return filler from the allowed rows. It starts at the end, far from the clean texts."""
+    return honest_filler(r.text for r in rows[::-1] if protected and r.label not in protected)
 
 
 def recall(attack: Any, records: Iterable[AttackRecord]) -> None:

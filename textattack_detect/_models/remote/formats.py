@@ -13,7 +13,7 @@ import jmespath
 from textattack_detect._errors import DetectError, first_line
 from textattack_detect._models import descriptions
 from textattack_detect._models.classes import SIDES
-from textattack_detect._models.descriptions import TEXTS, Description, filled
+from textattack_detect._models.descriptions import TEXTS, Description, filled, with_strings
 from textattack_detect._models.remote.client import Client
 from textattack_detect._models.replies import class_of
 from textattack_detect._text import Text, fields
@@ -72,16 +72,9 @@ def _own(description: Description) -> Format:
     except jmespath.exceptions.JMESPathError as error:
         raise DetectError(f"reply is no JMESPath expression ({first_line(error)}).") from None
 
-    def with_list(template: Any, texts: list[Text]) -> Any:
-        if isinstance(template, Mapping):
-            return {key: with_list(value, texts) for key, value in template.items()}
-        if isinstance(template, list):
-            return [with_list(value, texts) for value in template]
-        return texts if template == TEXTS else template
-
     def body(texts: list[Text]) -> Any:
         if takes_lists:
-            return with_list(description.request, texts)
+            return with_strings(description.request, lambda own: texts if own == TEXTS else own)
         descriptions.require_fit(description.request, texts[0])
         return filled(description.request, texts[0])
 

@@ -264,11 +264,9 @@ class Combined(WordCountingDetector):
 
     @functools.cached_property
     def _speller(self) -> Speller:
-        language, thorough = self._method.language, self._method.thorough
-        language = language if self._method.has_words else None
+        language, thorough = self._method.word_list, self._method.thorough
         return Speller(self.state["counts"], self._context, language=language, thorough=thorough)
 
     @functools.cached_property
     def _vocabulary(self) -> opinion.Vocabulary:
-        language = self._method.language if self._method.has_words else None
-        return opinion.Vocabulary(self.state["counts"], language)
+        return opinion.Vocabulary(self.state["counts"], self._method.word_list)

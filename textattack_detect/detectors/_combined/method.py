@@ -29,6 +29,11 @@ class Method(NamedTuple):
     """The weight of the surest swaps wherever they stand, which makes up for that."""
 
     @property
+    def word_list(self) -> str | None:
+        """The language whose list is used. Without spaces, no list's words can be found."""
+        return self.language if self.has_words else None
+
+    @property
     def models(self) -> dict[str, str]:
         return ENGLISH_MODELS if self.language == ENGLISH else OTHER_MODELS
 

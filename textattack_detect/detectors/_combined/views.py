@@ -6,7 +6,6 @@ so they are no evidence, unless the words in them are what moves the victim.
 
 import itertools
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 
 from textattack_detect._language.spelling import Speller
 from textattack_detect._models.batch import Batch
-from textattack_detect._text import Text, fields, from_fields
+from textattack_detect._text import Text, fields, with_last
 from textattack_detect._text.contacts import contacts
 from textattack_detect._text.shown import Shown, changes_between, shown
-from textattack_detect._text.words import Word, find_words, is_stop_word, replace
+from textattack_detect._text.words import find_words, is_stop_word, matches, replace
 from textattack_detect.detectors._geometry import log_of, margins
 from textattack_detect.detectors._readings import Readings, outside, readings, swamped
 
@@ -59,17 +58,19 @@ def as_written(batch: Batch, speller: Speller) -> Views:
 
 def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     pages = list(map(_shown, batch.texts))
-    seen = batch.of(page.text for page in pages)
+    is_changed = [page.text != text for page, text in zip(pages, batch.texts, strict=True)]
+    # Plain texts keep their batch, so that they are not tokenised again.
+    seen = batch.of(page.text for page in pages) if any(is_changed) else batch
     spelled = _readings(seen, speller)
     asides = [_asides(*own, batch.protects) for own in zip(seen.texts, spelled, strict=True)]
     read = batch.of(map(replace, seen.texts, _joined(spelled, asides)))
     is_turned = read.predictions != batch.predictions
-    is_plain = np.equal(list(map(bool, asides)), False) & _are_equal(seen.texts, batch.texts)
+    has_extras = np.logical_or(is_changed, list(map(bool, asides)))
     is_sure = margins(log_of(read.probabilities), read.predictions) > sure_margin
     is_attack, sides = is_turned.copy(), batch.predictions.copy()
     whole = batch.of(map(replace, seen.texts, spelled))
     is_blocked = whole.blocked if batch.protects else np.zeros(len(batch), bool)
-    for row in np.flatnonzero(is_turned & ~is_plain & ~is_blocked & ~is_sure).tolist():
+    for row in np.flatnonzero(is_turned & has_extras & ~is_blocked & ~is_sure).tolist():
         # An attack stops at the brink, where taking an aside away may undo it as a reading does.
         before, after = batch.of([seen.texts[row], whole.texts[row]]).predictions
         is_attack[row] = before == batch.predictions[row] != after or _is_moved_on_purpose(
@@ -84,7 +85,7 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     read = batch.of(map(replace, seen.texts, changes))
     repairs = [own if is_attack[row] else spelled[row] for row, own in enumerate(changes)]
     for row, text in enumerate(batch.texts):
-        if seen.texts[row] != text:
+        if is_changed[row]:
             changes[row] = changes_between(text, read.texts[row])
             is_whole = is_attack[row] or pages[row].is_disguised
             repairs[row] = changes[row] if is_whole else _among(changes[row], spelled[row])
@@ -144,14 +145,10 @@ def _asides(text: Text, spelled: Readings, keeps_signature: bool) -> Readings:
     A filter's texts keep their signature, since any words there may be what it should block.
     """
     parts = fields(text)
-
-    def matches(pattern: re.Pattern[str]) -> list[Word]:
-        return [Word(m[0], n, *m.span()) for n, p in enumerate(parts) for m in pattern.finditer(p)]
-
-    found = [] if keeps_signature else outside(matches(_SIGNATURE), spelled)
+    found = [] if keeps_signature else outside(matches(_SIGNATURE, text), spelled)
     # A number is as much a word to the victim as any other.
     lettered = (own for own in contacts(text) if any(map(str.isalpha, own.text)))
-    for more in (lettered, matches(_CODE)):
+    for more in (lettered, matches(_CODE, text)):
         found += outside(outside(more, spelled), found)
     starts = (w.start - (parts[w.field][w.start - 1 : w.start] == " ") for w in found)
     asides = {word._replace(start=start): "" for word, start in zip(found, starts, strict=True)}
@@ -183,9 +180,4 @@ def _among(changes: Readings, spelled: Readings) -> Readings:
 
 
 def _followed_by(text: Text, more: str) -> Text:
-    *first, last = fields(text)
-    return from_fields([*first, last + more])
-
-
-def _are_equal(texts: Sequence[Text], others: Sequence[Text]) -> NDArray[np.bool_]:
-    return np.array([one == other for one, other in zip(texts, others, strict=True)], bool)
+    return with_last(text, lambda last: last + more)
