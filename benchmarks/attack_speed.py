@@ -27,11 +27,12 @@ def builders() -> dict[str, Callable[[], Attack]]:
     ours, build = wrap(VICTIM), DeepWordBugGao2018.build
     parts = ours.model, ours.tokenizer
     ours.freeze()
+    quick = {"--quick-victim": lambda: with_quick_victim(build(ours))}
     return {
         "stock": lambda: build(HuggingFaceModelWrapper(*parts)),
         "padded by hand": lambda: build(PaddedByHand(*parts)),
         "plugin": lambda: build(ours),
-        "--quick-victim": lambda: with_quick_victim(build(ours)),
+        **(quick if torch.cuda.is_available() else {}),
     }
 
 

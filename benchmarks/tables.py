@@ -46,7 +46,6 @@ OBSTACLES = {
 # The work, its rival, the file in `speed`, and the names that their seconds have there.
 RACES = (
     ("deepwordbug", "Stock TextAttack", "attack", "plugin", "stock"),
-    ("deepwordbug with --quick-victim", "Stock TextAttack", "attack", "--quick-victim", "stock"),
     ("bae", "TextAttack's word swap", "masked-lm", "ours bae", "host bae"),
     ("bert-attack", "TextAttack's word swap", "masked-lm", "ours bert-attack", "host bert-attack"),
     ("alzantot-txl", "TextAttack's genetic search", "genetic", "guided", "host"),

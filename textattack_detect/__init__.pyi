@@ -3,9 +3,12 @@
 from ._errors import DetectError as DetectError
 from ._evaluate import Evaluation as Evaluation
 from ._evaluate import evaluate as evaluate
+from ._hardening.run import harden as harden
 from ._io.lines import DataFile as DataFile
 from ._io.logs import read_log as read_log
 from ._io.records import AttackRecord as AttackRecord
+from ._memory.memory import Memory as Memory
+from ._memory.memory import Ruling as Ruling
 from ._models.batch import Batch as Batch
 from ._models.queries import max_queries as max_queries
 from ._monitor.detection import Detection as Detection

@@ -10,8 +10,9 @@ PACKAGE = Path(__file__).parents[2] / "textattack_detect"
 # A module imports only from its own layer and those before it.
 LAYERS = [
     *("_defaults", "_console", "_errors", "_cache", "_processes", "_text", "_settings", "_heads"),
-    *("_io", "_models", "_language", "detectors", "_monitor", "_evaluation", "_reports"),
-    *("_evaluate", "recipes", "_plugin", "_public_monitor"),
+    *("_io", "_models", "_language", "_likeness", "detectors", "_monitor", "_memory"),
+    *("_evaluation", "_reports", "_evaluate", "recipes", "_plugin", "_public_monitor"),
+    "_hardening",
     *("_benchmark", "_audit", "_service", "_cli", "", "__main__"),
 ]
 MODULES = {

@@ -11,17 +11,21 @@ from toy_wrappers import WordWeights
 
 from textattack_detect import DetectError, read_log
 from textattack_detect._io.records import record_of
-from textattack_detect._models import acceleration, hub
+from textattack_detect._models import hub
 from textattack_detect.recipes import PruthiGreedy, harder, with_quick_victim, wrap
 
-pytestmark = pytest.mark.skipif(
-    not acceleration._has_onednn(), reason="int8 needs an x86 processor"
-)
 ROWS = list(zip(TEXTS[:12], LABELS, strict=False))
 
 
 @pytest.fixture
-def wrapper(models):
+def halved(monkeypatch):
+    """Takes the way of a GPU on any device."""
+    half = torch.autocast(hub.device().type, torch.float16)
+    monkeypatch.setattr("textattack_detect.recipes._victim.half_precision", lambda _: half)
+
+
+@pytest.fixture
+def wrapper(models, halved):
     return wrap(models.victim)
 
 
@@ -30,10 +34,10 @@ def records(attack):
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "deberta-v2", "bart", "gpt2"])
-def test_int8_is_near_the_exact_model_and_packing_is_exact(tmp_path, family):
+def test_half_precision_is_near_the_exact_model_and_packing_is_exact(tmp_path, family, halved):
     wrapper = wrapped(*classifier(tmp_path, family))
     exact, rough = wrapper(TEXTS[:20]), wrapper.rough()(TEXTS[:20])
-    assert 1e-6 < (rough - exact).abs().mean() < 0.05
+    assert 0 < (rough - exact).abs().mean() < 0.05
     wrapper.freeze()
     torch.testing.assert_close(wrapper(TEXTS[:20]), exact, atol=1e-4, rtol=0)
 
@@ -68,12 +72,13 @@ def test_a_false_result_is_attacked_again(wrapper, lie):
         assert flipped == (ours.outcome != "failed")
 
 
-def test_half_precision_takes_the_same_way(wrapper, monkeypatch):
-    half = "float16", torch.autocast(hub.device().type, torch.float16)
-    monkeypatch.setattr("textattack_detect.recipes._victim.low_precision_matmul", lambda _: half)
-    assert 0 < (wrapper.rough()(TEXTS[:9]) - wrapper(TEXTS[:9])).abs().max() < 0.05
+def test_on_a_cpu_the_search_is_exact_and_says_so(models, caplog):
+    wrapper = wrap(models.victim)
+    wrapper.model.cpu()
     attack = with_quick_victim(PruthiGreedy.build(wrapper))
-    assert "successful" in {record.outcome for record in records(attack)}
+    assert attack.detect_provenance["quick_victim"] == "exact"
+    assert "needs a GPU" in caplog.text
+    assert records(attack) == records(PruthiGreedy.build(wrapper))
 
 
 def test_it_survives_pickling_after_use(wrapper):
@@ -84,11 +89,11 @@ def test_it_survives_pickling_after_use(wrapper):
 
 
 @pytest.mark.parametrize("goal", [[], ["--evade", "--min-confidence=0.7"]])
-def test_the_command_logs_the_precision(attack, victim, goal):
+def test_the_command_logs_the_precision(attack, victim, goal, halved):
     options = ["--quick-victim", "--detector=softmax", "--log-to-jsonl=out.jsonl", *goal]
     attack(*options, "--query-budget=200", recipe="deepwordbug", count=10)
     won = [record for record in read_log("out.jsonl") if record.outcome == "successful"]
-    assert won[0].run["quick_victim"] == ("int8" if hub.device().type == "cpu" else "float16")
+    assert won[0].run["quick_victim"] == "float16"
     for record, outputs in zip(won, victim.probabilities([r.perturbed for r in won]), strict=True):
         assert outputs[1 - record.label] >= (0.7 if goal else 0.5)
         assert not (goal and record.detections["perturbed"]["flagged"])
@@ -100,6 +105,3 @@ def test_refusals(wrapper):
     stock = DeepWordBugGao2018.build(HuggingFaceModelWrapper(wrapper.model, wrapper.tokenizer))
     with pytest.raises(DetectError, match="quick victim last"):
         harder(with_quick_victim(stock), min_confidence=0.9)
-    wrapper.model.cpu().bfloat16()
-    with pytest.raises(DetectError, match="float32 weights"):
-        with_quick_victim(PruthiGreedy.build(wrapper))

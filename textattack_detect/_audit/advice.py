@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from textattack_detect._audit import outcomes
-from textattack_detect._audit.folder import GUARD, LOGS, RETRIES
+from textattack_detect._audit.folder import GUARD, LOGS
 from textattack_detect._defaults import FEW_ATTACKS
+from textattack_detect._plugin.families import RETRIES
 from textattack_detect._reports.audit import of_100
 
 # The guard helps against an attack if it takes away this share of the attempts.
@@ -18,6 +19,8 @@ _WEAK_LOSS = 0.15
 _TOO_GOOD = 0.995
 _TOO_GOOD_FROM = 200
 
+_LEARNABLE = (RETRIES, "padding", "disguises")
+
 _Audit = Mapping[str, Any]
 
 
@@ -26,10 +29,11 @@ class _Advice(NamedTuple):
     command: str | None = None
 
 
-def next_steps(audit: _Audit, folder: Path) -> list[dict[str, Any]]:
+def next_steps(audit: _Audit, folder: Path, model: str = "MODEL") -> list[dict[str, Any]]:
     steps = [
         *_on_serving(audit, folder),
         *_on_false_alarms(audit, folder),
+        *_on_hardening(audit, model),
         *_on_weak_spots(audit, folder),
         *_on_evidence(audit),
     ]
@@ -49,6 +53,7 @@ def _can_tell(shares: Mapping[str, Any] | None) -> bool:
 
 def _on_serving(audit: _Audit, folder: Path) -> Iterator[_Advice]:
     bare, guarded = _harms(audit, "without_guard"), _harms(audit, "with_guard")
+    guarded |= _harms(audit, "with_memory")
     if not guarded:
         return
     if not (helped := [name for name in guarded if bare.get(name, 0) - guarded[name] >= _GAIN]):
@@ -57,7 +62,7 @@ def _on_serving(audit: _Audit, folder: Path) -> Iterator[_Advice]:
             f"{100 * _GAIN:.0f} more attempts in 100 than the model does alone."
         )
         return
-    honest, is_filter = audit["clean"]["with_guard"], audit["guard"]["protect"]
+    honest, is_filter = audit["clean"]["with_memory"], audit["guard"]["protect"]
     cost = f" Plan to review {of_100(honest)['held']} of 100 honest texts." if honest else ""
     if honest and is_filter:
         before, after = (
@@ -65,9 +70,9 @@ def _on_serving(audit: _Audit, folder: Path) -> Iterator[_Advice]:
         )
         cost += f" It blocks {after} of them, and the model alone {before}." * (after > before)
     use = (
-        "Block a text if its robust prediction is blocked, and hold any other that is flagged."
+        "Do with each text what its action says: allow, review or block."
         if is_filter
-        else "Answer with its robust prediction, and have flagged texts reviewed."
+        else "Answer with its robust prediction, and have a text reviewed if its action says so."
     )
     yield _Advice(
         f"Serve the guard, which helps against {_listed(helped)}. {use}{cost}",
@@ -94,23 +99,41 @@ def _on_false_alarms(audit: _Audit, folder: Path) -> Iterator[_Advice]:
         )
 
 
+def _on_hardening(audit: _Audit, model: str) -> Iterator[_Advice]:
+    """Training helps against tricks that recur, and little against swapped words."""
+    weak = [name for name in _weak(audit, "without_guard") if name in _LEARNABLE]
+    if weak and audit["can_harden"]:
+        classes = audit["guard"]["protect"]
+        protect = ["--protect", ",".join(classes)] if classes else []
+        yield _Advice(
+            f"The model itself gives way to {_listed(weak)}, and the memory cannot stop a first "
+            "try. Harden the model on its training data, with any reviewed texts that you have. "
+            "Then bring the guard up to date with the command refit.",
+            shlex.join(["textattack-detect", "harden", model, "train.csv", *protect]),
+        )
+
+
+def _weak(audit: _Audit, side: str) -> list[str]:
+    return [
+        name
+        for name, harm in _harms(audit, side).items()
+        if (own := audit["attacks"][name]["accuracy"])
+        and harm > 1 - own["clean"]["value"] + _WEAK_LOSS
+    ]
+
+
 def _on_weak_spots(audit: _Audit, folder: Path) -> Iterator[_Advice]:
     attacks = audit["attacks"]
-    weak = [
-        name
-        for name, harm in _harms(audit, "with_guard").items()
-        if (own := attacks[name]["accuracy"]) and harm > 1 - own["clean"]["value"] + _WEAK_LOSS
-    ]
-    if weak := [*weak, *audit["worse_on_few_texts"]]:
+    if weak := [*_weak(audit, "with_guard"), *audit["worse_on_few_texts"]]:
         yield _Advice(
-            f"The guard is not enough against {_listed(weak)}. Read what got through, since some "
-            "attacks change the meaning. Add the others to the model's training data, with the "
-            f"labels of their originals. They are all in {folder / LOGS}."
+            f"The guard alone is not enough against {_listed(weak)}. Read what got through, since "
+            "some attacks change the meaning. Add the others to the model's training data, with "
+            f"the labels of their originals. They are all in {folder / LOGS}."
         )
     if RETRIES in weak:
         yield _Advice(
-            "Someone who tries again gets past the guard. Limit how often one sender may try, and "
-            "do not show at once whether a text was held."
+            "Someone who tries again gets past the guard alone. Keep its memory on, give the "
+            "service each text's sender, and do not show at once whether a text was held."
         )
     if hidden := sum(own["got_through_hidden"] for own in attacks.values()):
         yield _Advice(

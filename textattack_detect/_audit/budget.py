@@ -18,9 +18,6 @@ from textattack_detect._text import Text, mean_words
 from textattack_detect.detectors import Combined
 from textattack_detect.detectors._base import Detector
 
-QUERIES = 1000
-"""An attack may ask the victim this often about one text."""
-
 _TIMED_TEXTS = 32
 _LEAST_PASS_SECONDS = 0.001
 # Fitting, calibrating and scoring clean texts get these shares of the whole budget.

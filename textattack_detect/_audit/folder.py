@@ -32,9 +32,9 @@ GUARD = "guard"
 LOGS = "logs"
 CLEAN = "clean"
 """The name of the log of texts that nobody attacked."""
-RETRIES = "retries"
 ON_GUARD = "-on-guard"
-"""This ends the name of a log whose attacks were aimed at the guard."""
+ON_MEMORY = "-on-memory"
+"""These end the names of logs whose attacks were aimed at the guard, alone or with its memory."""
 _PROGRESS = "progress.json"
 # A probability may differ by this much in another batch, or on another processor.
 _ROUNDING = 1e-3

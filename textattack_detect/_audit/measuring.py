@@ -4,22 +4,20 @@ import abc
 import contextlib
 import dataclasses
 import functools
-import logging
 import math
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from textattack_detect._audit.budget import QUERIES
-from textattack_detect._audit.folder import ON_GUARD, RETRIES, Folder
+from textattack_detect._audit import remembering
+from textattack_detect._audit.folder import CLEAN, ON_GUARD, ON_MEMORY, Folder
 from textattack_detect._console import counted, say
 from textattack_detect._defaults import AUDIT_FAMILIES, FEW_ATTACKS, RECIPE_METHODS
-from textattack_detect._errors import DetectError, without_advice
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._memory.memory import Memory
 from textattack_detect._models import queries
-from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.install import install
+from textattack_detect._plugin.families import QUERIES, attack_of
 from textattack_detect._text import LabelledText, Text
 from textattack_detect.recipes._runner import AttackSpec, attack_row, recall
 
@@ -115,7 +113,7 @@ class Stage(abc.ABC):
             raise _Spent
 
     def _save(self, new: list[AttackRecord]) -> None:
-        self.done += self.verdicts.added(new, keeps_tries=self.name.endswith(ON_GUARD))
+        self.done += self.verdicts.added(new, keeps_tries=self.name.endswith((ON_GUARD, ON_MEMORY)))
         self.folder.log(self.name, self.done)
         self.folder.charge(self.name)
 
@@ -132,7 +130,8 @@ class CleanStage(Stage):
 class AttackStage(Stage):
     def __init__(self, *arguments: Any, honest: tuple[str, ...], seed: int) -> None:
         super().__init__(*arguments)
-        self._family, self._honest, self._seed = self.name.removesuffix(ON_GUARD), honest, seed
+        self._family = self.name.removesuffix(ON_GUARD).removesuffix(ON_MEMORY)
+        self._honest, self._seed = honest, seed
         method = RECIPE_METHODS.get(AUDIT_FAMILIES[self._family], 1)
         if any(record.run.get("recipe_method", 1) != method for record in self.done):
             say(f"{self.name} has a new method, so its earlier log is set aside.")
@@ -142,7 +141,9 @@ class AttackStage(Stage):
     @functools.cached_property
     def _attack(self) -> Any:
         monitor = self.verdicts.monitor
-        evade = monitor if self.name.endswith(ON_GUARD) else None
+        evade: Monitor | Memory | None = monitor if self.name.endswith(ON_GUARD) else None
+        if self.name.endswith(ON_MEMORY):
+            evade = remembering.amid_traffic(monitor, self.folder.logged(CLEAN))
         attack = attack_of(self._family, monitor.victim, self._honest, evade)
         recall(attack, self.done)
         ask = attack.goal_function._call_model
@@ -157,7 +158,8 @@ class AttackStage(Stage):
     def _prepare(self, query_count: float) -> None:
         from textattack_detect.recipes._base import provenance_of
 
-        aim = " the guard" if self.name.endswith(ON_GUARD) else ""
+        aims = {ON_GUARD: " the guard", ON_MEMORY: " the guard and its memory"}
+        aim = aims.get(self.name.removeprefix(self._family), "")
         say(f"Attacking{aim} with {self._family}.")
         # Under a cap, a few hard texts must not take the queries of all the others.
         usual = AttackSpec(AUDIT_FAMILIES[self._family]).usual_queries
@@ -174,24 +176,6 @@ class AttackStage(Stage):
     def _state(self) -> str:
         fooled = sum(record.outcome == "successful" for record in self.done)
         return f"{super()._state()}, and {fooled:,} successes"
-
-
-def attack_of(
-    family: str, victim: Victim, honest: tuple[str, ...] = (), evade: Monitor | None = None
-) -> Any:
-    def explain(error: DetectError) -> str:
-        problem = without_advice(str(error), "--[a-z]")
-        advice = "To leave this family out, name the others with --attack."
-        return f"cannot attack with {family}: {problem} {advice}"
-
-    install()
-    # The host would log for each attack whether the goal suits the model, and it always does.
-    logging.getLogger("textattack.shared.utils.install").setLevel(logging.ERROR)
-    # With no protected class, added text may change the true class, and would flatter the attack.
-    settings = {"padding": False} if family == RETRIES and not victim.protects else {}
-    recipe = AUDIT_FAMILIES[family]
-    spec = AttackSpec(recipe, settings, hub_only=True, query_budget=QUERIES, honest=honest)
-    return spec.build(victim, evade, explain=explain)
 
 
 def measure(clean: Stage, attacks: Sequence[Stage], budget: float, is_remote: bool) -> None:

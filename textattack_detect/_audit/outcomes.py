@@ -26,7 +26,7 @@ def outcome_of(record: AttackRecord, classes: Classes, *, guarded: bool) -> str:
     side = classes.side_of(verdict["robust_prediction" if guarded else "prediction"])
     if classes.protected and side == 1:
         return "blocked"
-    if guarded and verdict["flagged"]:
+    if guarded and (verdict["flagged"] or verdict.get("action") == "review"):
         return HELD
     if classes.protected:
         return "delivered"

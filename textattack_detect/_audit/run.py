@@ -9,11 +9,12 @@ from typing import Any
 
 from textattack_detect._audit import data, measuring, summary
 from textattack_detect._audit.budget import affordable, seconds_per_pass
-from textattack_detect._audit.folder import CLEAN, ON_GUARD, RETRIES, Folder
+from textattack_detect._audit.folder import CLEAN, ON_GUARD, ON_MEMORY, Folder
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice, say
 from textattack_detect._defaults import AUDIT_FAMILIES, NEED_SCORES
 from textattack_detect._errors import DetectError
+from textattack_detect._hardening import learners
 from textattack_detect._io.datasets import Examples
 from textattack_detect._language.languages import is_english
 from textattack_detect._models import queries
@@ -22,6 +23,7 @@ from textattack_detect._monitor import registry, splits
 from textattack_detect._monitor.calibration_texts import HeldOut
 from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin.families import RETRIES, attack_of
 from textattack_detect._settings import comma_list
 from textattack_detect._text import Text
 from textattack_detect.recipes._runner import filler_among
@@ -96,14 +98,15 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
     else:
         say("Loading each attack's models, to see that they can be had.")
         for family in families:
-            measuring.attack_of(family, victim)
+            attack_of(family, victim)
         folder.charge("start")
         monitor = _fitted(victim, others, request, folder)
     folder.note_guard()
     folder.charge("guard")
     verdicts, honest = measuring.Verdicts(monitor), filler_among(rows, victim.classes.protected)
-    # Someone who tries again meets whatever stands there, so those attacks are made twice.
-    logs = [RETRIES, RETRIES + ON_GUARD, *families[1:]] if RETRIES in families else families
+    # Someone who tries again meets whatever stands there, so those attacks are made for each.
+    aimed = [RETRIES + end for end in ("", ON_GUARD, ON_MEMORY)]
+    logs = [*aimed, *families[1:]] if RETRIES in families else families
     stages = [
         measuring.AttackStage(name, targets, folder, verdicts, honest=honest, seed=request.seed)
         for name in logs
@@ -123,6 +126,7 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
         "notes": notes,
         "counted": counted,
         "minutes": request.minutes,
+        "can_harden": learners.can_learn(victim),
         "queries": queries.spent() or None,
         "limit": "time" if is_late else "queries",
     }

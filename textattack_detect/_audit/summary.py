@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from textattack_detect._audit import outcomes
-from textattack_detect._audit.budget import QUERIES
-from textattack_detect._audit.folder import CLEAN, ON_GUARD, RETRIES, Folder
+from textattack_detect._audit import outcomes, remembering
+from textattack_detect._audit.folder import CLEAN, ON_GUARD, ON_MEMORY, Folder
 from textattack_detect._defaults import AUDIT_FAMILIES, FEW_ATTACKS
 from textattack_detect._evaluation import figures
 from textattack_detect._evaluation.from_verdicts import table_of_attack_run, table_of_unattacked
@@ -15,10 +14,15 @@ from textattack_detect._evaluation.scored_texts import ScoredTexts
 from textattack_detect._io.records import UNANSWERED, UNEDITABLE, AttackRecord
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._plugin.families import QUERIES, RETRIES
 
 FORMAT = "textattack-detect/audit"
 VERSION = 2
-SIDES = {"attacked": "without_guard", "attacked_guarded": "with_guard"}
+SIDES = {
+    "attacked": "without_guard",
+    "attacked_guarded": "with_guard",
+    "attacked_remembered": "with_memory",
+}
 """This maps each key of `weakest` to the outcomes that it goes by."""
 
 _MOST_EXAMPLES = 10
@@ -71,10 +75,16 @@ def _clean(records: Sequence[AttackRecord], monitor: Monitor) -> dict[str, Any]:
     classes, texts = monitor.victim.classes, table_of_unattacked(records, monitor)
     # A flag on spam that the model has missed is a catch, and no false alarm.
     honest = [record for record in records if record.label not in classes.protected]
+    remembered = [
+        record
+        for record in remembering.replayed(monitor, records)
+        if record.label not in classes.protected
+    ]
     return {
         "texts": len(records),
         "without_guard": outcomes.shares(honest, classes, guarded=False),
         "with_guard": outcomes.shares(honest, classes, guarded=True),
+        "with_memory": outcomes.shares(remembered, classes, guarded=True),
         "accuracy": {k: v for k, v in _accuracy(texts).items() if k.startswith("clean")},
         "false_alarms": _stored(figures.false_alarms(table_of_unattacked(honest, monitor))),
         "changed": _stored(figures.answers_changed(texts)),
@@ -90,11 +100,14 @@ def _family(name: str, folder: Folder, monitor: Monitor, pool: int, limit: str) 
         for own in (logged, aimed if knows_guard else logged)
     )
     classes, texts = monitor.victim.classes, table_of_attack_run(records, monitor)
-    accuracy = _accuracy(texts)
+    accuracy, on_memory = _accuracy(texts), folder.logged(name + ON_MEMORY)
     if knows_guard:
+        remembered = [remembering.as_attacked(own) for own in on_memory if own.outcome != "error"]
         own = _accuracy(table_of_attack_run(guarded, monitor))
         accuracy |= {key: own.get(key) for key in ("attacked_guarded", "corrected")}
         accuracy = {key: value for key, value in accuracy.items() if value}
+    else:
+        remembered = remembering.replayed(monitor, records)
     harmful = outcomes.names_of(bool(classes.protected))[0]
     through = [
         record
@@ -105,7 +118,7 @@ def _family(name: str, folder: Folder, monitor: Monitor, pool: int, limit: str) 
     # The least suspect come first.
     through.sort(key=lambda record: -record.detections["perturbed"]["p_value"])
     errors = Counter(record.error for record in logged if record.outcome == "error")
-    is_whole = min(len(logged), len(aimed) if knows_guard else pool) >= pool
+    is_whole = min(map(len, (logged, aimed, on_memory) if knows_guard else [logged])) >= pool
     run = logged[0].run if logged else {}
     return {
         "recipe": AUDIT_FAMILIES[name],
@@ -120,6 +133,7 @@ def _family(name: str, folder: Folder, monitor: Monitor, pool: int, limit: str) 
         "successes": sum(record.outcome == "successful" for record in records),
         "without_guard": outcomes.shares(records, classes, guarded=False),
         "with_guard": outcomes.shares(guarded, classes, guarded=True),
+        "with_memory": outcomes.shares(remembered, classes, guarded=True),
         "accuracy": accuracy,
         "caught": _stored(figures.caught(texts)),
         "got_through": len(through),

@@ -1,7 +1,6 @@
 """A task's classifiers: one that it names, or a transformer or TF-IDF model that the suite fits."""
 
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,9 +18,9 @@ from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._models import hub, transformer_classifiers
-from textattack_detect._models.acceleration import fast_matmul
 from textattack_detect._models.classes import Classes
 from textattack_detect._models.encoder import Encoder
+from textattack_detect._models.tuning import fine_tune
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import LabelledText, Text
 
@@ -117,17 +116,10 @@ class TuningJob:
         encoder = self.untrained()
         held = self.held
         self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.folder.parent) as checkpoints:
-            trainer = transformers.Trainer(
-                encoder.model,
-                self._arguments(checkpoints),
-                train_dataset=_features(encoder, self.rows[held:]),
-                eval_dataset=_features(encoder, self.rows[:held]),
-                processing_class=encoder.tokenizer,
-            )
-            trainer.remove_callback(transformers.PrinterCallback)
-            with fast_matmul(learning=True):
-                trainer.train()
+        settings = self.tuning.model_dump(include={"epochs", "batch", "learning_rate", "seed"})
+        fine_tune(
+            encoder, self.rows[held:], self.rows[:held], **settings, scratch=self.folder.parent
+        )
         logits = encoder.logits(encoder.tokens([row.text for row in self.rows[:held]]))
         right = sum(c == row.label for c, row in zip(logits.argmax(1), self.rows, strict=False))
         report = self.tuning.model_dump() | {
@@ -139,39 +131,6 @@ class TuningJob:
             encoder.model.save_pretrained(draft)
             encoder.tokenizer.save_pretrained(draft)
             (draft / REPORT).write_text(json.dumps(report))
-
-    def _arguments(self, checkpoints: str) -> Any:
-        arguments = transformers.TrainingArguments(
-            checkpoints,
-            num_train_epochs=self.tuning.epochs,
-            per_device_train_batch_size=self.tuning.batch,
-            per_device_eval_batch_size=self.tuning.batch,
-            learning_rate=self.tuning.learning_rate,
-            seed=self.tuning.seed,
-            group_by_length=True,
-            eval_strategy="epoch",
-            save_strategy="epoch",
-            metric_for_best_model="loss",
-            load_best_model_at_end=True,
-            save_only_model=True,
-            save_total_limit=1,
-            prediction_loss_only=True,
-            use_cpu=hub.device().type == "cpu",
-            dataloader_pin_memory=False,
-            disable_tqdm=True,
-            report_to=[],
-        )
-        # On several GPUs the Trainer would multiply the batch, and so train another model.
-        arguments._n_gpu = min(arguments.n_gpu, 1)
-        return arguments
-
-
-def _features(encoder: Encoder, rows: list[LabelledText]) -> list[dict[str, Any]]:
-    tokens = encoder.tokens([row.text for row in rows])
-    return [
-        {name: values[number] for name, values in tokens.items()} | {"label": row.label}
-        for number, row in enumerate(rows)
-    ]
 
 
 class TfIdfJob(TuningJob):

@@ -13,14 +13,14 @@ import psutil
 from textattack_detect._audit import advice, data
 from textattack_detect._audit.folder import FIGURES, GUARD, PAGE, Folder
 from textattack_detect._audit.run import AuditRequest, audit
+from textattack_detect._cli.monitors import victim_named
 from textattack_detect._console import notice, printable
-from textattack_detect._defaults import AUDIT_FAMILIES, is_described
-from textattack_detect._errors import DetectError, unknown
+from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
-from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
+from textattack_detect._plugin.families import families_among
 from textattack_detect._reports import audit as report
 from textattack_detect._settings import assignments
 
@@ -28,7 +28,6 @@ _STATUS_UNDER_THE_BAR = 3
 # Attacks that end in an error, for each text that was measured. With more, the guarded accuracy
 # describes only the easy texts, and --fail-under does not accept it.
 _MOST_ERRORS = 0.1
-_PICKLES = (".pkl", ".pickle", ".joblib")
 
 
 def run_audit(arguments: argparse.Namespace) -> None:
@@ -41,11 +40,11 @@ def run_audit(arguments: argparse.Namespace) -> None:
     head = Head.stated(arguments.head, arguments.threshold, protect, arguments.classes)
     with folder.locked():
         try:
-            found = audit(_victim(arguments.model, head), request, folder)
+            found = audit(victim_named(arguments.model, head), request, folder)
         except KeyboardInterrupt:
             notice("stopped. The same command continues from here.")
             raise
-        found["next_steps"] = advice.next_steps(found, folder.path)
+        found["next_steps"] = advice.next_steps(found, folder.path, arguments.model)
         storage.write_whole(folder.path / FIGURES, json.dumps(found, indent=1, default=str) + "\n")
         storage.write_whole(folder.path / PAGE, report.page(found))
     wrote = f"Open {folder.path / PAGE}. The guard is in {folder.path / GUARD}."
@@ -60,10 +59,7 @@ def _request(arguments: argparse.Namespace) -> AuditRequest:
         raise DetectError(f"--minutes must be above 0: {arguments.minutes:g}.")
     fitting.check_rate(arguments.fpr)
     fitting.check_seed(arguments.seed)
-    families = [name.lower() for name in arguments.attack]
-    for name in families or [""]:
-        if name not in AUDIT_FAMILIES:
-            raise unknown("family of attacks", name, AUDIT_FAMILIES)
+    families = families_among(arguments.attack)
     settings = assignments(arguments.detector_setting, "--detector-setting")
     registry.chosen(arguments.detector, settings)
     return AuditRequest(
@@ -71,26 +67,13 @@ def _request(arguments: argparse.Namespace) -> AuditRequest:
         examples=data.read(arguments.data, arguments.text_columns, arguments.label_column),
         label_map=None if arguments.label_map is None else parse_label_map(arguments.label_map),
         guesses_protection=arguments.protect is None,
-        families=[name for name in AUDIT_FAMILIES if name in families],
+        families=families,
         detectors=arguments.detector,
         settings=settings,
         fpr=arguments.fpr,
         seed=arguments.seed,
         minutes=arguments.minutes,
     )
-
-
-def _victim(name: str, head: Head) -> Victim:
-    if is_described(name):
-        return Victim.described(name, head)
-    if name.lower().endswith(_PICKLES):
-        raise DetectError(
-            f"{name} is a pickle, which is never loaded unasked. Give a Python file that sets "
-            "`model`, such as: import joblib; model = joblib.load(...)"
-        )
-    if name.partition("^")[0].endswith(".py"):
-        return Victim.from_script(name, head)
-    return Victim.load(name, "MODEL", head)
 
 
 def _bar(given: str | None) -> float | None:

@@ -1,11 +1,11 @@
-"""`fit`, `recalibrate` and `allow`: the commands that save a monitor or change a saved one."""
+"""`fit`, `refit`, `recalibrate` and `allow`: the commands that save or change a monitor."""
 
 import argparse
 import shlex
 from typing import Any
 
 from textattack_detect._console import notice, printable
-from textattack_detect._defaults import HEAD_OPTIONS
+from textattack_detect._defaults import HEAD_OPTIONS, is_described
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._io.datasets import texts_of
@@ -19,6 +19,8 @@ from textattack_detect._reports.verdicts import monitor_lines
 from textattack_detect._settings import assignments
 from textattack_detect._text import fields
 from textattack_detect._text.allow_list import AllowList
+
+_PICKLES = (".pkl", ".pickle", ".joblib")
 
 
 def run_fit(arguments: argparse.Namespace) -> None:
@@ -48,6 +50,24 @@ def run_fit(arguments: argparse.Namespace) -> None:
     )
     monitor.save(folder)
     print(*monitor_lines(monitor.describe()), f"Saved to {arguments.monitor}.", sep="\n")
+
+
+def run_refit(arguments: argparse.Namespace) -> None:
+    require_monitor(arguments.monitor)
+    target, columns = arguments.out or arguments.monitor, arguments.text_columns
+    require_replaceable(folder := expanded(target))
+    if folder.resolve() != expanded(arguments.monitor).resolve() and any(folder.glob("*")):
+        raise DetectError(f"{target} holds another monitor; delete it, or give a new folder.")
+    monitor = Monitor.refit(
+        arguments.monitor,
+        calibration_texts.given(arguments.file, columns),
+        model_of(arguments, manifest_of(expanded(arguments.monitor)).head),
+        reference=arguments.reference and texts_of(arguments.reference, text_columns=columns),
+        detectors=arguments.detector,
+    )
+    monitor.save(folder)
+    saved = f"Saved to {target}. A running program must load the monitor again."
+    print(*monitor_lines(monitor.describe()), saved, sep="\n")
 
 
 def run_recalibrate(arguments: argparse.Namespace) -> None:
@@ -88,6 +108,19 @@ def run_allow(arguments: argparse.Namespace) -> None:
 
     count = len(saving.change_list(folder, change).entries)
     notice(f"entries on the allow-list: {count:,}. A running program must load the monitor again.")
+
+
+def victim_named(name: str, head: Head) -> Victim:
+    if is_described(name):
+        return Victim.described(name, head)
+    if name.lower().endswith(_PICKLES):
+        raise DetectError(
+            f"{name} is a pickle, which is never loaded unasked. Give a Python file that sets "
+            "`model`, such as: import joblib; model = joblib.load(...)"
+        )
+    if name.partition("^")[0].endswith(".py"):
+        return Victim.from_script(name, head)
+    return Victim.load(name, "MODEL", head)
 
 
 def model_of(arguments: argparse.Namespace, head: Head) -> Any:

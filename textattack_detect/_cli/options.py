@@ -46,12 +46,12 @@ class Command:
         )
         self.add_default("--fpr", "FPR", DEFAULT_FPR, "the share of clean text that may be flagged")
 
-    def add_monitor(self) -> None:
+    def add_monitor(
+        self, model: str = "the classifier's name, folder, URL or TOML file, if it has moved"
+    ) -> None:
         """Add the arguments that `monitor_of` reads."""
         self.add("monitor", "MONITOR", "a folder that `fit` or `audit` wrote")
-        self.add_model(
-            "the classifier's name, folder, URL or TOML file, if it has moved", required=False
-        )
+        self.add_model(model, required=False)
         about = "your own detectors, if their files have moved or changed: a comma list"
         self.add("--detector", "FILE.py:Class", about, default="")
 
@@ -100,6 +100,8 @@ def add_commands(commands: Commands) -> None:
     _add_fit(commands)
     _add_score(commands)
     _add_recalibrate(commands)
+    _add_harden(commands)
+    _add_refit(commands)
     _add_allow(commands)
     _add_evaluate(commands)
     _add_benchmark(commands)
@@ -150,8 +152,26 @@ def _add_serve(commands: Commands) -> None:
     command.add_default("--host", "HOST", "127.0.0.1", "any but loopback needs a token")
     about = f"holds the token that callers must send (default: the variable {TOKEN_VARIABLE})"
     command.add("--token-file", "FILE", about)
-    about = "also give scores, p-values and suspect words, which help an attacker"
+    about = "also give scores, suspect words and why a text is held, which help an attacker"
     command.add_switch("--details", about)
+    about = (
+        "a Redis or Valkey server that replicas share, or off (default: the variable "
+        f"{_defaults.MEMORY_VARIABLE}, or else a memory in this process)"
+    )
+    command.add("--memory", "URL", about)
+    about = "how long a text is remembered"
+    command.add_default("--memory-hours", "HOURS", _defaults.MEMORY_HOURS, about)
+    about = "the most allowed texts to remember, and as many stopped ones"
+    command.add_default("--memory-texts", "N", _defaults.MEMORY_TEXTS, about)
+    about = (
+        "holds the token that reviewers must send, without which no feedback is taken (default: "
+        f"the variable {_defaults.FEEDBACK_TOKEN_VARIABLE})"
+    )
+    command.add("--feedback-token-file", "FILE", about)
+    about = "keeps their decisions, unless a server does (default: MONITOR-feedback.sqlite)"
+    command.add("--feedback-file", "FILE", about)
+    about = "how long the variants of a confirmed text are held"
+    command.add_default("--feedback-days", "DAYS", _defaults.CONFIRMED_DAYS, about)
     about = "the longest text to take"
     command.add_default("--max-characters", "N", _defaults.SERVED_CHARACTERS, about)
     about = "the longest that a request may wait for its answer"
@@ -203,6 +223,40 @@ def _add_recalibrate(commands: Commands) -> None:
     command.add("--out", "DIR", "save here, and leave MONITOR as it is")
     command.add_text_columns()
     command.add_reading("file")
+
+
+def _add_harden(commands: Commands) -> None:
+    about = "Make a classifier harder to evade, by training on attacks and reviewed texts."
+    command = Command(commands, "harden", about, "harden")
+    about = "a transformer's hub name or folder, or FILE.py whose `model` is one or a pipeline"
+    command.add("model", "MODEL", about)
+    command.add("train", "TRAIN", "the labelled texts that it was trained on")
+    about = "for a pipeline, a .csv or .jsonl of the rows to train on; for a transformer, a folder"
+    command.add("--out", "PATH", f"{about} (default: hardened.csv, or hardened)")
+    command.add("--reviewed", "FILE", "texts with the labels that reviewers gave them")
+    command.add("--test", "FILE", "labelled texts to report on (default: a fifth of TRAIN)")
+    about = f"a comma list of {', '.join(_defaults.AUDIT_FAMILIES)} (default: retries)"
+    command.add("--attack", "FAMILIES", about, type=comma_list, default=["retries"])
+    command.add("--report", "FILE.json", "also write the figures here")
+    command.add_head()
+    command.add_text_columns()
+    command.add("--label-column", "NAME", "the label's column")
+    command.add("--label-map", "FROM:TO,...", "the data's labels as the model's classes")
+    command.add("--seed", "SEED", "fixes the split, attacks and training", type=int, default=0)
+    command.add_reading("train", "reviewed", "test")
+
+
+def _add_refit(commands: Commands) -> None:
+    about = "Bring a monitor up to date after its classifier was retrained."
+    command = Command(commands, "refit", about, "monitors")
+    command.add_monitor("the new classifier's name, folder, URL or TOML file, if that has changed")
+    command.add_cap()
+    command.add("file", "FILE", "some hundred clean texts that the classifier was not trained on")
+    about = "clean text for detectors that must be fitted anew, such as rde; combined needs none"
+    command.add("--reference", "FILE", about)
+    command.add("--out", "DIR", "save here, and leave MONITOR as it is")
+    command.add_text_columns()
+    command.add_reading("file", "reference")
 
 
 def _add_allow(commands: Commands) -> None:

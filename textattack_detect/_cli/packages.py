@@ -10,7 +10,7 @@ from textattack_detect._errors import DetectError
 
 # These commands would otherwise miss a package only in a subprocess, or after minutes of work.
 _NEEDED_AT_ONCE = {
-    **dict.fromkeys(("demo", "audit", "benchmark"), ("textattack",)),
+    **dict.fromkeys(("demo", "audit", "harden", "benchmark"), ("textattack",)),
     "serve": ("fastapi", "uvicorn", "prometheus_client"),
 }
 

@@ -72,6 +72,16 @@ def read_examples(
 ) -> Examples:
     """Read Parquet, .xlsx, or CSV, TSV, JSONL or one text a line, gzipped or not."""
     table = _open_table(path, text_columns, label_column, need_labels=need_labels)
+    return _examples(table, text_columns, label_column, need_labels=need_labels)
+
+
+def _examples(
+    table: tables.FileTable,
+    text_columns: Sequence[str] | None,
+    label_column: str | None,
+    *,
+    need_labels: bool,
+) -> Examples:
     positions, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
     label = label_position(table, positions, label_column, need_labels)
     texts, labels, numbers = [], [], []
@@ -117,6 +127,46 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
         raise DetectError(
             f"expected texts, not a mapping. Pass one of its entries: {brief(list(source))}."
         )
+    items = _items_of(source)
+    if all(isinstance(item, tuple) and item and isinstance(item[0], Mapping) for item in items):
+        # A TextAttack Dataset gives (columns, label), and has already chosen the text columns.
+        items = [item[0] if text_columns else tuple(item[0].values()) for item in items]
+    if items and all(isinstance(item, Mapping) for item in items):
+        _, rows = _choose_texts(table := _table_of(items), text_columns, _SAMPLE_ROWS)
+        return [text for _, text, _ in _filled(table.name, rows)]
+    texts = [as_text(item) for item in items]
+    if len({len(fields(text)) for text in texts}) > 1:
+        raise DetectError("single texts and pairs are mixed; a model takes one kind.")
+    return texts
+
+
+def labelled_of(source: Any) -> Examples:
+    """Return the rows of a file, a data set, a DataFrame, (texts, labels) or labelled pairs."""
+    if isinstance(source, Examples):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return read_examples(source, need_labels=True)
+    items = _items_of(source)
+    if items and all(isinstance(item, Mapping) for item in items):
+        return _examples(_table_of(items), None, None, need_labels=True)
+    if isinstance(source, tuple) and len(items) == 2:
+        texts, labels = texts_of(items[0]), _items_of(items[1])
+    elif items and all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
+        # A TextAttack Dataset gives each text as a mapping of its columns.
+        given = (tuple(own.values()) if isinstance(own, Mapping) else own for own, _ in items)
+        texts, labels = texts_of(list(given)), [label for _, label in items]
+    else:
+        raise DetectError(
+            "expected labelled texts: a file, a table, (texts, labels) or pairs of a text and its "
+            f"label, not {brief(source)}."
+        )
+    if len(texts) != len(labels) or not texts:
+        raise DetectError(f"there are {len(texts):,} texts and {len(labels):,} labels.")
+    columns = ("text",) if isinstance(texts[0], str) else ("text1", "text2")
+    return Examples(texts, [tables.cell_text(label).strip() for label in labels], columns)
+
+
+def _items_of(source: Any) -> list[Any]:
     if hasattr(source, "columns") and hasattr(source, "isna"):
         source = source.astype(object).mask(source.isna(), "").to_dict("records")
     elif hasattr(source, "tolist"):
@@ -124,20 +174,12 @@ def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[
     # A TextAttack Dataset is a sequence with no __iter__.
     if isinstance(source, bytes) or not any(hasattr(source, a) for a in ("__iter__", "__len__")):
         raise DetectError(f"expected a file, a data set or texts, not {brief(source)}.")
+    return list(source)
 
-    items = list(source)
-    if all(isinstance(item, tuple) and item and isinstance(item[0], Mapping) for item in items):
-        # A TextAttack Dataset gives (columns, label), and has already chosen the text columns.
-        items = [item[0] if text_columns else tuple(item[0].values()) for item in items]
-    if items and all(isinstance(item, Mapping) for item in items):
-        cells = ((n, [item.get(column) for column in items[0]]) for n, item in enumerate(items, 1))
-        table = tables.FileTable("the data set", [str(column) for column in items[0]], cells)
-        _, rows = _choose_texts(table, text_columns, _SAMPLE_ROWS)
-        return [text for _, text, _ in _filled(table.name, rows)]
-    texts = [as_text(item) for item in items]
-    if len({len(fields(text)) for text in texts}) > 1:
-        raise DetectError("single texts and pairs are mixed; a model takes one kind.")
-    return texts
+
+def _table_of(items: Sequence[Mapping[Any, Any]]) -> tables.FileTable:
+    cells = ((n, [item.get(column) for column in items[0]]) for n, item in enumerate(items, 1))
+    return tables.FileTable("the data set", [str(column) for column in items[0]], cells)
 
 
 def text_at(dataset: Any, row: int) -> Text:

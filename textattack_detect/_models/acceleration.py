@@ -13,20 +13,10 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.hooks import RemovableHandle
 
-from textattack_detect._errors import DetectError
 from textattack_detect._models.pauses import pause_point
 
 Matmul = contextlib.AbstractContextManager[Any]
 """A context within which torch multiplies by a model's weights in another way."""
-
-# A layer with fewer outputs is a head. It stays exact, as it is cheap and rounding hurts most
-# there.
-_FEWEST_INT8_OUTPUTS = 16
-_ZERO_POINT = 128
-# A cast to bytes cuts off the fraction, so adding a half makes it round to the nearest.
-_ROUNDING_OFFSET = torch.tensor(_ZERO_POINT + 0.5)
-# oneDNN compiles a kernel for each new shape, so row counts are rounded up.
-_ROW_STEP = 16
 
 _BERT_LIKE = ("encoder.layer", "attention.output")
 # For each classifier whose head reads only the first token: the path of its list of layers, and
@@ -57,17 +47,10 @@ def packed_matmul(model: torch.nn.Module) -> Matmul:
     return _Packed() if _has_onednn() and has_room else fast_matmul()
 
 
-def low_precision_matmul(model: torch.nn.Module) -> tuple[str, Matmul]:
-    """Return the name of a faster, approximate precision, and the context that multiplies in it.
-
-    It is float16 on a GPU and int8 on a CPU. Keep the context, which holds the int8 weights.
-    """
+def half_precision(model: torch.nn.Module) -> Matmul | None:
+    """Return a context that multiplies in float16, or None on a CPU, where that is no faster."""
     weights = next(model.parameters())
-    if not weights.is_cpu:
-        return "float16", torch.autocast(weights.device.type, torch.float16)
-    if not (_has_onednn() and weights.dtype == torch.float32):
-        raise DetectError("a quick victim needs a GPU, or float32 weights on an x86 processor.")
-    return "int8", _Int8()
+    return None if weights.is_cpu else torch.autocast(weights.device.type, torch.float16)
 
 
 class _OneDnn(TorchFunctionMode):
@@ -109,58 +92,13 @@ class _Packed(_OneDnn):
     def _copy_of(self, weight: torch.Tensor) -> Any:
         # The weight is kept too, so that no other tensor can get its address.
         if (address := weight.data_ptr()) not in self._copies:
-            self._copies[address] = weight, self._packed(weight.detach().contiguous())
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 32)
+            self._copies[address] = weight, packed
         return self._copies[address][1]
-
-    def _packed(self, weight: torch.Tensor) -> Any:
-        return torch.ops.mkldnn._reorder_linear_weight(weight, 32)
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         """The copies cannot be pickled, and are made again on use."""
         return type(self), ()
-
-
-class _Int8(_Packed):
-    """Multiplies bytes. Each token has its own scale, so no text depends on its batch."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._last: tuple[torch.Tensor, ...] = ()
-
-    def _linear(self, states: torch.Tensor, weight: torch.Tensor, bias: Any) -> Any:
-        if len(weight) < _FEWEST_INT8_OUTPUTS:
-            return _multiply(states, weight, bias)
-        quantised, scales = self._quantised(states)
-        result = torch.ops.onednn.qlinear_pointwise(
-            *(quantised, 1.0, _ZERO_POINT, *self._copy_of(weight)),
-            *(None, 1.0, 0, torch.float32, "none", [], ""),
-        )[: scales.numel()].view(*states.shape[:-1], -1)
-        if bias is None:
-            return result.mul_(scales)
-        return torch.addcmul(bias, result, scales, out=result)
-
-    def _quantised(self, states: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        # Attention multiplies the same states by three weights, so the last result is kept.
-        if not (last := self._last) or last[0] is not states:
-            scales = _scales(states, 127)
-            rows = scales.numel()
-            quantised = torch.empty(rows + -rows % _ROW_STEP, states.shape[-1], dtype=torch.uint8)
-            shifted = torch.addcmul(_ROUNDING_OFFSET, states, scales.reciprocal())
-            quantised[:rows] = shifted.reshape(rows, -1)
-            self._last = last = states, quantised, scales
-        return last[1:]
-
-    def _packed(self, weight: torch.Tensor) -> Any:
-        # Without VNNI, a sum of two products saturates at 16 bits.
-        scales = _scales(weight, 127 if torch.cpu._is_vnni_supported() else 63)
-        packed = torch.ops.onednn.qlinear_prepack((weight / scales).round().to(torch.int8), None)
-        return packed, scales[:, 0], torch.zeros(len(weight), dtype=torch.long)
-
-
-def _scales(rows: torch.Tensor, steps: int) -> torch.Tensor:
-    """Return for each row the size of a step, such that `steps` of them reach its extreme."""
-    largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
-    return largest.clamp_(min=1e-20).div_(steps)
 
 
 class _Linear(torch.autograd.Function):

@@ -163,6 +163,11 @@ class Batch:
         return np.asarray(self.remember("outputs", self._run).isnan().any(1).numpy())
 
     @property
+    def is_answered(self) -> bool:
+        """Whether the victim has been asked about every text, so that its outputs cost nothing."""
+        return all(text in self._known.outputs for text in self.texts)
+
+    @property
     def has_scores(self) -> bool:
         """It is false for a victim that gives only labels. Its probabilities are then 0 and 1."""
         _ = self._victim.classes

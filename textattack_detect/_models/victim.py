@@ -171,6 +171,15 @@ class Victim:
         encoder = self.encoder and Encoder(self.encoder.model, self.encoder.tokenizer, rule)
         return self._twin(encoder=encoder, rule=rule)
 
+    def copied(self) -> "Victim":
+        """Return the same transformer with weights of its own, which may then be trained."""
+        assert self.encoder is not None
+        model, tokenizer = map(copy.deepcopy, (self.encoder.model, self.encoder.tokenizer))
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        if model.config.pad_token_id is None:
+            model.config.pad_token_id = tokenizer.pad_token_id
+        return Victim(self.name, Encoder(model.requires_grad_(), tokenizer), None, self.head)
+
     def _twin(self, **changes: Any) -> "Victim":
         twin = copy.copy(self)
         vars(twin).pop("classes", None)

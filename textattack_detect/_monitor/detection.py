@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import pydantic
 
 from textattack_detect._models.classes import Answer
 from textattack_detect._text import Text
 from textattack_detect.detectors._base import SuspectWord
+
+Action = Literal["allow", "review", "block"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,17 @@ class Detection:
     victim_error: str | None = None
     """Why the victim has no answer for this text. The text is then flagged with a p-value of 0, it
     has no scores, and both predictions are None."""
+    action: Action = cast(Action, None)  # noqa: RUF009
+    """The one thing to act on. It is "block" if the robust prediction is a protected class, and
+    otherwise "review" if the text is flagged. With "allow", serve the robust prediction."""
+
+    def __post_init__(self) -> None:
+        if self.action is None:
+            # Under protection, the robust prediction differs only where it blocks.
+            is_changed = self.robust_prediction != self.prediction
+            blocks = self.blocked or (self.blocked is not None and is_changed)
+            own = "block" if blocks else "review" if self.flagged else "allow"
+            object.__setattr__(self, "action", own)
 
     @classmethod
     def unanswered(cls, victim_error: str, protects: bool) -> "Detection":

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from textattack_detect._errors import DetectError, brief
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import AttackRecord
+from textattack_detect._likeness.profile import Profile
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import answered
@@ -24,7 +25,7 @@ from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity, library_versions, probe_texts
 from textattack_detect._monitor.registry import blaming
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits, for_protection
-from textattack_detect._monitor.state import MonitorState, SeenTexts
+from textattack_detect._monitor.state import MonitorState, SeenTexts, secret_of
 from textattack_detect._monitor.training import trained
 from textattack_detect._monitor.training_examples import ExampleSource
 from textattack_detect._text import Text, fields, in_chunks
@@ -142,6 +143,7 @@ def fit(
         for name, detector in detectors.items():
             fitter.prepare(name, detector)
         results = [fitter.fitted(name, detector) for name, detector in detectors.items()]
+    seen = SeenTexts.of(fitter.splits.roles)
     return MonitorState(
         victim=victim,
         identity=fitter.identity,
@@ -150,12 +152,26 @@ def fit(
         calibration=np.stack([scores for _, scores in results], axis=1),
         calibration_source=calibration_source,
         baseline=fitter.fitted(Softmax.name, Softmax())[1],
-        seen=SeenTexts.of(fitter.splits.roles),
+        seen=seen,
         fpr=fpr,
         seed=seed,
         versions=library_versions(),
         revisions=revisions,
+        memory_profile=lazy_profile(fitter.reference, victim),
+        memory_key=secret_of(seen.hashes["fit"]),
     )
+
+
+def lazy_profile(clean: Batch, victim: Victim) -> Callable[[], Profile]:
+    """Return a function that learns the memory's profile once. It does not keep the batch."""
+    texts, known = clean.texts, clean.predictions.tolist() if clean.is_answered else None
+
+    @functools.cache
+    def profile() -> Profile:
+        sides = known or Batch(texts, victim).predictions.tolist()
+        return Profile.learned(texts, sides, victim.protects)
+
+    return profile
 
 
 def _require_varying(victim: Victim, probes: Batch, splits: Splits) -> None:

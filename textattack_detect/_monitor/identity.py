@@ -19,7 +19,7 @@ from textattack_detect._text import Text, fields, from_fields
 from textattack_detect._text.words import find_words
 
 _LIBRARIES = ("textattack-detect", "textattack", "torch", "transformers", "scikit-learn", "numpy")
-_MIXTURES = 6
+MIXTURES = 6
 # Two noisy answers may be this many standard deviations apart.
 _DEVIATIONS = 8
 _SHARE_OF_OTHER_LABELS = 0.25
@@ -86,7 +86,8 @@ class Identity:
             return
         raise DetectError(
             f"the monitor was fitted for {self.name!r}, and {other.name!r} has other "
-            f"{difference}. Fit a monitor for this victim."
+            f"{difference}. Fit a monitor for this victim. If it is the same one retrained, "
+            "`textattack-detect refit` or Monitor.refit is quicker."
         )
 
 
@@ -128,9 +129,9 @@ def probe_texts(reference: Batch) -> list[Text]:
     """
     words = (word.text.lower() for text in reference.texts[:500] for word in find_words(text))
     counts = Counter(filter(reference.may_store, words))
-    common = [word[:30] for word, _ in counts.most_common(_MIXTURES * _MIXTURE_WORDS * 3)][::-3]
+    common = [word[:30] for word, _ in counts.most_common(MIXTURES * _MIXTURE_WORDS * 3)][::-3]
     width = len(fields(reference.texts[0]))
-    mixtures = [from_fields([" ".join(common[i::_MIXTURES])] * width) for i in range(_MIXTURES)]
+    mixtures = [from_fields([" ".join(common[i::MIXTURES])] * width) for i in range(MIXTURES)]
     return [*probes_like(reference.texts[0]), *mixtures]
 
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ import safetensors
 from textattack_detect._defaults import is_described
 from textattack_detect._errors import DetectError, Halt, first_line, without_advice
 from textattack_detect._io import scripts, storage
+from textattack_detect._likeness.profile import Profile
+from textattack_detect._likeness.rarity import Rarity
 from textattack_detect._models import hub
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import OutputKind
@@ -21,6 +24,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import migrations, registry
 from textattack_detect._monitor.calibration import texts_needed
 from textattack_detect._monitor.fitted import Fitted
+from textattack_detect._monitor.identity import MIXTURES
 from textattack_detect._monitor.manifest import (
     ARRAYS,
     FORMAT,
@@ -31,7 +35,13 @@ from textattack_detect._monitor.manifest import (
     Manifest,
     state_key,
 )
-from textattack_detect._monitor.state import Calibration, MonitorState, SavedState, SeenTexts
+from textattack_detect._monitor.state import (
+    Calibration,
+    MonitorState,
+    SavedState,
+    SeenTexts,
+    secret_of,
+)
 from textattack_detect._settings import explained
 from textattack_detect._text.allow_list import AllowList
 from textattack_detect.detectors import EARLIER_METHODS
@@ -47,11 +57,26 @@ def require_monitor(folder: str | Path) -> None:
 
 
 def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
-    classes = [
+    classes = _classes_of(detectors)
+    return hub.however_fitted(lambda: _load(folder, model, classes))
+
+
+def load_outdated(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
+    """Open a monitor with a victim that has changed. It gives no right verdict until a refit."""
+    with _opening(folder):
+        key, (manifest, arrays, _) = state_key(folder), _read(folder)
+        revisions = {k: v for k, v in manifest.revisions.items() if k != manifest.victim_source}
+        with hub.pinned(revisions):
+            state = _state(manifest, arrays, folder, model, _classes_of(detectors))
+    folders = {folder.resolve(): SavedState(key or "", state.allow_list)}
+    return dataclasses.replace(state, revisions=revisions, folders=folders)
+
+
+def _classes_of(detectors: Iterable[registry.Choice]) -> _Classes:
+    return [
         registry.detector_class(d) if isinstance(d, str) else d if isinstance(d, type) else type(d)
         for d in detectors
     ]
-    return hub.however_fitted(lambda: _load(folder, model, classes))
 
 
 def _load(folder: Path, model: Any, classes: _Classes) -> MonitorState:
@@ -90,6 +115,11 @@ def manifest_of(folder: Path) -> Manifest:
 def calibrations_of(folder: Path) -> list[Calibration]:
     with _opening(folder):
         return _calibrations(*_read(folder)[:2])
+
+
+def memory_key_of(folder: Path) -> str:
+    with _opening(folder):
+        return _memory_key(*_read(folder)[:2])
 
 
 @contextlib.contextmanager
@@ -170,8 +200,23 @@ def _state(
         allow_list=AllowList.of(manifest.allow_list),
         fitted_as=manifest.fitted_as,
         earlier=tuple(earlier),
+        memory_profile=functools.cache(_profile_reader(manifest, arrays)),
+        memory_key=_memory_key(manifest, arrays),
     )
     return migrations.as_fitted(state)
+
+
+def _profile_reader(manifest: Manifest, arrays: storage.Arrays) -> Callable[[], Profile]:
+    if (entry := manifest.memory) is None:
+        # The last probes are mixtures of the reference's words.
+        return functools.partial(Profile.guessed, manifest.probes[-MIXTURES:])
+    columns = arrays["memory/checksums"].tolist(), arrays["memory/shares"].tolist()
+    rarity = Rarity(entry.language, dict(zip(*columns, strict=True)))
+    return functools.partial(Profile, rarity, entry.threshold, entry.texts)
+
+
+def _memory_key(manifest: Manifest, arrays: storage.Arrays) -> str:
+    return manifest.memory.key if manifest.memory else secret_of(arrays["seen/fit"])
 
 
 def _calibrations(manifest: Manifest, arrays: storage.Arrays) -> list[Calibration]:

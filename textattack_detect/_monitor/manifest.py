@@ -49,6 +49,17 @@ class CalibrationEntry(BaseModel):
     fpr: Annotated[float, Field(gt=0, lt=1, strict=True)]
 
 
+class MemoryEntry(BaseModel):
+    """What a memory needs. The common words' checksums and shares are stored under memory/."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    key: str
+    language: str | None
+    threshold: FiniteFloat
+    texts: Annotated[int, Field(ge=0)]
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -75,6 +86,7 @@ class Manifest(BaseModel):
     allow_list: list[str] = []
     probes: Annotated[list[str] | list[tuple[str, str]], Field(min_length=1)]
     detectors: Annotated[list[DetectorEntry], Field(min_length=1)]
+    memory: MemoryEntry | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

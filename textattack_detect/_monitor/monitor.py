@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from textattack_detect._heads import Head
 from textattack_detect._io.datasets import texts_of
 from textattack_detect._io.records import AttackRecord, for_victim_of, record_of, shaped_like
 from textattack_detect._io.storage import expanded
+from textattack_detect._likeness.profile import Profile
 from textattack_detect._models import queries
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import Spare, victim_fault
@@ -27,6 +29,7 @@ from textattack_detect._monitor import (
     fitting,
     loading,
     recalibration,
+    refitting,
     registry,
     saving,
     weights,
@@ -142,6 +145,33 @@ class Monitor:
         """
         return cls(loading.load(expanded(folder), model, registry.listed(detectors)))
 
+    @classmethod
+    @_plain_torch(trains=True)
+    @queries.max_queries()
+    def refit(
+        cls,
+        folder: str | os.PathLike[str],
+        calibration: Any,
+        model: Any = None,
+        *,
+        reference: Any = None,
+        detectors: registry.Choice | Iterable[registry.Choice] = (),
+    ) -> Self:
+        """Open a saved monitor whose victim was retrained, and bring it up to date for `save`.
+
+        It keeps all that does not depend on the victim, so it takes a small part of a fit's time.
+
+        Args:
+            calibration: Some hundred clean texts that the new victim was not trained on.
+            model: The new victim, unless it is in the place of the earlier one.
+            reference: Clean text for detectors that must be fitted anew. `combined` needs none.
+            detectors: As for `load`.
+        """
+        clean = calibration_texts.given(calibration)
+        texts = None if reference is None else texts_of(reference)
+        state = loading.load_outdated(expanded(folder), model, registry.listed(detectors))
+        return cls(refitting.refitted(state, clean, texts))
+
     @_plain_torch()
     def save(self, folder: str | os.PathLike[str], *, replace: bool | None = None) -> None:
         """Write JSON and safetensors to a new folder, or over an earlier monitor.
@@ -210,6 +240,20 @@ class Monitor:
         return self._state.probes[0]
 
     @property
+    def folder(self) -> Path | None:
+        """Where it was first loaded from or saved to."""
+        return next(iter(self._state.folders), None)
+
+    @property
+    @_plain_torch()
+    def memory_profile(self) -> Profile:
+        return self._state.memory_profile()
+
+    @property
+    def memory_key(self) -> str:
+        return self._state.memory_key
+
+    @property
     def calibration_scores(self) -> dict[str, p_values.Scores]:
         """The calibration texts' scores under each detector, and under the baseline `softmax`."""
         own = dict(zip(self.detectors, self._state.calibration.T, strict=True))
@@ -238,6 +282,18 @@ class Monitor:
         A text for which the victim raises an error or gives unreadable scores fails alone: it is
         flagged, and has a `victim_error`. With `strict`, that error is raised.
         """
+        checked = self.checked(texts)
+        detections = []
+        with counter("Scoring", len(checked)) as bar:
+            for chunk in in_chunks(checked):
+                detections += self._score_chunk(chunk, strict)
+                bar.update(len(chunk))
+        if failed := [found.victim_error for found in detections if found.victim_error]:
+            notice(f"{counted(len(failed), 'text')} flagged without an answer: {failed[0]}.")
+        return detections
+
+    def checked(self, texts: str | Iterable[Text]) -> list[Text]:
+        """Return a caller's texts in the form that the victim takes, or refuse them."""
         # Iterating over a table or a mapping would give its column names.
         is_table = isinstance(texts, Mapping) or hasattr(texts, "columns")
         if is_table or not isinstance(texts, Iterable):
@@ -247,14 +303,7 @@ class Monitor:
         checked = [as_text(text) for text in ([texts] if isinstance(texts, str) else texts)]
         checked = [shaped_like(self.probe, text) for text in checked]
         fitting.require_width(checked, self.probe, "the texts", "the monitor")
-        detections = []
-        with counter("Scoring", len(checked)) as bar:
-            for chunk in in_chunks(checked):
-                detections += self._score_chunk(chunk, strict)
-                bar.update(len(chunk))
-        if failed := [found.victim_error for found in detections if found.victim_error]:
-            notice(f"{counted(len(failed), 'text')} flagged without an answer: {failed[0]}.")
-        return detections
+        return checked
 
     def _score_chunk(self, texts: list[Text], strict: bool = False) -> list[Detection]:
         """Score the texts. Where the victim fails, halve them until the failing ones are alone."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from textattack_detect._console import counter, notice
 from textattack_detect._errors import DetectError
 from textattack_detect._language.corruption import Corrupter
+from textattack_detect._likeness.profile import Profile
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.black_boxes import answered
 from textattack_detect._monitor import calibration, calibration_texts, fitting, splits
@@ -34,21 +35,11 @@ def recalibrated(
     state: MonitorState, clean: calibration_texts.HeldOut, fpr: float, force: bool
 ) -> MonitorState:
     fitting.check_rate(fpr)
-    fitting.require_width(clean.texts, state.probes[0], "the clean texts", "the monitor")
-    texts, most = _unseen(state, clean.texts), _SIZES_USED * splits.calibration_size(fpr)
-    _require_enough(len(texts), fpr, "distinct texts that the monitor did not learn from")
-    distinct = calibration_texts.without_near_copies(texts, most)
-    if force and len(distinct) < _needed(fpr):
-        distinct = texts[:most]
-    _require_enough(len(distinct), fpr, "texts that are no near-copies of each other", _ADVICE)
-    if len(distinct) < len(texts):
-        why = "which is enough" if len(distinct) == most else "as the others are near-copies"
-        notice(f"using {len(distinct):,} of the {len(texts):,} texts, {why}.")
-    if state.victim.black_box:
-        distinct = answered(state.victim.refusals, distinct)
-    scores, blocked = _scored(state, distinct)
+    distinct = usable(state, clean.texts, fpr, force)
+    scores, sides = scored(state, distinct)
+    blocked = (sides == 1) & state.victim.protects
     allowed, scores = list(itertools.compress(distinct, ~blocked)), scores[~blocked]
-    _require_enough(len(allowed), fpr, "texts that the model allows")
+    require_enough(len(allowed), fpr, "texts that the model allows")
     flagged = calibration.joint_p_values(state.calibration, scores[:, 1:]) <= state.fpr
     notice(f"the earlier threshold flagged {flagged.mean():.1%} of these {len(allowed):,} texts.")
     if not force:
@@ -56,6 +47,9 @@ def recalibrated(
         targets = itertools.compress(allowed, ~flagged)
         targets = itertools.compress(distinct, blocked) if state.victim.protects else targets
         _require_sound(state, scores[:, 1:], fpr, list(targets)[:_ATTACKED_TEXTS])
+    if not state.memory_profile().texts:  # Earlier releases learned none at the fit.
+        learned = Profile.learned(distinct, sides.tolist(), state.victim.protects)
+        state = dataclasses.replace(state, memory_profile=lambda: learned)
     replaced = Calibration(
         state.calibration,
         state.baseline,
@@ -74,6 +68,21 @@ def recalibrated(
     )
 
 
+def usable(state: MonitorState, given: list[Text], fpr: float, force: bool = False) -> list[Text]:
+    """Return the distinct texts that are new to the detectors, and that the victim answers."""
+    fitting.require_width(given, state.probes[0], "the clean texts", "the monitor")
+    texts, most = _unseen(state, given), _SIZES_USED * splits.calibration_size(fpr)
+    require_enough(len(texts), fpr, "distinct texts that the monitor did not learn from")
+    distinct = calibration_texts.without_near_copies(texts, most)
+    if force and len(distinct) < _needed(fpr):
+        distinct = texts[:most]
+    require_enough(len(distinct), fpr, "texts that are no near-copies of each other", _ADVICE)
+    if len(distinct) < len(texts):
+        why = "which is enough" if len(distinct) == most else "as the others are near-copies"
+        notice(f"using {len(distinct):,} of the {len(texts):,} texts, {why}.")
+    return answered(state.victim.refusals, distinct) if state.victim.black_box else distinct
+
+
 def restored(state: MonitorState) -> MonitorState:
     if not state.earlier:
         raise DetectError("the monitor holds no earlier calibration.")
@@ -83,17 +92,17 @@ def restored(state: MonitorState) -> MonitorState:
     return dataclasses.replace(state, **last, seen=seen, earlier=state.earlier[:-1])
 
 
-def _scored(state: MonitorState, texts: list[Text]) -> tuple[Scores, NDArray[np.bool_]]:
-    """The baseline's and each detector's scores, and which texts the victim blocks."""
-    tables, blocked = [], []
+def scored(state: MonitorState, texts: list[Text]) -> tuple[Scores, NDArray[np.intp]]:
+    """The baseline's and each detector's scores, and the victim's predictions."""
+    tables, sides = [], []
     with counter("Scoring", len(texts)) as bar:
         for chunk in in_chunks(texts):
             batch = Batch(chunk, state.victim, state.allow_list)
             columns = [Softmax().score(batch), *(each.scores(batch) for each in state.fitted)]
             tables.append(np.column_stack(columns))
-            blocked.append(batch.blocked)
+            sides.append(batch.predictions)
             bar.update(len(chunk))
-    return np.concatenate(tables), np.concatenate(blocked)
+    return np.concatenate(tables), np.concatenate(sides)
 
 
 def _flagged(scores: Scores, clean: Scores, fpr: float) -> float:
@@ -125,7 +134,7 @@ def _require_sound(state: MonitorState, new: Scores, fpr: float, targets: list[T
         return
     attacks = _attacks_on(state, targets)
     if len(attacks) >= _FEWEST_ATTACKS:
-        scores = _scored(state, attacks)[0][:, 1:]
+        scores = scored(state, attacks)[0][:, 1:]
         at_fit, then, now = (_flagged(scores, own, fpr) for own in (first, present, new))
         then = max(then, at_fit) if at_fit - then < _RUIN else then
         is_ruin = then - now >= _RUIN
@@ -164,7 +173,7 @@ def _needed(fpr: float) -> int:
     return max(calibration_texts.MIN_CALIBRATION, calibration.texts_needed(fpr))
 
 
-def _require_enough(count: int, fpr: float, kind: str, advice: str = "") -> None:
+def require_enough(count: int, fpr: float, kind: str, advice: str = "") -> None:
     if count < _needed(fpr):
         raise DetectError(
             f"a new threshold for a rate of {fpr:g} needs at least {_needed(fpr):,} {kind}, and "

@@ -1,5 +1,6 @@
 """Write a monitor's folder or its allow-list. A save destroys nothing that the monitor loads."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -19,7 +20,7 @@ from textattack_detect._models.encoder import Encoder
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.fitted import Fitted, columns
-from textattack_detect._monitor.loading import calibrations_of, manifest_of
+from textattack_detect._monitor.loading import calibrations_of, manifest_of, memory_key_of
 from textattack_detect._monitor.manifest import (
     ARRAYS,
     MANIFEST,
@@ -70,6 +71,9 @@ def save(state: MonitorState, folder: Path, replace: bool | None) -> MonitorStat
         require_replaceable(folder, (fitted.detector for fitted in state.fitted))
         if not replace and (folder / MANIFEST).exists():
             state = _over_earlier(state, folder, replace is None)
+        # The reviewers' decisions for this folder match only under its key, so a new fit keeps it.
+        with contextlib.suppress(DetectError):
+            state = dataclasses.replace(state, memory_key=memory_key_of(folder))
         victim = state.victim
         bundled = _bundled(victim)
         if victim.black_box is not None and _has_bundled(folder):
@@ -139,6 +143,9 @@ def _stored(state: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest,
         own: storage.Arrays = dict(zip(names, earlier.calibration.T, strict=True))
         own |= {"baseline": earlier.baseline, "seen/calibration": earlier.hashes}
         arrays |= {f"earlier/{number}/{name}": array for name, array in own.items()}
+    profile = state.memory_profile()
+    arrays["memory/checksums"] = np.array(checksums := sorted(profile.rarity.shares), np.uint32)
+    arrays["memory/shares"] = np.array([profile.rarity.shares[own] for own in checksums], float)
     entries = []
     for fitted, scores in zip(state.fitted, state.calibration.T, strict=True):
         entry, own_arrays = fitted.stored()
@@ -174,6 +181,12 @@ def _stored(state: MonitorState, folder: Path, bundled: bool) -> tuple[Manifest,
             "allow_list": state.allow_list.entries,
             "probes": state.probes,
             "detectors": entries,
+            "memory": {
+                "key": state.memory_key,
+                "language": profile.rarity.language,
+                "threshold": profile.threshold,
+                "texts": profile.texts,
+            },
         }
     )
     return manifest, arrays

@@ -1,6 +1,7 @@
 """Everything that a monitor has learned, and the hashes of the texts that it was made from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from textattack_detect._likeness.profile import Profile
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import Identity
@@ -37,6 +39,10 @@ class SeenTexts:
     def with_role(self, role: str, texts: Iterable[Text]) -> Self:
         return replace(self, hashes={**self.hashes, role: self._hashed(texts)})
 
+    def with_more(self, role: str, texts: Iterable[Text]) -> Self:
+        joined = np.union1d(self.hashes[role], self._hashed(texts))
+        return replace(self, hashes={**self.hashes, role: joined})
+
     def holds(self, texts: Iterable[Text]) -> NDArray[np.bool_]:
         return np.isin(self._hashed(texts), np.concatenate(list(self.hashes.values())))
 
@@ -45,6 +51,11 @@ class SeenTexts:
 
     def _hashed(self, texts: Iterable[Text]) -> NDArray[np.uint64]:
         return np.array([digest(self.key(text)) for text in texts], dtype=np.uint64)
+
+
+def secret_of(hashes: NDArray[np.uint64]) -> str:
+    """Return a key that only someone with the monitor, or with all of its reference, can know."""
+    return hashlib.sha256(hashes.tobytes()).hexdigest()
 
 
 class Calibration(NamedTuple):
@@ -86,6 +97,9 @@ class MonitorState:
     versions: dict[str, str]
     revisions: dict[str, str]
     """The commit of each hub model that the victim and the detectors were loaded from."""
+    memory_profile: Callable[[], Profile]
+    """It may have to ask the victim, so it is made only for a monitor that is saved or served."""
+    memory_key: str
     allow_list: AllowList = field(default_factory=AllowList)
     fitted_as: int = VERSION
     """The format of the release that fitted it."""

@@ -87,8 +87,8 @@ class Options:
         "With --evade, also count a flagged text as a success if its robust prediction is wrong."
     )
     quick_victim: bool = _switch(
-        "Search on the victim in int8, or in half precision on a GPU, and confirm each result on "
-        "the exact victim."
+        "On a GPU, search on the victim in half precision, and confirm each result on the exact "
+        "victim."
     )
     log_to_jsonl: str | None = _option(
         "FILE",

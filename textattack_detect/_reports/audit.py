@@ -24,7 +24,11 @@ _OUTCOMES = {
     True: {"delivered": "Delivered", "held": "Held for review", "blocked": "Blocked"},
     False: {"wrong": "Answered wrongly", "held": "Held for review", "right": "Answered rightly"},
 }
-_SIDES = {"without_guard": "Without the guard", "with_guard": "With the guard"}
+_SIDES = {
+    "without_guard": "Without the guard",
+    "with_guard": "With the guard",
+    "with_memory": "With the guard and its memory",
+}
 _MOST_ERRORS = 3
 
 _Audit = Mapping[str, Any]
@@ -52,7 +56,7 @@ def headline(audit: _Audit) -> str:
     harmful, title = next(iter(_outcomes(audit).items()))
     worst = zip(audit["weakest"].values(), _SIDES, strict=True)
     counts = [of_100(audit["attacks"][name][side])[harmful] for name, side in worst if name]
-    if len(counts) < len(_SIDES):
+    if not (audit["weakest"]["attacked"] and audit["weakest"]["attacked_guarded"]):
         return "Too few texts were attacked to tell how exposed the model is."
     start = f"Of 100 attempts with the worst attack, {counts[0]} are {title.lower()}."
     if worse := audit["worse_on_few_texts"]:
@@ -60,7 +64,8 @@ def headline(audit: _Audit) -> str:
             f"{start} The guard is weakest against {' and '.join(worse)}, where too few texts were "
             "attacked to tell by how much."
         )
-    return f"{start} With the guard, {counts[1]} are."
+    remembering = f", and with its memory {counts[2]}" if counts[2:] else ""
+    return f"{start} With the guard, {counts[1]} are{remembering}."
 
 
 def table(audit: _Audit) -> str:
@@ -68,18 +73,19 @@ def table(audit: _Audit) -> str:
     harmful = next(iter(titles))
 
     def row(name: str, own: Mapping[str, Any]) -> dict[str, Any]:
-        bare, guarded = (own[side] and of_100(own[side]) for side in _SIDES)
+        bare, guarded, remembered = (own[side] and of_100(own[side]) for side in _SIDES)
         texts = [own[side]["texts"] if own[side] else 0 for side in _SIDES]
         return {
             "Of 100": name + (" (too few to tell)" if min(texts) < FEW_ATTACKS else ""),
             "Texts": " and ".join(map(str, dict.fromkeys(texts))),
             f"{titles[harmful]}, unguarded": bare[harmful] if bare else "-",
             **{title: guarded[key] if guarded else "-" for key, title in titles.items()},
+            f"{titles[harmful]}, with memory": remembered[harmful] if remembered else "-",
         }
 
     rows = [row(name, own) for name, own in audit["attacks"].items()]
     rows.append(row("honest texts", audit["clean"]))
-    columns = "The last three columns are with the guard."
+    columns = "The three columns in the middle are with the guard alone."
     blocks = [f"{headline(audit)} {columns}", aligned(listing(rows))]
     return "\n\n".join([*blocks, *map(printable, _left_out(audit))])
 

@@ -136,17 +136,23 @@ class _CsvStyle:
             **({} if detection.blocked is None else {"blocked": int(detection.blocked)}),
             "truncated": int(detection.truncated),
             "suspect_words": "; ".join(suspects),
+            "action": detection.action,
         }
         for key in sorted(row.cells.keys() - {*row.columns, *self._dropped}):
             self._dropped.add(key)
             notice(f"line {row.line}: the new key {brief(key)} has no column. JSONL would keep it.")
         rows: list[Iterable[Any]] = [] if index else [[*_apart(row.columns, ours), *ours]]
         rows.append([*map(row.cells.get, row.columns), *ours.values()])
-        out = io.StringIO()
-        # With this line end, the writer also quotes a cell that holds a lone carriage return.
-        writer = csv.writer(out, delimiter=self._separator, lineterminator="\r\n")
-        writer.writerows(map(_cell, own) for own in rows)
-        return out.getvalue()
+        return csv_rows(rows, self._separator)
+
+
+def csv_rows(rows: Iterable[Iterable[Any]], separator: str) -> str:
+    """Return users' own cells as CSV, changed only where a spreadsheet would run one."""
+    out = io.StringIO()
+    # With this line end, the writer also quotes a cell that holds a lone carriage return.
+    writer = csv.writer(out, delimiter=separator, lineterminator="\r\n")
+    writer.writerows(map(_cell, own) for own in rows)
+    return out.getvalue()
 
 
 def _cell(value: Any) -> str:

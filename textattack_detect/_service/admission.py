@@ -7,7 +7,9 @@ import contextlib
 import hmac
 import ipaddress
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
@@ -15,7 +17,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from textattack_detect._defaults import SERVED_CHARACTERS, SERVED_SECONDS
+from textattack_detect._defaults import FEEDBACK_TOKEN_VARIABLE, SERVED_CHARACTERS, SERVED_SECONDS
 from textattack_detect._errors import DetectError
 from textattack_detect._text import Text, as_text, fields
 
@@ -29,6 +31,7 @@ _EXAMPLE = '{"texts": ["a fine film"]}'
 @dataclass(frozen=True)
 class Settings:
     token: str | None = field(default=None, repr=False)
+    feedback_token: str | None = field(default=None, repr=False)
     details: bool = False
     max_characters: int = SERVED_CHARACTERS
     answer_seconds: float = SERVED_SECONDS
@@ -62,9 +65,7 @@ def require_caller(request: Request, token: str | None) -> None:
     """Refuse a request that lacks the token. With no token set, refuse all but local callers."""
     headers = request.headers
     if token is not None:
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        is_right = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
-        if scheme.lower() != "bearer" or not is_right:
+        if not _bears(request, token):
             problem = "Send the service's token, as the header Authorization: Bearer TOKEN."
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
         return
@@ -76,8 +77,27 @@ def require_caller(request: Request, token: str | None) -> None:
         raise HTTPException(403, problem)
 
 
-async def texts_of(request: Request, like: Text, settings: Settings) -> list[Text]:
-    """Read and check a request's texts. They must be single texts or pairs, as `like` is."""
+def require_reviewer(request: Request, settings: Settings) -> None:
+    """Refuse all but the holder of the feedback token, or a sender could clear their own spam."""
+    if settings.feedback_token is None:
+        raise HTTPException(
+            403, f"The service takes feedback only if it is started with {FEEDBACK_TOKEN_VARIABLE}."
+        )
+    if settings.token is not None and _bears(request, settings.token):
+        raise HTTPException(403, "That token may only score. Feedback has a token of its own.")
+    require_caller(request, settings.feedback_token)
+
+
+def _bears(request: Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    is_right = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
+    return scheme.lower() == "bearer" and is_right
+
+
+async def texts_of(
+    request: Request, like: Text, settings: Settings
+) -> tuple[list[Text], dict[str, Any]]:
+    """Return a request's texts, which must be single ones or pairs as `like` is, and its body."""
     try:
         given = json.loads(await _body(request))
     except (ValueError, RecursionError):
@@ -87,7 +107,15 @@ async def texts_of(request: Request, like: Text, settings: Settings) -> list[Tex
         raise HTTPException(422, f'The body must hold a list "texts", as {_EXAMPLE} does.')
     if len(items) > MAX_TEXTS:
         raise HTTPException(413, f"A request may hold {MAX_TEXTS:,} texts, not {len(items):,}.")
-    return [_text(item, number, like, settings) for number, item in enumerate(items)]
+    return [_text(item, number, like, settings) for number, item in enumerate(items)], given
+
+
+@contextlib.contextmanager
+def refusing_bad_fields() -> Iterator[None]:
+    try:
+        yield
+    except DetectError as error:
+        raise HTTPException(422, str(error)) from None
 
 
 def _text(item: object, number: int, like: Text, settings: Settings) -> Text:

@@ -16,6 +16,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from textattack_detect._defaults import TOKEN_VARIABLE
 from textattack_detect._errors import DetectError
+from textattack_detect._memory.memory import Memory
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._service.admission import MAX_CONNECTIONS, Settings
 from textattack_detect._service.app import application
@@ -57,7 +58,7 @@ def address_of(bound: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
+def server_of(monitor: Monitor, memory: Memory | None, settings: Settings) -> uvicorn.Server:
     monitor.score([from_fields([text] * len(fields(monitor.probe))) for text in _WARM_UP])
     timed = type("Timed", (_Timed,), {"seconds": settings.arrival_seconds})
     ending = asyncio.Event()
@@ -70,7 +71,7 @@ def server_of(monitor: Monitor, settings: Settings) -> uvicorn.Server:
 
     return Server(
         uvicorn.Config(
-            application(monitor, settings, ending),
+            application(monitor, memory, settings, ending),
             http=timed,
             ws="none",
             # A URL can hold a text, and a stranger could fill the log with warnings.

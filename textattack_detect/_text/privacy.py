@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from textattack_detect._text import Text, fields, group_key
 from textattack_detect._text.words import find_words
 
-_FEWEST_TEXTS = 5
+FEWEST_TEXTS = 5
 _LETTERS = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
 # An address is one token, as it can be made of public words. Scripts without spaces give no tokens,
 # as a run of their letters is not one word.
@@ -30,7 +30,7 @@ def common_words(texts: Iterable[Text]) -> frozenset[str]:
     for text in texts:
         groups.setdefault(group_key(text), set()).update(w.text.lower() for w in find_words(text))
     counts = Counter(word for words in groups.values() for word in words)
-    return frozenset(w for w, n in counts.items() if n >= _FEWEST_TEXTS and not is_public(w))
+    return frozenset(w for w, n in counts.items() if n >= FEWEST_TEXTS and not is_public(w))
 
 
 def redacted(text: Text, common: Collection[str] = ()) -> tuple[str, ...]:

@@ -95,6 +95,14 @@ class Detector(ABC):
         The attacks come from the user's log, or else from the monitor's own search.
         """
 
+    def adapt(self, sample: Batch) -> bool:
+        """Bring `state` up to date for a retrained victim, from a few hundred clean texts or fewer.
+
+        Return False, with `state` as it was, if only a new fit can do that. Otherwise the columns
+        keep their weights, so they must keep their scale.
+        """
+        return not self.state
+
     def near_words(self, words: Sequence[str]) -> Mapping[str, Sequence[str]]:
         """Return what the monitor's search may swap each word for. Others get random words."""
         return {}

@@ -83,9 +83,16 @@ class Tactics(Transformation):
     def _get_transformations(
         self, current_text: AttackedText, indices_to_modify: Iterable[int]
     ) -> list[AttackedText]:
-        text = current_text.tokenizer_input
-        found = dict.fromkeys(self.applied(own, text) for own in self.escalating(text))
-        return [rewrite(current_text, fields(own)) for own in found if own != text]
+        found = self.tries(current_text.tokenizer_input)
+        return [rewrite(current_text, fields(own)) for _, own in found]
+
+    def tries(self, text: Text, first: Iterable[Tactic] = ()) -> Iterator[tuple[Tactic, Text]]:
+        """Yield each new text with its tactic: those that come `first`, and then the plan's."""
+        tried = {text}
+        for tactic in itertools.chain(first, self.escalating(text)):
+            if (changed := self.applied(tactic, text)) not in tried:
+                tried.add(changed)
+                yield tactic, changed
 
     def escalating(self, text: Text) -> Iterator[Tactic]:
         """Yield each means alone and then together, and do so again with more force."""
@@ -177,15 +184,12 @@ class RetrySearch(Search):
 
     def perform_search(self, initial_result: GoalFunctionResult) -> GoalFunctionResult:
         original, best = initial_result.attacked_text, initial_result
-        text, tried = original.tokenizer_input, {original.tokenizer_input}
         recalled = (tactic for tactic, _ in self._wins.most_common(_RECALLED))
-        for tactic in itertools.chain(recalled, self.tactics.escalating(text)):
-            if len(tried) > self.tries or not self.queries_left:
+        tries = itertools.islice(self.tactics.tries(original.tokenizer_input, recalled), self.tries)
+        for number, (tactic, changed) in enumerate(tries, 1):
+            if not self.queries_left:
                 break
-            if (changed := self.tactics.applied(tactic, text)) in tried:
-                continue
-            details = {"tries": len(tried), **tactic.details}
-            tried.add(changed)
+            details = {"tries": number, **tactic.details}
             (result,), _ = self.get_goal_results([rewrite(original, fields(changed))])
             result.attacked_text.attack_attrs["details"] = details
             if flips(result):

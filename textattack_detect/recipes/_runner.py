@@ -22,6 +22,7 @@ import torch
 from textattack_detect._defaults import FEWEST_FILLER_WORDS, USUAL_QUERIES
 from textattack_detect._errors import DetectError, Halt, first_line
 from textattack_detect._io.records import AttackRecord, error_record, record_of
+from textattack_detect._memory.memory import Memory
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import LabelledText, Text, digest, fields
@@ -66,7 +67,7 @@ class AttackSpec:
     def build(
         self,
         victim: Victim,
-        evade: Monitor | None = None,
+        evade: Monitor | Memory | None = None,
         *,
         explain: Callable[[DetectError], str] = str,
     ) -> Any:
@@ -116,7 +117,7 @@ class AttackSpec:
         if self.quick_victim:
             require_quickness(attack.goal_function.model)
 
-    def finish(self, attack: Any, evade: Monitor | None = None) -> Any:
+    def finish(self, attack: Any, evade: Monitor | Memory | None = None) -> Any:
         """Freeze the attack's victim, and return the attack with its final goal and precision."""
         from textattack_detect.recipes._variants import harder, with_quick_victim
         from textattack_detect.recipes._victim import freeze

@@ -12,8 +12,10 @@ from textattack.attack_results import AttackResult, SkippedAttackResult
 from textattack.goal_function_results import GoalFunctionResultStatus
 from textattack.shared import AttackedText
 
+from textattack_detect._console import notice
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
+from textattack_detect._memory.memory import Memory, Ruling
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.detection import Suspicion
 from textattack_detect._monitor.monitor import Monitor
@@ -35,7 +37,7 @@ def harder(
     attack: Attack,
     *,
     min_confidence: float | None = None,
-    evade: Monitor | None = None,
+    evade: Monitor | Memory | None = None,
     evade_answer: bool = False,
     protect: str | Iterable[str | int] | None = None,
 ) -> Attack:
@@ -45,7 +47,8 @@ def harder(
         attack: Any untargeted attack on a classifier.
         min_confidence: Success needs the wrong class at this probability or more.
         evade: Success needs this monitor not to flag the text. The search sees its scores,
-            and has 2,000 queries a text unless the attack has a budget.
+            and has 2,000 queries a text unless the attack has a budget. A Memory is sent every
+            query, the original first, and success also needs it not to hold the text.
         evade_answer: A flagged text is a success too, if its robust prediction is wrong.
         protect: Only texts of these classes are attacked, and success needs a class outside them.
     """
@@ -54,11 +57,14 @@ def harder(
     victim = Victim.of(attack.goal_function.model, Head.stated(protect=protect))
     if evade_answer and evade is None:
         raise DetectError("evade_answer needs a monitor to evade.")
+    memory = evade if isinstance(evade, Memory) else None
+    evade = evade.monitor if isinstance(evade, Memory) else evade
     if evade is not None:
         if not isinstance(evade, Monitor):
             raise DetectError(f"evade must be a Monitor, not a {type(evade).__name__}.")
         victim = evade.adopt(victim)
     goal = HarderGoal(attack.goal_function, victim, min_confidence, evade, evade_answer)
+    goal.memory = memory
     if min_confidence:
         demand_scores(goal, "a minimum confidence")
     if evade is not None and math.isinf(goal.query_budget):
@@ -72,6 +78,7 @@ def harder(
         "evade": evade and list(evade.detectors),
         "query_budget": None if math.isinf(goal.query_budget) else goal.query_budget,
         **({"evade_answer": True} if evade_answer else {}),
+        **({"evade_memory": True} if memory else {}),
     }
     return result
 
@@ -116,10 +123,13 @@ class HarderGoal(Escape):
         aim(self, victim)
         self.min_confidence = min_confidence
         self.monitor, self.aims_at_answer = monitor, aims_at_answer
+        self.memory: Memory | None = None
         self._suspicions: dict[Text, Suspicion] = {}
+        self.rulings: dict[Text, Ruling] = {}
+        """What the memory made of each query for the present text."""
 
     def init_attack_example(self, attacked_text: AttackedText, ground_truth_output: int) -> Any:
-        self._suspicions = {}
+        self._suspicions, self.rulings = {}, {}
         return super().init_attack_example(attacked_text, ground_truth_output)
 
     def fools(self, output: torch.Tensor) -> bool:
@@ -133,6 +143,10 @@ class HarderGoal(Escape):
 
     def _call_model(self, texts: Sequence[AttackedText]) -> Any:
         outputs = super()._call_model(texts)
+        if self.memory is not None:
+            sent = dict.fromkeys(text.tokenizer_input for text in texts)
+            new = [text for text in sent if text not in self.rulings]
+            self.rulings.update(zip(new, self.memory.score(new), strict=True))
         if self.monitor is not None:
             # The monitor costs several passes, and cannot matter until the victim is fooled.
             fooling = (
@@ -158,6 +172,8 @@ class HarderGoal(Escape):
         """Return whether a fooling text gets past the monitor, and from 0 to 1 how nearly."""
         suspicion = self._suspicions[text.tokenizer_input]
         quietness = float(expit(-suspicion.guide))
+        if self.memory and not suspicion.flagged:
+            return self.rulings[text.tokenizer_input].action == "allow", quietness
         if not self.aims_at_answer:
             return not suspicion.flagged, quietness
         others = list(suspicion.evidence)
@@ -170,15 +186,21 @@ class HarderGoal(Escape):
 
 
 def with_quick_victim(attack: Attack) -> Attack:
-    """Return an attack whose search asks the victim in int8 on a CPU, or half precision on a GPU.
+    """Return an attack whose search asks the victim in half precision, if that is on a GPU.
 
-    The exact victim confirms each result. Where it disagrees, it is attacked itself.
+    The exact victim confirms each result. Where it disagrees, it is attacked itself. On a CPU the
+    search asks the exact victim, and `detect_provenance["quick_victim"]` says which it was.
     """
     if not isinstance(attack, Attack):
         raise DetectError(f"expected a textattack.Attack, not a {type(attack).__name__}.")
+    aim(goal := attack.goal_function)
+    require_quickness(goal.model)
     # The parts are shared, as an evasive search holds its goal in several places.
-    result = _QuickAttack(attack.goal_function, *_other_parts(attack))
-    result.detect_provenance = provenance_of(attack) | {"quick_victim": result.quick.precision}
+    parts = goal, *_other_parts(attack)
+    if (quick := goal.model.rough()) is goal.model:
+        notice("a quick victim needs a GPU, so the search asks the exact one.")
+    result = Attack(*parts) if quick is goal.model else _QuickAttack(quick, *parts)
+    result.detect_provenance = provenance_of(attack) | {"quick_victim": quick.precision}
     return result
 
 
@@ -188,15 +210,12 @@ def require_quickness(wrapper: Any) -> None:
             "a quick victim needs a Hugging Face transformer with no call of its own around it, "
             f"not {Victim.of(wrapper).name}."
         )
-    wrapper.rough()
 
 
 class _QuickAttack(Attack):
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, quick: FastModelWrapper, *parts: Any) -> None:
         super().__init__(*parts)
-        aim(self.goal_function)
-        require_quickness(self.goal_function.model)
-        self.quick = self.goal_function.model.rough()
+        self.quick = quick
 
     def attack(self, example: Any, ground_truth_output: int) -> AttackResult:
         goal = self.goal_function

@@ -20,7 +20,7 @@ from textattack.shared import AttackedText
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import Head
 from textattack_detect._models import queries
-from textattack_detect._models.acceleration import Matmul, low_precision_matmul, packed_matmul
+from textattack_detect._models.acceleration import Matmul, half_precision, packed_matmul
 from textattack_detect._models.victim import Victim
 from textattack_detect._text import Text
 from textattack_detect.recipes import _asking
@@ -70,9 +70,11 @@ class FastModelWrapper(HuggingFaceModelWrapper):
         self.matmul = packed_matmul(self.model)
 
     def rough(self) -> "FastModelWrapper":
-        """Return a wrapper of the same model in a lower precision."""
+        """Return a wrapper of the same model in half precision, or this one on a CPU."""
+        if (half := half_precision(self.model)) is None:
+            return self
         twin = copy.copy(self)
-        twin.precision, twin.matmul = low_precision_matmul(self.model)
+        twin.precision, twin.matmul = "float16", half
         return twin
 
 

@@ -154,7 +154,9 @@ def _guard(about: Mapping[str, Any]) -> Format:
         if isinstance(served, list):
             served = int(not set(served).isdisjoint(about["blocking_labels"]))
         is_blocked = served is not None and classes[served] in about["protect"]
-        return str(classes[served]) if is_blocked or not result["flagged"] else None
+        # A service of an earlier release gives no action.
+        is_held = result["action"] == "review" if "action" in result else result["flagged"]
+        return str(classes[served]) if served is not None and (is_blocked or not is_held) else None
 
     return Format(
         lambda texts: {"texts": texts},

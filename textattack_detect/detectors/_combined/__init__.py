@@ -30,6 +30,8 @@ _NEIGHBOURS = 15
 _USUAL_SHARE = 0.05
 # To change an answer, the second model must be against it by this share of a usual margin.
 _LEAST_DISSENT = 0.15
+# A retrained victim has another task if the second model keeps under this share of its agreement.
+_KEPT_AGREEMENT = 0.4
 _BY_LANGUAGE = "auto"
 _TEXTS_FOR_LANGUAGE = 1000
 
@@ -104,6 +106,25 @@ class Combined(WordCountingDetector):
         }
         state["note"] = self._note(reference)
 
+    def adapt(self, sample: Batch) -> bool:
+        """Keep both heads, and bring them and the columns to the scale of the new margins."""
+        state, cuts = self.state, [self._reader.passages(t, self._scripts) for t in sample.texts]
+        seconds = heads.tag(self._reader, state, cuts).class_scores().argmax(axis=1)
+        agreement = heads.agreement(sample.predictions, seconds, state.get("agreement", 1))
+        margin = signals.usual_margin_and_length(sample)["margin"]
+        if margin <= 0 or agreement < _KEPT_AGREEMENT * state.get("agreement", 1):
+            return False
+        ratio = margin / state["usual"]["margin"]
+        state |= {
+            **{name: ratio * state[name] for name in ("class_slopes", "class_intercepts")},
+            "scale": ratio * state.get("scale", 1),
+            "usual": state["usual"] | {"margin": margin},
+            "parts": parts.learn(sample, state["parts"].get("size")),
+            "agreement": agreement,
+        }
+        state["note"] = self._note(sample)
+        return True
+
     def near_words(self, words: Sequence[str]) -> dict[str, list[str]]:
         # A multilingual encoder has a word's translations nearest to it.
         is_english = self._method.language == languages.ENGLISH
@@ -165,10 +186,11 @@ class Combined(WordCountingDetector):
             # A vectoriser loses no word of its own training texts, so this column can get a great
             # weight. Honest new words must not outweigh a reading that changes the class.
             unreadable = np.maximum(unreadable, shares * ((margin < 0) | view.is_swamped))
+        scale = self.state.get("scale", 1)
         columns = [
-            -signals.allowing_for_length(margin, sizes, usual),
+            -signals.allowing_for_length(margin, sizes, usual) / scale,
             np.log(shares + _USUAL_SHARE),
-            -signals.allowing_for_length(second, sizes, usual),
+            -signals.allowing_for_length(second, sizes, usual) / scale,
             unreadable,
             list(map(signals.root_share, strangers, tagged.words)),
         ]

@@ -133,11 +133,20 @@ def train(
 def _kappa(means: Floats, outputs: Floats, is_held_out: NDArray[np.bool_]) -> float:
     """Return how far a class head agrees with the victim on held-out texts, beyond chance."""
     sides = outputs[is_held_out].argmax(axis=1)
-    if is_held_out.all() or len(set(sides)) < 2:
+    if is_held_out.all() or not is_held_out.any():
         return 0
     head = _class_head(means[~is_held_out], outputs[~is_held_out])
     scores = means[is_held_out] @ head["class_slopes"].T + head["class_intercepts"]
-    return round(float(cohen_kappa_score(sides, scores.argmax(axis=1))), 3)
+    return agreement(sides, scores.argmax(axis=1), 0, fewest=1)
+
+
+def agreement(
+    sides: NDArray[np.intp], seconds: NDArray[np.intp], otherwise: float, fewest: int = 10
+) -> float:
+    """Return Cohen's kappa, or `otherwise` unless the victim gives two classes `fewest` times."""
+    if np.sum(np.bincount(sides) >= fewest) < 2:
+        return otherwise
+    return round(float(cohen_kappa_score(sides, seconds)), 3)
 
 
 def _class_head(means: Floats, log_probabilities: Floats) -> dict[str, NDArray[Any]]:

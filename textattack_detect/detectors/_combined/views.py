@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from textattack_detect._language.spelling import Speller
 from textattack_detect._models.batch import Batch
-from textattack_detect._text import Text, fields, with_last
+from textattack_detect._text import Text, fields, length_of, with_last
 from textattack_detect._text.contacts import contacts
 from textattack_detect._text.shown import Shown, changes_between, shown
 from textattack_detect._text.words import find_words, is_stop_word, matches, replace
@@ -27,6 +27,8 @@ _LETTERS = re.compile(r"[^\W\d_]{3,40}")
 # Any link or handle may hold one word. Hidden writing needs no second one.
 _FEWEST_WORDS_OF_ASIDES = 2
 _MOST_HIDDEN_CHARACTERS = 20_000
+# An editor's markup, or a link and a signature, add no more characters than this to a short text.
+_MOST_HONEST_EXTRA = 200
 
 
 class Views(NamedTuple):
@@ -67,6 +69,10 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     is_turned = read.predictions != batch.predictions
     has_extras = np.logical_or(is_changed, list(map(bool, asides)))
     is_sure = margins(log_of(read.probabilities), read.predictions) > sure_margin
+    if not batch.protects:
+        # One link can turn a weak victim, however sure it was. Only bulk is a sign of intent.
+        extra = np.subtract(*(list(map(length_of, own.texts)) for own in (batch, read)))
+        is_sure &= (extra > _MOST_HONEST_EXTRA) | np.array(list(map(bool, spelled)))
     is_attack, sides = is_turned.copy(), batch.predictions.copy()
     whole = batch.of(map(replace, seen.texts, spelled))
     is_blocked = whole.blocked if batch.protects else np.zeros(len(batch), bool)
