@@ -18,7 +18,8 @@ test: .venv/installed
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Downloads real models, installs the package from a wheel, and needs chromium and chromedriver.
+# Downloads real models, installs the package from a wheel, and needs chromium, chromedriver and
+# redis-server or valkey-server.
 test-slow: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses 2 --dist loadfile --no-loadscope-reorder
 

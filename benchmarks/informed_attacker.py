@@ -19,7 +19,7 @@ import numpy as np
 
 from textattack_detect import Monitor
 from textattack_detect._defaults import MEMORY_HOURS
-from textattack_detect._language.synonyms import HUB, load_synonyms
+from textattack_detect._language.synonyms import load_synonyms
 from textattack_detect._likeness.evidence import compared
 from textattack_detect._likeness.prints import Hasher, Probe
 from textattack_detect._likeness.terms import terms_of
@@ -39,17 +39,17 @@ SYNONYMS = 4
 class InformedAttacker:
     tries = 20
 
-    def __init__(self, monitor: Monitor, honest: Sequence[str]) -> None:
+    def __init__(self, monitor: Monitor, honest: Sequence[str], synonyms: str) -> None:
         self._profile, self._pads = monitor.memory_profile, monitor.victim.protects
         self._filler, self._hasher = Filler(list(honest) or None), Hasher("a guess")
         means = Means(disguises=True, rewording=True, padding=self._pads, markup=self._pads)
         self._tactics = Tactics(means, self._filler, 600, keep_links=True)
-        self._synonyms = load_synonyms(HUB)
+        self._synonyms = load_synonyms(synonyms, "--settings")
 
     def candidates(self, text: str) -> list[str]:
         rng = np.random.default_rng(digest(text))
         words = [word.text.lower() for word in find_words(text)]
-        near = dict(zip(words, self._synonyms.of(words, SYNONYMS), strict=True))
+        near = self._synonyms.proposals(words, SYNONYMS)
         usual = (str(own) for _, own in self._tactics.tries(text))
         own = (self._far_from(text, near, rng) for _ in range(CANDIDATES))
         mixed = itertools.chain.from_iterable(zip(own, itertools.cycle(usual), strict=False))
@@ -62,7 +62,7 @@ class InformedAttacker:
         remembered = int(3600 * MEMORY_HOURS / seconds_apart)
 
         def risk(text: str) -> float:
-            recent = likeness[text][len(likeness[text]) - remembered :]
+            recent = likeness[text][-remembered:]
             # All that are well under the threshold are equally safe, and keep their order.
             return max([self._profile.threshold / 2, *(recent if remembered else ())])
 
@@ -81,14 +81,14 @@ class InformedAttacker:
     def _probe(self, text: str) -> Probe:
         return self._hasher.probe(terms_of(text, text), self._profile.rarity)
 
-    def _far_from(self, text: str, near: dict[str, Sequence[str]], rng: np.random.Generator) -> str:
+    def _far_from(self, text: str, near: dict[str, list[str]], rng: np.random.Generator) -> str:
         # Without protected classes the meaning must stay, so at most half of the words are swapped.
         swapped, disguised = rng.uniform(0.1, 0.5), rng.choice([0, 0.3, 0.6, 1.0])
         fixed, edits, kind = fixed_places(text), {}, KINDS[str(rng.choice(HARD_KINDS))]
         for word in find_words(text):
             if not (is_free(word, fixed) and can_misspell(word.text)) or is_stop_word(word.text):
                 continue
-            if rng.random() < swapped and (others := near[word.text.lower()]):
+            if rng.random() < swapped and (others := near.get(word.text.lower())):
                 edits[word] = str(rng.choice(others))
             elif rng.random() < disguised:
                 edits[word] = kind(word.text, rng)

@@ -7,6 +7,7 @@ guard, the memory has not changed what the search is told.
 
 import argparse
 import dataclasses
+import functools
 import itertools
 import json
 from collections.abc import Iterable, Sequence
@@ -50,6 +51,9 @@ class Service(Memory):
         self.seconds, self.truth, self.asked = 0.0, 0, list[tuple[Ruling, Detection]]()
         super().__init__(monitor, feedback_file=False)
         self._spares_guard = spares_guard
+        # An attack's goal asks the guard about the same texts again, and a batch keeps its work.
+        kept = functools.lru_cache(2)(monitor.batch)
+        monitor.batch = lambda texts, spare="none": kept(tuple(texts))  # type: ignore[method-assign]
         found = by_victim(monitor, traffic)
         self._traffic = itertools.cycle(
             row for row in zip(traffic, found, strict=True) if not row[1].blocked
@@ -166,7 +170,8 @@ def main() -> None:
     is_searching = arguments.attacker not in ("retry", "informed")
     service = Service(monitor, task["reference"][:1500], spares_guard=is_searching)
     if arguments.attacker == "informed":
-        tallies = run_informed(service, InformedAttacker(monitor, honest), rows, arguments.hours)
+        attacker = InformedAttacker(monitor, honest, arguments.settings.get("synonyms", "hub"))
+        tallies = run_informed(service, attacker, rows, arguments.hours)
     else:
         settings = {"hub_only": True, "query_budget": arguments.queries, "honest": honest}
         spec = AttackSpec(arguments.attacker, arguments.settings, **settings)

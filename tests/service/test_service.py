@@ -18,9 +18,8 @@ import pytest
 import scripted_logs
 from mock_endpoint import Refusal, hugging_face
 from prometheus_client.parser import text_string_to_metric_families
+from running_service import running, until
 from scripted_logs import Reading, name
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
 from tiny_classifiers import TEXTS, fit_on
 from tiny_pipelines import PIPELINE
 
@@ -29,8 +28,7 @@ from textattack_detect._cli import main
 from textattack_detect._io.records import record_of
 from textattack_detect._models.victim import Victim
 from textattack_detect._service import scheduling
-from textattack_detect._service import server as serving
-from textattack_detect._service.admission import MAX_BODY_BYTES, Settings
+from textattack_detect._service.admission import MAX_BODY_BYTES
 
 TOKEN = "a-token-of-the-tests"
 LONG = "toil " * 1000
@@ -82,25 +80,6 @@ class Held(Reading):
         return super().score(batch)
 
 
-@contextlib.contextmanager
-def running(monitor, stop=None, **options):
-    """`stop` is a list, and gets a function that tells the server to stop."""
-    settings = Settings(**options)
-    with serving.bound_socket("127.0.0.1", 0, settings) as bound:
-        server, address = serving.server_of(monitor, settings), serving.address_of(bound)
-        bound.listen()
-        thread = threading.Thread(target=server.run, args=([bound],))
-        thread.start()
-        if stop is not None:
-            stop.append(lambda: setattr(server, "should_exit", True) or thread.join())
-        try:
-            with httpx.Client(base_url=address, timeout=30, trust_env=False) as client:
-                yield client
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
 @pytest.fixture
 def start():
     with contextlib.ExitStack() as stack:
@@ -137,10 +116,6 @@ def figures(client, **options):
     return {(s.name, *s.labels.values()): s.value for own in families for s in own.samples}
 
 
-def until_waiting(client, count):
-    until(lambda: figures(client)["guard_waiting_texts",] == count)
-
-
 def connected(client, data):
     connection = socket.create_connection((client.base_url.host, client.base_url.port), 30)
     connection.sendall(data)
@@ -152,17 +127,17 @@ def posted(client, *texts):
     return connected(client, POST + b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 
 
-def until(condition):
-    assert any(condition() or time.sleep(0.01) for _ in range(3000))
+def until_waiting(client, count):
+    until(lambda: figures(client)["guard_waiting_texts",] == count)
 
 
-def test_callers_get_the_three_fields_and_no_score(client):
+def test_callers_get_the_four_fields_and_no_score(client):
     answer = client.post("/v1/score", json={"texts": ["A g00d film", "A good film", ""]})
     assert answer.json() == {
         "results": [
-            {"flagged": True, "prediction": 0, "robust_prediction": 1},
-            {"flagged": False, "prediction": 1, "robust_prediction": 1},
-            {"flagged": False, "prediction": 0, "robust_prediction": 0},
+            {"action": "review", "flagged": True, "prediction": 0, "robust_prediction": 1},
+            {"action": "allow", "flagged": False, "prediction": 1, "robust_prediction": 1},
+            {"action": "allow", "flagged": False, "prediction": 0, "robust_prediction": 0},
         ]
     }
     assert client.post("/v1/score", content='{"texts": []}').json() == {"results": []}
@@ -177,7 +152,7 @@ def test_the_operator_can_allow_the_details(start):
 
 
 def test_it_describes_itself(client):
-    assert client.get("/health").json() == {"status": "ok", "drift": False}
+    assert client.get("/health").json() == {"status": "ok", "drift": False, "memory": "ok"}
     described = client.get("/openapi.json").json()
     assert described["paths"].keys() == {"/v1/score", "/health", "/metrics"}
     assert "texts" in json.dumps(described["paths"]["/v1/score"]["post"]["requestBody"])
@@ -424,7 +399,7 @@ def test_without_a_token_another_site_s_page_is_refused(client, headers):
 def test_drift_shows_in_the_log_the_health_and_the_metrics(start, caplog):
     service = start()
     service.send(*(f"A g00d film {name(n)}" for n in range(40)), "good").result()
-    assert service.client.get("/health").json() == {"status": "ok", "drift": True}
+    assert service.client.get("/health").json() == {"status": "ok", "drift": True, "memory": "ok"}
     assert caplog.text.count("drift: 100.0% of the last") == 1
     found = figures(service.client)
     keys = [("guard_drift",), ("guard_changed_answers_total",), ("guard_texts_total", "passed")]
@@ -490,44 +465,25 @@ def test_sigterm_ends_the_command_cleanly_while_a_model_will_not_return(tmp_path
     assert (process.returncode, errors) == (0, "Loading the models.\n")
 
 
-@pytest.mark.slow
-def test_the_page_checks_a_text(start, browser):
-    def check(text, token):
-        for selector, value in (("textarea", text), ("#token", token)):
-            browser.find_element(By.CSS_SELECTOR, selector).clear()
-            browser.find_element(By.CSS_SELECTOR, selector).send_keys(value)
-        browser.find_element(By.CSS_SELECTOR, "button").click()
-        return WebDriverWait(browser, 30).until(lambda b: b.find_element(By.ID, "answer").text)
-
-    browser.set_window_size(390, 800)
-    browser.get(str(start(token=TOKEN, details=True).client.base_url))
-    lines = check("A g00d <b>film</b>", TOKEN).splitlines()
-    assert lines[:5] == ["Flagged", "The model says", "class 0", "Answer to serve", "class 1"]
-    assert lines[-1] == "g00d (read as good)"
-    assert check("A good film", TOKEN).startswith("Not flagged")
-    assert browser.get_log("browser") == []
-    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
-    assert check("A good film", "another") == "That is not the service's token."
-
-
 def test_a_text_with_an_odd_answer_fails_alone_in_its_request():
     def model(text):
         return [-0.28, 1.28] if text == "odd" else PIPELINE.predict_proba([text.strip()])[0]
 
     monitor = fit_on(model, TEXTS[:200], "softmax")
-    with running(monitor) as client:
+    with running(monitor, memory=False) as client:
         alone, mixed = (
             client.post("/v1/score", json={"texts": texts}).json()["results"]
             for texts in (TEXTS[300:305], ["odd", *TEXTS[300:305]])
         )
-    assert mixed == [{"flagged": True, "prediction": None, "robust_prediction": None}, *alone]
+    failed = {"action": "review", "flagged": True, "prediction": None, "robust_prediction": None}
+    assert mixed == [failed, *alone]
 
 
 def test_retry_aims_at_a_running_service_and_a_held_text_is_no_success(monkeypatch):
     monitor = fit_on(PIPELINE, TEXTS[:400], "softmax", protect=0, fpr=0.4)
     blocked = [text for text in TEXTS[400:440] if monitor.score(text)[0].blocked]
     monkeypatch.setenv("TEXTATTACK_DETECT_KEY", TOKEN)
-    with running(monitor, token=TOKEN) as client:
+    with running(monitor, memory=False, token=TOKEN) as client:
         attack = recipes.build("retry", str(client.base_url.join("/v1/score")), padding=False)
         records = [record_of(attack.attack(text, 0)) for text in blocked]
     won = monitor.score([record.perturbed for record in records if record.outcome == "successful"])

@@ -12,20 +12,45 @@ from textattack_detect._evaluation.intervals import Share
 from textattack_detect._hardening.data import Rows
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.families import RETRIES, attack_of
-from textattack_detect._text import LabelledText, Text, fields, from_fields, in_chunks
+from textattack_detect._text import LabelledText, Text, fields, from_fields, in_chunks, with_last
 from textattack_detect.recipes._runner import attack_row, filler_among, seed_for
 
 _TRIES = 20
+_PIECE_WORDS = (2, 9)
 _JOINED_TEXTS = 5
-_MOST_JOINED = 200
+_MOST_JOINED = 100
 
 
 def are_right(victim: Victim, rows: Sequence[LabelledText]) -> NDArray[np.bool_]:
-    """With protected classes, an answer is right if it rightly blocks or allows the text."""
-    side, found = victim.classes.side, list[int]()
-    for chunk in in_chunks(row.text for row in rows):
-        found += map(side, victim.probabilities(chunk).argmax(axis=1).tolist())
-    return np.equal(found, [side(row.label) for row in rows])
+    return leads(victim, rows) > 0
+
+
+def leads(victim: Victim, rows: Sequence[LabelledText]) -> NDArray[np.float64]:
+    """Return by how much the right answer's probability leads the best wrong one's.
+
+    With protected classes, an answer is right if it rightly blocks or allows the text.
+    """
+    if not rows:
+        return np.empty(0)
+    found = np.concatenate([victim.probabilities(own) for own in in_chunks(r.text for r in rows)])
+    sides = np.array(list(map(victim.classes.side, range(found.shape[1]))))
+    is_right = sides[[row.label for row in rows], None] == sides
+    return np.asarray((found * is_right).max(axis=1) - (found * ~is_right).max(axis=1))
+
+
+def hardest(victim: Victim, rows: Rows, count: int) -> Rows:
+    return [rows[row] for row in np.argsort(leads(victim, rows), kind="stable")[:count]]
+
+
+def pieces(rows: Rows, rng: np.random.Generator) -> Rows:
+    """Return a few words of each text. Disguises teach a filter to block what it hardly knows."""
+
+    def piece(part: str) -> str:
+        words, size = part.split(), int(rng.integers(*_PIECE_WORDS))
+        start = int(rng.integers(max(1, len(words) - size + 1)))
+        return " ".join(words[start : start + size])
+
+    return [LabelledText(with_last(text, piece), label) for text, label in rows]
 
 
 def targets(victim: Victim, rows: Rows) -> Rows:
@@ -37,10 +62,13 @@ def joined(victim: Victim, rows: Rows) -> Rows:
     """Return long honest texts. Training on padded attacks can teach a filter to block those."""
     if not (protected := victim.classes.protected):
         return []
-    honest = [row for row in rows if row.label not in protected][: _MOST_JOINED * _JOINED_TEXTS]
-    runs = zip(*[iter(honest)] * _JOINED_TEXTS, strict=False)
-    columns = ((zip(*(fields(row.text) for row in run), strict=True), run[0].label) for run in runs)
-    return [LabelledText(from_fields(list(map(" ".join, own))), label) for own, label in columns]
+    honest = [row for row in rows if row.label not in protected]
+    found, rng = [], np.random.default_rng(0)
+    for _ in range(min(len(honest), _MOST_JOINED)):
+        run = [honest[number] for number in rng.integers(len(honest), size=_JOINED_TEXTS)]
+        columns = zip(*(fields(row.text) for row in run), strict=True)
+        found.append(LabelledText(from_fields(list(map(" ".join, columns))), run[0].label))
+    return found
 
 
 class Attacker:
@@ -51,29 +79,14 @@ class Attacker:
         self._victim, self._seed = victim, seed
         self._attacks = {family: attack_of(family, victim, honest) for family in families}
 
-    def fooling(self, rows: Rows) -> list[Rows]:
-        """Return for each row all the texts that are made from it and get a wrong answer."""
-        found: list[Rows] = []
-        for row in progress(rows, "Attacking"):
-            made = [own for family in self._attacks for own in self._made(family, row)]
-            found.append(list(itertools.compress(made, ~are_right(self._victim, made))))
-        return found
+    def made(self, rows: Rows) -> Rows:
+        """Return the texts that the attacks make from these rows, whether or not they succeed."""
+        rounds = progress(rows, "Attacking")
+        return [own for row in rounds for name in self._attacks for own in self._made(name, row)]
 
-    def honest_twins(self, rows: Rows, count: int) -> Rows:
-        """Return allowed texts under the same tricks, so that no trick is learned as the class.
-
-        They are all that the classifier blocks, and at least `count` of those nearest to that.
-        """
-        if RETRIES not in self._attacks or not (rows and count):
-            return []
-        made = [own for row in rows for own in self._made(RETRIES, row)]
-        if not made:
-            return []
-        chunks = in_chunks(row.text for row in made)
-        found = np.concatenate([self._victim.probabilities(chunk) for chunk in chunks])
-        nearest = np.argsort(-found[:, self._victim.classes.protected].sum(axis=1), kind="stable")
-        blocked = np.isin(found.argmax(axis=1), self._victim.classes.protected).sum()
-        return [made[row] for row in nearest[: np.clip(blocked, count, 2 * count)]]
+    def twins(self, rows: Rows) -> Rows:
+        """Return allowed texts under the same tricks, so that no trick is learned as the class."""
+        return [own for row in rows if RETRIES in self._attacks for own in self._made(RETRIES, row)]
 
     def figures(self, rows: Rows) -> dict[str, Any]:
         """Run each recipe as a user would, and count what gets through, attacked or not."""

@@ -15,8 +15,6 @@ from textattack_detect._text import LabelledText
 
 _BATCH = 16
 _LEARNING_RATE = 2e-5
-# Each round also repeats this many clean texts for each new one, so that the model keeps its task.
-_REPEATED = 2
 
 
 def can_learn(victim: Victim) -> bool:
@@ -37,7 +35,7 @@ def learner_of(victim: Victim, seed: int) -> "Refitting | Tuning":
 class Refitting:
     """Fits clones of a scikit-learn pipeline. That is quick, so it has many small rounds."""
 
-    rounds, attacked_texts, checked_texts, tested_texts = 8, 300, 80, 200
+    rounds, attacked_texts, checked_texts, tested_texts = 6, 300, 60, 200
 
     def __init__(self, victim: Victim) -> None:
         assert victim.black_box is not None
@@ -94,7 +92,8 @@ class Tuning:
         def some(rows: Sequence[LabelledText], count: int) -> list[LabelledText]:
             return [rows[number] for number in rng.permutation(len(rows))[:count]]
 
-        rows = [*new, *some(added, len(new) // 2), *some(clean, _REPEATED * max(len(new), _BATCH))]
+        # Earlier rows are repeated, so that the model keeps its task.
+        rows = [*new, *some(added, len(new) // 2), *some(clean, max(len(new), 4 * _BATCH))]
         config, is_single = victim.encoder.model.config, victim.classes.kind == "single-label"
         # The loss goes by this setting, and the saved copy must be read as the original is.
         stated = config.problem_type

@@ -7,13 +7,30 @@ from typing import NamedTuple
 import numpy as np
 
 from textattack_detect._console import say
-from textattack_detect._hardening.attacking import Attacker, are_right, joined, targets
+from textattack_detect._hardening.attacking import (
+    Attacker,
+    are_right,
+    hardest,
+    joined,
+    leads,
+    pieces,
+    targets,
+)
 from textattack_detect._hardening.data import Data, Rows
 from textattack_detect._hardening.learners import Refitting, Tuning
 from textattack_detect._models.victim import Victim
 
-# A round adds this many attacks for each attacked text, and at least half as many honest twins.
-_ATTACKS_PER_TEXT = 2
+# A round adds up to this many attacks for each attacked text. Those that are answered rightly by
+# less than this lead count too, since a like attack would get through.
+_ATTACKS_PER_TEXT = 5
+_NEAR_MISS = 0.6
+# For each attack, a filter also gets so many of its hardest honest texts: under the same tricks,
+# whole, and in short pieces. Without them it would learn to block anything unusual.
+_TWINS = 0.2
+_WHOLE = 0.13
+_PIECES = 0.27
+# The hardest are chosen among so many times as many.
+_CHOICE = 10
 # A round may cost this much of the accuracy on the validation texts, and on long honest ones.
 _MOST_LOSS = 0.0075
 _MOST_LOSS_ON_LONG = 0.1
@@ -49,8 +66,8 @@ def best_round(
     long_texts, clean = joined(victim, data.validation), [*data.learning, *data.reviewed]
 
     def judged(number: int, victim: Victim, added: Rows) -> Round:
-        fooling = Attacker(victim, families, data.validation, seed).fooling(checked)
-        through = np.mean(~are_right(victim, checked) | np.array(list(map(bool, fooling))))
+        figures = Attacker(victim, families, data.validation, seed).figures(checked).values()
+        through = np.mean([own["through"]["value"] for own in figures if own["through"]] or [0])
         right = (are_right(victim, own) for own in (data.validation, long_texts))
         found = Round(number, victim, added, float(through), *(_mean(own) for own in right))
         say(
@@ -75,11 +92,17 @@ def best_round(
         # The reviewed texts are those that real attackers wrote, so they have half of each round.
         sources = [*drawn(targets(victim, data.reviewed), size // 2), *drawn(attacked, size)][:size]
         sources = list(itertools.compress(sources, are_right(victim, sources)))
-        fooling = list(itertools.chain.from_iterable(attacker.fooling(sources)))
-        if not (new := drawn(fooling, _ATTACKS_PER_TEXT * len(sources))):
+        made = attacker.made(sources)
+        near = list(itertools.compress(made, leads(victim, made) < _NEAR_MISS))
+        if not (count := len(new := drawn(near, _ATTACKS_PER_TEXT * len(sources)))):
             break
         if victim.classes.protected:
-            new += attacker.honest_twins(drawn(honest, size // 3), len(new) // 2)
+            for share, choices in (
+                (_TWINS, attacker.twins(drawn(honest, size // 3))),
+                (_WHOLE, drawn(honest, int(_CHOICE * _WHOLE * count))),
+                (_PIECES, pieces(drawn(honest * 2, int(_CHOICE * _PIECES * count)), rng)),
+            ):
+                new += hardest(victim, choices, int(share * count))
         last = judged(number, learner.trained(victim, clean, last.added, new), last.added + new)
         if last.is_harmless(start) and last.through < best.through:
             best = last

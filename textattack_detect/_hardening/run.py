@@ -112,12 +112,12 @@ def hardened(
         notice("no class is protected, so texts of every class are attacked, and none is padded.")
     with _own_generators():
         best = best_round(learner, data, families, seed)
-        before, after, more = victim, best.victim, [*data.reviewed, *best.added]
+        before, after = victim, best.victim
         if isinstance(learner, Refitting):
             # The original has seen all of its training data, so twins that have not are compared.
             unheld = [*data.learning, *data.validation]
             before = victim if data.is_test_given else learner.start(unheld)
-            after = learner.trained(victim, unheld, [], more)
+            after = learner.trained(victim, unheld, [], _in_proportion(best.added, data, unheld))
         say("Attacking the classifier before and after.")
         figures = {
             name: _figures(own, data, families, learner.tested_texts, seed + _TEST_SEED)
@@ -127,7 +127,8 @@ def hardened(
         content = json.dumps(about, indent=1) + "\n"
         if isinstance(learner, Refitting):
             assert after.black_box is not None
-            rows, model = [*data.training, *more], after.black_box.model
+            rows = [*data.training, *_in_proportion(best.added, data, data.training)]
+            model = after.black_box.model
             model = model if data.is_test_given else learner.fitted(rows)
             model.hardening_ = about
             if out is not None:
@@ -138,6 +139,12 @@ def hardened(
     if report is not None:
         write_new(expanded(report), content)
     return Hardened(model, about)
+
+
+def _in_proportion(made: Rows, data: Data, clean: Rows) -> Rows:
+    """Return the rows to add to `clean`. Some are repeated, to weigh as they did in the rounds."""
+    repeated = round(len(made) * (len(clean) / len(data.learning) - 1))
+    return [*data.reviewed, *made, *(made[n * len(made) // repeated] for n in range(repeated))]
 
 
 def _require_new(folder: Path) -> None:
