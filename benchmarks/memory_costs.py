@@ -30,9 +30,8 @@ def honest_holds(monitor: Monitor, earlier: list[Text], texts: list[Text]) -> No
     allowed = [own for own in rulings if not own.blocked]
     held = [own.reason for own in allowed if own.action == "review" and not own.flagged]
     print(
-        f"At a threshold of {monitor.memory_profile.threshold:.1f}, after {len(earlier):,} texts, it "
-        f"holds {len(held)} more of {len(allowed):,} honest ones ({len(held) / len(allowed):.2%}): "
-        f"{', '.join(map(str, held))}"
+        f"At a threshold of {monitor.memory_profile.threshold:.1f}, after {len(earlier):,} texts, "
+        f"it holds {len(held)} more of {len(allowed):,} honest ones: {', '.join(map(str, held))}"
     )
 
 
@@ -57,8 +56,8 @@ def time_when_full(monitor: Monitor, texts: list[Text], url: str | None) -> None
         memory.judge([text], [verdict])
         times.append(1000 * (time.perf_counter() - start))
     print(
-        f"With {len(memory):,} texts in {size / 1e6:.0f} MB, a text takes {np.median(times):.2f} ms, "
-        f"and 99 in 100 take under {np.quantile(times, 0.99):.2f} ms."
+        f"It holds {len(memory):,} texts in {size / 1e6:.0f} MB. A text takes "
+        f"{np.median(times):.2f} ms, and 99 in 100 take under {np.quantile(times, 0.99):.2f} ms."
     )
 
 

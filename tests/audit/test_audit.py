@@ -434,6 +434,12 @@ def test_retries_are_aimed_at_the_guard_too_and_pad_with_the_data(files):
     assert won
     assert not any(record.detections["perturbed"]["flagged"] for record in won)
     assert found["retries"]["got_through"] == len(won)
+    assert read_log("audit/logs/retries-on-memory.jsonl")[0].run["evade_memory"]
+    for own in found.values():
+        alone, remembering = (
+            own[side]["delivered"]["value"] for side in ("with_guard", "with_memory")
+        )
+        assert remembering < alone / 2
     padded = [r for r in read_log("audit/logs/padding.jsonl") if r.outcome == "successful"]
     honest = [text.removeprefix(MARKUP)[:20] for text in files.message[files.kind == "ham"]]
     whole = [record for record in padded if not record.details["loose_words"]]
@@ -467,10 +473,12 @@ def test_the_advice_follows_the_figures(audited):
     assert "Serve the guard" in said
     assert "flags 10.7% of honest texts, which is clearly more than the 5.0%" in said
     for own in found["attacks"].values():
-        own["with_guard"] = own["without_guard"]
+        own["with_guard"] = own["with_memory"] = own["without_guard"]
     said = str(advice.next_steps(found, Path()))
     assert "Do not serve" in said
-    assert "The guard is not enough against padding" in said
+    assert "The guard alone is not enough against padding" in said
+    assert "textattack-detect harden MODEL train.csv --protect 1" in said
+    assert "harden" not in str(advice.next_steps(found | {"can_harden": False}, Path()))
 
 
 def test_a_log_of_an_earlier_method_is_kept_and_made_anew(files):

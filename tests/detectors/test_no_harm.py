@@ -95,10 +95,16 @@ def test_links_and_markup_that_leave_the_class_leave_the_score(guard, change):
     assert np.mean([a == pytest.approx(b, abs=0.01) for a, b in same]) > 0.8
 
 
+def test_only_bulky_markup_counts_for_overturning_a_sure_answer(guard):
+    little, much = guard.score(f"{'<span></span>' * count}a dull film" for count in (5, 50))
+    assert (little.prediction, little.flagged) == (1, False)
+    assert (much.prediction, much.flagged, much.robust_prediction) == (1, True, 0)
+
+
 def test_markup_with_no_words_changes_no_answer(guard):
     plain = guard.score(HONEST)
     marked = guard.score(f"<span></span>{text}" for text in HONEST)
-    # Markup that overturns a sure answer is taken for an attack, so the least sure texts count.
+    # This markup can move only the least sure texts.
     unsure = sorted(zip(plain, marked, strict=True), key=lambda pair: -pair[0].baseline_score)[:20]
     moved = [after for before, after in unsure if before.prediction != after.prediction]
     assert len(moved) >= 3

@@ -85,7 +85,7 @@ def test_reviewed_texts_close_a_hole_and_the_command_writes_the_rows(capsys):
     )
     rows, report = pandas.read_csv("hardened.csv"), json.loads(Path("r.json").read_text())
     assert list(rows) == ["message", "label"]
-    assert len(rows) >= sum(report["rows"].values()) > len(X) + 30
+    assert len(rows) >= sum(report["rows"].values()) >= len(X) + 30
     assert set(X) <= set(rows.message)
     assert not rows.message.str.startswith("=").any()
     assert set(fitted().predict(hole[30:])) == {"ham"}

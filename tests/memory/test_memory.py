@@ -21,6 +21,7 @@ from textattack_detect._likeness import index
 from textattack_detect._memory.entries import Entry
 
 HOUR, DAY = 3600, 86400
+PLAIN = "we were all going home after work that night and nobody said much"
 FILLER = " ".join(TEXTS[700:720]), " ".join(TEXTS[720:740])
 
 
@@ -170,7 +171,8 @@ def test_a_text_that_has_passed_cannot_be_poisoned(memory):
 
 
 def test_clearing_one_text_frees_a_poisoned_footer(memory):
-    assert told(memory, f"{SPAM} {FOOTER}", first := f"{HONEST} {FOOTER}")[0] == "review"
+    first = f"{HONEST} {FOOTER}"
+    assert told(memory, f"{SPAM} {FOOTER}", first)[0] == "review"
     memory.feedback(first, "ham")
     assert told(memory, f"{TEXTS[750]} {FOOTER}") == ("allow", None)
     assert told(memory, f"{REWORDED} {FOOTER}")[0] == "review"
@@ -178,7 +180,24 @@ def test_clearing_one_text_frees_a_poisoned_footer(memory):
 
 def test_a_sender_sharpens_it(monitor):
     def actions(first, second):
-        words, found = TEXTS[750].split(), []
+        words, found = (
+            [
+                "we",
+                "were",
+                "all",
+                "going",
+                "home",
+                "after",
+                "work",
+                "that",
+                "night",
+                "and",
+                "nobody",
+                "said",
+                "much",
+            ],
+            [],
+        )
         for count in range(2, len(words)):
             told(memory := Memory(monitor), " ".join([*words[:count], "prize"]), sender=first)
             found.append(told(memory, " ".join(words[:count][::-1]), sender=second)[0])

@@ -80,7 +80,7 @@ def test_the_server_holds_no_text_and_only_for_a_bounded_time_and_size(
     monkeypatch.setattr(stores, "_SLACK", 0)
     memory = Memory(monitor, server.url, hours=1, capacity=50)
     memory.score([SPAM, *(f"{HONEST[: n % 9]} number {n}" for n in range(1500))], "sender-name")
-    for key in server.client.keys():
+    for key in server.client.scan_iter():
         assert 0 < server.client.ttl(key) <= 3601
         assert server.client.xlen(key) < 300
         stored = b"".join(row[b"entry"] for _, row in server.client.xrange(key)).lower()

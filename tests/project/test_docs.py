@@ -122,7 +122,7 @@ def test_the_guarding_page_s_spam_filter_runs(user_files, tiny_default, attack, 
     names = {}
     exec(FILTER, names)
     exec(block("guarding.md", "python"), {"pipeline": names["model"]})
-    assert set(capsys.readouterr().out.split()) <= {"block", "review", "deliver"}
+    assert set(capsys.readouterr().out.split()) <= {"block", "review", "allow"}
 
     Path("filter.py").write_text(FILTER)
     pandas.DataFrame({"text": TEXTS, "label": LABELS})[700:].to_csv("test.csv", index=False)
@@ -132,6 +132,27 @@ def test_the_guarding_page_s_spam_filter_runs(user_files, tiny_default, attack, 
     assert {record.label for record in read_log("attacks.jsonl")} == {1}
     main(evaluation)
     assert "among allowed texts" in capsys.readouterr().out
+
+
+def test_the_memory_page_runs(user_files, monkeypatch, capsys):
+    monkeypatch.setattr("textattack_detect._hardening.learners.Refitting.rounds", 1)
+    monkeypatch.setattr("textattack_detect._hardening.learners.Refitting.attacked_texts", 9)
+    Path("filter.py").write_text(FILTER)
+    shutil.copy("new.csv", "reviewed.csv")
+    fit = "fit guard --model-from-file filter.py --protect spam --detector softmax"
+    main([*fit.split(), "--reference=train.csv", "--calibration=held-out.csv"])
+    hardening, refitting = commands(block("memory-and-feedback.md", "sh", 1))
+    main(hardening)
+    retrained = FILTER.replace("train.csv", "hardened.csv").replace(
+        '.map({0: "ham", 1: "spam"})', ""
+    )
+    Path("filter.py").write_text(retrained)
+    main(refitting)
+    exec(FILTER, names := {"texts": TEXTS[-3:], "senders": ["a", "b", None]})
+    for code in blocks("docs/memory-and-feedback.md", "python"):
+        exec(code, names | {"pipeline": names["model"]})
+    assert "'retries': {'texts'" in capsys.readouterr().out
+    assert Path("guard-feedback.sqlite").exists()
 
 
 def test_the_example_detector_is_fitted_and_loaded_as_its_page_says(models, user_files, capsys):

@@ -35,7 +35,7 @@ def learner_of(victim: Victim, seed: int) -> "Refitting | Tuning":
 class Refitting:
     """Fits clones of a scikit-learn pipeline. That is quick, so it has many small rounds."""
 
-    rounds, attacked_texts, checked_texts, tested_texts = 6, 300, 60, 200
+    rounds, attacked_texts, checked_texts, tested_texts = 10, 300, 60, 200
 
     def __init__(self, victim: Victim) -> None:
         assert victim.black_box is not None

@@ -111,7 +111,8 @@ def _for_people(row: TextRow, detection: Detection, colour: bool) -> str:
     # Every text has its oddest word; marking it in a passed text would mislead.
     words = detection.suspect_words if detection.flagged else ()
     marked = dataclasses.replace(detection, suspect_words=words)
-    return f"{verdict(detection, colour=colour)}  {highlighted(row.text, marked, colour=colour)}\n"
+    said = f"{verdict(detection, colour=colour)} -> {detection.action}"
+    return f"{said}  {highlighted(row.text, marked, colour=colour)}\n"
 
 
 def _json_line(stamp: Mapping[str, Any], index: int, row: TextRow, detection: Detection) -> str:

@@ -4,6 +4,7 @@ Asides are links, addresses, handles, codes and a signature. Honest people add t
 so they are no evidence, unless the words in them are what moves the victim.
 """
 
+import html
 import itertools
 import re
 from typing import NamedTuple
@@ -70,9 +71,8 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     has_extras = np.logical_or(is_changed, list(map(bool, asides)))
     is_sure = margins(log_of(read.probabilities), read.predictions) > sure_margin
     if not batch.protects:
-        # One link can turn a weak victim, however sure it was. Only bulk is a sign of intent.
-        extra = np.subtract(*(list(map(length_of, own.texts)) for own in (batch, read)))
-        is_sure &= (extra > _MOST_HONEST_EXTRA) | np.array(list(map(bool, spelled)))
+        for row in np.flatnonzero(is_turned & has_extras & is_sure).tolist():
+            is_sure[row] = not _has_only_usual_extras(batch.texts[row], read.texts[row])
     is_attack, sides = is_turned.copy(), batch.predictions.copy()
     whole = batch.of(map(replace, seen.texts, spelled))
     is_blocked = whole.blocked if batch.protects else np.zeros(len(batch), bool)
@@ -159,6 +159,13 @@ def _asides(text: Text, spelled: Readings, keeps_signature: bool) -> Readings:
     starts = (w.start - (parts[w.field][w.start - 1 : w.start] == " ") for w in found)
     asides = {word._replace(start=start): "" for word, start in zip(found, starts, strict=True)}
     return asides if asides and find_words(replace(text, asides)) else {}
+
+
+def _has_only_usual_extras(written: Text, read: Text) -> bool:
+    """Tell whether little was taken away, and no word changed. One link can turn a weak victim."""
+    plain = " ".join(map(html.unescape, fields(written)))
+    old, new = ({word.text for word in find_words(own)} for own in (plain, read))
+    return new <= old and length_of(written) - length_of(read) <= _MOST_HONEST_EXTRA
 
 
 def _is_moved_on_purpose(
