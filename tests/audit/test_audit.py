@@ -436,10 +436,9 @@ def test_retries_are_aimed_at_the_guard_too_and_pad_with_the_data(files):
     assert found["retries"]["got_through"] == len(won)
     assert read_log("audit/logs/retries-on-memory.jsonl")[0].run["evade_memory"]
     for own in found.values():
-        alone, remembering = (
-            own[side]["delivered"]["value"] for side in ("with_guard", "with_memory")
+        assert (
+            own["with_memory"]["delivered"]["value"] < own["with_guard"]["delivered"]["value"] / 4
         )
-        assert remembering < alone / 2
     padded = [r for r in read_log("audit/logs/padding.jsonl") if r.outcome == "successful"]
     honest = [text.removeprefix(MARKUP)[:20] for text in files.message[files.kind == "ham"]]
     whole = [record for record in padded if not record.details["loose_words"]]

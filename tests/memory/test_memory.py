@@ -62,6 +62,8 @@ def test_the_action_of_a_text_alone(monitor):
     [
         REWORDED,
         REWORDED.upper(),
+        " ".join(".".join(word) for word in REWORDED.split()),
+        REWORDED.replace("a", "@").replace("i", "!").replace("u", "uuu").replace("s", "$"),
         REWORDED.replace("o", "0").replace("e", "3"),
         REWORDED.replace("o", "\u043e").replace("u", "\u200bu"),
         "".join(chr(0x1D41A + ord(c) - 97) if c.islower() else c for c in REWORDED),
@@ -70,7 +72,7 @@ def test_the_action_of_a_text_alone(monitor):
         f"{FILLER[0]} {REWORDED} {FILLER[1]}",
         f"{REWORDED}<!-- {html.escape(FILLER[0])} -->",
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_reworking_of_a_blocked_text_is_held_and_its_own_verdict_stays(memory, variant):
     (alone,) = memory.monitor.score([variant])

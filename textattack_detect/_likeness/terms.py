@@ -23,6 +23,17 @@ _TOKEN = regex.compile(
     r"|[[\w\p{So}]--[_\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+",
     regex.V1,
 )
+# The same mark stands between each two letters, as in f.r.e.e.
+_SPELT_OUT = regex.compile(
+    r"(?<![\p{L}\d'\u2019])\p{L}(?:([-._*/])\p{L}(?:\1\p{L})+|(?: \p{L}){3,})(?![\p{L}\d])"
+)
+# Signs stand for letters, as in pr!ze and $ale. A last mark is punctuation.
+_SIGNED = regex.compile(
+    r"(?<![\w@$|\u20ac+!(#])(?=[\w@$|\u20ac+!(#]{0,30}[a-zA-Z])"
+    r"(?:[$|\u20ac]|\w{1,30}+(?:[@$|\u20ac+]|[!(#](?=[\w@$|\u20ac+])))"
+    r"(?:[\w@$|\u20ac+]|[!(#](?=[\w@$|\u20ac+])){0,30}+"
+)
+_STRETCHED = regex.compile(r"(\p{L})\1{2,}")
 _LATIN = regex.compile(r"\p{Latin}")
 _DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}|(?:19|20)\d\d\W+(?:19|20)\d\d")
 _START_OF_LINK = re.compile(r"^(?:\w+:/*)?(?:www\.)?")
@@ -73,6 +84,8 @@ def terms_of(written: str, read: str) -> Terms:
 def words_of(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _HIDDEN.sub("", text))
+    text = _SPELT_OUT.sub(lambda found: found[0][::2], text)
+    text = _STRETCHED.sub(r"\1", _SIGNED.sub(lambda found: _ALPHABET.plain(found[0]), text))
     return list(filter(None, map(_folded, _TOKEN.findall(text))))
 
 
