@@ -17,12 +17,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from textattack_detect import Monitor
 from textattack_detect._defaults import MEMORY_HOURS
 from textattack_detect._language.synonyms import load_synonyms
 from textattack_detect._likeness.evidence import compared
 from textattack_detect._likeness.prints import Hasher, Probe
 from textattack_detect._likeness.terms import terms_of
+from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import digest
 from textattack_detect._text.contacts import contacts, fixed_places, is_free
 from textattack_detect._text.disguises import KINDS

@@ -19,7 +19,8 @@ from design_texts import INPUTS
 from informed_attacker import InformedAttacker
 from served_answers import guard_of
 
-from textattack_detect import Detection, Memory, Monitor, Ruling
+from textattack_detect import Detection, Memory, Ruling
+from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._plugin.install import install
 from textattack_detect._text import LabelledText, Text
 from textattack_detect.recipes._runner import AttackSpec, attack_row, filler_among

@@ -91,7 +91,7 @@ def test_the_server_holds_no_text_and_only_for_a_bounded_time_and_size(
 def test_a_new_replica_reads_more_than_one_page(server, monitor, monkeypatch):
     monkeypatch.setattr(stores, "_PAGE", 10)
     Memory(monitor, server.url).score([f"note {n}" for n in range(35)])
-    assert len(Memory(monitor, server.url)) == 35
+    assert len(Memory(monitor, f"{server.url}?protocol=3&decode_responses=true")) == 35
 
 
 def test_while_the_server_is_down_texts_are_judged_and_health_says_so(server, monitor, caplog):
@@ -128,3 +128,12 @@ def test_a_wrong_password_stops_the_start(server, monitor):
     with pytest.raises(DetectError, match="refuses us") as caught:
         Memory(monitor, server.url.replace(PASSWORD, "wrong-word"))
     assert "wrong-word" not in str(caught.value)
+
+
+def test_a_clearing_that_was_overruled_does_not_come_back(server, monitor):
+    memory = Memory(monitor, server.url)
+    memory.feedback(SPAM, "allow")
+    memory.feedback(SPAM, "block")
+    # This is what the server does once the confirmation has expired.
+    server.client.delete(*server.client.keys("*:confirmed"))
+    assert action(Memory(monitor, server.url), SPAM) == "block"

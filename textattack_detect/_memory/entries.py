@@ -24,6 +24,8 @@ class Kind(enum.IntEnum):
     """It was held only for being like a held one. It holds no other, so that holds die out."""
     CONFIRMED = 5
     CLEARED = 6
+    REVOKED = 7
+    """It is cleared no more. The confirmation that says so expires long before the clearing."""
 
 
 class Entry(NamedTuple):

@@ -203,11 +203,7 @@ class Memory:
             )
         with self._lock:
             self._read()
-            # A decision must be later than the one that it replaces, whatever the clocks say.
-            entries = [
-                own._replace(time=max(own.time, self._recall.decided_at(own.identity) + 1e-3))
-                for own in decided.values()
-            ]
+            entries = [entry for own in decided.values() for entry in self._recall.overruling(own)]
             if self._server:
                 self._server.write_now(entries, self._sizes)
             elif self._file:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textattack_detect._likeness.index import Choice, Index, Match
-from textattack_detect._likeness.prints import Probe
+from textattack_detect._likeness.prints import Print, Probe
 from textattack_detect._memory.entries import Entry, Kind
 
 Reason = Literal["flagged", "reworked", "answered otherwise", "probing", "confirmed", "cleared"]
@@ -19,9 +19,9 @@ SHELVES: Mapping[Kind, Shelf] = {
     Kind.ALLOWED: "allowed",
     **dict.fromkeys((Kind.FLAGGED, Kind.BLOCKED, Kind.HELD, Kind.ECHO), "stopped"),
     Kind.CONFIRMED: "confirmed",
-    Kind.CLEARED: "cleared",
+    **dict.fromkeys((Kind.CLEARED, Kind.REVOKED), "cleared"),
 }
-DECISIONS = (Kind.CONFIRMED, Kind.CLEARED)
+DECISIONS = (Kind.CONFIRMED, Kind.CLEARED, Kind.REVOKED)
 
 # A text that is stopped again is remembered anew after this share of its time.
 _RENEWAL = 0.05
@@ -33,6 +33,8 @@ _MOVING_WORDS = 4
 # Copies that are this close may also be probes of one place, if they move the classifier this far.
 _CLOSE = 0.8
 _MOVED_DOUBT = 0.1
+
+_MOMENT = 0.001
 
 _Match = Match[Entry]
 
@@ -68,8 +70,15 @@ class Recall:
             while index.oldest and index.oldest.time < now - self._seconds[shelf]:
                 self._drop([index.pop()])
 
-    def decided_at(self, identity: int) -> float:
-        return self._decided[identity].time if identity in self._decided else 0
+    def overruling(self, decision: Entry) -> list[Entry]:
+        """Return the entries by which it replaces an earlier decision, whatever the clocks say."""
+        if (earlier := self._decided.get(decision.identity)) is None:
+            return [decision]
+        later = decision._replace(time=max(decision.time, earlier.time + 2 * _MOMENT))
+        if (earlier.kind, decision.kind) != (Kind.CLEARED, Kind.CONFIRMED):
+            return [later]
+        nothing = Print(*(hashes[:0] for hashes in later.print))
+        return [later._replace(kind=Kind.REVOKED, time=later.time - _MOMENT, print=nothing), later]
 
     def is_news(self, entry: Entry) -> bool:
         """Tell whether it is worth keeping. Repeats of one text must not push others out."""
@@ -85,12 +94,12 @@ class Recall:
 
     def outcome(self, new: Entry, probe: Probe, is_plain: bool) -> Outcome:
         """`new` has the verdict on the text alone. It `is_plain` if no word had to be restored."""
-        if self._is_cleared(new):
+        if self._decision(new) == Kind.CLEARED:
             return Outcome(Kind.CLEARED, "cleared")
         if new.kind != Kind.ALLOWED:
             return Outcome(new.kind, "flagged" if new.kind == Kind.FLAGGED else None)
         search = _Search(self, new, probe, self._threshold)
-        if new.identity in self._decided or search.matches("confirmed"):
+        if self._decision(new) == Kind.CONFIRMED or search.matches("confirmed"):
             return Outcome(Kind.CONFIRMED, "confirmed")
         # A repeat gets its earlier outcome. So nobody can have a text held after it has passed.
         if (known := self._seen.get(new.identity)) and known.kind == Kind.ALLOWED:
@@ -111,11 +120,10 @@ class Recall:
         """Tell whether no later decision has overruled it."""
         if entry.kind in DECISIONS:
             return self._decided.get(entry.identity) is entry
-        return not self._is_cleared(entry)
+        return self._decision(entry) != Kind.CLEARED
 
-    def _is_cleared(self, entry: Entry) -> bool:
-        decided = self._decided.get(entry.identity)
-        return decided is not None and decided.kind == Kind.CLEARED
+    def _decision(self, entry: Entry) -> Kind | None:
+        return self._decided[entry.identity].kind if entry.identity in self._decided else None
 
     def _latest(self, entry: Entry) -> dict[int, Entry]:
         return self._decided if entry.kind in DECISIONS else self._seen

@@ -6,6 +6,7 @@ no second form for the server, and go on while it is down.
 
 import collections
 import contextlib
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -115,6 +116,8 @@ class Server:
         # The messages never quote the address, as it may hold a password.
         try:
             scheme, _, rest = url.partition("://")
+            # These two options of an address would change the form of the replies.
+            rest = re.sub(r"(?<=[?&])(protocol|decode_responses)=\w*&?", "", rest)
             known = f"{scheme.lower().replace('valkey', 'redis')}://{rest}"
             self._client: Any = redis.Redis.from_url(known, retry=Retry(NoBackoff(), 0), **waits)
             self.name = urlsplit(known).hostname or urlsplit(known).path

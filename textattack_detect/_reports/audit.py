@@ -64,8 +64,8 @@ def headline(audit: _Audit) -> str:
             f"{start} The guard is weakest against {' and '.join(worse)}, where too few texts were "
             "attacked to tell by how much."
         )
-    remembering = f", and with its memory {counts[2]}" if counts[2:] else ""
-    return f"{start} With the guard, {counts[1]} are{remembering}."
+    remembering = f" With its memory too, {counts[2]} are." if counts[2:] else ""
+    return f"{start} With the guard, {counts[1]} are.{remembering}"
 
 
 def table(audit: _Audit) -> str:
