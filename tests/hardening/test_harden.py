@@ -151,3 +151,11 @@ def test_a_transformer_gets_a_tuned_copy(victim, head):
 def test_bad_input_is_named(change, message):
     with pytest.raises(DetectError, match=message):
         harden(**{"model": fitted(), "train": (X, Y), "protect": "spam"} | change)
+
+
+def test_a_harmful_round_of_a_transformer_is_taken_halfway(victim):
+    other = victim.copied()
+    next(other.encoder.model.parameters()).data.add_(2)
+    middle = learners.Tuning.halfway(victim, other)
+    first, mean = (next(own.encoder.model.parameters()) for own in (victim, middle))
+    assert (mean - first).detach().numpy() == pytest.approx(1, abs=1e-5)

@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from textattack_detect._console import progress
 from textattack_detect._evaluation.intervals import Share
 from textattack_detect._hardening.data import Rows
+from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._plugin.families import RETRIES, attack_of
 from textattack_detect._text import LabelledText, Text, fields, from_fields, in_chunks, with_last
 from textattack_detect.recipes._runner import attack_row, filler_among, seed_for
 
 _TRIES = 20
+# So many words of filler, for each token of the window, leave room for the text.
+_FILLER_SHARE = 0.3
 _PIECE_WORDS = (2, 9)
 _JOINED_TEXTS = 5
 _MOST_JOINED = 100
@@ -72,12 +75,27 @@ def joined(victim: Victim, rows: Rows) -> Rows:
 
 
 class Attacker:
-    """Attacks one classifier. Its filler comes from the allowed texts among `rows`."""
+    """Attacks one classifier. Its filler comes from the allowed texts among `rows`.
 
-    def __init__(self, victim: Victim, families: Sequence[str], rows: Rows, seed: int) -> None:
+    No training helps where padding pushes a text out of a transformer's window. So the padding
+    stays within that, unless `is_free`.
+    """
+
+    def __init__(
+        self,
+        victim: Victim,
+        families: Sequence[str],
+        rows: Rows,
+        seed: int,
+        *,
+        is_free: bool = False,
+    ) -> None:
         honest = filler_among(rows, victim.classes.protected)
         self._victim, self._seed = victim, seed
         self._attacks = {family: attack_of(family, victim, honest) for family in families}
+        if victim.encoder and RETRIES in families and not is_free:
+            tactics, room = self._attacks[RETRIES].transformation, victim.encoder.reading.window
+            tactics.max_words = min(tactics.max_words, max(1, int(_FILLER_SHARE * room)))
 
     def made(self, rows: Rows) -> Rows:
         """Return the texts that the attacks make from these rows, whether or not they succeed."""
@@ -111,4 +129,7 @@ class Attacker:
             texts = [text for _, text in itertools.islice(tries, _TRIES)]
         elif (record := attack_row(attack, row, self._seed)).outcome == "successful":
             texts = [record.perturbed]
-        return [LabelledText(text, row.label) for text in texts]
+        # A text that is cut may have lost what gives it its class.
+        was_cut, *are_cut = Batch([row.text, *texts], self._victim).truncated
+        kept = (text for text, is_cut in zip(texts, are_cut, strict=True) if was_cut or not is_cut)
+        return [LabelledText(text, row.label) for text in kept]

@@ -71,7 +71,7 @@ class Refitting:
 class Tuning:
     """Fine-tunes copies of a transformer, for one epoch in each round."""
 
-    rounds, attacked_texts, checked_texts, tested_texts = 3, 60, 25, 100
+    rounds, attacked_texts, checked_texts, tested_texts = 3, 60, 30, 60
 
     def __init__(self, victim: Victim, seed: int) -> None:
         self._original, self._seed = victim, seed
@@ -93,7 +93,7 @@ class Tuning:
             return [rows[number] for number in rng.permutation(len(rows))[:count]]
 
         # Earlier rows are repeated, so that the model keeps its task.
-        rows = [*new, *some(added, len(new) // 2), *some(clean, max(len(new), 4 * _BATCH))]
+        rows = [*new, *some(added, len(new) // 2), *some(clean, max(2 * len(new), 4 * _BATCH))]
         config, is_single = victim.encoder.model.config, victim.classes.kind == "single-label"
         # The loss goes by this setting, and the saved copy must be read as the original is.
         stated = config.problem_type
@@ -102,6 +102,17 @@ class Tuning:
         targets = rows if is_single else self._with_labels(rows)
         tuning.fine_tune(victim.encoder, targets, learning_rate=_LEARNING_RATE, **settings)
         config.problem_type = stated
+        return victim
+
+    @staticmethod
+    def halfway(first: Victim, second: Victim) -> Victim:
+        """Return the mean of two tunings, which keeps much of the gain and little of the harm."""
+        victim = first.copied()
+        assert victim.encoder is not None
+        assert second.encoder is not None
+        ours, theirs = victim.encoder.model, second.encoder.model
+        for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+            own.data.lerp_(other.data.to(own.device), 0.5)
         return victim
 
     def _with_labels(self, rows: Sequence[LabelledText]) -> tuning.Rows:

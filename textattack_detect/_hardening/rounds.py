@@ -104,6 +104,8 @@ def best_round(
             ):
                 new += hardest(victim, choices, int(share * count))
         last = judged(number, learner.trained(victim, clean, last.added, new), last.added + new)
+        if isinstance(learner, Tuning) and not last.is_harmless(start):
+            last = judged(number, learner.halfway(best.victim, last.victim), last.added)
         if last.is_harmless(start) and last.through < best.through:
             best = last
     return best

@@ -172,15 +172,17 @@ def _figures(
         share = Share.of(are_right(victim, rows))
         return {"texts": len(rows), **share.interval().as_dict()} if rows else None
 
-    protected = victim.classes.protected
+    protected, rows = victim.classes.protected, targets(victim, data.test)[:most]
+    attacks = Attacker(victim, families, data.test, seed, is_free=True).figures(rows)
+    if victim.encoder and protected and RETRIES in families:
+        within = Attacker(victim, [RETRIES], data.test, seed).figures(rows)
+        attacks[reports.WITHIN_WINDOW] = within[RETRIES]
     return {
         "accuracy": right(data.test),
         "honest_allowed": right([r for r in data.test if protected and r.label not in protected]),
         "long_honest_allowed": right(joined(victim, data.test)),
         "reviewed": right(data.reviewed),
-        "attacks": Attacker(victim, families, data.test, seed).figures(
-            targets(victim, data.test)[:most]
-        ),
+        "attacks": attacks,
     }
 
 

@@ -12,6 +12,7 @@ from textattack_detect._text import Text, fields
 
 FORMAT = "textattack-detect/hardening"
 VERSION = 1
+WITHIN_WINDOW = "retries within its window"
 
 _TITLES = {
     "accuracy": "Held-out texts answered rightly",
@@ -43,6 +44,8 @@ def lines(report: Mapping[str, Any]) -> list[str]:
         if made
         else "No round of attacks helped without a loss on clean text, so none was kept."
     ]
+    if WITHIN_WINDOW in sides[0]["attacks"]:
+        notes.append("Padding that pushes a text out of the window needs a guard.")
     if not report["test_given"]:
         notes.append(
             "The figures are of twins that were fitted without the held-out texts. The result has "
