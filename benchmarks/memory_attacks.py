@@ -156,6 +156,7 @@ def main() -> None:
     parser.add_argument("--hours", type=float, default=1, help="between the informed one's tries")
     parser.add_argument("--settings", type=json.loads, default={}, help="the recipe's, as JSON")
     parser.add_argument("--unsure-first", action="store_true", help="find successes sooner")
+    parser.add_argument("--skip", type=int, default=0, help="texts, to continue a stopped run")
     arguments = parser.parse_args()
     install()
     path: Path = INPUTS / f"{arguments.task}.json"
@@ -167,7 +168,7 @@ def main() -> None:
     right = monitor.victim.probabilities([row.text for row in rows])
     right = right[np.arange(len(rows)), [row.label for row in rows]]
     order = np.argsort(right) if arguments.unsure_first else np.arange(len(rows))
-    rows = [rows[number] for number in order if right[number] > 0.5]
+    rows = [rows[number] for number in order if right[number] > 0.5][arguments.skip :]
     is_searching = arguments.attacker not in ("retry", "informed")
     service = Service(monitor, task["reference"][:1500], spares_guard=is_searching)
     if arguments.attacker == "informed":

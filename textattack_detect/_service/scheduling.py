@@ -163,10 +163,15 @@ class _Lane:
             self._waiting.remove(request)
 
     async def run(self) -> None:
+        is_crowded = False
         while True:
             await self._has_work.wait()
-            await self._let_others_join()
+            if is_crowded or len(self._waiting) > 1:  # A lone caller has nobody to wait for.
+                await self._let_others_join()
+            else:
+                await asyncio.sleep(0)  # An answered request leaves the list in this turn.
             if parts := self._next_batch():
+                is_crowded = len(parts) > 1
                 await self._answer(parts)
             else:
                 self._has_work.clear()
