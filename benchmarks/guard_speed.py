@@ -8,6 +8,7 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,8 +46,10 @@ def main() -> None:
     warm, listed, single = texts[:WARM_UP], texts[WARM_UP:-TEXTS], [[t] for t in texts[-TEXTS:]]
     folder = arguments.texts.with_name(f"{arguments.texts.stem}-{arguments.name}")
     command = [sys.executable, "-m", "textattack_detect", "serve", str(folder), "--port=0"]
+    scratch = tempfile.TemporaryDirectory()
     if monitor.victim.black_box:
-        (script := folder.with_suffix(".py")).write_text(SCRIPT.format(task["victim"]))
+        script = Path(scratch.name, "victim.py")
+        script.write_text(SCRIPT.format(task["victim"]))
         command.append(f"--model-from-file={script}")
     else:
         monitor.score(warm)
@@ -55,7 +58,7 @@ def main() -> None:
                 sum(seconds(w, parts)) for w in (monitor.score, monitor.victim.probabilities)
             )
             print(f"{title}: {own / plain:.2f} passes")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with scratch, subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
             address = server.stdout.readline().rpartition(" at ")[2].partition(". ")[0]
