@@ -105,8 +105,9 @@ def audit(victim: Victim, request: AuditRequest, folder: Folder) -> dict[str, An
     folder.charge("guard")
     verdicts, honest = measuring.Verdicts(monitor), filler_among(rows, victim.classes.protected)
     # Someone who tries again meets whatever stands there, so those attacks are made for each.
-    aimed = [RETRIES + end for end in ("", ON_GUARD, ON_MEMORY)]
-    logs = [*aimed, *families[1:]] if RETRIES in families else families
+    # Against the memory nearly every try is used up, so that costly stage comes last.
+    aimed = [RETRIES, RETRIES + ON_GUARD, *families[1:], RETRIES + ON_MEMORY]
+    logs = aimed if RETRIES in families else families
     stages = [
         measuring.AttackStage(name, targets, folder, verdicts, honest=honest, seed=request.seed)
         for name in logs
