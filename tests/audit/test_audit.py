@@ -296,8 +296,10 @@ def test_a_missing_model_stops_it_before_the_fit(files, monkeypatch):
 def test_the_page_in_a_browser(files, show, browser, width):
     found = audit(*QUICK)
     find = show(Path("audit/index.html").read_text(encoding="utf-8"), width)
-    worst = max(own["with_guard"]["delivered"]["value"] for own in found["attacks"].values())
-    assert abs(int(find("h1")[0].text.split()[-2]) - 100 * worst) < 1
+    shown = re.findall(r"(\d+) are", find("h1")[0].text)
+    for count, side in zip(shown, ("without_guard", "with_guard", "with_memory"), strict=True):
+        worst = max(own[side]["delivered"]["value"] for own in found["attacks"].values())
+        assert abs(int(count) - 100 * worst) < 1
     for outcome in find(".outcome"):
         assert sum(int(own.text) for own in outcome.find_elements("css selector", "b")) == 100
     assert [row.text.split()[0] for row in find("tbody th")] == ["Padding", "Disguises"]
