@@ -61,12 +61,15 @@ def targets(victim: Victim, rows: Rows) -> Rows:
     return [row for row in rows if not protected or row.label in protected]
 
 
+def allowed(victim: Victim, rows: Rows) -> Rows:
+    """Return the rows that a filter should let through. There are none without protection."""
+    protected = victim.classes.protected
+    return [row for row in rows if protected and row.label not in protected]
+
+
 def joined(victim: Victim, rows: Rows) -> Rows:
     """Return long honest texts. Training on padded attacks can teach a filter to block those."""
-    if not (protected := victim.classes.protected):
-        return []
-    honest = [row for row in rows if row.label not in protected]
-    found, rng = [], np.random.default_rng(0)
+    honest, found, rng = allowed(victim, rows), [], np.random.default_rng(0)
     for _ in range(min(len(honest), _MOST_JOINED)):
         run = [honest[number] for number in rng.integers(len(honest), size=_JOINED_TEXTS)]
         columns = zip(*(fields(row.text) for row in run), strict=True)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from textattack_detect._console import notice
 from textattack_detect._errors import DetectError, within
 from textattack_detect._io import labels as labelling
@@ -79,6 +81,10 @@ def read(
     validation, learning = _parted(rows, _VALIDATION_SHARE)
     reviews = list(decided.values())
     return Data(examples.columns, learning, validation, held, reviews, test is not None)
+
+
+def drawn(rows: Sequence[LabelledText], count: int, rng: np.random.Generator) -> Rows:
+    return [rows[number] for number in rng.permutation(len(rows))[:count]]
 
 
 def _rows(source: Any, victim: Victim, known: Mapping[str, int]) -> Rows:

@@ -8,6 +8,7 @@ import numpy as np
 import sklearn.base
 
 from textattack_detect._errors import DetectError, first_line
+from textattack_detect._hardening.data import drawn
 from textattack_detect._io import storage
 from textattack_detect._models import tuning
 from textattack_detect._models.victim import Victim
@@ -88,12 +89,9 @@ class Tuning:
     ) -> Victim:
         victim, rng = earlier.copied(), np.random.default_rng([self._seed, len(added)])
         assert victim.encoder is not None
-
-        def some(rows: Sequence[LabelledText], count: int) -> list[LabelledText]:
-            return [rows[number] for number in rng.permutation(len(rows))[:count]]
-
         # Earlier rows are repeated, so that the model keeps its task.
-        rows = [*new, *some(added, len(new) // 2), *some(clean, max(2 * len(new), 4 * _BATCH))]
+        rows = [*new, *drawn(added, len(new) // 2, rng)]
+        rows += drawn(clean, max(2 * len(new), 4 * _BATCH), rng)
         config, is_single = victim.encoder.model.config, victim.classes.kind == "single-label"
         # The loss goes by this setting, and the saved copy must be read as the original is.
         stated = config.problem_type

@@ -1,5 +1,6 @@
 """Attack the classifier, train it on what got through, and do so again."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from textattack_detect._console import say
 from textattack_detect._hardening.attacking import (
     Attacker,
+    allowed,
     are_right,
     hardest,
     joined,
@@ -16,7 +18,7 @@ from textattack_detect._hardening.attacking import (
     pieces,
     targets,
 )
-from textattack_detect._hardening.data import Data, Rows
+from textattack_detect._hardening.data import Data, Rows, drawn
 from textattack_detect._hardening.learners import Refitting, Tuning
 from textattack_detect._models.victim import Victim
 
@@ -76,31 +78,30 @@ def best_round(
         )
         return found
 
-    def drawn(rows: Rows, count: int) -> Rows:
-        return [rows[number] for number in rng.permutation(len(rows))[:count]]
+    some = functools.partial(drawn, rng=rng)
 
     if data.reviewed:
         victim = learner.trained(victim, data.learning, [], data.reviewed)
     best = start = last = judged(0, victim, [])
     attacked = targets(victim, clean)
-    honest = [row for row in clean if row.label not in victim.classes.protected]
+    honest = allowed(victim, clean)
     for number in range(1, learner.rounds + 1):
         if best.through <= _ENOUGH:
             break
         victim, size = last.victim, learner.attacked_texts
-        attacker = Attacker(victim, families, drawn(clean, len(clean)), seed + number)
+        attacker = Attacker(victim, families, some(clean, len(clean)), seed + number)
         # The reviewed texts are those that real attackers wrote, so they have half of each round.
-        sources = [*drawn(targets(victim, data.reviewed), size // 2), *drawn(attacked, size)][:size]
+        sources = [*some(targets(victim, data.reviewed), size // 2), *some(attacked, size)][:size]
         sources = list(itertools.compress(sources, are_right(victim, sources)))
         made = attacker.made(sources)
         near = list(itertools.compress(made, leads(victim, made) < _NEAR_MISS))
-        if not (count := len(new := drawn(near, _ATTACKS_PER_TEXT * len(sources)))):
+        if not (count := len(new := some(near, _ATTACKS_PER_TEXT * len(sources)))):
             break
         if victim.classes.protected:
             for share, choices in (
-                (_TWINS, attacker.twins(drawn(honest, size // 3))),
-                (_WHOLE, drawn(honest, int(_CHOICE * _WHOLE * count))),
-                (_PIECES, pieces(drawn(honest * 2, int(_CHOICE * _PIECES * count)), rng)),
+                (_TWINS, attacker.twins(some(honest, size // 3))),
+                (_WHOLE, some(honest, int(_CHOICE * _WHOLE * count))),
+                (_PIECES, pieces(some(honest * 2, int(_CHOICE * _PIECES * count)), rng)),
             ):
                 new += hardest(victim, choices, int(share * count))
         last = judged(number, learner.trained(victim, clean, last.added, new), last.added + new)

@@ -15,7 +15,7 @@ from textattack_detect._console import notice, say
 from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.intervals import Share
 from textattack_detect._hardening import data as roles
-from textattack_detect._hardening.attacking import Attacker, are_right, joined, targets
+from textattack_detect._hardening.attacking import Attacker, allowed, are_right, joined, targets
 from textattack_detect._hardening.data import Data, Rows
 from textattack_detect._hardening.learners import Refitting, learner_of
 from textattack_detect._hardening.rounds import best_round
@@ -179,7 +179,7 @@ def _figures(
         attacks[reports.WITHIN_WINDOW] = within[RETRIES]
     return {
         "accuracy": right(data.test),
-        "honest_allowed": right([r for r in data.test if protected and r.label not in protected]),
+        "honest_allowed": right(allowed(victim, data.test)),
         "long_honest_allowed": right(joined(victim, data.test)),
         "reviewed": right(data.reviewed),
         "attacks": attacks,

@@ -110,9 +110,8 @@ class Index(Generic[_Kept]):
         handicaps *= (senders != sender) | (not sender)
         promise = rarities - counts * np.log(sizes * len(probe.shares) / counts) - handicaps
         rows: list[int] = []
-        for own in [np.flatnonzero(choose(groups)) for choose in choices] or [
-            np.arange(len(sizes))
-        ]:
+        chosen = [np.flatnonzero(choose(groups)) for choose in choices]
+        for own in chosen or [np.arange(len(numbers))]:
             best = promise[own].argpartition(-_COMPARED) if len(own) > _COMPARED else slice(None)
             rows += own[best][-_COMPARED:].tolist()
         if not (entries := [self._entries[number] for number in numbers[rows].tolist()]):

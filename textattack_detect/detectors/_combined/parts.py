@@ -56,7 +56,7 @@ class OpposingPart(NamedTuple):
     """From 0 to 1. It is lower where honest texts of this length have such a part now and then."""
 
 
-def learn(reference: Batch, size: float | None = None) -> dict[str, float]:
+def learn(reference: Batch, size: int | None = None) -> dict[str, float]:
     """Return the margin that counts as sure, and how far honest parts go towards blocked.
 
     "size" is the length of a run, and "start" and "scale" describe the tail of honest parts. Those
@@ -67,14 +67,14 @@ def learn(reference: Batch, size: float | None = None) -> dict[str, float]:
     if not reference.protects:
         return usual
     sizes, blocked = np.array(list(map(len, reference.words))), reference.blocked
-    size = size or (float(np.median(sizes[blocked])) if blocked.any() else _USUAL_RUN)
-    size = int(np.clip(size, _SHORTEST_RUN, _LONGEST_RUN))
+    usual_size = size or (np.median(sizes[blocked]) if blocked.any() else _USUAL_RUN)
+    size = int(np.clip(usual_size, _SHORTEST_RUN, _LONGEST_RUN))
     rows = np.flatnonzero(~blocked)
     rows = rows[: np.searchsorted(sizes[rows].cumsum(), _TRIAL_WORDS) + 1]
     texts = [reference.texts[row] for row in rows]
     if texts and isinstance(texts[0], str):  # Joined, they stand for a long text.
         texts = [" ".join(map(str, texts))]
-    trial = [_alone(text, part, part.text) for text in texts for part in parts_of(text, int(size))]
+    trial = [_alone(text, part, part.text) for text in texts for part in parts_of(text, size)]
     leads = -_margins(reference, trial, 0) if trial else np.zeros(1)
     start = float(np.quantile(leads, 1 - _TAIL))
     # A victim that was trained on the reference errs less there than it will on new text.
