@@ -293,16 +293,17 @@ def test_a_missing_model_stops_it_before_the_fit(files, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [360, 1280])
-def test_the_page_in_a_browser(files, show, browser, width):
-    found = audit(*QUICK)
-    find = show(Path("audit/index.html").read_text(encoding="utf-8"), width)
+def test_the_default_guard_s_page_in_a_browser(audited, show, browser, width):
+    folder, found = audited
+    assert list(found["guard"]["detectors"]) == ["combined"]
+    find = show((folder / "index.html").read_text(encoding="utf-8"), width)
     shown = re.findall(r"(\d+) are", find("h1")[0].text)
     for count, side in zip(shown, ("without_guard", "with_guard", "with_memory"), strict=True):
         worst = max(own[side]["delivered"]["value"] for own in found["attacks"].values())
         assert abs(int(count) - 100 * worst) < 1
     for outcome in find(".outcome"):
         assert sum(int(own.text) for own in outcome.find_elements("css selector", "b")) == 100
-    assert [row.text.split()[0] for row in find("tbody th")] == ["Padding", "Disguises"]
+    assert {row.text.split()[0] for row in find("tbody th")} == {"Padding", "Disguises", "Typos"}
     for summary in find("details:not([open]) summary"):
         summary.click()
     assert [own.text[: len(MARKUP)] for own in find("dd.original")] == [MARKUP] * sum(

@@ -93,6 +93,24 @@ def test_filters_search_and_tabs(show, scripted_page):
 
 
 @pytest.mark.slow
+def test_examples_name_their_log_and_show_what_is_corrected(show):
+    logs = {"easy": log(missed=0), "hard": log(caught=5, missed=21)}
+    find = show(evaluate(scripted_logs.monitor([scripted_logs.Reading()]), logs).render("html"))
+    find("[data-kind=missed]")[0].click()
+    assert texts(find("#logs button")) == ["easy: 0 missed", "hard: 21 missed"]
+    find("#logs button")[1].click()
+    assert texts(find("#logs [aria-pressed=true]")) == ["hard: 21 missed"]
+    assert set(texts(find(".served"))) == {"served class 0"}
+    find(".to-corrected")[1].click()
+    assert texts(find(".served")) == ["served class 1"] * 5
+
+
+def test_a_log_without_outcomes_first_says_how_many_fool_the_victim(transformer_page):
+    first = re.search(r'class="note">(.*?)<', transformer_page)[1]
+    assert re.match(r"\d+ of 100 fool this victim\. ", first)
+
+
+@pytest.mark.slow
 def test_counts_follow_the_search_also_after_back(show, browser, scripted_page):
     find = show(scripted_page)
     find("#search")[0].send_keys("from 200")
@@ -103,7 +121,7 @@ def test_counts_follow_the_search_also_after_back(show, browser, scripted_page):
         lambda: (browser.get("about:blank"), browser.back()),
     ):
         move()
-        assert texts(find("#kinds span")) == ["2", "0", "2", "0", "0"]
+        assert texts(find("#kinds span")) == ["2", "0", "2", "0", "0", "0"]
         assert texts(find(".badge")) == ["False alarm"] * 2
         assert find("#search")[0].get_property("value") == "from 200"
 
@@ -117,14 +135,14 @@ def test_examples_sort_by_suspicion_and_show_their_repair(show, scripted_page):
     assert set(texts(find(".badge"))) == {"Caught", "False alarm"}
     assert set(texts(find("#list .repaired .changed"))) == {"good"}
     Select(find("#order")[0]).select_by_visible_text("Least suspect first")
-    assert set(texts(find("#list b"))) == {"suspicion p = 1.000"}
+    assert set(texts(find("#list b:not(.served)"))) == {"suspicion p = 1.000"}
 
 
 @pytest.mark.slow
 def test_a_report_past_the_cap_counts_all_and_says_what_it_holds(show, monkeypatch):
     monkeypatch.setattr(evaluation_page, "_MOST_EXAMPLES", 40)
     find = show(evaluate(scripted_logs.monitor(), log(caught=300, missed=3)).render("html"))
-    assert texts(find("#kinds span")) == ["608", "3", "2", "300", "303"]
+    assert texts(find("#kinds span")) == ["608", "3", "2", "300", "303", "0"]
     assert "a random 40 of the 608 texts" in find("#status")[0].text
 
 
@@ -165,3 +183,4 @@ def test_pictures_are_drawn_and_the_page_fits(show, browser, transformer_page, w
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     table = find(".scroll")[0]
     assert (table.get_property("scrollWidth") > table.get_property("clientWidth")) == (width == 360)
+    assert ("more columns" in find(".more")[0].text) == (width == 360)

@@ -26,7 +26,7 @@ MARKUP = "<script>alert(1)</script>|x"
 SHARED_NOISE = np.random.default_rng(0).normal(0, 40, 200)
 
 
-def write_task(folder, seed=0, attacks=(("pruthi", 50), ("sea", 40), ("rare", 5))):
+def write_task(folder, seed=0, attacks=(("pruthi", 50), ("sea", 55), ("rare", 5))):
     facts = {"clean": 99, "outcomes": {"successful": 1}, "max_words": None}
     task = {
         "task": "imdb",
@@ -182,7 +182,7 @@ def test_attacks_that_change_the_meaning_can_be_left_out(folder, capsys):
     content["cells"]["sea"]["keeping_meaning"] = {"caught": [0.3, 0.2, 0.4], "accuracy": {}}
     path.write_text(json.dumps(content))
     path = folder / "imdb/seed-0/task.json"
-    path.write_text(path.read_text().replace('"attacks": 40', '"attacks": 40, "keep_meaning": 9'))
+    path.write_text(path.read_text().replace('"attacks": 55', '"attacks": 55, "keep_meaning": 9'))
     (row,) = printed(capsys, folder, "--keep-meaning")
     assert "imdb pruthi" not in row
     assert (row["imdb sea"], row["imdb sea note"]) == (
@@ -303,10 +303,11 @@ def test_figures_from_other_texts_are_left_out_with_a_notice(folder, caplog):
     assert "best.json is left out" in caplog.text
 
 
-def test_a_cell_that_evades_a_detector_is_not_ranked(folder):
+@pytest.mark.parametrize("facts", [{"evade": "best"}, {"design": True}, {"attacks": 49}])
+def test_a_cell_that_is_no_fair_test_is_not_ranked(folder, facts):
     path = folder / "imdb/seed-0/task.json"
     task = json.loads(path.read_text())
-    task["cells"]["sea"]["evade"] = "best"
+    task["cells"]["sea"] |= facts
     path.write_text(json.dumps(task))
     assert table(folder, "ranking")[1][0][1:3] == ["best", "90.0"]
 
@@ -321,6 +322,34 @@ def test_controls_are_shown_for_the_detectors_that_have_them(folder):
 def test_published_figures_are_marked_and_sit_beside_ours(folder):
     rows = table(folder, "published-liu")[1]
     assert rows[:2] == [["lm", "published", "50.0", "48.4"], ["lm", "ours", "75.0", "75.0"]]
+
+
+def test_beside_a_paper_our_training_and_small_samples_are_marked(tmp_path):
+    write_task(tmp_path, attacks=(("pruthi", 50), ("sea", 20)))
+    areas = {"pruthi": 0.6, "sea": 0.6}
+    path = write_detector(tmp_path, "mdre", areas, regimes=("default", "same"))
+    content = json.loads(path.read_text())
+    for cell in content["cells"].values():
+        cell["encoders"] = {
+            "victim": {key: cell["same"][key] for key in ("auroc", "pair_accuracy")}
+        }
+    path.write_text(json.dumps(content))
+    tables = {own.name: own for own in board.tables(read_suites(tmp_path)[0])}
+    assert "Our rows: trained on the same attack: mdre." in tables["published-liu"].notes
+    ours = [row for row in tables["published-liu-encoders"].rows if row[1].text == "ours"]
+    assert [[entry.marked for entry in row[2:]] for row in ours] == [["60.0", "60.0†"]] * 3
+
+
+def test_the_board_tells_variants_apart_and_ranks_a_task_s_own_rows():
+    tables = {own.name: own for own in board.tables(read_suites(ROOT / "benchmarks/results")[0])}
+    about = {row[0].text: row[1].text for row in tables["detectors"].rows}
+    about |= {row[0].text: row[2].text for row in tables["attacks"].rows}
+    assert len(set(about.values())) == len(about)
+    assert not any("`" in text for text in about.values())
+    assert "lisp" in about["disguise-held-out"]
+    assert "@minilm" in about["mdre-tuned"]
+    ranked = [{row[1].text for row in tables[name].rows} for name in ("ranking", "ranking-sst2")]
+    assert "mdre-tuned" in ranked[1] - ranked[0]
 
 
 @pytest.mark.parametrize(
@@ -390,6 +419,9 @@ def test_headers_and_names_stay_in_view_and_hidden_columns_have_a_sign(
     find = show((tmp_path / "out/index.html").read_text(), width)
     assert ("more column" in find("#ranking-1 .more")[0].text) == (width == 390)
     assert "more columns" in find("#auroc-1 .more")[0].text
+    # A label is 9.5 points high, and a picture's natural width counts 4 pixels for 3 points.
+    (image,) = find("img")
+    assert 9.5 * 4 / 3 * image.size["width"] / image.get_property("naturalWidth") > 11
     seen = browser.execute_script(
         """const frame = document.querySelector("#auroc-1 .scroll");
         frame.scrollIntoView();

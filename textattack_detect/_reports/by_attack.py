@@ -18,7 +18,12 @@ _ROUGH_NOTE = (
 )
 # Guessing gives 50% on these, so their shading starts there.
 _FROM_CHANCE = ("auroc", "pair_accuracy")
-_COMPARED = {"caught": "Caught", "auroc": "AUROC"}
+COMPARED = {"caught": "Caught", "auroc": "AUROC"}
+GAPS_ABOUT = (
+    "Differences in points, with paired 95% intervals: both detectors are tested on the same "
+    "resamples of the same texts. Caught is at the calibrated threshold. The p-values are "
+    "two-sided, and are not corrected for their number."
+)
 
 
 class AttackHeading(NamedTuple):
@@ -101,22 +106,23 @@ def comparison(
     body = []
     for attack, one, other in rows:
         body.append([Entry(attack.title), Entry(f"{attack.attacks:,}", value=attack.attacks)])
-        for key in _COMPARED:
-            found = difference(one[key], other[key])
-            is_rough = attack.is_rough(key)
-            body[-1] += [
-                with_interval(found and found.interval, 1, sign="+", is_rough=is_rough),
-                _p_value(found.p_value) if found else Entry(),
-            ]
-    about = (
-        "Differences in points, with paired 95% intervals: both detectors are tested on the same "
-        "resamples of the same texts. Caught is at the calibrated threshold. The p-values are "
-        "two-sided, and are not corrected for their number."
-    )
-    titles = headers("Attack", "n", *(t for own in _COMPARED.values() for t in (own, f"{own} p")))
-    return Table(
-        "comparison", " minus ".join(names), about, titles, body, [*rough_notes(body), *notes]
-    )
+        for key in COMPARED:
+            body[-1] += gap(one[key], other[key], is_rough=attack.is_rough(key))
+    titles, notes = gap_headers("Attack", "n"), [*rough_notes(body), *notes]
+    return Table("comparison", " minus ".join(names), GAPS_ABOUT, titles, body, notes)
+
+
+def gap_headers(*first: str) -> list[Entry]:
+    return headers(*first, *(title for own in COMPARED.values() for title in (own, f"{own} p")))
+
+
+def gap(one: Interval | None, other: Interval | None, *, is_rough: bool = False) -> list[Entry]:
+    """Return the entries of a paired difference and of its p-value."""
+    found = difference(one, other) if one and other else None
+    return [
+        with_interval(found and found.interval, 1, sign="+", is_rough=is_rough),
+        _p_value(found.p_value) if found else Entry(),
+    ]
 
 
 def _p_value(value: float) -> Entry:

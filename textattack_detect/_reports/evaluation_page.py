@@ -11,7 +11,7 @@ from textattack_detect._console import printable, progress
 from textattack_detect._defaults import PROTOCOLS
 from textattack_detect._evaluation import figures
 from textattack_detect._evaluation.results import LogResult
-from textattack_detect._evaluation.scored_texts import BASELINE
+from textattack_detect._evaluation.scored_texts import BASELINE, Role
 from textattack_detect._evaluation.screening import Case
 from textattack_detect._reports import evaluation, plots
 from textattack_detect._reports.evaluation import training_notes, training_of
@@ -118,9 +118,16 @@ def _examples(result: LogResult, logs: int) -> dict[str, Any]:
             item[1].detection.p_value * (-1 if item[0] == "missed" else 1),
         )
     )
+    rows = result.texts.having(Role.ATTACK)
+    is_corrected = rows.robust_sides == rows.true_sides
+    corrected = {(c.original, c.text) for c in itertools.compress(result.attacks, is_corrected)}
     return {
         "counts": {kind: len(cases) for kind, cases in kinds.items()},
-        "items": [_example(kind, case) for kind, case in chosen],
+        "corrected": len(corrected),
+        "items": [
+            _example(kind, case) | {"corrected": (case.original, case.text) in corrected}
+            for kind, case in chosen
+        ],
     }
 
 
@@ -139,6 +146,7 @@ def _example(kind: str, case: Case) -> dict[str, Any]:
         "score": next(iter(found.scores.values())) if len(found.scores) == 1 else 0,
         "each": [(printable(name), value) for name, value in found.p_values.items()],
         "prediction": found.prediction,
+        "served": found.robust_prediction,
         "repairedPrediction": found.repaired_prediction,
         "lines": lines,
     }

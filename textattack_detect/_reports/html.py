@@ -20,7 +20,8 @@ def rendered(name: str, filters: Mapping[str, Any] | None = None, **values: Any)
     )
     environment.filters |= {"plain": printable, **(filters or {})}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    script = _resource(f"{name}.js") if (_FOLDER / f"{name}.js").is_file() else ""
+    has_script = (_FOLDER / f"{name}.js").is_file()
+    script = _resource("page.js") + _resource(f"{name}.js") if has_script else ""
     return environment.from_string(_resource(f"{name}.html")).render(
         style=_resource("page.css") + _resource(f"{name}.css"),
         script=script,

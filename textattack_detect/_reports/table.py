@@ -18,6 +18,7 @@ from textattack_detect._evaluation.intervals import Interval
 _ARXIV = "https://arxiv.org/abs/"
 _ACL = "https://aclanthology.org/"
 _ADDRESSES = {
+    "Xu et al. 2024": _ARXIV + "2310.13345",
     "Alzantot et al. 2018": _ARXIV + "1804.07998",
     "Devineau & Majka 2023": "https://github.com/Adrien-Mcode/Text-adversarial-attack-NLP3A",
     "Gao et al. 2018": _ARXIV + "1801.04354",
@@ -30,10 +31,12 @@ _ADDRESSES = {
     "Liu et al. 2022": _ARXIV + "2204.13853",
     "Ma et al. 2018": _ARXIV + "1801.02613",
     "Moon et al. 2022": "https://github.com/Han8931/grad_mask_detection",
+    "Mosca et al. 2022": _ARXIV + "2204.04636",
     "Mozes et al. 2021": _ARXIV + "2004.05887",
     "Pruthi et al. 2019": _ARXIV + "1905.11268",
     "Ren et al. 2019": _ACL + "P19-1103/",
     "Ribeiro et al. 2018": _ACL + "P18-1079/",
+    "Tuck & Verma 2026": _ARXIV + "2508.11667",
     "Ye et al. 2023": _ARXIV + "2303.10430",
     "Yoo et al. 2022": _ARXIV + "2203.01677",
     "Zhou et al. 2019": _ARXIV + "1909.03084",

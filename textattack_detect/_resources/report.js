@@ -1,15 +1,16 @@
-"use strict";
 // Texts reach the page only through textContent, so none can become markup.
 const PAGE_SIZE = 20;
 const CONTEXT = 70;
 const LONG_TEXT = 500;
 const BADGES = { missed: "Missed", alarm: "False alarm", caught: "Caught", passed: "Passed" };
+const NOUNS = { all: "in all", alarm: "falsely flagged" };
 const MARKS = ["", "changed", "suspect", "changed suspect"];
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const kindButtons = [...byId("kinds").children];
 const tabs = [...document.querySelectorAll(".tab")];
+const logButtons = [...document.querySelectorAll("#logs button")];
 const count = (number) => number.toLocaleString("en");
 // A multi-label head answers with a list.
 const className = (answer) =>
@@ -56,6 +57,8 @@ function example(item, whole) {
     predicted += `, after repair ${className(item.repairedPrediction)}`;
   }
   facts.append(element("span", "", predicted));
+  facts.append(element("b", "served", `served ${className(item.served)}`));
+  if (item.corrected) facts.append(element("span", "mended", "corrected"));
   if (item.each.length > 1) facts.append(element("span", "", each));
   whole ||= joined(item.lines[0][1]).length < LONG_TEXT;
   if (!whole) {
@@ -77,22 +80,36 @@ function showMore() {
   byId("more").hidden = list.children.length >= matches.length;
 }
 
+const totalOf = (log) => Object.values(log.counts).reduce((sum, number) => sum + number, 0);
+
+function matching(log, kind) {
+  const query = view.search.trim().toLowerCase();
+  return log.items.filter((item) => {
+    item.text ??= item.lines.map(([, pieces]) => joined(pieces)).join("\n").toLowerCase();
+    const isOfKind = kind === "corrected" ? item.corrected : kind === "all" || item.kind === kind;
+    return isOfKind && item.text.includes(query);
+  });
+}
+
+// Without a search, the counts are of the whole log, of which the page may hold only a part.
+function countOf(log, kind) {
+  if (view.search.trim()) return count(matching(log, kind).length);
+  return count({ all: totalOf(log), corrected: log.corrected, ...log.counts }[kind]);
+}
+
 function refresh() {
   const log = data.logs[view.log];
-  const query = view.search.trim().toLowerCase();
-  const total = Object.values(log.counts).reduce((sum, number) => sum + number, 0);
-  const found = log.items.filter((item) => {
-    item.text ??= item.lines.map(([, pieces]) => joined(pieces)).join("\n").toLowerCase();
-    return item.text.includes(query);
-  });
-  const ofKind = (kind) => found.filter((item) => kind === "all" || item.kind === kind);
-  matches = ofKind(view.kind);
+  const total = totalOf(log);
+  matches = matching(log, view.kind);
   matches.sort((one, other) => ORDERS[view.order] * (one.p - other.p || other.score - one.score));
   for (const button of kindButtons) {
-    const { kind } = button.dataset;
-    button.setAttribute("aria-pressed", kind === view.kind);
-    button.lastChild.textContent = count(query ? ofKind(kind).length : log.counts[kind] ?? total);
+    button.setAttribute("aria-pressed", button.dataset.kind === view.kind);
+    button.lastChild.textContent = countOf(log, button.dataset.kind);
   }
+  logButtons.forEach((button, number) => {
+    button.setAttribute("aria-pressed", number === view.log);
+    button.lastChild.textContent = `${countOf(data.logs[number], view.kind)} ${NOUNS[view.kind] ?? view.kind}`;
+  });
   document.querySelectorAll(".log").forEach((section, number) => {
     section.hidden = number !== view.log;
     tabs[number]?.setAttribute("aria-pressed", number === view.log);
@@ -114,6 +131,17 @@ function change(changes) {
 }
 
 tabs.forEach((tab, log) => tab.addEventListener("click", () => change({ log })));
+logButtons.forEach((button, log) =>
+  button.addEventListener("click", () => {
+    // The sections above change their height with the log.
+    const before = button.getBoundingClientRect().top;
+    change({ log });
+    scrollBy(0, button.getBoundingClientRect().top - before);
+  }),
+);
+for (const link of document.querySelectorAll(".to-corrected")) {
+  link.addEventListener("click", () => change({ kind: "corrected" }));
+}
 for (const button of kindButtons) {
   button.addEventListener("click", () => change({ kind: button.dataset.kind }));
 }

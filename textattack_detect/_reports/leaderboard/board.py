@@ -33,6 +33,9 @@ _WRITTEN = ".written"
 # Each of these figures gets a table of detectors by attacks.
 _GRIDS = ("caught", "caught_at_1", "attacked_guarded", "corrected", "auroc", "pair_accuracy")
 _GRIDS_BY_MEANING = _GRIDS[:4]
+# A phone gets a picture of its own, since the wide one's labels would shrink with it.
+_INCHES = {"picture": (8, 4), "narrow": (3.2, 4)}
+_INCHES_OF_A_LABEL = 0.85
 
 
 def write(suites: Sequence[Results], out: Path) -> list[Path]:
@@ -41,11 +44,11 @@ def write(suites: Sequence[Results], out: Path) -> list[Path]:
     for suite in suites:
         with reading(suite):
             about, own = next(iter(suite.tasks.values()))[0]["about"], tables(suite)
-            picture = _quality_against_cost(standings(suite))
+            pictures = {k: _quality_against_cost(standings(suite), *v) for k, v in _INCHES.items()}
             for suffix in (".tex", ".csv", ".md") if suite.figures else ():
                 table = written(cell_tables.for_paper(suite, "caught"), SUFFIXES[suffix])
                 files[out / f"{suite.name}-table{suffix}"] = table
-        sections.append({"name": suite.name, "about": about, "tables": own, "picture": picture})
+        sections.append({"name": suite.name, "about": about, "tables": own, **pictures})
         blocks += [f"## {markdown_text(suite.name)}", markdown_text(about)]
         blocks += [f"### {table.title}\n\n{as_markdown(table).strip()}" for table in own]
     page = rendered("leaderboard", {"cited": cited}, suites=sections, rough=ROUGH)
@@ -68,7 +71,7 @@ def _write_all(files: dict[Path, str], listing: Path) -> None:
 
 
 def tables(results: Results) -> list[Table]:
-    found = [rankings.ranking(results), rankings.by_kind(results)]
+    found = [rankings.ranking(results), rankings.by_kind(results), *rankings.of_tasks(results)]
     found += [cell_tables.of_figure(results, key) for key in _GRIDS]
     found += [cell_tables.of_figure(results, key, keep_meaning=True) for key in _GRIDS_BY_MEANING]
     found += [cell_tables.controls(results), cell_tables.clean_accuracies(results)]
@@ -78,12 +81,14 @@ def tables(results: Results) -> list[Table]:
     return [table for table in found if table.rows]
 
 
-def summary(results: Results) -> str:
-    """Return the ranking with only the AUROC's interval, so that it fits a terminal."""
+def summary(results: Results, compared: Sequence[str] = ()) -> str:
+    """Return a ranking that fits a terminal, and how far these detectors are from the others."""
     with reading(results):
         table = rankings.ranking(results)
+        gaps = [rankings.against_the_others(results, name) for name in compared]
     rows = [[*row[:3], *(Entry(e.text, value=e.value) for e in row[3:])] for row in table.rows]
-    return as_text(dataclasses.replace(table, rows=rows)).rstrip()
+    shown = [dataclasses.replace(table, rows=rows), *(own for own in gaps if own.rows)]
+    return "\n".join(map(as_text, shown)).rstrip()
 
 
 @contextlib.contextmanager
@@ -97,7 +102,9 @@ def reading(results: Results) -> Iterator[None]:
         raise DetectError(f"a file of {results.name} is damaged ({first_line(error)}).") from error
 
 
-def _quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
+def _quality_against_cost(
+    standings: Sequence[Standing], width: float, height: float
+) -> Picture | None:
     rows = [row for row in standings if row.regime == "default"]
     if not rows:
         return None
@@ -109,17 +116,19 @@ def _quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
     means = [100 * row.auroc.value for row in rows]
     margins = [100 * (row.auroc.value - row.auroc.low) for row in rows]
     gap = 0.05 * (max(means) - min(means) + 2 * max(margins))
-    with drawing(picture, 8, 4) as axes:
+    # On the logarithmic axis, a label reaches to this many times its point's cost.
+    reach = (2 * max(costs) / min(costs)) ** (_INCHES_OF_A_LABEL / (width - 1))
+    with drawing(picture, width, height) as axes:
         axes.errorbar(costs, means, margins, fmt="o", color=CLEAN, elinewidth=1, capsize=2)
         placed: list[tuple[float, float]] = []
         for row, cost, mean in zip(rows, costs, means, strict=True):
             # Rows come best first, so a label moves down until it clears its neighbours'.
-            height = min([mean, *(y - gap for x, y in placed if 1 / 1.3 < x / cost < 1.3)])
-            placed.append((cost, height))
+            level = min([mean, *(y - gap for x, y in placed if 1 / reach < x / cost < reach)])
+            placed.append((cost, level))
             axes.annotate(
                 printable(row.detector),
                 (cost, mean),
-                (cost * 1.1, height),
+                (cost * reach**0.2, level),
                 color=INK,
                 va="center",
                 parse_math=False,
@@ -130,7 +139,7 @@ def _quality_against_cost(standings: Sequence[Standing]) -> Picture | None:
                     "relpos": (0, 0.5),
                 },
             )
-        axes.set(xscale="log", xlim=(min(costs) / 1.25, max(costs) * 1.5))
+        axes.set(xscale="log", xlim=(min(costs) / 1.25, max(costs) * reach))
         axes.set(xlabel="Cost of a text, in victim passes", ylabel="Mean AUROC (%)")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from textattack_detect._errors import DetectError
 from textattack_detect._io.result_files import REGIMES
@@ -228,45 +227,48 @@ def comparisons(results: Results) -> Iterator[Table]:
     for name, paper in glossary.shipped("published.toml").items():
         cells = [Cell(*title.split()) for title in paper["cells"]]
         kept = [number for number, cell in enumerate(cells) if cell in results.cells]
-        rows = []
+        rows, regimes = [], {}
         for title, values in paper["rows"].items():
-            ours = [_ours(results, paper, title, cells[number]) for number in kept]
+            regime = _trained(results, title, "same")  # As in the papers.
+            own = results.figures.get((title, regime), {})
+            ours = [_ours(results, own, cells[number], paper.get("metric")) for number in kept]
             theirs = [_theirs(values[number]) for number in kept]
             if any(entry.text for entry in theirs):
                 rows.append([Entry(title), Entry("published"), *theirs])
             if any(entry.text for entry in ours):
                 rows.append([Entry(title), Entry("ours"), *ours])
-        for row, figures in _our_rows(results, paper.get("ours")).items():
-            ours = [with_interval(figures.get(cells[number])) for number in kept]
+                regimes[title] = regime
+        further, metric = _our_rows(results, paper.get("ours"))
+        for row, figures in further.items():
+            ours = [_ours(results, figures, cells[number], metric) for number in kept]
             if any(entry.text for entry in ours):
                 rows.append([row, Entry("ours"), *ours])
         titles = headers(paper["row_title"], "Source")
         titles += [heading_of(results, cells[number]).header() for number in kept]
         about = paper["title"], paper["about"]
-        yield Table(f"published-{name}", *about, titles, rows, rough_notes(rows))
+        trained = [
+            f"Our rows: {note[0].lower()}{note[1:]}" for note in _training_notes(results, regimes)
+        ]
+        notes = [
+            *rough_notes(rows),
+            *trained,
+            *glossary.caveats(results, (cells[n] for n in kept), ()),
+        ]
+        yield Table(f"published-{name}", *about, titles, rows if kept else [], notes)
 
 
-def _our_rows(results: Results, table: str | None) -> dict[Entry, dict[Cell, Any]]:
-    """Return the rows that follow a paper's, where our models are not the same as its own."""
-    if table == "encoders":
-        rows, metric = _encoder_rows(results), "pair_accuracy"
-    elif table == "transfers":
-        rows, metric = {Entry(model): own for model, own in results.transfers.items()}, "attacks"
-    else:
-        return {}
-    return {
-        row: {cell: own.get(metric) for cell, own in cells.items()} for row, cells in rows.items()
-    }
+def _our_rows(results: Results, table: str | None) -> tuple[_FiguresByRow, str]:
+    """Return the rows that follow a paper's where our models differ, and their figure's key."""
+    if table == "transfers":
+        return {Entry(model): own for model, own in results.transfers.items()}, "attacks"
+    return _encoder_rows(results) if table == "encoders" else {}, "pair_accuracy"
 
 
 def _theirs(value: float | str) -> Entry:
     return Entry() if isinstance(value, str) else Entry(f"{value:.1f}", value=value)
 
 
-def _ours(results: Results, paper: dict[str, Any], detector: str, cell: Cell) -> Entry:
-    """Return our figure. A supervised detector is trained on the same attack, as in the papers."""
-    for regime in ("same", "default") if "metric" in paper else ():
-        if figures := results.figures.get((detector, regime), {}).get(cell):
-            is_rough = heading_of(results, cell).is_rough(paper["metric"])
-            return with_interval(figures.get(paper["metric"]), is_rough=is_rough)
-    return Entry()
+def _ours(results: Results, figures: Mapping[Cell, Figures], cell: Cell, key: str | None) -> Entry:
+    if key is None or key not in figures.get(cell, {}):
+        return Entry()
+    return with_interval(figures[cell][key], is_rough=heading_of(results, cell).is_rough(key))

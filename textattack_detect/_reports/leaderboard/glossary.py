@@ -16,6 +16,7 @@ from textattack_detect._text.disguises import USUAL_KINDS
 _Facts = Mapping[str, Any]
 
 _OTHER = {"kind": "other", "about": ""}
+_HELD_OUT = "Disguises words in ways that no built-in detector has a rule for: {}."
 _STOPS = {"time": "stopped at the time limit", "texts": "no text was left"}
 _REGIMES = {
     "default": "The detector as it comes. It sees no real attack, and at most learns from "
@@ -37,9 +38,25 @@ def heading_of(results: Results, cell: Cell) -> AttackHeading:
 def named(results: Results, name: str, remark: str = "") -> Entry:
     """Return the entry that names a detector's or a model's row."""
     small = ", ".join(filter(None, [remark, "stale" if name in results.stale else ""]))
-    files = results.detectors.get(name)
-    hint = files[0].get("about", "") if files else ""
-    return Entry(name, small, hint=hint, explained_in="detectors" if files else "")
+    if name not in results.detectors:
+        return Entry(name, small)
+    return Entry(name, small, hint=_about(results, name), explained_in="detectors")
+
+
+def _about(results: Results, name: str) -> str:
+    """Return what a detector scores, and how it differs from another row of its method."""
+    files = {other: own[0] for other, own in results.detectors.items()}
+    said = files[name].get("about", "")
+    base = min((other for other in files if files[other].get("about", "") == said), key=len)
+    own, usual = (files[each].get("settings", {}) for each in (name, base))
+    about, settings = (
+        said.replace("`", ""),
+        _listed({k: v for k, v in own.items() if usual.get(k) != v}),
+    )
+    if not (about and settings):
+        return str(about)
+    tuned = " A name with @ is a model that was fine-tuned on the task." if "@" in settings else ""
+    return f"This is {base} with {settings}.{tuned} {about}"
 
 
 def self_trains(results: Results, name: str) -> bool:
@@ -56,6 +73,7 @@ def caveats(results: Results, cells: Iterable[Cell], detectors: Collection[str])
         remarks = {
             "Made against another model": facts.get("origin") == "transferred",
             "The victim's least sure texts were attacked first": facts.get("unsure_first"),
+            "Design texts, on which the built-in defaults were chosen": facts.get("design"),
             f"Aimed at {facts.get('evade')}": facts.get("evade"),
             f"Run on stand-ins ({stand_ins})": stand_ins,
         }
@@ -80,7 +98,7 @@ def _detectors(results: Results) -> Table:
     rows = []
     for name, files in results.detectors.items():
         training = "self-made adversaries" if self_trains(results, name) else ""
-        rows.append(headers(name, files[0].get("about", ""), files[0]["access"], training))
+        rows.append(headers(name, _about(results, name), files[0]["access"], training))
     about = (
         "The victim is the classifier under attack. A detector sees one text and the victim, and "
         "gives a score. A victim pass is one plain prediction for a text."
@@ -150,7 +168,7 @@ def _shared(cell: _Facts, kind: str, result: _Facts) -> Iterable[str]:
     remarks = {
         "typos of the same kinds train {}": kind == "typos" and makes_typos,
         "the speller of {} has rules for these kinds": (
-            cell.get("recipe") == "disguise"
+            cell.get("recipe") in ("disguise", "retry")
             and any(usual in disguises for usual in USUAL_KINDS)
             and settings.get("speller", "none") != "none"
         ),
@@ -167,10 +185,20 @@ def _described(cell: Cell, facts: Mapping[str, Any]) -> dict[str, str]:
     name = facts.get("recipe") or cell.attack
     known: dict[str, dict[str, str]] = shipped("attacks.toml")
     found = next((own for key, own in known.items() if name.lower().startswith(key)), _OTHER)
-    if confidence := facts.get("min_confidence"):
-        pushed = f"It goes on until the victim is {100 * confidence:g}% sure of the wrong class."
-        return found | {"about": f"{found['about']} {pushed}".strip()}
-    return found
+    settings, confidence = facts.get("settings", {}), facts.get("min_confidence") or 0
+    kinds = settings.get("kinds", ())
+    is_held_out = kinds and not any(usual in kinds for usual in USUAL_KINDS)
+    absent = [key for key in ("padding", "markup") if settings.get(key) is False]
+    more = {
+        f"It goes on until the wrong class is {100 * confidence:g}% sure.": confidence,
+        f"Here it uses only these kinds: {shown(kinds)}.": kinds and not is_held_out,
+        "Here the added text is in markup that a reader does not see.": (
+            settings.get("hide") == "always"
+        ),
+        f"Here it uses no {' and no '.join(absent)}.": absent,
+    }
+    start = _HELD_OUT.format(shown(kinds)) if is_held_out else found["about"]
+    return found | {"about": " ".join([start, *filter(more.get, more)]).strip()}
 
 
 def _tasks(results: Results) -> Table:
@@ -215,6 +243,9 @@ def _remarks(facts: Mapping[str, Any]) -> list[str]:
     remarks = [
         facts.get("origin") == "transferred" and "made for another model; those that fool this one",
         facts["max_words"] and f"texts of at most {facts['max_words']} words",
+        facts.get("design") and "design texts, on which the built-in defaults were chosen",
+        "changed_meaning" in facts
+        and f"{facts['changed_meaning']} others change their meaning (model-labelled)",
         facts.get("unsure_first") and f"the victim's least sure of {facts['pool']:,} texts first",
         facts.get("query_budget") and f"at most {facts['query_budget']:,} queries",
         facts.get("min_confidence") and f"the wrong class at {facts['min_confidence']} or more",

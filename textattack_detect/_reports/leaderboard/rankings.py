@@ -1,21 +1,29 @@
 """Rank the detectors by their means over cells, and find those that the data cannot tell apart."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from textattack_detect._console import counted
 from textattack_detect._evaluation.intervals import Interval, difference, over_cells
 from textattack_detect._io.result_files import REGIMES
-from textattack_detect._reports.by_attack import Figures, rough_notes, shaded
+from textattack_detect._reports.by_attack import (
+    COMPARED,
+    GAPS_ABOUT,
+    Figures,
+    gap,
+    gap_headers,
+    rough_notes,
+    shaded,
+)
 from textattack_detect._reports.leaderboard import glossary
 from textattack_detect._reports.leaderboard.results import Cell, Results
 from textattack_detect._reports.table import Entry, Table, headers, with_interval
 
-# With fewer, a fold of the cross-fitting may have too few attacks to train on.
-_MIN_ATTACKS = 20
+# With fewer, the interval of a share caught can be 30 points wide.
+_MIN_ATTACKS = 50
 _SIGNIFICANT = 0.05
 
 _MEANS = {
@@ -77,7 +85,7 @@ def ranked_cells(results: Results) -> list[Cell]:
     cells = {
         cell: facts
         for cell, facts in results.cells.items()
-        if not (facts.get("evade") or cell.task in apart)
+        if not (facts.get("evade") or facts.get("design") or cell.task in apart)
     }
     enough = [cell for cell, facts in cells.items() if facts["attacks"] >= _MIN_ATTACKS]
     return enough or [cell for cell, facts in cells.items() if facts["attacks"]]
@@ -147,6 +155,29 @@ def ranking(results: Results) -> Table:
     return Table("ranking", "Ranking", about, titles, body, _notes(results, rows), naming=1)
 
 
+def of_tasks(results: Results) -> Iterator[Table]:
+    """Yield a ranking for each task that has a detector which the whole ranking must leave out."""
+    ranked = {row.detector for row in standings(results)}
+    for task in results.tasks:
+        own = results.of_task(task)
+        if {row.detector for row in standings(own)} - ranked:
+            yield replace(ranking(own), name=f"ranking-{task}", title=f"Ranking on {task}")
+
+
+def against_the_others(results: Results, name: str) -> Table:
+    """Return a detector's paired differences from each other one, all with no attack log."""
+    rows = {row.detector: row for row in standings(results) if row.regime == "default"}
+    cells, own, body = ranked_cells(results), rows.pop(name, None), []
+    for other in rows.values() if own else ():
+        body.append([glossary.named(results, other.detector)])
+        for key in COMPARED:
+            ours, theirs = (mean_of(row.cells, key, cells) for row in filter(None, (own, other)))
+            body[-1] += gap(ours, theirs)
+    return Table(
+        "gaps", f"{name} minus each other detector", GAPS_ABOUT, gap_headers("Other"), body
+    )
+
+
 def by_kind(results: Results) -> Table:
     kinds: dict[str, list[Cell]] = {}
     for cell in ranked_cells(results):
@@ -199,7 +230,8 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
     detectors_and_tasks = zip(*results.understated, strict=True)
     understated = " on ".join(", ".join(sorted(set(names))) for names in detectors_and_tasks)
     notes = {
-        f"A cell with under {_MIN_ATTACKS} attacks, or that evades a detector, is in no mean.": any(
+        f"A cell is in no mean if it has under {_MIN_ATTACKS} attacks, evades a detector or is of "
+        "design texts.": any(
             cell not in cells and cell.task not in apart for cell in results.cells
         ),
         f"The means leave out {', '.join(apart)}, where the victim has no layers and some "
@@ -217,7 +249,21 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
             results.stale
         ),
     }
-    return [note for note, holds in notes.items() if holds]
+    return [*(note for note, holds in notes.items() if holds), *_found_notes(results)]
+
+
+def _found_notes(results: Results) -> Iterator[str]:
+    """Yield what was lacking where detectors joined published results on another copy."""
+    for name, seeds in results.tasks.items():
+        beside = seeds[0].get("beside", {})
+        counts = beside.get("found", {}).items()
+        lacks = [
+            f"{n:,} of {whole:,} {role} were found" for role, (n, whole) in counts if n < whole
+        ]
+        if differing := beside.get("other_answers"):
+            lacks.append(f"{differing:,} that the victim answered otherwise are left out")
+        if lacks:
+            yield f"On {name}, {' and '.join(lacks)}. All rows have the same test texts."
 
 
 def _runs(numbers: Sequence[int]) -> str:

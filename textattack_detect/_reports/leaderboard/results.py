@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,6 +62,19 @@ class Results:
     @property
     def fpr(self) -> float:
         return float(next(iter(self.tasks.values()))[0]["fpr"])
+
+    def of_task(self, task: str) -> "Results":
+        """Return what a ranking of that task alone needs."""
+        figures = {
+            row: own
+            for row, cells in self.figures.items()
+            if (own := {cell: found for cell, found in cells.items() if cell.task == task})
+        }
+        detectors = {name: self.detectors[name] for name, _ in figures}
+        tasks, understated = {task: self.tasks[task]}, {p for p in self.understated if p[1] == task}
+        return replace(
+            self, tasks=tasks, figures=figures, detectors=detectors, understated=understated
+        )
 
     def training(self, detector: str, regime: str) -> str:
         """Return the regime in words, or "" for a detector that cannot learn from attacks."""
