@@ -23,7 +23,8 @@ test: .venv/installed
 test-slow: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-# Fits and attacks on real models, in about ten minutes. With DATA it also replays stored attacks.
+# Fits and attacks on real models, in about ten minutes. With DATA it also replays stored
+# attacks, and scores a sample of the published texts again.
 verify: .venv/installed
 	$(BIN)/python benchmarks/verify.py $(if $(DATA),--data "$(DATA)")
 
@@ -36,9 +37,10 @@ reference-outputs: .venv/installed
 results: .venv/installed
 	$(NEEDS_DATA)
 	$(BENCHMARK) benchmarks/design.toml --out benchmarks --attacks-only
-	$(BENCHMARK) benchmarks/evasion.toml --out benchmarks
-	$(BENCHMARK) benchmarks/follow-up.toml --out benchmarks
-	$(BENCHMARK) cpu --out benchmarks/results
+	$(BENCHMARK) benchmarks/evasion.toml --out benchmarks --renew
+	$(BENCHMARK) benchmarks/follow-up.toml --out benchmarks --renew
+	$(BENCHMARK) cpu --out benchmarks/results --renew
+	$(BENCHMARK) cpu --out benchmarks/results --task sst2 --detector examples/wdr.py:WDR,examples/gps.py:GPS
 	$(MAKE) speed
 
 # Nothing else should run meanwhile.
@@ -56,6 +58,7 @@ speed: .venv/installed
 	OMP_NUM_THREADS=1 $(call measure,memory,service_load) $(GUARD) $(SENTENCES) --texts 0
 
 tables: .venv/installed
+	$(BIN)/python benchmarks/figures.py
 	$(BIN)/python benchmarks/leaderboard.py
 	$(BIN)/python benchmarks/tables.py
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from textattack_detect._benchmark.controls import controls, noisy_pairs
+from textattack_detect._benchmark.controls import EDITED, controls, noisy_pairs
 from textattack_detect._benchmark.sources import Folders
 from textattack_detect._benchmark.stages import TaskRun
 from textattack_detect._benchmark.suite import read_suite
@@ -15,7 +15,6 @@ from textattack_detect._text import Text
 HERE = Path(__file__).parent.resolve()
 INPUTS = HERE / "inputs"
 CONTROL_TEXTS = 500
-EDITED = ("typos", "reformatted", "links", "markup", "emoji")
 
 
 def setup_of(task: str, data: Path, *, logs: bool = True) -> Setup:
@@ -33,9 +32,9 @@ def setup_of(task: str, data: Path, *, logs: bool = True) -> Setup:
 
 def honest_sets(setup: Setup) -> dict[str, list[tuple[Text, int | None]]]:
     """Return the clean texts and each control, with the true class where it is known."""
-    rows, side = setup.corpus.test[: 2 * CONTROL_TEXTS], setup.corpus.classes.side
+    rows, side = setup.corpus.test[: 2 * CONTROL_TEXTS], setup.classes.side
     found: dict[str, list[tuple[Text, int | None]]] = {"clean": [(t, side(n)) for t, n in rows]}
-    rows = [row for row in rows if row.label not in setup.corpus.classes.protected]
+    rows = [row for row in rows if row.label not in setup.classes.protected]
     # A small task's texts are edited under further seeds, until each control has enough.
     for kind in EDITED:
         found[kind] = []
@@ -52,10 +51,10 @@ def honest_sets(setup: Setup) -> dict[str, list[tuple[Text, int | None]]]:
 
 
 def texts_of_task(setup: Setup) -> dict[str, Any]:
-    side, samples = setup.corpus.classes.side, TaskRun(setup, {}, None, False).samples
+    side, samples = setup.classes.side, TaskRun(setup, {}, None, False).samples
     return {
         "victim": setup.victim_name.name,
-        "protect": list(setup.corpus.classes.head.protect),
+        "protect": list(setup.classes.head.protect),
         "reference": [*setup.splits.fit, *setup.splits.training],
         "calibration": setup.splits.calibration,
         "honest": honest_sets(setup),

@@ -34,6 +34,9 @@ class WDR(Detector):
         return np.asarray(hidden @ last + last_bias)
 
     def reactions(self, batch: Batch) -> NDArray[np.float64]:
+        return np.array(batch.per_text(("wdr", self.words), self.measured))
+
+    def measured(self, batch: Batch) -> NDArray[np.float64]:
         rows = np.zeros((len(batch), self.words))
         for row, (words, saliency) in enumerate(zip(batch.words, batch.saliency, strict=True)):
             chosen = [words[i] for i in np.argsort(-saliency, kind="stable")[: self.words]]

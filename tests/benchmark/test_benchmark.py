@@ -1,5 +1,6 @@
 """The benchmark command: what it measures, and what it does not repeat."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from tiny_suites import OWN, figures, result, run
 from textattack_detect import AttackRecord, Monitor, _cache, read_log
 from textattack_detect._benchmark.scoring import ScoringJob
 from textattack_detect._benchmark.shards import ShardJob
+from textattack_detect._benchmark.stored_texts import letters_of
 from textattack_detect._cli import main
 from textattack_detect._defaults import DETECTOR_METHODS
 from textattack_detect._io.records import to_line
@@ -44,7 +46,7 @@ def test_figures_are_those_of_a_monitor_fitted_by_hand(finished, models):
     task_data = jobs[-1].data
     reference = [*task_data.splits.fit, *task_data.splits.training]
     monitor = Monitor.fit(models.victim, reference, "softmax", None, task_data.splits.calibration)
-    for name, sample in task_data.samples.items():
+    for name, sample in tiny_suites.samples_of(task_data).items():
         clean, attacks = monitor.score(sample.clean), monitor.score(sample.attacks)
         scores = [found.scores["softmax"] for found in clean + attacks]
         own = result(folder, "detectors/softmax.json")["cells"][name]["default"]
@@ -59,13 +61,15 @@ def test_figures_are_those_of_a_monitor_fitted_by_hand(finished, models):
 
 def test_no_text_has_two_roles_and_no_result_holds_one(finished):
     folder, jobs = finished
-    splits, samples = jobs[-1].data.splits, jobs[-1].data.samples.values()
+    splits, samples = jobs[-1].data.splits, tiny_suites.samples_of(jobs[-1].data).values()
     judged = {text for sample in samples for text in sample.clean + sample.originals}
     roles = [splits.fit, splits.training, splits.calibration, judged]
     keys = [group_key(text) for role in roles for text in role]
     assert len(keys) == len(set(keys))
     assert [len(sample.attacks) for sample in samples] == [22, 20]
-    published = "".join(path.read_text() for path in (folder / "out").rglob("*.json*"))
+    files = [path.read_bytes() for path in (folder / "out").rglob("*.json*")]
+    published = b"".join(gzip.decompress(own) if own[0] == 31 else own for own in files).decode()
+    assert not any(letters_of(text)[:25] in published for text in TEXTS if len(text) > 25)
     assert not any(text[:25] in published for text in TEXTS)
     assert str(folder.parent) not in published
 
@@ -159,9 +163,9 @@ def test_a_cell_stops_at_its_time_limit_and_says_so(models, tmp_path, capsys):
 def test_unsure_first_orders_the_attack_and_not_the_clean_texts(finished, models, victim, tmp_path):
     text = tiny_suites.suite(models, detectors='["softmax"]') + "unsure_first = true"
     task_data = run(tmp_path, text)[-1].data
-    sample = task_data.samples["stock"]
+    sample = tiny_suites.samples_of(task_data)["stock"]
     assert (np.diff(victim.probabilities(sample.originals).max(axis=1)) > -1e-5).all()
-    assert sample.clean == finished[1][-1].data.samples["stock"].clean
+    assert sample.clean == tiny_suites.samples_of(finished[1][-1].data)["stock"].clean
 
 
 def test_a_ready_log_counts_only_unseen_attacks_that_fool_the_victim(finished, copy, models):
@@ -197,7 +201,7 @@ detectors.mdre = {{ encoders = ["victim", "@small"] }}
     jobs = run(copy, tiny_suites.suite(models, task=task))
     assert kinds(jobs) == ["TuningJob", "mdre", "TransferJob", "TransferJob"]
     task_data = jobs[1].data
-    judged = {*task_data.splits.calibration, *task_data.samples["stock"].clean}
+    judged = {*task_data.splits.calibration, *tiny_suites.samples_of(task_data)["stock"].clean}
     assert judged.isdisjoint(row.text for row in jobs[0].rows)
     itself = result(copy, "transfer/victim.json")["cells"]["stock"]
     assert (itself["originals"][0], itself["attacks"][0]) == (1, 0)

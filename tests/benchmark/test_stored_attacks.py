@@ -53,7 +53,7 @@ def export(folder, *options):
 def test_seeds_vary_the_fits_and_not_the_attacks(made):
     folder, jobs = made
     first, second = (job.data for job in jobs if type(job).__name__ == "ScoringJob")
-    assert first.samples == second.samples
+    assert tiny_suites.samples_of(first) == tiny_suites.samples_of(second)
     assert first.splits.calibration != second.splits.calibration
     assert set(first.splits.calibration) == set(second.splits.calibration)
     assert first.splits.fit != second.splits.fit
@@ -64,7 +64,9 @@ def test_seeds_vary_the_fits_and_not_the_attacks(made):
 
 def test_results_hold_the_judge_s_marks_and_the_stand_ins(made):
     folder, jobs = made
-    kept = sum(len(text) % 2 == 0 for text in jobs[-1].data.samples["greedy"].attacks)
+    kept = sum(
+        len(text) % 2 == 0 for text in tiny_suites.samples_of(jobs[-1].data)["greedy"].attacks
+    )
     cells = result(folder, "task.json")["cells"]
     assert 0 < kept == cells["greedy"]["keep_meaning"] < 22
     assert cells["stock"]["stand_ins"] == {"NLTK's stop words": "the bundled list"}
@@ -103,7 +105,9 @@ def test_an_export_is_the_cell_and_can_be_evaluated(made, saved):
     folder, jobs = made
     records = export(folder, f"--data={SAMPLE}")
     won = [record for record in records if record.outcome == "successful"]
-    assert [record.perturbed for record in won] == jobs[-1].data.samples["greedy"].attacks
+    assert [record.perturbed for record in won] == tiny_suites.samples_of(jobs[-1].data)[
+        "greedy"
+    ].attacks
     assert all((TEXTS[r.index], LABELS[r.index]) == (r.original, r.label) for r in records)
     assert all(r.details == {"keeps_meaning": len(r.perturbed) % 2 == 0} for r in won)
     assert evaluate(Monitor.load(saved), records).to_dict()["logs"][0]["attacks"] > 5
@@ -119,6 +123,11 @@ def test_any_copy_of_the_data_serves(made, tmp_path, caplog):
         tmp_path / "copy.csv", index=False, sep=";"
     )
     found = export(folder, f"--data={tmp_path}/copy.csv")
+    assert [r.perturbed for r in found] == [r.perturbed for r in expected[1:]]
+
+    # Without the task's file of texts, only the copy's own form is known.
+    shutil.copytree(folder / "out", tmp_path / "out", ignore=shutil.ignore_patterns("texts.*"))
+    found = export(tmp_path, f"--data={tmp_path}/copy.csv")
     assert [r.perturbed.rstrip() for r in found] == [r.perturbed.lower() for r in expected[1:]]
     assert f"left out 1 of {len(expected)} rows" in caplog.text
     assert "another letter case" in caplog.text
@@ -176,7 +185,7 @@ def test_a_bag_of_words_victim_is_fitted_by_the_suite(models, tmp_path):
         "calibration_size = 60", "calibration_size = 120"
     )
     task_data = run(tmp_path, text)[-1].data
-    victim, sample = task_data.victim.load(), task_data.samples["greedy"]
+    victim, sample = task_data.victim.load(), tiny_suites.samples_of(task_data)["greedy"]
     assert victim.encoder is None
     assert victim.probabilities(sample.originals).argmax(axis=1).tolist() == [0] * 8
     assert victim.probabilities(sample.attacks).argmax(axis=1).tolist() == [1] * 8
@@ -190,7 +199,12 @@ def test_attacks_outlive_a_victim_that_is_tuned_to_other_weights(models, tmp_pat
     before = run(tmp_path, text)[-1].data
     encoder, rows = before.victim.load().encoder, (tmp_path / CELL).read_text().splitlines()[1:]
     assert encoder.model.config.num_hidden_layers == 1
-    margins = before.victim.load().outputs(before.samples["greedy"].attacks).diff().flatten()
+    margins = (
+        before.victim.load()
+        .outputs(tiny_suites.samples_of(before)["greedy"].attacks)
+        .diff()
+        .flatten()
+    )
     with torch.no_grad():
         encoder.model.classifier.bias[0] += margins.sort().values[1:3].mean()
     encoder.model.save_pretrained(before.victim.name)
@@ -252,4 +266,4 @@ def test_filler_from_the_data_is_stored_by_reference_and_comes_back_whole(tmp_pa
     assert run(tmp_path) == []
     assert (tmp_path / CELL).read_text() == stored
     main(["leaderboard", str(tmp_path / "out"), f"--out={tmp_path}/board"])
-    assert [path.stem for path in tmp_path.glob("out/*/*/*/detectors/*")] == ["length"]
+    assert [path.stem for path in tmp_path.glob("out/*/*/*/detectors/*.json")] == ["length"]

@@ -31,7 +31,7 @@ def read(tmp_path, text, encoding="utf-8"):
 
 
 def test_every_built_in_suite_reads():
-    names = sorted(path.stem for path in BUILT_IN.iterdir())
+    names = sorted(path.stem for path in BUILT_IN.glob("*.*"))
     assert names == ["cpu", "paper", "smoke"]
     assert all(read_suite(locate(name.upper())).tasks for name in names)
     with pytest.raises(DetectError, match="Did you mean 'smoke'"):
@@ -117,7 +117,7 @@ def paired_lesson(count):
 def test_cross_fitting_learns_nothing_from_noise_that_it_could_memorise():
     lesson, folds, calibration = paired_lesson(100)
     noise = np.random.default_rng(0).normal(size=(300, 150))
-    scores, _ = cross_fitted(weighing([noise]), lesson, folds, calibration)
+    scores, _ = cross_fitted(weighing([noise]), lesson, folds, calibration, np.arange(len(folds)))
     assert auroc(scores[lesson.clean], scores[lesson.attacks]) == pytest.approx(0.5, abs=0.12)
 
 
@@ -125,7 +125,9 @@ def test_cross_fitting_finds_the_useful_setting_and_holds_the_false_alarm_rate()
     lesson, folds, calibration = paired_lesson(400)
     options = list(np.random.default_rng(0).normal(size=(3, 1200, 2)))
     options[1][lesson.attacks, 1] -= 3
-    scores, p_values = cross_fitted(weighing(options), lesson, folds, calibration)
+    scores, p_values = cross_fitted(
+        weighing(options), lesson, folds, calibration, np.arange(len(folds))
+    )
     assert auroc(scores[lesson.clean], scores[lesson.attacks]) > 0.96
     assert np.mean(p_values[lesson.clean] <= 0.1) == pytest.approx(0.1, abs=0.05)
     assert len(set(scores[lesson.attacks])) == 400
@@ -133,7 +135,12 @@ def test_cross_fitting_finds_the_useful_setting_and_holds_the_false_alarm_rate()
 
 def test_cross_fitting_declines_with_too_few_attacks():
     lesson, folds, calibration = paired_lesson(11)
-    assert cross_fitted(weighing([np.ones((33, 2))]), lesson, folds, calibration) is None
+    assert (
+        cross_fitted(
+            weighing([np.ones((33, 2))]), lesson, folds, calibration, np.arange(len(folds))
+        )
+        is None
+    )
 
 
 def test_a_transfer_model_s_classes_are_matched_by_name(models):

@@ -12,17 +12,15 @@ from tiny_classifiers import LABELS, TEXTS
 from tiny_suites import result, run
 
 from textattack_detect import Monitor
-from textattack_detect._benchmark.bench import guard_figures
-from textattack_detect._benchmark.cells import Sample
 from textattack_detect._benchmark.shards import ShardJob
-from textattack_detect._benchmark.task_setup import new_detector
+from textattack_detect._benchmark.stored_scores import guard_figures
+from textattack_detect._benchmark.task_models import new_detector
 from textattack_detect._cli import main
 from textattack_detect._evaluation.scored_texts import Role
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._reports.leaderboard import board
 from textattack_detect._reports.leaderboard.results import read_suites
-from textattack_detect._text import LabelledText
 from textattack_detect.detectors import Combined, Softmax
 
 HARDER = """
@@ -53,15 +51,18 @@ def finished(models, tmp_path_factory):
 
 def test_harder_cells_hold_only_texts_that_meet_their_goal(finished, victim):
     folder, task_data = finished
-    assert victim.probabilities(task_data.samples["far"].attacks).max(axis=1).min() >= 0.9
-    assert len(task_data.samples["sly"].attacks) == 5
+    assert (
+        victim.probabilities(tiny_suites.samples_of(task_data)["far"].attacks).max(axis=1).min()
+        >= 0.9
+    )
+    assert len(tiny_suites.samples_of(task_data)["sly"].attacks) == 5
     assert result(folder, "detectors/softmax.json")["cells"]["sly"]["default"]["caught"][0] == 0
     cells = result(folder, "task.json")["cells"]
     assert (cells["far"]["min_confidence"], cells["sly"]["evade"]) == (0.9, "softmax")
 
 
 def test_controls_are_what_they_say(finished, victim):
-    controls, labels = finished[1].controls, dict(zip(TEXTS, LABELS, strict=True))
+    controls, labels = tiny_suites.controls_of(finished[1]), dict(zip(TEXTS, LABELS, strict=True))
     predicted = {kind: victim.probabilities(own).argmax(axis=1) for kind, own in controls.items()}
     assert (predicted["misclassified"] != [labels[t] for t in controls["misclassified"]]).all()
     tokens = {kind: victim.encoder.tokens(own)["input_ids"] for kind, own in controls.items()}
@@ -80,7 +81,7 @@ def test_flag_rates_are_those_of_a_monitor_fitted_by_hand(finished, models):
     monitor = Monitor.fit(models.victim, splits.fit, "softmax", None, splits.calibration)
     stored = result(folder, "detectors/softmax.json")["controls"]
     assert len(stored) == 8
-    for kind, texts in task_data.controls.items():
+    for kind, texts in tiny_suites.controls_of(task_data).items():
         rate = np.mean([found.flagged for found in monitor.score(texts)])
         value, low, high = stored[kind]["flagged"]
         assert (stored[kind]["texts"], value) == (len(texts), pytest.approx(rate, abs=1e-4))
@@ -127,7 +128,7 @@ def test_ablation_and_repair_are_options_of_a_suite(models, tmp_path):
     assert min(alone[:3]) > 0.5
     assert min(alone) < max(alone)
 
-    splits, sample = task_data.splits, task_data.samples["greedy"]
+    splits, sample = task_data.splits, tiny_suites.samples_of(task_data)["greedy"]
     chosen = registry.chosen(Combined(models.victim, 20000, models.masked))
     monitor = Monitor(fitting.fit(Victim.of(models.victim), chosen, splits, fpr=0.05, seed=0))
     right = np.equal([d.repaired_prediction for d in monitor.score(sample.attacks)], sample.labels)
@@ -153,13 +154,13 @@ def test_noisy_controls_halves_of_a_log_and_unjudged_cells(models, tmp_path):
     text += "".join(f"log{n} = {{ log = 'human.csv', half = {n} }}\n" for n in (1, 2))
     task_data = run(tmp_path, text)[-1].data
 
-    controls, samples = task_data.controls, task_data.samples
+    controls, samples = tiny_suites.controls_of(task_data), tiny_suites.samples_of(task_data)
     assert sorted(controls["half1_corrected"] + controls["half2_corrected"]) == sorted(texts)
     assert controls["half1"] == [f"{text} b0ring" for text in controls["half1_corrected"]]
     assert "gone" not in controls
     assert set(samples["log1"].originals).isdisjoint(samples["log2"].originals)
     assert min(len(samples[name].attacks) for name in ("log1", "log2")) > 5
-    assert "keep_meaning" not in samples["hand"].facts
+    assert "keep_meaning" not in result(tmp_path, "task.json")["cells"]["hand"]
     figures = result(tmp_path, "detectors/fgws.json")["controls"]
     assert figures["half1"]["rewritten"][0] > figures["half1_corrected"]["rewritten"][0]
     main(["leaderboard", f"{tmp_path}/out", f"--out={tmp_path}/board"])
@@ -181,14 +182,13 @@ def test_a_cell_s_accuracy_counts_every_text_that_was_attacked(finished, models,
 
 
 def test_attacks_that_change_the_meaning_count_as_failed():
-    sample = Sample([], [], [], [1, 1, 1], {}, None, [LabelledText("", 1)], [True, True, False])
     texts = scored_texts(
         [Role.ATTACK] * 3 + [Role.TARGET] * 4,
         targets=[0, 1, 2, 0, 1, 2, 3],
         robust_sides=[1, 0, 0, 1, 1, 1, 1],
         flagged=[True] + [False] * 6,
     )
-    found = guard_figures(texts, sample)
+    found = guard_figures(texts, [True, True, False], is_whole=True)
     kept = found["keeping_meaning"]
     assert (kept["attacks"], kept["caught"][0]) == (2, 0.5)
     assert [own["accuracy"]["attacked_guarded"][0] for own in (found, kept)] == [0.5, 0.75]
@@ -242,9 +242,9 @@ def test_a_suite_s_answers_are_those_of_the_monitor(protected):
     def right(texts):
         return np.mean([found.robust_prediction == 0 for found in monitor.score(texts)])
 
-    for name, sample in task_data.samples.items():
+    for name, sample in tiny_suites.samples_of(task_data).items():
         stored = tiny_suites.result(folder, "detectors/contrary.json")["cells"][name]["accuracy"]
-        others = [row.text for row in sample.unfooled]
+        others = sample.unfooled
         assert stored["clean_guarded"][0] == pytest.approx(
             right(sample.originals + others), abs=1e-4
         )
@@ -266,7 +266,8 @@ def test_a_result_from_the_rule_that_unblocked_is_named_and_made_again(protected
         stored = json.loads(path.read_bytes())
         del stored["verdict_rule"]
         path.write_text(json.dumps(stored))
+        path.with_suffix(".npz").unlink()
     note = "guarded accuracy of contrary on reviews may be too low"
     assert note in " ".join(board.summary(read_suites(folder / "out")[0]).split())
-    assert [job.name for job in tiny_suites.run(folder)] == ["contrary"]
+    assert [job.name for job in tiny_suites.run(folder)] == ["contrary", "softmax"]
     assert read_suites(folder / "out")[0].understated == set()

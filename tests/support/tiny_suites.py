@@ -3,6 +3,7 @@
 import contextlib
 import json
 from concurrent.futures import Future
+from types import SimpleNamespace
 from unittest import mock
 
 from tiny_classifiers import SAMPLE
@@ -11,6 +12,7 @@ from textattack_detect._benchmark import workers
 from textattack_detect._benchmark.scoring import TimingJob
 from textattack_detect._cli import main
 
+ROLES = ("clean", "attacks", "originals", "unfooled")
 OWN = '''
 from dataclasses import dataclass
 from textattack_detect import Detector
@@ -90,6 +92,24 @@ def result(folder, name, task="reviews"):
     return json.loads((folder / "out/tiny" / task / "seed-0" / name).read_bytes())
 
 
+def samples_of(data):
+    """Each cell's texts, from what a job was given."""
+
+    def texts(places):
+        return [data.texts[place] for place in places]
+
+    return {
+        name: SimpleNamespace(
+            **{role: texts(getattr(cell, role)) for role in ROLES}, labels=cell.sides
+        )
+        for name, cell in data.layout.cells.items()
+    }
+
+
+def controls_of(data):
+    return {kind: [data.texts[n] for n in own] for kind, own in data.layout.controls.items()}
+
+
 def figures(folder):
     """Every result file's content, less the times."""
 
@@ -98,6 +118,9 @@ def figures(folder):
 
     content = {}
     for path in sorted((folder / "out").rglob("*.json*")):
+        if path.suffix == ".gz":
+            content[path.name] = path.read_bytes()
+            continue
         parts = path.read_text().splitlines() if path.suffix == ".jsonl" else [path.read_text()]
         content[path.name] = [json.loads(part, object_hook=untimed) for part in parts]
     content.pop("costs.json", None)

@@ -6,21 +6,31 @@ once, and serves every seed.
 
 import dataclasses
 import functools
+import itertools
 import json
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textattack_detect._benchmark import attack_keys, stored_attacks
 from textattack_detect._benchmark.corpus import is_in_half, is_short
-from textattack_detect._benchmark.shards import EvadedMonitor, JudgingJob, ShardJob, Shards
+from textattack_detect._benchmark.layout import Sample
+from textattack_detect._benchmark.shards import (
+    JUDGE_FLAG,
+    EvadedMonitor,
+    JudgingJob,
+    ShardJob,
+    Shards,
+)
 from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import TUNED
-from textattack_detect._benchmark.task_setup import Setup, new_detector
+from textattack_detect._benchmark.task_models import new_detector
+from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import code_digest, key_of
+from textattack_detect._console import progress
 from textattack_detect._defaults import BEFORE_LINKS, RECIPE_METHODS
 from textattack_detect._errors import DetectError, unknown
 from textattack_detect._evaluation.screening import Scorer, Screening
@@ -28,6 +38,7 @@ from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import UNEDITABLE, AttackRecord, Log
 from textattack_detect._language.languages import is_english
+from textattack_detect._language.meaning import Judge
 from textattack_detect._monitor import fitting, registry
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._text import LabelledText, Text, as_text
@@ -38,35 +49,14 @@ from textattack_detect.recipes._runner import AttackSpec, filler_among
 _ROWS_PER_SUCCESS = 2
 
 
-@dataclass(frozen=True)
-class Sample:
-    """Holds a cell's successful attacks, and the clean texts that they are compared with."""
-
-    clean: list[Text]
-    attacks: list[Text]
-    originals: list[Text]
-    """Each attack has its original here, in the same order."""
-    labels: list[int]
-    facts: dict[str, Any]
-    """These say how the cell was made, and go into the results."""
-    clean_labels: list[int] | None = None
-    unfooled: list[LabelledText] | None = None
-    """These are the other attacked texts, if it is known that the victim withstood the attack."""
-    keeps_meaning: list[bool] | None = None
-    """This holds the judge's mark for each attack."""
-
-    @functools.cached_property
-    def key(self) -> str:
-        return key_of([self.clean, self.attacks, self.originals])
-
-
 class RecipeCell:
-    def __init__(self, setup: Setup, name: str) -> None:
-        self.setup, self.name = setup, name
+    def __init__(self, setup: Setup, name: str, renew: bool = False) -> None:
+        """With `renew`, the stored rows that today's recipe or detector would change are remade."""
+        self.setup, self.name, self._renew = setup, name, renew
         self.title = f"{setup.title}/{name}"
         self.attack = setup.task.attacks[name]
         self._rows = [row for row in setup.corpus.test if is_short(row.text, self.attack.max_words)]
-        protected = setup.corpus.classes.protected
+        protected = setup.classes.protected
         self.pool = [row for row in self._rows if not protected or row.label in protected]
         if self._rows and not self.pool:
             raise DetectError("no test text is of a protected class.")
@@ -92,7 +82,12 @@ class RecipeCell:
 
     @functools.cached_property
     def _honest(self) -> tuple[str, ...]:
-        return filler_among(self.setup.corpus.test, self.setup.corpus.classes.protected)
+        return filler_among(self.setup.corpus.test, self.setup.classes.protected)
+
+    @property
+    def filler(self) -> tuple[str, ...]:
+        """Return the texts of the data that its attacks may hold besides their originals."""
+        return self._honest if self.spec.pads else ()
 
     @property
     def expected_queries(self) -> int:
@@ -119,10 +114,19 @@ class RecipeCell:
     def shards(self) -> Shards:
         suite = self.setup.suite
         limits = self.attack.successes, suite.cell_minutes
-        shards = Shards(self._folder(self._key), len(self.pool), suite.shard_size, *limits)
+        shards = Shards(
+            self._folder(self._key), len(self.pool), suite.shard_size, *limits, self._holds
+        )
         if self._edits.is_file():
             shards.adopt(self._stored())
         return shards
+
+    def _holds(self, record: AttackRecord) -> bool:
+        return not self._renew or (self.is_current(record) and self._evades_current(record))
+
+    def _evades_current(self, record: AttackRecord) -> bool:
+        method = record.run.get(stored_attacks.EVADED_METHOD, 1)
+        return self.evaded is None or bool(method == self.evaded.method_version)
 
     def _stored(self) -> list[AttackRecord]:
         """Return the rows of the published file if they are this cell's.
@@ -174,6 +178,7 @@ class RecipeCell:
             {index: self.pool[index] for index in rows},
             self.setup.seed,
             self.evaded,
+            self.shards.holding(number),
         )
 
     @functools.cached_property
@@ -187,6 +192,8 @@ class RecipeCell:
         return list(dict.fromkeys([*(r.index or 0 for r in self.shards.finished()), *unsure]))
 
     def publish(self) -> None:
+        if self._renew and self._edits.is_file() and not self.is_done():
+            return  # The file's later rows are still of use.
         task, attack = self.setup.task, self.attack
         records, stopped = self.shards.cell()
         test = task.test.model_dump(exclude_defaults=True)
@@ -194,7 +201,7 @@ class RecipeCell:
             "key": self._key,
             "made_for": self._made_for,
             "victim": public_name(task.victim),
-            "protect": self.setup.corpus.classes.head.protect,
+            "protect": self.setup.classes.head.protect,
             "recipe": public_name(attack.recipe or ""),
             "settings": each_name(attack.settings, public_name),
             "min_confidence": attack.min_confidence,
@@ -204,11 +211,8 @@ class RecipeCell:
             "rows": len(records),  # The file holds whole shards, and so may go on past these.
             "stopped_by": self.is_done() and stopped,
         }
-        said, filler = (
-            {k: v for k, v in header.items() if v},
-            self._honest if self.spec.pads else (),
-        )
-        stored_attacks.save(self._edits, said, self.shards.finished(), filler)
+        said = {key: own for key, own in header.items() if own}
+        stored_attacks.save(self._edits, said, self.shards.finished(), self.filler)
 
     def sample(self) -> Sample:
         records, stopped = self.shards.cell()
@@ -230,9 +234,8 @@ class RecipeCell:
         }
         if self.attack.min_confidence or self.attack.evade:
             facts |= {"min_confidence": self.attack.min_confidence, "evade": self.attack.evade}
-        facts |= self.attack.evasion
-        methods = {record.run.get(stored_attacks.EVADED_METHOD, 1) for record in records}
-        if self.evaded and methods != {self.evaded.method_version}:
+        facts |= self.attack.evasion | ({"design": True} if self.attack.design else {})
+        if not all(map(self._evades_current, records)):
             facts["evaded_earlier_method"] = True
         if not all(map(self.is_current, records)):
             facts["earlier_method"] = True
@@ -329,11 +332,29 @@ def log_sample(setup: Setup, name: str) -> Sample:
         found = _screened(setup, name, log)
         storage.write_whole(path, json.dumps(found))
     clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
-    if not clean and setup.corpus.classes.protected:  # The log holds only texts to be blocked.
+    if not clean and setup.classes.protected:  # The log holds only texts to be blocked.
         texts = (row.text for row in setup.corpus.test if is_short(row.text, max_words))
         clean = setup.allowed(list(texts)[: setup.task.clean_size])
     facts = {"log": public_name(attack.log or ""), "max_words": max_words, **found["facts"]}
-    return Sample(clean[: setup.task.clean_size], attacks, originals, found["labels"], facts)
+    facts |= {"design": True} if attack.design else {}
+    columns = attacks, originals, found["labels"]
+    if attack.keep_meaning:
+        marks = _keeping_meaning(setup, originals, attacks)
+        attacks, originals, labels = (list(itertools.compress(own, marks)) for own in columns)
+        columns = attacks, originals, labels
+        facts["changed_meaning"] = len(marks) - len(attacks)
+    return Sample(clean[: setup.task.clean_size], *columns, facts)
+
+
+def _keeping_meaning(setup: Setup, originals: list[Text], attacks: list[Text]) -> list[bool]:
+    name = setup.located(setup.suite.judge)
+
+    def judged() -> NDArray[np.bool_]:
+        judge, pairs = Judge(name, JUDGE_FLAG), list(zip(originals, attacks, strict=True))
+        return np.array([judge.keeps_meaning(*pair) for pair in progress(pairs, "Judging")], bool)
+
+    key = key_of([setup.identified(setup.suite.judge), originals, attacks])
+    return list(storage.cached_array(setup.folders.work / "logs" / f"meaning-{key}", judged))
 
 
 def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
@@ -348,9 +369,7 @@ def _screened(setup: Setup, name: str, log: Log) -> dict[str, Any]:
     originals = [case.original for case in found.attacks]
     return {
         "texts": [clean, attacks, originals],
-        "labels": [
-            setup.corpus.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)
-        ],
+        "labels": [setup.classes.class_of(c.detection.prediction) for c in scorer.clean(originals)],
         "facts": {
             "rows": found.rows,
             "origin": found.origin,

@@ -18,6 +18,9 @@ from textattack_detect._language.sentences import untokenised
 from textattack_detect._text import LabelledText, Text, digest, fields, from_fields, with_last
 from textattack_detect._text.words import find_words, in_case_of, replace
 
+EDITED = ("typos", "reformatted", "links", "markup", "emoji")
+"""The kinds that are made from the clean texts."""
+
 _CONFUSED = [
     ("their", "there", "they're"),
     ("your", "you're"),

@@ -1,21 +1,21 @@
 """Load everything that unfinished work needs, and estimate its time from a small trial."""
 
-import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import threadpoolctl
-import torch
 
 from textattack_detect._benchmark import scoring, shards
+from textattack_detect._benchmark.bench import one_thread
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.stages import TaskRun
-from textattack_detect._benchmark.task_setup import Setup, new_detector
+from textattack_detect._benchmark.task_models import new_detector
+from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
+from textattack_detect._console import counted, say
 from textattack_detect._errors import DetectError, within
 from textattack_detect._evaluation.cross_fitting import FOLDS
 from textattack_detect._io.labels import parse_label_map
@@ -48,7 +48,7 @@ _PASSES = {
     "disp": (1, 4),
     "lm": (0, 2),
     "gradmask": (0, 4),
-    "combined": (3, 6),
+    "combined": (2, 3),
     **dict.fromkeys(("softmax", "mle", "rde", "lid", "mdre"), (1, 1.5)),
 }
 
@@ -68,7 +68,7 @@ def checked(run: TaskRun) -> list[Estimate]:
         _check_judge(setup.located(setup.suite.judge))
     if not (cells or pending or run.pending_transfers()):
         return []
-    with _one_thread(), within(setup.title):
+    with one_thread(), within(setup.title):
         victim = setup.victim()
         if cells and setup.is_ready(setup.task.victim):
             _check_order(setup, victim)
@@ -80,14 +80,25 @@ def checked(run: TaskRun) -> list[Estimate]:
             for job in run.tuning_jobs()
         ]
         for cell in cells:
+            say(f"{cell.title}: trying the attack.")
             with within(cell.name):
                 seconds = _attack_seconds(cell, victim)
             estimates.append(Estimate(f"attack with {cell.name}", seconds))
         for name in run.pending_transfers():
-            classes = setup.corpus.classes.names, setup.corpus.classes.count
+            classes = setup.classes.names, setup.classes.count
             scoring.class_order(setup.classifier(name, scoring.FLAG), classes)
         estimates += _detector_estimates(run, victim) if pending else []
     return [Estimate(f"{setup.title}: {each.title}", each.seconds) for each in estimates]
+
+
+def show(estimates: Sequence[Estimate], count: int) -> None:
+    say("Every resource loads. Work left, in minutes of one worker:")
+    for each in estimates:
+        say(f"{'?' if each.seconds is None else f'{each.seconds / 60:,.1f}':>9}  {each.title}")
+    minutes = max(1, round(sum(each.seconds or 0 for each in estimates) / 60 / count))
+    untimed = any(each.seconds is None for each in estimates)
+    rest = ", and the work marked ?, which cannot be timed yet" if untimed else ""
+    say(f"Roughly {counted(minutes, 'minute')} with {counted(count, 'worker')}{rest}.")
 
 
 @functools.cache
@@ -102,7 +113,7 @@ def _check_order(setup: Setup, victim: Victim) -> None:
         setup.corpus.test,
         is_mapped=bool(setup.task.label_map),
         option="label_map",
-        names=setup.corpus.classes.names,
+        names=setup.classes.names,
     )
 
 
@@ -114,7 +125,7 @@ def _check_log(setup: Setup, name: str) -> None:
         fitting.require_width(texts, setup.splits.fit[0], "the log", "the reference")
     labels = {str(record.label) for record in log if record.label is not None}
     mapping = parse_label_map(label_map) if label_map else None
-    setup.corpus.classes.numbers(sorted(labels), mapping)
+    setup.classes.numbers(sorted(labels), mapping)
 
 
 def _attack_seconds(cell: RecipeCell, victim: Victim) -> float | None:
@@ -152,6 +163,7 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
     searches = False
     for name, entry in run.pending_entries().items():
+        say(f"{setup.title}: loading {name}.")
         with within(name):
             detector: Detector = new_detector(setup.located_detector(entry))
         fitter.prepare(name, detector)
@@ -216,7 +228,7 @@ def measured_seconds(
         seconds += _search_seconds(victim, splits)
     if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
         seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells
-        seconds += scoring_again * 2 * cells * (scored + FOLDS * len(splits.calibration))
+        seconds += scoring_again * 2 * (scored + cells * (FOLDS + 1) * len(splits.calibration))
     return seconds
 
 
@@ -235,15 +247,3 @@ def _tuning_seconds(job: TuningJob) -> float:
     encoder.logits(tokens)  # The first call pays for reading the weights.
     one_pass = _each(lambda: encoder.logits(tokens), len(texts))
     return _PASSES_TO_LEARN * job.tuning.epochs * len(job.rows) * one_pass
-
-
-@contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
-    """Limit torch and BLAS to one thread, as in a worker."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpoolctl.threadpool_limits(1):
-            yield
-    finally:
-        torch.set_num_threads(threads)

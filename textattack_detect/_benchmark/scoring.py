@@ -9,25 +9,27 @@ from typing import Any
 import numpy as np
 import torch
 
-from textattack_detect._benchmark.bench import Bench, Choices, TaskData, share
-from textattack_detect._benchmark.cells import Sample
+from textattack_detect._benchmark import stored_scores
+from textattack_detect._benchmark.bench import Bench, Choices, TaskData
+from textattack_detect._benchmark.layout import Sample
 from textattack_detect._benchmark.sources import each_name, public_name
 from textattack_detect._benchmark.suite import DetectorSpec
-from textattack_detect._benchmark.task_setup import new_detector
+from textattack_detect._benchmark.task_models import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
+from textattack_detect._cache import key_of
 from textattack_detect._console import reporting
 from textattack_detect._defaults import RESULTS_VERSION
 from textattack_detect._errors import DetectError
 from textattack_detect._heads import UNSTATED
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.labels import class_numbers
+from textattack_detect._io.storage import Arrays
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.calibration import Scores
 from textattack_detect._monitor.fitted import Fitted
 from textattack_detect._monitor.identity import library_versions
-from textattack_detect._text import Text
 
 FLAG = "the task's `transfer`"
 """What an error message names as the way to pick another model."""
@@ -42,27 +44,34 @@ class ScoringJob:
     name: str
     entry: DetectorSpec
     data: TaskData
+    controls: bool
+    """Whether the controls are scored too."""
 
     def __call__(self) -> None:
-        task, bench = "/".join(self.path.parts[-4:-2]), self._bench()
+        task, bench = "/".join(self.path.parts[-4:-2]), bench_for(self.data)
         with reporting(lambda: f"{task}: {self.name} {bench.doing}."):
-            self._score()
+            content, arrays = self.result()
+        stored_scores.save(self.path, self.data.texts_key, arrays)
+        storage.write_whole(self.path, result_files.as_json("detector", content))
+
+    def is_done(self) -> bool:
+        if not stored_scores.is_current(self.path, self.key):
+            return False
+        method = registry.detector_class(self.entry.use).method_version
+        return bool(result_files.read(self.path).get("method_version") == method)
 
     def fitted(self) -> tuple[Bench, Fitted, Scores]:
         """Return the task's bench, the fitted detector, and its calibration scores."""
-        bench, detector = self._bench(), new_detector(self.entry)
+        bench, detector = bench_for(self.data), new_detector(self.entry)
         bench.doing = "is being fitted"
         bench.fitter.prepare(self.name, detector)
         return bench, *bench.fitter.fitted(detector.name, detector)
 
-    def _bench(self) -> Bench:
-        key = self.data.key, self.data.ablation, self.data.repair
-        return kept(key, lambda: Bench(self.data))
-
-    def _score(self) -> None:
+    def result(self) -> tuple[dict[str, Any], Arrays]:
+        """Return the content of the result file, and the scores that its figures come from."""
         bench, fitted, known = self.fitted()
         kind, choices = type(fitted.detector), _choices(self.entry, fitted)
-        result = {
+        facts = {
             "key": self.key,
             "material": self.data.key,
             "code": RESULTS_VERSION,
@@ -77,9 +86,14 @@ class ScoringJob:
             "cost": bench.times(fitted).cost(),
             "machine": _machine(),
             "versions": library_versions(),
-            **bench.measure(fitted, known, choices),
         }
-        storage.write_whole(self.path, result_files.as_json("detector", result))
+        arrays = bench.arrays(fitted, known, choices, controls=self.controls)
+        return stored_scores.with_figures(facts, self.data.layout, arrays), arrays
+
+
+def bench_for(data: TaskData) -> Bench:
+    key = data.key, key_of(data.layout.model_dump()), len(data.texts), data.ablation, data.repair
+    return kept(key, lambda: Bench(data))
 
 
 def _choices(entry: DetectorSpec, fitted: Fitted) -> Choices:
@@ -126,6 +140,7 @@ class TransferJob:
     path: Path
     key: str
     data_key: str
+    texts_key: str
     name: str
     model: str
     classes: _Classes
@@ -135,16 +150,13 @@ class TransferJob:
         model = VictimName(self.model, UNSTATED).load(FLAG)
         order = class_order(model, self.classes)
 
-        def accuracy(texts: list[Text], labels: list[int]) -> list[float]:
-            return share(model.probabilities(texts).argmax(1) == np.take(order, labels))
-
-        cells: dict[str, Any] = {
-            name: {
-                "originals": accuracy(sample.originals, sample.labels),
-                "attacks": accuracy(sample.attacks, sample.labels),
-            }
-            for name, sample in self.samples.items()
+        is_right = {
+            f"{name}/{role}": model.probabilities(texts).argmax(1) == np.take(order, own.labels)
+            for name, own in self.samples.items()
+            for role, texts in (("originals", own.originals), ("attacks", own.attacks))
         }
+        stored_scores.save(self.path, self.texts_key, is_right)
+        cells = stored_scores.transfer_figures(is_right)
         result = {"key": self.key, "material": self.data_key, "model": self.name, "cells": cells}
         result["code"] = RESULTS_VERSION
         storage.write_whole(self.path, result_files.as_json("transfer", result))

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from textattack_detect._benchmark import stored_attacks
 from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.stored_attacks import JUDGE, KEEPS_MEANING
 from textattack_detect._benchmark.suite import DetectorSpec
-from textattack_detect._benchmark.task_setup import new_detector
+from textattack_detect._benchmark.task_models import new_detector
 from textattack_detect._benchmark.victims import VictimName
 from textattack_detect._benchmark.workers import kept
 from textattack_detect._io import records, storage
@@ -32,13 +32,20 @@ JUDGE_FLAG = "the suite's `judge`"
 class Shards:
     """Reads a cell's shard files. Shard n holds the rows from `n * size` on.
 
-    The cell consists of the first rows, up to the wanted successes or the time limit.
+    The cell consists of the first rows, up to the wanted successes or the time limit. A shard
+    counts as missing while it has a row that `holds` rejects.
     """
 
     def __init__(
-        self, folder: Path, rows: int, size: int, successes: int | None, minutes: float | None
+        self,
+        folder: Path,
+        rows: int,
+        size: int,
+        successes: int | None,
+        minutes: float | None,
+        holds: Callable[[AttackRecord], bool] = lambda _: True,
     ) -> None:
-        self.folder = folder
+        self.folder, self._holds = folder, holds
         self._rows, self._size = rows, size
         self._successes = successes or float("inf")
         self._seconds = float("inf") if minutes is None else 60 * minutes
@@ -75,6 +82,10 @@ class Shards:
         count = -(-len(self.cell()[0]) // self._size)
         return {number: self._records(number) or [] for number in range(count)}
 
+    def holding(self, number: int) -> list[AttackRecord]:
+        """Return the rows of a shard's file that need no new attack."""
+        return list(filter(self._holds, self._in_file(number)))
+
     def forget(self, number: int) -> None:
         """Drop what was read of a shard, since it has been written again."""
         self._read.pop(number, None)
@@ -83,7 +94,7 @@ class Shards:
         """Take over the first rows of an earlier run."""
         for number in range(len(rows) // self._size + 1):
             places = self.places(number)
-            if places and places[-1] < len(rows) and self._records(number) is None:
+            if places and places[-1] < len(rows) and not self._in_file(number):
                 write(self.path(number), [rows[place] for place in places])
 
     def _needed(self) -> Iterator[int]:
@@ -102,15 +113,18 @@ class Shards:
 
     def _records(self, number: int) -> list[AttackRecord] | None:
         if number not in self._read:
-            try:
-                lines = self.path(number).read_bytes().splitlines()
-                found = [records.from_object(json.loads(line)) for line in lines]
-            except (OSError, ValueError):  # A missing or damaged shard is made again.
-                return None
-            if len(found) != len(self.places(number)):
+            if len(found := self.holding(number)) != len(self.places(number)):
                 return None
             self._read[number] = found
         return self._read[number]
+
+    def _in_file(self, number: int) -> list[AttackRecord]:
+        try:
+            lines = self.path(number).read_bytes().splitlines()
+            found = [records.from_object(json.loads(line)) for line in lines]
+        except (OSError, ValueError):  # A missing or damaged shard is made again.
+            return []
+        return found if len(found) == len(self.places(number)) else []
 
 
 def write(path: Path, rows: Sequence[AttackRecord]) -> None:
@@ -143,6 +157,8 @@ class ShardJob:
     """The keys are places in the cell's pool."""
     seed: int
     evaded: EvadedMonitor | None = None
+    known: Sequence[AttackRecord] = ()
+    """These rows are kept as they are."""
 
     def __call__(self) -> None:
         from textattack_detect.recipes._base import provenance_of
@@ -155,8 +171,12 @@ class ShardJob:
         if self.evaded:
             noted[stored_attacks.EVADED_METHOD] = self.evaded.method_version
         recall(attack, [])  # A shard must not depend on those that this worker did before.
-        records = (attack_row(attack, row, self.seed, index) for index, row in self.rows.items())
-        write(self.path, [dataclasses.replace(r, run={**r.run, **noted}) for r in records])
+        made = {record.index: record for record in self.known}
+        for index, row in self.rows.items():
+            if index not in made:
+                record = attack_row(attack, row, self.seed, index)
+                made[index] = dataclasses.replace(record, run={**record.run, **noted})
+        write(self.path, [made[index] for index in self.rows])
 
     def _attack(self) -> Any:
         victim = self.victim.load()

@@ -12,10 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from textattack_detect._benchmark import stored_scores
 from textattack_detect._benchmark.bench import TaskData
-from textattack_detect._benchmark.cells import RecipeCell, Sample, log_sample
+from textattack_detect._benchmark.cells import RecipeCell, log_sample
+from textattack_detect._benchmark.controls import EDITED
+from textattack_detect._benchmark.layout import Sample, laid_out
 from textattack_detect._benchmark.scoring import ScoringJob, TimingJob, TransferJob
 from textattack_detect._benchmark.sources import public_name
+from textattack_detect._benchmark.stored_texts import StoredTexts, edited_copies, letters_of, stored
 from textattack_detect._benchmark.suite import TUNED, DetectorSpec
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._benchmark.victims import REPORT, TuningJob
@@ -24,7 +28,6 @@ from textattack_detect._cache import key_of
 from textattack_detect._console import SECONDS_BETWEEN_LINES, notice, say
 from textattack_detect._defaults import FEW_ATTACKS, RESULTS_VERSION
 from textattack_detect._io import result_files, storage
-from textattack_detect._monitor import registry
 from textattack_detect._monitor.identity import library_versions
 from textattack_detect._text import digest
 
@@ -44,15 +47,22 @@ class Share:
 
 class TaskRun:
     def __init__(
-        self, setup: Setup, chosen: dict[str, DetectorSpec], first: "TaskRun | None", scored: bool
+        self,
+        setup: Setup,
+        chosen: dict[str, DetectorSpec],
+        first: "TaskRun | None",
+        scored: bool,
+        *,
+        renew: bool = False,
+        all_controls: bool = False,
     ) -> None:
         """`first` is the task's run under the first seed, whose attacks this one shares."""
-        self.setup, self.scored = setup, scored
+        self.setup, self.scored, self._all_controls = setup, scored, all_controls
         self._is_timed = first is None and not chosen
         self.entries = setup.detectors(chosen) if scored else {}
         names = [name for name, attack in setup.task.attacks.items() if attack.recipe]
         self.cells: dict[str, RecipeCell] = (
-            first.cells if first else {name: RecipeCell(setup, name) for name in names}
+            first.cells if first else {name: RecipeCell(setup, name, renew) for name in names}
         )
 
     def is_attacked(self) -> bool:
@@ -69,14 +79,14 @@ class TaskRun:
         return {
             name: entry
             for name, entry in self.entries.items()
-            if not (self.is_made() and self._is_current(name, entry))
+            if not (self.is_made() and self._scoring(name, entry).is_done())
         }
 
     def pending_transfers(self) -> list[str]:
         return [
             name
             for name in (self.setup.task.transfer if self.cells and self.scored else ())
-            if not (self.is_made() and result_files.is_current(*self._transfer(name)))
+            if not (self.is_made() and stored_scores.is_current(*self._transfer(name)))
         ]
 
     def tuning_jobs(self) -> list[TuningJob]:
@@ -97,9 +107,10 @@ class TaskRun:
             jobs[f"{setup.title}: transfer to {public_name(name)}"] = TransferJob(
                 *self._transfer(name),
                 self._task_data.key,
+                self._task_data.texts_key,
                 public_name(name),
                 setup.located(name),
-                (setup.corpus.classes.names, setup.corpus.classes.count),
+                (setup.classes.names, setup.classes.count),
                 {k: v for k, v in self.samples.items() if k in self.cells and v.attacks},
             )
         return jobs
@@ -116,18 +127,14 @@ class TaskRun:
         key = key_of([job.key for job in scored])
         return None if result_files.is_current(path, key) else TimingJob(path, key, scored)
 
-    def _is_current(self, name: str, entry: DetectorSpec) -> bool:
-        path, key = self._result(name, entry)
-        if not result_files.is_current(path, key):
-            return False
-        kind = registry.detector_class(self.setup.located_detector(entry).use)
-        stored, protects = result_files.read(path), bool(self.setup.corpus.classes.protected)
-        is_understated = result_files.is_understated(stored, protects)
-        return stored.get("method_version") == kind.method_version and not is_understated
+    def _scores_controls(self, name: str) -> bool:
+        listed = self.setup.suite.controls_for
+        return listed is None or self._all_controls or name in map(str.lower, listed)
 
     def _scoring(self, name: str, entry: DetectorSpec) -> ScoringJob:
         located = self.setup.located_detector(entry)
-        return ScoringJob(*self._result(name, entry), name, located, self._task_data)
+        controls = self._scores_controls(name)
+        return ScoringJob(*self._result(name, entry), name, located, self._task_data, controls)
 
     @functools.cached_property
     def samples(self) -> dict[str, Sample]:
@@ -138,11 +145,11 @@ class TaskRun:
         }
 
     def publish(self) -> None:
-        """Write task.json, which describes the texts and cells that the results rest on."""
+        """Write task.json and the file of texts, which describe what the results rest on."""
         setup, path = self.setup, self.setup.results / "task.json"
         for name, sample in self.samples.items():
             if sample.facts.get("earlier_method"):
-                notice(f"{setup.title}/{name} holds attacks by an earlier method of its recipe.")
+                notice(f"{setup.title}/{name} holds attacks by an earlier method; see --renew.")
             if uneditable := sample.facts.get("uneditable", 0):
                 notice(f"{setup.title}/{name}: the recipe cannot edit {uneditable} of the texts.")
             if errors := sample.facts.get("outcomes", {}).get("error", 0) - uneditable:
@@ -154,7 +161,7 @@ class TaskRun:
             for name, each in self.samples.items()
         }
         roles = setup.splits.roles | {"calibration": setup.allowed(setup.splits.calibration)}
-        classes = setup.corpus.classes
+        classes = setup.classes
         description = {
             "about": setup.suite.about,
             "material": self._task_data.key,
@@ -174,6 +181,26 @@ class TaskRun:
         if not result_files.is_current(path, key):
             content = {"key": key, **description, "versions": library_versions()}
             storage.write_whole(path, result_files.as_json("task", content))
+        self._stored_texts().save(setup.results)
+
+    def _stored_texts(self) -> StoredTexts:
+        setup, data = self.setup, self._task_data
+        made = {}
+        for name, cell in self.cells.items():
+            sample, filler = self.samples[name], list(map(letters_of, cell.filler))
+            for attack, original in zip(sample.attacks, sample.originals, strict=True):
+                made[attack] = stored(attack, original, filler)
+        clean = [row.text for row in setup.corpus.test[: setup.task.controls or 0]]
+        made |= edited_copies([t for kind in EDITED for t in setup.controls.get(kind, ())], clean)
+        tuning = setup.job_of(setup.task.victim)
+        return StoredTexts(
+            key=data.texts_key,
+            layout=data.layout,
+            texts=[made.get(text) or stored(text) for text in data.texts.values()],
+            splits={role: list(map(stored, own)) for role, own in setup.splits.roles.items()},
+            classes=(setup.classes.names, setup.classes.count),
+            tuning=[(stored(text), label) for text, label in (tuning.rows if tuning else ())],
+        )
 
     def _models(self, earlier: Path) -> dict[str, Any]:
         """Return each tuned model's report. A model that was not needed keeps its earlier one."""
@@ -192,14 +219,21 @@ class TaskRun:
         setup = self.setup
         samples = {name: sample.key for name, sample in self.samples.items()}
         shared = [dataclasses.astuple(setup.splits), samples, setup.suite.fpr, setup.seed]
+        layout, texts = laid_out(
+            self.samples,
+            setup.controls,
+            setup.classes.side,
+            fpr=setup.suite.fpr,
+            seed=setup.seed,
+            protects=bool(setup.classes.protected),
+        )
         return TaskData(
             key_of([setup.victim_key, *shared, *filter(None, [setup.controls])]),
             setup.victim_name,
             setup.splits,
-            self.samples,
-            setup.controls,
-            setup.suite.fpr,
-            setup.seed,
+            layout,
+            dict(enumerate(texts)),
+            key_of(texts),
             setup.suite.ablation,
             setup.suite.repair,
         )
@@ -214,13 +248,22 @@ class TaskRun:
                 suite.ablation,
                 suite.repair,
                 [[own.labels, own.unfooled, own.keeps_meaning] for own in self.samples.values()],
+                [cell.teaches for cell in self._task_data.layout.cells.values()],
+                self._scores_controls(name),
             ]
         )
         return self.setup.results / "detectors" / f"{name}.json", key
 
     def _transfer(self, name: str) -> tuple[Path, str]:
         file = public_name(name).lstrip(TUNED).replace("/", "--") + ".json"
-        key = key_of([self._task_data.key, self.setup.identified(name), RESULTS_VERSION])
+        key = key_of(
+            [
+                self._task_data.key,
+                self._task_data.texts_key,
+                self.setup.identified(name),
+                RESULTS_VERSION,
+            ]
+        )
         return self.setup.results / "transfer" / file, key
 
 

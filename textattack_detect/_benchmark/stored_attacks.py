@@ -13,6 +13,7 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 from textattack_detect._benchmark.sources import Folders, read_source, source_name
+from textattack_detect._benchmark.stored_texts import exact_forms
 from textattack_detect._benchmark.suite import Source
 from textattack_detect._console import counted, notice
 from textattack_detect._defaults import FEWEST_FILLER_WORDS
@@ -195,9 +196,13 @@ def exported(
         source = source.model_copy(update={key: own for key, own in reading.items() if own})
         rows, copies = rows[: header.get("rows")], defaultdict(list)
         examples = read_source(source, folders)
-        for number, text in zip(examples.rows or count(), examples.texts, strict=False):
-            loose, form = _hashes_of(text)
-            copies[loose].append((form, number, text))
+        exact = exact_forms(path.resolve().parent.parent, examples.texts)
+        for number, own, others in zip(
+            examples.rows or count(), examples.texts, exact, strict=False
+        ):
+            for text in dict.fromkeys([own, *others]):
+                loose, form = _hashes_of(text)
+                copies[loose].append((form, number, text))
         name = source_name(source, folders)
         filler = by_hash(examples.texts)
         whole = (row for row in rows if {row["text"], *row.get("filler", ())} <= copies.keys())

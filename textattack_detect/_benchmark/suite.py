@@ -17,6 +17,8 @@ from textattack_detect._io.storage import expanded
 
 VERSION = 1
 BUILT_IN = Path(__file__).parents[1] / "_resources" / "suites"
+_PUBLISHED = BUILT_IN.with_name("results"), Path(__file__).parents[2] / "benchmarks" / "results"
+"""The built-in suites' results lie in the first in a wheel, and in the second in a clone."""
 TUNED = "@"
 """This starts the name of a model that the task fine-tunes."""
 TF_IDF = "tf-idf"
@@ -125,11 +127,13 @@ class Attack(_Section, frozen=True):
     evade_seed: _Seed | None = None
     unsure_first: bool = False
     judged: bool = True
+    design: bool = False
     log: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     label_map: str | None = None
     optional: bool = False
+    keep_meaning: bool = False
     half: _Half | None = None
     max_words: _Count | None = None
 
@@ -141,8 +145,8 @@ class Attack(_Section, frozen=True):
     def _is_of_one_kind(self) -> Self:
         if bool(self.recipe) == bool(self.log):
             raise ValueError("it needs either 'recipe' or 'log'")
-        of_logs = {"label_map", "optional", "half", "encoding", "sheet"}
-        shared = {"recipe", "log", "max_words", "judged"}
+        of_logs = {"label_map", "optional", "half", "encoding", "sheet", "keep_meaning"}
+        shared = {"recipe", "log", "max_words", "judged", "design"}
         for key, value in self:
             if value and key not in shared and (key in of_logs) != bool(self.log):
                 raise ValueError(f"{key} needs a {'recipe' if self.log else 'log'}")
@@ -218,8 +222,16 @@ class Suite(_Section, frozen=True):
     judge: _Name | None = None
     ablation: bool = False
     repair: bool = False
+    controls_for: tuple[str, ...] | None = None
     detectors: _DetectorSpecs = {}
     tasks: Annotated[_Named[Task], Field(min_length=1)]
+
+    @pydantic.model_validator(mode="after")
+    def _has_its_judge(self) -> Self:
+        attacks = (attack for task in self.tasks.values() for attack in task.attacks.values())
+        if not self.judge and any(attack.keep_meaning for attack in attacks):
+            raise ValueError("keep_meaning needs the suite's 'judge'")
+        return self
 
 
 def locate(name: str) -> Path:
@@ -231,6 +243,12 @@ def locate(name: str) -> Path:
     if Path(name).suffix:
         raise DetectError(f"no such suite file: {name}.")
     raise unknown("suite", name, built_in)
+
+
+def published_results(suite: Path) -> Path | None:
+    """Return the folder of the results that come with a built-in suite, if it has any."""
+    folders = (root / suite.stem for root in _PUBLISHED if suite.parent == BUILT_IN)
+    return next(filter(Path.is_dir, folders), None)
 
 
 def read_suite(path: Path) -> Suite:

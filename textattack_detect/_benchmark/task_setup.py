@@ -1,87 +1,53 @@
-"""One task under one seed: its texts, its models, its detectors, and where its files go.
+"""One task under one seed: its texts, its detectors, and where its files go.
 
 The suite's first seed draws the texts. The others vary only the fits.
 """
 
 import functools
-import inspect
 import itertools
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textattack_detect._benchmark import attack_keys, victims
+from textattack_detect._benchmark import attack_keys
 from textattack_detect._benchmark.controls import controls, noisy_pairs
 from textattack_detect._benchmark.corpus import Corpus
-from textattack_detect._benchmark.sources import Folders, each_name
-from textattack_detect._benchmark.suite import TF_IDF, TUNED, DetectorSpec, Noisy, Suite, Tuning
-from textattack_detect._benchmark.victims import TfIdfJob, TuningJob
-from textattack_detect._cache import key_of, source_digest
+from textattack_detect._benchmark.sources import Folders
+from textattack_detect._benchmark.suite import DetectorSpec, Noisy, Suite
+from textattack_detect._benchmark.task_models import TaskModels
+from textattack_detect._cache import key_of
 from textattack_detect._console import notice
 from textattack_detect._defaults import is_described
-from textattack_detect._errors import DetectError, unknown
+from textattack_detect._errors import DetectError
 from textattack_detect._evaluation.scored_texts import BASELINE
-from textattack_detect._heads import UNSTATED, Head
-from textattack_detect._io import scripts, storage
+from textattack_detect._io import storage
 from textattack_detect._io.lines import DataFile
 from textattack_detect._io.logs import read_log
 from textattack_detect._io.records import Log, for_victim_of
-from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import registry
 from textattack_detect._monitor.fitting import require_width
 from textattack_detect._text import Text
-from textattack_detect.detectors._base import Detector
 
 
-class Setup:
+class Setup(TaskModels):
     def __init__(self, suite: Suite, name: str, seed: int, folders: Folders) -> None:
-        self.suite, self.name, self.seed, self.folders = suite, name, seed, folders
-        self.task = suite.tasks[name]
+        self.suite, self.name, self.seed, task = suite, name, seed, suite.tasks[name]
         self.title = name if len(suite.seeds) == 1 else f"{name} (seed {seed})"
         self.results = folders.results / name / f"seed-{seed}"
         self.logs: dict[str, Log] = {
             key: read_log(
                 folders.data_file(attack.log), encoding=attack.encoding, sheet=attack.sheet
             )
-            for key, attack in self.task.attacks.items()
-            if attack.log and not self._is_left_out(key, attack.log, attack.optional)
+            for key, attack in task.attacks.items()
+            if attack.log and not self._is_left_out(key, attack.log, attack.optional, folders)
         }
         logged = [record.original for log in self.logs.values() for record in log]
         # Until the data is read, a log of unnamed pairs cannot be told from one of single texts.
         logged += [r.original for log in self.logs.values() for r in for_victim_of((), log)]
-        self.corpus = Corpus(self.task, folders, suite.seeds[0], logged)
+        self.corpus = Corpus(task, folders, suite.seeds[0], logged)
         self.splits = self.corpus.splits(suite.fpr, seed)
-        self.tunings = {key: self._tuning_job(key, item) for key, item in self.task.models.items()}
-
-    def untuned(self, value: Any) -> list[TuningJob]:
-        """Return a job for each model that these settings name and that is not tuned yet."""
-        names: list[str] = []
-        each_name(value, names.append)
-        jobs = filter(None, map(self._job_of, dict.fromkeys(names)))
-        return [job for job in jobs if not job.folder.is_dir()]
-
-    def located(self, value: Any) -> Any:
-        """Return settings with their files and models as paths. An untuned model is its base."""
-
-        def locate(name: str) -> str:
-            if (job := self._job_of(name)) is None:
-                return self.folders.resource(name)
-            return str(job.folder) if job.folder.is_dir() else job.tuning.base
-
-        return each_name(value, locate)
-
-    def identified(self, value: Any) -> Any:
-        """Return settings as part of a key. A tuned model goes by how it is made."""
-
-        def identify(name: str) -> str:
-            if (job := self._job_of(name)) is None:
-                return attack_keys.content_key(self.folders.resource(name))
-            return job.folder.name
-
-        return each_name(value, identify)
+        super().__init__(task, folders, self.corpus.classes, self.corpus.training_rows)
 
     def detectors(self, chosen: dict[str, DetectorSpec]) -> dict[str, DetectorSpec]:
         """Return the suite's and the task's detectors. `chosen` picks among them or adds others."""
@@ -108,49 +74,6 @@ class Setup:
                 entries[name] = entry
         return entries | baseline
 
-    def located_detector(self, entry: DetectorSpec) -> DetectorSpec:
-        """Return the detector with its file, and those in its settings, as paths."""
-        file, colon, name = entry.use.rpartition(":")
-        use = self.folders.resource(file) + colon + name
-        return DetectorSpec(use=use, settings=self.located(entry.settings))
-
-    def identified_detector(self, entry: DetectorSpec) -> list[Any]:
-        """Return the detector as part of a result's key. A built-in one goes by its version."""
-        kind = registry.detector_class(self.located_detector(entry).use)
-        is_built_in = kind in registry.BUILT_IN.values()
-        files = [] if is_built_in else scripts.own_modules(Path(inspect.getfile(kind)))
-        return [entry.use.rpartition(":")[2], self.identified(entry.settings), source_digest(files)]
-
-    def is_ready(self, name: str) -> bool:
-        return (job := self._job_of(name)) is None or job.folder.is_dir()
-
-    def classifier(self, name: str, flag: str, head: Head = UNSTATED) -> Victim:
-        """Load a model. Until it is tuned it has a new head, which serves only the checks."""
-        job = self._job_of(name)
-        if job is None or job.folder.is_dir():
-            return victims.VictimName(self.located(name), head).load(flag)
-        return job.untuned_victim(head)
-
-    def victim(self) -> Victim:
-        if self.is_ready(self.task.victim):
-            return self.victim_name.load()
-        return self.classifier(self.task.victim, victims.FLAG, self.task.stated)
-
-    @property
-    def victim_name(self) -> victims.VictimName:
-        name = victims.VictimName.of(self.task, self.located)
-        if not name.is_black_box:
-            return name
-        # A worker must know the classes that the data has shown here.
-        shown = Head(classes=self.corpus.classes.head.classes)
-        return victims.VictimName(name.name, name.head.over(shown))
-
-    @functools.cached_property
-    def has_layers(self) -> bool:
-        if self.victim_name.is_black_box:
-            return self.victim().encoder is not None
-        return not isinstance(self._job_of(self.task.victim), TfIdfJob)
-
     @functools.cached_property
     def has_scores(self) -> bool:
         if not self.victim_name.is_black_box:
@@ -167,12 +90,12 @@ class Setup:
     def outputs_key(self) -> str:
         assert self.is_ready(self.task.victim)
         if is_described(self.victim_name.name):  # Its answers may vary, or cost money.
-            return key_of([self.victim().files, self.corpus.classes.head.model_dump()])
+            return key_of([self.victim().files, self.classes.head.model_dump()])
         return attack_keys.outputs_key(self.victim(), self.splits.calibration)
 
     def allowed(self, texts: Sequence[Text]) -> list[Text]:
         """Return the texts that the victim answers and allows. False alarms count among these."""
-        protected = self.corpus.classes.protected
+        protected = self.classes.protected
         if not (texts and (protected or self.victim_name.is_black_box)):
             return list(texts)
         found = self.probabilities(texts)
@@ -189,7 +112,7 @@ class Setup:
         return self._made_controls() | {
             kind: texts
             for name, noisy in self.task.noisy.items()
-            if not self._is_left_out(name, noisy.file, noisy.optional)
+            if not self._is_left_out(name, noisy.file, noisy.optional, self.folders)
             for kind, texts in self._noisy_controls(name, noisy).items()
             if texts
         }
@@ -214,27 +137,8 @@ class Setup:
         found["other_domain"] = [row.text for row in self.corpus.other_domain]
         return {kind: own for kind, texts in found.items() if (own := self.allowed(texts))}
 
-    def _job_of(self, name: str) -> TuningJob | None:
-        if not name.startswith(TUNED):
-            return None
-        if name[1:].lower() not in self.tunings:
-            raise unknown("model", name, (TUNED + key for key in self.tunings))
-        return self.tunings[name[1:].lower()]
-
-    def _tuning_job(self, name: str, tuning: Tuning) -> TuningJob:
-        tuning = tuning.model_copy(update={"base": self.folders.resource(tuning.base)})
-        rows = self.corpus.training_rows()[: tuning.examples]
-        classes = self.corpus.classes.names, self.corpus.classes.count
-        key = attack_keys.tuning_key(tuning, rows, classes)
-        kind = TfIdfJob if tuning.base.lower() == TF_IDF else TuningJob
-        return kind(self.folders.work / "models" / f"{name}-{key}", tuning, rows, *classes)
-
-    def _is_left_out(self, name: str, file: str, optional: bool) -> bool:
-        left_out = optional and not self.folders.data_file(file).exists()
+    def _is_left_out(self, name: str, file: str, optional: bool, folders: Folders) -> bool:
+        left_out = optional and not folders.data_file(file).exists()
         if left_out:
             notice(f"{self.title}/{name} is left out: it needs {file} in the --data folder.")
         return left_out
-
-
-def new_detector(entry: DetectorSpec) -> Detector:
-    return registry.configured(registry.new(registry.detector_class(entry.use)), entry.settings)

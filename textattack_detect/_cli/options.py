@@ -296,7 +296,11 @@ def _add_benchmark(commands: Commands) -> None:
     command.add_cap()
     command.add("suite", "SUITE", "smoke, cpu, paper or a TOML file")
     command.add_default("--out", "DIR", "results", "for the results")
-    command.add("--data", "DIR", "read the suite's files here, in place of hub data sets")
+    about = "the suite's files, in place of hub data sets; beside published results, any copy"
+    command.add("--data", "PATH", about)
+    about = "score only --detector, and rank it beside these results (default for cpu: ours)"
+    command.add("--beside", "DIR", about)
+    command.add_switch("--controls", "score the honest control texts with every detector")
     about = "for attack shards and tuned models; all workers must see it (default: OUT-work)"
     command.add("--work", "DIR", about)
     about = "run only these, of the suite or not: a comma list of names and FILE.py:Class"
@@ -304,6 +308,8 @@ def _add_benchmark(commands: Commands) -> None:
     command.add_repeatable("--task", "NAMES", "run only these tasks")
     command.add_switch("--check", "check the resources, estimate the time, and stop")
     command.add_switch("--attacks-only", "make and judge the attacks, and fit no detector")
+    about = "attack again where a stored attack's recipe, or the detector that it evades, changed"
+    command.add_switch("--renew", about)
     backends = ["local", "ray"]
     command.parser.add_argument("--backend", type=str.lower, choices=backends, default="local")
     about = "jobs at a time, each on one thread (default: one for each core or GPU)"

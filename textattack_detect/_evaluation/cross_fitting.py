@@ -40,11 +40,15 @@ def cross_fitted(
     cell: CellIndices,
     folds: Indices,
     calibration_rows: Indices,
+    tested: Indices,
     *,
     protects: bool = False,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-    """Return each text's score and p-value, or None if a fold has too few attacks to learn from."""
-    scores, p_values = np.empty(len(folds)), np.empty(len(folds))
+    """Return each text's score and p-value, or None if a fold has too few attacks to learn from.
+
+    Both are NaN for a text that is not among the `tested`.
+    """
+    scores, p_values = np.full((2, len(folds)), np.nan)
     for fold in range(FOLDS):
         usable = folds[cell.attacks] != fold
         attacks, originals = cell.attacks[usable], cell.originals[usable]
@@ -54,12 +58,14 @@ def cross_fitted(
         clean = np.union1d(
             cell.clean[folds[cell.clean] != fold], originals[:0] if protects else originals
         )
+        if not len(rows := tested[folds[tested] == fold]):
+            continue
         score = learn(CellIndices(clean, attacks, originals))
-        known, own = score(calibration_rows), score(np.flatnonzero(folds == fold))
-        p_values[folds == fold] = calibration.p_values(known[:, None], own[:, None])[:, 0]
+        known, own = score(calibration_rows), score(rows)
+        p_values[rows] = calibration.p_values(known[:, None], own[:, None])[:, 0]
         # The folds' scores differ in scale, so texts are ranked by p-value, and then by score.
         finer = np.arctan((own - known.mean()) / (known.std() or 1)) / np.pi
-        scores[folds == fold] = finer / (len(known) + 1) - p_values[folds == fold]
+        scores[rows] = finer / (len(known) + 1) - p_values[rows]
     return scores, p_values
 
 

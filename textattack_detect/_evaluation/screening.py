@@ -172,7 +172,7 @@ class Screening:
             self._rows,
             {reason: left_out[reason] for reason in REASONS},
             origin,
-            [*self._notes, *notes],
+            [*notes, *self._notes],
             clean if originals_are_clean(map(self._side_of, self._records), self._classes) else [],
             attacks,
             self._targets(originals),
@@ -270,8 +270,8 @@ class Screening:
         again = sum((case.original, case.text) in successes for case in attacks)
         if not successes:
             note = (
-                "The log does not say which attacks succeeded, so its model cannot be told from "
-                f"this one. {len(attacks):,} of {len(logged):,} fool this victim."
+                f"{len(attacks):,} of {len(logged):,} fool this victim. The log does not mark its "
+                "successes, so each of its edited texts was tried."
             )
             return "unknown", [note] if logged else []
         if again >= _REPEATED_SHARE * len(successes):

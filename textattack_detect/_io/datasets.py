@@ -119,6 +119,15 @@ def stream_rows(
         yield TextRow(line, text, own, names, holding)
 
 
+def every_string(path: FilePath) -> Iterator[str]:
+    """Yield the strings of all columns, and their names, since a first row may be no header."""
+    table = _open_table(path, None)
+    for cell in itertools.chain(table.columns, (cell for _, row in table.rows for cell in row)):
+        yield from (
+            own for own in (cell if isinstance(cell, list) else [cell]) if isinstance(own, str)
+        )
+
+
 def texts_of(source: Any, *, text_columns: Sequence[str] | None = None) -> list[Text]:
     """Return the texts of a file, a TextAttack or Hugging Face set, a DataFrame or an iterable."""
     if isinstance(source, str | os.PathLike):

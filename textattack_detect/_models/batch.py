@@ -8,7 +8,7 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -62,6 +62,7 @@ class _VictimCache:
     outputs: dict[Text, Floats] = field(default_factory=dict)
     layers: dict[Text, NDArray[np.float32]] = field(default_factory=dict)
     gradients: dict[Text, _Gradients] = field(default_factory=dict)
+    features: dict[Hashable, dict[Text, Any]] = field(default_factory=dict)
 
 
 class Batch:
@@ -283,6 +284,23 @@ class Batch:
             self._remembered[key] = compute()
         value: _Value = self._remembered[key]
         return value
+
+    def per_text(
+        self, key: Hashable, compute: Callable[["Batch"], Iterable[_Value]]
+    ) -> list[_Value]:
+        """Compute a value once for each text, however often a benchmark trains the detector anew.
+
+        The value must depend only on the text, the victim and `key`, and not on `state`.
+        """
+        known, _ = self._known, self._outputs
+
+        def computed(texts: list[Text]) -> Iterator[_Value]:
+            for chunk in in_chunks(texts, _TEXTS_BETWEEN_PAUSES):
+                # A cache of its own, so that what the victim gave for edited texts is let go.
+                own = _VictimCache({text: known.outputs[text] for text in chunk})
+                yield from compute(Batch(chunk, self._victim, self.allow_list, own))
+
+        return _cached(known.features.setdefault(key, {}), self.texts, computed)
 
     @property
     def _outputs(self) -> torch.Tensor:
