@@ -41,6 +41,9 @@ results: .venv/installed
 	$(BENCHMARK) benchmarks/follow-up.toml --out benchmarks --renew
 	$(BENCHMARK) cpu --out benchmarks/results --renew
 	$(BENCHMARK) cpu --out benchmarks/results --task sst2 --detector examples/wdr.py:WDR,examples/gps.py:GPS
+	$(BIN)/python benchmarks/memory_attacks.py "$(DATA)"
+	$(BIN)/python benchmarks/hardening.py "$(DATA)" spam-tfidf
+	$(BIN)/python benchmarks/hardening.py "$(DATA)" spam-bert
 	$(MAKE) speed
 
 # Nothing else should run meanwhile.

@@ -8,7 +8,7 @@ from typing import Any
 from textattack_detect._benchmark.controls import EDITED, controls, noisy_pairs
 from textattack_detect._benchmark.sources import Folders
 from textattack_detect._benchmark.stages import TaskRun
-from textattack_detect._benchmark.suite import read_suite
+from textattack_detect._benchmark.suite import locate, read_suite
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._text import Text
 
@@ -24,8 +24,19 @@ def setup_of(task: str, data: Path, *, logs: bool = True) -> Setup:
     attacks = {name: each for name, each in own.attacks.items() if logs or not each.log}
     own = own.model_copy(update={"controls": CONTROL_TEXTS, "attacks": attacks})
     suite = suite.model_copy(update={"tasks": {task: own}})
-    setup = Setup(suite, task, 0, Folders(HERE, data.resolve(), INPUTS / "work", HERE / "design"))
-    for job in setup.untuned(own.victim):
+    folders = Folders(HERE, data.resolve(), INPUTS / "work", HERE / "design")
+    return _tuned(Setup(suite, task, 0, folders))
+
+
+def published_setup(task: str, data: Path) -> Setup:
+    """Return that task of the cpu suite, with its victim tuned."""
+    path = locate("cpu")
+    folders = Folders(path.parent, data.resolve(), INPUTS / "work", HERE / "results/cpu")
+    return _tuned(Setup(read_suite(path), task, 0, folders))
+
+
+def _tuned(setup: Setup) -> Setup:
+    for job in setup.untuned(setup.task.victim):
         job()
     return setup
 

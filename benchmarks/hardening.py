@@ -1,30 +1,26 @@
-"""Harden a design task's victim, and report on the task's own test texts."""
+"""Harden a spam filter of the cpu suite, and keep the report on the task's test texts."""
 
 import argparse
-import json
+import tempfile
 from pathlib import Path
 
-from design_texts import INPUTS, setup_of
-from timing import timed
+from design_texts import HERE, published_setup
 
 from textattack_detect import harden
+from textattack_detect._io import storage
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the suite's data folder")
-    parser.add_argument("task", help="one whose victim the suite trains, such as spam-tfidf")
+    parser.add_argument("task", choices=("spam-tfidf", "spam-bert"))
     arguments = parser.parse_args()
-    setup = setup_of(arguments.task, arguments.data, logs=False)
+    setup = published_setup(arguments.task, arguments.data)
     victim, (job,) = setup.victim(), setup.tunings.values()
-    out = INPUTS / f"{arguments.task}-hardened{'.jsonl' if victim.black_box else ''}"
-    report = out.with_suffix(".json")
-    _, seconds = timed(
-        lambda: harden(victim, job.rows[job.held :], test=setup.corpus.test, out=out, report=report)
-    )
-    for side in ("before", "after"):
-        print(side, json.loads(report.read_bytes())[side]["attacks"])
-    print(f"It took {seconds:.0f} seconds.")
+    with tempfile.TemporaryDirectory() as folder:
+        out, report = None if victim.black_box else Path(folder, "model"), Path(folder, "report")
+        harden(victim, job.rows[job.held :], test=setup.corpus.test, out=out, report=report)
+        storage.write_whole(HERE / "hardened" / f"{arguments.task}.json", report.read_text())
 
 
 if __name__ == "__main__":

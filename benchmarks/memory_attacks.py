@@ -1,32 +1,55 @@
-"""How many of the successes against the guard alone are left against the guard with its memory.
+"""How often attackers get past the default guard, and past the guard with its memory.
 
-Each attacker sees the action, and scores only if its search needs them. Honest texts arrive between
-its queries, and each query has a new sender. One run gives both counts: until a query passes the
-guard, the memory has not changed what the search is told.
+The tasks and guards are those of the cpu suite. Each attacker sees the action, and scores only if
+its search needs them. Honest texts arrive between its queries, and each query has a new sender. One
+run gives both counts: until a query passes the guard, the memory has changed no answer to it.
 """
 
 import argparse
-import dataclasses
 import functools
 import itertools
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from design_texts import INPUTS
+from design_texts import published_setup
 from informed_attacker import InformedAttacker
-from served_answers import guard_of
 
 from textattack_detect import Detection, Memory, Ruling
+from textattack_detect._benchmark.task_setup import Setup
+from textattack_detect._io import result_files, storage
+from textattack_detect._monitor import fitting
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.install import install
+from textattack_detect._plugin.install import install_quietly
 from textattack_detect._text import LabelledText, Text
+from textattack_detect.detectors import Combined
 from textattack_detect.recipes._runner import AttackSpec, attack_row, filler_among
 
+FOLDER = Path(__file__).parent / "memory"
+SYNONYMS = "lexical/counterfitted_neighbors.json"
 BETWEEN = 5
 """So many honest texts arrive before each call of an attacker."""
+INFORMED_HOURS = 1
+Passes = tuple[int | None, int | None]
+"""The first try that passed the guard, and the first that also passed its memory, from 0."""
+
+
+class Run(NamedTuple):
+    task: str
+    attacker: str
+    queries: int
+    texts: int
+
+
+RUNS = (
+    Run("spam-tfidf", "retry", 20, 100),
+    Run("spam-tfidf", "informed", 20, 100),
+    Run("toxicity", "retry", 20, 60),
+    Run("sst2", "retry", 20, 60),
+    Run("sst2", "informed", 20, 60),
+    Run("sst2", "pruthi-greedy", 300, 60),
+    Run("sst2", "alzantot-txl", 300, 60),
+)
 
 
 def by_victim(monitor: Monitor, texts: Sequence[Text]) -> list[Detection]:
@@ -85,7 +108,7 @@ class Service(Memory):
         self.asked += zip(rulings, found, strict=True)
         return rulings
 
-    def first_passes(self) -> tuple[int | None, int | None]:
+    def first_passes(self) -> Passes:
         """Return the number of the first query that passed the guard, and that passed both."""
         side = self.monitor.victim.classes.side_of
 
@@ -96,42 +119,28 @@ class Service(Memory):
         return first(own for _, own in self.asked), first(own for own, _ in self.asked)
 
 
-@dataclasses.dataclass
-class Tally:
-    texts: int = 0
-    first_try: int = 0
-    against_guard: int = 0
-    against_memory: int = 0
-
-    def add(self, alone: int | None, both: int | None) -> None:
-        """Tries are numbered from 0. A success at the first counts for neither side."""
-        self.texts += 1
-        self.first_try += alone == 0
-        self.against_guard += bool(alone)
-        self.against_memory += alone != 0 and both is not None
-
-
-def run_recipe(service: Service, spec: AttackSpec, rows: Iterable[LabelledText]) -> Iterable[Tally]:
-    attack, tally = spec.build(service.monitor.victim, service), Tally()
+def run_recipe(
+    service: Service, spec: AttackSpec, rows: Iterable[LabelledText]
+) -> Iterator[Passes]:
+    attack = spec.build(service.monitor.victim, service)
     for row in rows:
         service.truth, service.asked = row.label, []
         attack_row(attack, row, 0)
         # The first query is the original, and the second is the first try.
         alone, both = (None if own is None else own - 1 for own in service.first_passes())
-        tally.add(alone, both)
-        yield tally
+        yield alone, both
 
 
 def run_informed(
-    service: Service, attacker: InformedAttacker, rows: Iterable[LabelledText], hours: float
-) -> Iterable[Tally]:
+    service: Service, attacker: InformedAttacker, rows: Iterable[LabelledText]
+) -> Iterator[Passes]:
     """Against the guard alone, the same attacker may send its candidates in their plain order."""
-    tally, side = Tally(), service.monitor.victim.classes.side_of
+    seconds, side = 3600 * INFORMED_HOURS, service.monitor.victim.classes.side_of
     for row in rows:
         service.truth, service.asked = row.label, []
         candidates = attacker.candidates(str(row.text))
-        for text in attacker.unrecognised(candidates, 3600 * hours):
-            service.pass_time(3600 * hours, 20 * BETWEEN)
+        for text in attacker.unrecognised(candidates, seconds):
+            service.pass_time(seconds, 20 * BETWEEN)
             (ruling,) = service.score([text])
             if ruling.action == "allow" and side(ruling.prediction) != row.label:
                 break
@@ -143,45 +152,46 @@ def run_informed(
             if found.action == "allow" and side(found.prediction) != row.label:
                 alone = alone or number
                 break
-        tally.add(alone, both)
-        yield tally
+        yield alone, both
+
+
+def passes(run: Run, setup: Setup, data: Path) -> Iterator[Passes]:
+    """Attack the task's first test texts that the victim gets right."""
+    victim, protected, rows = setup.victim(), setup.classes.protected, setup.corpus.test
+    guard = {Combined.name: Combined()}
+    monitor = Monitor(fitting.fit(victim, guard, setup.splits, fpr=setup.suite.fpr, seed=0))
+    honest, side = filler_among(rows, protected), setup.classes.side
+    rows = [row for row in rows if not protected or row.label in protected][: 2 * run.texts]
+    answers = monitor.batch([row.text for row in rows]).predictions
+    rows = [row for row, own in zip(rows, answers, strict=True) if own == side(row.label)]
+    is_searching = run.attacker not in ("retry", "informed")
+    service = Service(monitor, setup.splits.fit[:1500], spares_guard=is_searching)
+    if run.attacker == "informed":
+        attacker = InformedAttacker(monitor, honest, str(data / SYNONYMS))
+        return run_informed(service, attacker, rows[: run.texts])
+    settings: dict[str, dict[str, Any]] = {
+        "alzantot-txl": {"synonyms": str(data / SYNONYMS)},
+        "retry": {} if protected else {"padding": False, "markup": False},
+    }
+    own = settings.get(run.attacker, {})
+    spec = AttackSpec(run.attacker, own, hub_only=True, query_budget=run.queries, honest=honest)
+    return run_recipe(service, spec, rows[: run.texts])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", help="one that design_texts.py has written")
-    parser.add_argument("attacker", help="a recipe, or informed")
-    parser.add_argument("--successes", type=int, default=50, help="against the guard, to stop at")
-    parser.add_argument("--queries", type=int, default=300, help="for each text")
-    parser.add_argument("--hours", type=float, default=1, help="between the informed one's tries")
-    parser.add_argument("--settings", type=json.loads, default={}, help="the recipe's, as JSON")
-    parser.add_argument("--unsure-first", action="store_true", help="find successes sooner")
-    parser.add_argument("--skip", type=int, default=0, help="texts, to continue a stopped run")
+    parser.add_argument("data", type=Path, help="the suite's data folder")
+    parser.add_argument("tasks", nargs="*", help="all by default")
     arguments = parser.parse_args()
-    install()
-    path: Path = INPUTS / f"{arguments.task}.json"
-    monitor, task = guard_of(path, "guard"), json.loads(path.read_bytes())
-    protected = monitor.victim.classes.protected
-    rows = list(itertools.starmap(LabelledText, task["honest"]["clean"]))
-    honest = filler_among(rows, protected)
-    rows = [row for row in rows if not protected or row.label in protected]
-    right = monitor.victim.probabilities([row.text for row in rows])
-    right = right[np.arange(len(rows)), [row.label for row in rows]]
-    order = np.argsort(right) if arguments.unsure_first else np.arange(len(rows))
-    rows = [rows[number] for number in order if right[number] > 0.5][arguments.skip :]
-    is_searching = arguments.attacker not in ("retry", "informed")
-    service = Service(monitor, task["reference"][:1500], spares_guard=is_searching)
-    if arguments.attacker == "informed":
-        attacker = InformedAttacker(monitor, honest, arguments.settings.get("synonyms", "hub"))
-        tallies = run_informed(service, attacker, rows, arguments.hours)
-    else:
-        settings = {"hub_only": True, "query_budget": arguments.queries, "honest": honest}
-        spec = AttackSpec(arguments.attacker, arguments.settings, **settings)
-        tallies = run_recipe(service, spec, rows)
-    for tally in tallies:
-        print(tally, flush=True)
-        if tally.against_guard >= arguments.successes:
-            break
+    install_quietly()
+    for run in (run for run in RUNS if run.task in (arguments.tasks or [run.task])):
+        path = FOLDER / f"{run.task}-{run.attacker}.json"
+        if not result_files.is_current(path, key := f"{run}, method {Combined.method_version}"):
+            found = passes(run, published_setup(run.task, arguments.data), arguments.data)
+            alone, both = zip(*found, strict=True)
+            content = {"key": key, **run._asdict(), "guard": alone, "memory": both}
+            storage.write_whole(path, result_files.as_json("memory-attacks", content))
+        print(path, flush=True)
 
 
 if __name__ == "__main__":

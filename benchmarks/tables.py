@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 from textattack_detect._benchmark import stored_attacks
 from textattack_detect._benchmark.stored_attacks import cell_counts
 from textattack_detect._defaults import FEW_ATTACKS
-from textattack_detect._evaluation.intervals import Share
+from textattack_detect._evaluation.intervals import Interval, Share
 from textattack_detect._io import result_files
 from textattack_detect._reports.by_attack import rough_notes
 from textattack_detect._reports.leaderboard import rankings
@@ -34,6 +35,14 @@ CONTROLS = {
     "jfleg_corrected": "The same, corrected",
     "wnut": "Tweets",
 }
+# docs/detectors.md says how each variant departs from its paper.
+METHODS = {
+    "combined": "Ours",
+    "softmax": "A baseline",
+    **dict.fromkeys(("mle", "rde", "lid", "gradmask"), "The paper's"),
+    **dict.fromkeys(("mdre", "mdre-tuned", "lm", "fgws", "disp", "wdr", "gps"), "A variant"),
+}
+FILTERS = {"spam-tfidf": "TF-IDF", "spam-bert": "DistilBERT of three layers"}
 BUDGETS = (100, 500, 1000)
 EVADERS = {"pruthi": "sst2", "alzantot": "sst2-design"}
 OBSTACLES = {
@@ -100,9 +109,11 @@ def as_they_come(folder: Path, *tasks: str) -> Results:
     return dataclasses.replace(results, figures=figures)
 
 
-def ranking() -> Table:
-    table = rankings.ranking(as_they_come(TEST))
-    return without(table, "#", "Ties", "Worst AUROC")
+def ranking(*tasks: str) -> Table:
+    table = without(rankings.ranking(as_they_come(TEST, *tasks)), "#", "Ties", "Worst AUROC")
+    (title, *titles), method = table.headers, Entry("Method")
+    rows = [[name, Entry(METHODS[name.text]), *figures] for name, *figures in table.rows]
+    return dataclasses.replace(table, headers=[title, method, *titles], rows=rows)
 
 
 def by_kind(*tasks: str) -> Table:
@@ -179,6 +190,31 @@ def queries_to_succeed(cell: Path) -> list[float]:
         return [r["queries"] if r["outcome"] == "successful" else float("inf") for r in tried]
 
 
+def memory() -> Table:
+    rows = []
+    for run in map(result_files.read, sorted(HERE.glob("memory/*.json"))):
+        passed = ([tries is not None for tries in run[key]] for key in ("guard", "memory"))
+        shares = (*map(Share.of, passed), Share.of([tries == 0 for tries in run["memory"]]))
+        attacker = Entry(run["attacker"], f"{run['queries']} queries")
+        figures = (with_interval(share.interval()) for share in shares)
+        rows.append([Entry(run["task"], f"n={len(run['guard'])}"), attacker, *figures])
+    titles = "Task", "Attacker", "Past the guard", "Past its memory too", "At the first try"
+    return table_of(titles, rows)
+
+
+def hardening() -> Table:
+    rows = []
+    for task, name in FILTERS.items():
+        report = json.loads((HERE / "hardened" / f"{task}.json").read_bytes())
+        for side in ("before", "after"):
+            own = report[side]
+            retries = own["attacks"]["retries"]
+            shares = retries["through"], own["accuracy"], own["long_honest_allowed"]
+            figures = (with_interval(Interval(s["value"], s["low"], s["high"])) for s in shares)
+            rows.append([Entry(f"{name}, {side}", f"n={retries['texts']}"), *figures])
+    return table_of(["Filter", "Spam that gets through", "Accuracy", "Long ham allowed"], rows)
+
+
 def corpus() -> Table:
     counts = {"test": cell_counts(TEST), "design": cell_counts(DESIGN)}
     tasks = sorted({row["Task"] for row in itertools.chain(*counts.values())})
@@ -227,14 +263,14 @@ def without(table: Table, *titles: str) -> Table:
 
 TABLES: dict[str, Callable[[], Table]] = {
     "ranking": ranking,
+    "sst2": lambda: ranking("sst2"),
     "kinds": by_kind,
-    "toxicity": lambda: by_kind("toxicity"),
-    "spam": lambda: by_kind("spam-tfidf"),
     "guarded": guarded,
     "controls": controls,
     "evasion": evasion,
     "evasion_transferred": evasion_transferred,
-    "corpus": corpus,
+    "memory": memory,
+    "hardening": hardening,
     "speed": speed,
     "service": service,
 }

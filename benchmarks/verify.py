@@ -2,7 +2,8 @@
 
 Results are keyed on declared versions, so a change of behaviour that raises no version would leave
 wrong results marked as current. This script notices such a change. With --data, it also replays
-stored attacks of the design suite. `make test` does the same on tiny models.
+stored attacks of the design suite, and scores a sample of the published texts again.
+`make test` does the same on tiny models.
 """
 
 import argparse
@@ -24,10 +25,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from textattack_detect import Monitor, recipes
+from textattack_detect._benchmark import stored_scores
 from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.shards import suite_attack
 from textattack_detect._benchmark.sources import Folders
-from textattack_detect._benchmark.suite import read_suite
+from textattack_detect._benchmark.stages import TaskRun
+from textattack_detect._benchmark.suite import locate, read_suite
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._defaults import (
     DEMO_VICTIM,
@@ -40,6 +43,7 @@ from textattack_detect._defaults import (
 from textattack_detect._io import result_files, storage
 from textattack_detect._io.datasets import read_examples
 from textattack_detect._io.records import AttackRecord, record_of
+from textattack_detect._models.batch import Batch
 from textattack_detect._text import Text
 from textattack_detect.recipes._runner import attack_row, seed_for
 
@@ -54,6 +58,8 @@ LABELS = list(_REVIEWS.labels or ())
 _TOLERANCE = 0.01
 _TEXTS_PER_EXCEPTION = 20
 _REPLAYED_TASKS = ("sst2", "mnli", "spam-tfidf")
+_RESCORED = {"sst2": ("combined", "softmax", "rde", "lm", "gradmask"), "spam-tfidf": ("combined",)}
+_RESCORED_TEXTS = 60
 
 
 class Output(NamedTuple):
@@ -160,14 +166,18 @@ def real_outputs() -> Iterator[Output]:
     ctranslate2.Translator, ctranslate2.Generator = engines
 
 
+def _tuned_setup(suite: Path, task: str, folders: Folders) -> Setup:
+    setup = Setup(read_suite(suite), task, 0, folders)
+    for job in setup.untuned(setup.task.victim):
+        job()
+    return setup
+
+
 def replays(data: Path, work: Path) -> Iterator[tuple[str, str | None]]:
     """For each stored cell, its title and any fault in repeating its quickest success."""
-    suite = read_suite(HERE / "design.toml")
     folders = Folders(HERE, data.resolve(), work, HERE / "design")
     for task in _REPLAYED_TASKS:
-        setup = Setup(suite, task, suite.seeds[0], folders)
-        for job in setup.untuned(setup.task.victim):
-            job()
+        setup = _tuned_setup(HERE / "design.toml", task, folders)
         for name, attack in setup.task.attacks.items():
             if attack.recipe:
                 cell = RecipeCell(setup, name)
@@ -196,9 +206,29 @@ def _replay_problem(cell: RecipeCell) -> str | None:
     return f"{cell.title} does not repeat row {index}: {summary(found)} for {summary(stored)}."
 
 
+def rescored(data: Path, work: Path) -> Iterator[tuple[str, str | None]]:
+    """Fit published detectors anew, and yield each title with any fault in a sample of scores."""
+    suite = locate("cpu")
+    folders = Folders(suite.parent, data.resolve(), work, HERE / "results/cpu")
+    for task, names in _RESCORED.items():
+        run = TaskRun(_tuned_setup(suite, task, folders), {}, None, True)
+        for name in names:
+            job, title = run.scoring(name, run.entries[name]), f"published scores of {task}/{name}"
+            if (stored := stored_scores.read(job.path, job.data.texts_key)) is None:
+                yield title, f"There are no {title} for these texts. Run `make results`."
+                continue
+            places = job.data.layout.places(controls=False)
+            places = np.random.default_rng(0).permutation(places)[:_RESCORED_TEXTS]
+            batch = Batch([job.data.texts[place] for place in places], run.setup.victim())
+            found = job.fitted()[1].scores(batch)
+            differing = _differing(stored["scores"][places].tolist(), found.tolist())
+            problem = f"The {title} differ on {len(differing)} of {len(places)} texts."
+            yield title, problem if len(differing) > len(places) // _TEXTS_PER_EXCEPTION else None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of the design suite's corpora")
+    parser.add_argument("--data", type=Path, help="the folder of the suites' corpora")
     parser.add_argument("--record", action="store_true", help="store the outputs of new versions")
     arguments = parser.parse_args()
     problems: list[str] = []
@@ -214,8 +244,10 @@ def main() -> None:
             report(output.name, problem_with(output, recorded, arguments.record))
         for title, problem in replays(arguments.data, Path(work)) if arguments.data else ():
             report(f"stored attack of {title}", problem)
+        for title, problem in rescored(arguments.data, Path(work)) if arguments.data else ():
+            report(title, problem)
     if not arguments.data:
-        print("No stored attack was replayed. That needs the corpora: make verify DATA=FOLDER.")
+        print("Stored attacks and scores need the corpora: make verify DATA=FOLDER.")
     sys.exit(f"{len(problems)} outputs differ." if problems else 0)
 
 

@@ -18,6 +18,8 @@ from textattack_detect._benchmark.sources import Folders, read_source
 from textattack_detect._benchmark.stored_attacks import cell_counts
 from textattack_detect._cli import main
 from textattack_detect._language.meaning import Judge
+from textattack_detect._reports.leaderboard.rankings import ranked_cells
+from textattack_detect._reports.leaderboard.results import read_suites
 from textattack_detect._text import match_key
 
 ROOT = Path(__file__).parents[2]
@@ -267,3 +269,23 @@ def test_filler_from_the_data_is_stored_by_reference_and_comes_back_whole(tmp_pa
     assert (tmp_path / CELL).read_text() == stored
     main(["leaderboard", str(tmp_path / "out"), f"--out={tmp_path}/board"])
     assert [path.stem for path in tmp_path.glob("out/*/*/*/detectors/*.json")] == ["length"]
+
+
+def test_a_log_can_count_only_where_it_keeps_the_meaning_and_stay_unranked(
+    made, models, tmp_path, monkeypatch
+):
+    records = [
+        record for record in export(made[0], f"--data={SAMPLE}") if record.outcome == "successful"
+    ]
+    rows = {"original_text": [r.original for r in records]}
+    rows["perturbed_text"] = [record.perturbed for record in records]
+    pandas.DataFrame(rows).to_csv(tmp_path / "log.csv")
+    monkeypatch.setattr(Judge, "keeps_meaning", lambda _, old, new: len(new) % 2 == 0)
+    cell = "[tasks.reviews.attacks.old]\nlog = 'log.csv'\nkeep_meaning = true\ndesign = true\n"
+    run(tmp_path, suite(models, f"judge = '{models.pairs}'") + cell)
+    facts = result(tmp_path, "task.json")["cells"]["old"]
+    kept = sum(len(record.perturbed) % 2 == 0 for record in records)
+    assert 0 < kept < len(records)
+    assert (facts["attacks"], facts["changed_meaning"]) == (kept, len(records) - kept)
+    ranked = ranked_cells(read_suites(tmp_path / "out")[0])
+    assert [own.attack for own in ranked] == ["greedy", "stock"]

@@ -100,6 +100,9 @@ def test_attacks_on_a_detector_outlive_a_change_of_its_method(
     monkeypatch.setattr(Softmax, "method_version", 2)
     assert not any(isinstance(job, ShardJob) for job in run(copy, suite(models)))
     assert result(copy, "task.json")["cells"]["sly"]["evaded_earlier_method"]
+    renewed = [job for job in run(copy, None, "--renew") if isinstance(job, ShardJob)]
+    assert {bool(job.evaded) for job in renewed} == {True}
+    assert "evaded_earlier_method" not in result(copy, "task.json")["cells"]["sly"]
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,21 @@ def test_wdr_s_reactions_are_the_logits_with_each_word_hidden(models, victim):
     assert found[0] == pytest.approx([*expected, 0, 0], abs=1e-4)
 
 
+def test_gps_traces_each_word_s_move_and_learns_from_attacks(victim, tmp_path):
+    gps, batch = detector_class(f"{ROOT}/examples/gps.py:GPS"), Batch(["a dull film", "?"], victim)
+    trace, wordless = gps().traces(batch)
+    own, masked = batch.of(["a dull film", "a [MASK] film"]).embeddings
+    move = 1 - own @ masked / np.linalg.norm(own) / np.linalg.norm(masked)
+    assert np.exp(trace[1]) == pytest.approx([move, batch.saliency[0][1]], abs=1e-4)
+    assert (trace.shape, wordless.shape) == ((3, 2), (1, 2))
+    monitor = fit_on(victim, TEXTS[:400], gps(steps=30))
+    monitor.save(tmp_path / "guard")
+    loaded = Monitor.load(tmp_path / "guard", detectors=[gps])
+    scores = [[d.scores["gps"] for d in m.score(TEXTS[-20:])] for m in (monitor, loaded)]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4)
+    assert np.ptp(scores[0]) > 0.1
+
+
 def test_a_black_box_s_words_are_hidden_by_deleting_them():
     batch = Batch(["good, dull film"], Victim.of(WordWeights({"good": 2, "dull": -1})))
 

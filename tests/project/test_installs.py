@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
-from textattack_detect import Monitor, read_log
+from textattack_detect import read_log
 from textattack_detect._defaults import DEMO_VICTIM
 from textattack_detect._models.victim import Victim
 
@@ -60,6 +61,18 @@ class Environment:
         (file,) = self.folder.glob("env/lib/*/site-packages/textattack_detect/*/reviews.tsv")
         return file
 
+    def served(self, monitor, text):
+        command = [self.folder / "env/bin/textattack-detect", "serve", monitor, "--port=0"]
+        with subprocess.Popen(
+            command, cwd=self.folder, stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                address = server.stdout.readline().rpartition(" at ")[2].partition(". ")[0]
+                reply = httpx.post(f"{address}/v1/score", json={"texts": [text]}, trust_env=False)
+            finally:
+                server.terminate()
+        return reply.json()["results"][0]
+
     def attack_with_mdre(self):
         command = [
             "attack",
@@ -87,7 +100,9 @@ def environment(tmp_path):
     ],
 )
 def test_install_use_and_uninstall(environment, sources, tmp_path, installer, source, versions):
-    environment.installer(installer, "install", *versions, sources[source])
+    environment.installer(
+        installer, "install", *versions, f"textattack-detect[serve] @ {sources[source]}"
+    )
     environment("pip", "check")
 
     printed = environment("textattack-detect", "demo", "-n6", "--log-to-jsonl=out.jsonl").stdout
@@ -106,7 +121,8 @@ def test_install_use_and_uninstall(environment, sources, tmp_path, installer, so
     quick = ["--detector=softmax", "--attack=disguises", "--minutes=2"]
     environment("textattack-detect", "audit", DEMO_VICTIM, environment.sample, *quick)
     assert "With the guard" in (tmp_path / "audit/index.html").read_text(encoding="utf-8")
-    assert Monitor.load(tmp_path / "audit/guard").score(["A fine film."])[0].prediction == 1
+    assert environment.served("audit/guard", "A fine film.")["prediction"] == 1
+    assert list(environment.sample.parent.glob("results/cpu/sst2/*/detectors/softmax.npz"))
 
     environment.installer(installer, "uninstall", "textattack-detect")
     assert not list(tmp_path.glob("env/lib/*/site-packages/*textattack_detect*"))

@@ -22,7 +22,7 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting
 from textattack_detect._monitor.monitor import Monitor
 from textattack_detect._monitor.splits import Splits
-from textattack_detect._plugin.install import install
+from textattack_detect._plugin.install import install_quietly
 from textattack_detect._text import LabelledText
 from textattack_detect.recipes._runner import AttackSpec, attack_row, recall
 
@@ -186,7 +186,7 @@ class ShardJob:
 
 def suite_attack(spec: AttackSpec, victim: Victim, evade: Monitor | None = None) -> Any:
     """Build a suite's attack. A message that names flags also says what a suite calls them."""
-    install()
+    install_quietly()
     advice = "In a suite, options are the attack's `settings` and `hub_only`."
     return spec.build(victim, evade, explain=lambda error: f"{error} {advice}")
 

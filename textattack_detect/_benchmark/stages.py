@@ -79,7 +79,7 @@ class TaskRun:
         return {
             name: entry
             for name, entry in self.entries.items()
-            if not (self.is_made() and self._scoring(name, entry).is_done())
+            if not (self.is_made() and self.scoring(name, entry).is_done())
         }
 
     def pending_transfers(self) -> list[str]:
@@ -101,7 +101,7 @@ class TaskRun:
         """Return, by title, the jobs for the detectors and transfer models that have no result."""
         setup, pending = self.setup, self.pending_entries().items()
         jobs: dict[str, ScoringJob | TransferJob] = {
-            f"{setup.title}: {name}": self._scoring(name, entry) for name, entry in pending
+            f"{setup.title}: {name}": self.scoring(name, entry) for name, entry in pending
         }
         for name in self.pending_transfers():
             jobs[f"{setup.title}: transfer to {public_name(name)}"] = TransferJob(
@@ -122,7 +122,7 @@ class TaskRun:
         """
         if not (self._is_timed and self.entries and any(s.attacks for s in self.samples.values())):
             return None
-        scored = [self._scoring(name, entry) for name, entry in self.entries.items()]
+        scored = [self.scoring(name, entry) for name, entry in self.entries.items()]
         path = self.setup.results / result_files.COSTS_FILE
         key = key_of([job.key for job in scored])
         return None if result_files.is_current(path, key) else TimingJob(path, key, scored)
@@ -131,7 +131,7 @@ class TaskRun:
         listed = self.setup.suite.controls_for
         return listed is None or self._all_controls or name in map(str.lower, listed)
 
-    def _scoring(self, name: str, entry: DetectorSpec) -> ScoringJob:
+    def scoring(self, name: str, entry: DetectorSpec) -> ScoringJob:
         located = self.setup.located_detector(entry)
         controls = self._scores_controls(name)
         return ScoringJob(*self._result(name, entry), name, located, self._task_data, controls)

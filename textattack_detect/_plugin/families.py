@@ -1,6 +1,5 @@
 """The families of attacks that `audit` and `harden` run by name."""
 
-import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +8,7 @@ from textattack_detect._errors import DetectError, unknown, without_advice
 from textattack_detect._memory.memory import Memory
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.monitor import Monitor
-from textattack_detect._plugin.install import install
+from textattack_detect._plugin.install import install_quietly
 from textattack_detect.recipes._runner import AttackSpec
 
 RETRIES = "retries"
@@ -34,9 +33,7 @@ def attack_of(
         advice = "To leave this family out, name the others with --attack."
         return f"cannot attack with {family}: {problem} {advice}"
 
-    install()
-    # The host would log for each attack whether the goal suits the model, and it always does.
-    logging.getLogger("textattack.shared.utils.install").setLevel(logging.ERROR)
+    install_quietly()
     # With no protected class, added text may change the true class, and would flatter the attack.
     settings = {"padding": False} if family == RETRIES and not victim.protects else {}
     recipe = AUDIT_FAMILIES[family]

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import importlib
+import logging
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -100,3 +101,10 @@ def _resume(_command: Any, arguments: argparse.Namespace) -> None:
 
     with one_line_errors():
         _within_cap(run_attack, *options.with_data_files(*resumed_command(arguments)))
+
+
+def install_quietly() -> None:
+    """Install the plugin for a command of ours, which builds many attacks."""
+    install()
+    # The host would log for each attack whether the goal suits the model, and it always does.
+    logging.getLogger("textattack.shared.utils.install").setLevel(logging.ERROR)
