@@ -4,6 +4,7 @@ import argparse
 from typing import Any, TypeAlias
 
 from textattack_detect import _defaults
+from textattack_detect._cli.notes import notes_on
 from textattack_detect._defaults import DEFAULT_FPR, FIGURES, TOKEN_VARIABLE
 from textattack_detect._settings import comma_list
 
@@ -14,7 +15,13 @@ class Command:
     """A subcommand, which `run_NAME` in this folder's `module` carries out."""
 
     def __init__(self, commands: Commands, name: str, about: str, module: str) -> None:
-        self.parser = commands.add_parser(name, help=about, description=about)
+        self.parser = commands.add_parser(
+            name,
+            help=about,
+            description=about,
+            epilog=notes_on(name),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
         self.parser.set_defaults(module=f"{__package__}.{module}")
 
     def add(self, name: str, metavar: str, about: str, **more: Any) -> None:

@@ -1,6 +1,18 @@
 """Limits on the work that one text may cause, so that crafted input cannot slow a guard down.
 
 A limit depends only on that text's length and on the fit. No text can use up another's.
+
+    Work                                 For each character  At least  Past the budget
+    The speller's search                 6 ways to read on   12,000    A narrow search for each word
+    The speller's language model         0.33 tokens         640       Less context, or none
+    The taggers of combined and disp     0.5 tokens          512       The costliest words go
+    Sentences of an allowed text         1/24 of a sentence  12        Short ones only within runs
+    Disguised sentences past the window  0.3 tokens          2,048     The costliest go
+    Unknown words that fgws looks up     0.6 bytes           640       The longest go
+
+`combined` counts a text as suspect if a third of its crowded words get no context, or if a
+disguised sentence is left out. Garbage uses up only its own share, so a disguised word beside it is
+still read.
 """
 
 import functools

@@ -57,7 +57,24 @@ class Combined(WordCountingDetector):
 
     The robust prediction is the victim's class for x' if that is not y. Otherwise the victim's and
     the second model's log-odds are pooled, for a blocked part if there is one, and else for x' if
-    the second model has earned a say and is sure.
+    the second model has earned a say and is sure. The two count equally for a blocked part. For
+    x' the second counts four times, since the attack was not aimed at it.
+
+    It earns a say by agreeing with the victim at a kappa of 0.45 on held-out reference texts. It
+    abstains on pairs, on another language, from one emoji in twelve words, and on a text whose
+    words are as untypical as the last 5% of the reference. It then adds no suspicion either, and
+    mended slips change no answer unless classes are protected. With protected classes it needs a
+    suspect word, or it would block harmless sentences for their topic.
+
+    Hidden text, links and signatures count only if their words move the victim to another class,
+    or if over 200 characters of them overturn a sure answer. With protected classes, a text is
+    suspect whenever the victim blocks what a reader sees. Its signature and hidden text are then
+    searched for blocked parts too, since a site may show them.
+
+    Outside English the encoder is xlm-roberta-base, the speller's model is multilingual
+    DistilBERT, and a word's frequency stands in for the dictionary. Scripts without letter case
+    are largely left alone. The rules for sounds, and for Cyrillic and Greek signs, are
+    model-written.
 
     The tagger and the head learn from reference texts in which content words are swapped at random,
     for near words in the encoder's embeddings, rare words or typos. RoBERTa is the encoder because
