@@ -20,7 +20,7 @@ from textattack_detect._reports.leaderboard.results import Cell, Results, read_s
 from textattack_detect._reports.table import Entry, Table, headers, markdown_rows, with_interval
 
 HERE = Path(__file__).parent
-TEST, DESIGN = HERE / "results/cpu", HERE / "design"
+TEST = HERE / "results/cpu"
 PLACE = re.compile(r"(<!-- table: (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 CONTROLS = {
     "clean": "Clean text",
@@ -204,8 +204,8 @@ def memory() -> Table:
 
 def hardening() -> Table:
     rows = []
-    for task, name in FILTERS.items():
-        report = json.loads((HERE / "hardened" / f"{task}.json").read_bytes())
+    for path in sorted(HERE.glob("hardened/*.json"), reverse=True):
+        report, name = json.loads(path.read_bytes()), FILTERS[path.stem]
         for side in ("before", "after"):
             own = report[side]
             retries = own["attacks"]["retries"]
@@ -216,18 +216,17 @@ def hardening() -> Table:
 
 
 def corpus() -> Table:
-    counts = {"test": cell_counts(TEST), "design": cell_counts(DESIGN)}
-    tasks = sorted({row["Task"] for row in itertools.chain(*counts.values())})
-    rows: dict[tuple[str, str], dict[str, Entry]] = {}
-    for suite, own in counts.items():
-        for row in sorted(own, key=lambda row: row["Cell"]):
-            notes = ["" if row["Keep meaning"] is None else str(row["Keep meaning"])]
-            notes.append("" if row["Ended by"] else "unfinished")
-            text = f"{row['Successes']}/{row['Attacked']}"
-            entry = Entry(text, ", ".join(filter(None, notes)), row["Successes"])
-            rows.setdefault((suite, row["Cell"]), {})[row["Task"]] = entry
-    body = ([*headers(*key), *(own.get(t, Entry()) for t in tasks)] for key, own in rows.items())
-    return table_of(["Suite", "Cell", *tasks], body)
+    counts = cell_counts(TEST)
+    tasks = sorted({row["Task"] for row in counts})
+    rows: dict[str, dict[str, Entry]] = {}
+    for row in sorted(counts, key=lambda row: row["Cell"]):
+        notes = ["" if row["Keep meaning"] is None else str(row["Keep meaning"])]
+        notes.append("" if row["Ended by"] else "unfinished")
+        text = f"{row['Successes']}/{row['Attacked']}"
+        entry = Entry(text, ", ".join(filter(None, notes)), row["Successes"])
+        rows.setdefault(row["Cell"], {})[row["Task"]] = entry
+    body = ([Entry(cell), *(own.get(t, Entry()) for t in tasks)] for cell, own in rows.items())
+    return table_of(["Cell", *tasks], body)
 
 
 def measured(name: str) -> Any:
