@@ -270,6 +270,7 @@ TABLES: dict[str, Callable[[], Table]] = {
     "evasion_transferred": evasion_transferred,
     "memory": memory,
     "hardening": hardening,
+    "corpus": corpus,
     "speed": speed,
     "service": service,
 }
