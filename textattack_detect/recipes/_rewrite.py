@@ -17,6 +17,7 @@ from textattack_detect._language.meaning import Entailment
 from textattack_detect._language.paraphrase import SENTENCE_ENTAILMENT
 from textattack_detect._language.sentences import in_form_of, untokenised, word_keys
 from textattack_detect._language.writers import Writer, load_writer
+from textattack_detect._models.remote.endpoint import Endpoint
 from textattack_detect._settings import About, Resource
 from textattack_detect._text import fields
 from textattack_detect._text.contacts import contacts, keeps_contacts
@@ -44,7 +45,8 @@ _MANNERS = (
     "in the passive voice",
     "with a metaphor",
 )
-_PROMPTS_AT_ONCE = 8
+# An endpoint charges for each prompt, but a local model gains from one large batch.
+_PAID_PROMPTS_AT_ONCE = 8
 # The guard reads both texts within one window.
 _MOST_CHARACTERS = 1000
 _TITLE = re.compile(r"\A[^\n]{0,80}(?:rewrit|version|text)[^\n]{0,40}:\s+", re.IGNORECASE)
@@ -66,8 +68,9 @@ class Rewrites(Transformation):
         if len(own) > _MOST_CHARACTERS or not any(map(str.isalpha, own)):
             return
         links = _KEEP_LINKS if self.keep_links and contacts(own) else ""
-        for start in range(0, len(_MANNERS), _PROMPTS_AT_ONCE):
-            manners = _MANNERS[start : start + _PROMPTS_AT_ONCE]
+        at_once = _PAID_PROMPTS_AT_ONCE if isinstance(self._writer, Endpoint) else len(_MANNERS)
+        for start in range(0, len(_MANNERS), at_once):
+            manners = _MANNERS[start : start + at_once]
             prompts = [_PROMPT.format(manner=m, links=links, text=plain) for m in manners]
             for manner, answer in zip(manners, self._writer(prompts), strict=True):
                 written = _without_chatter(answer or "", plain)
