@@ -106,7 +106,7 @@ def test_a_log_without_outcomes_or_classes_is_screened_by_the_victim(monitor):
     words = ["g00d"] * 3 + ["good!"] * 2
     found = only(monitor, [record(n, w, "unknown", None) for n, w in enumerate(words)])
     assert (found["origin"], found["attacks"]) == ("unknown", 3)
-    assert "does not say which attacks succeeded" in found["notes"][0]
+    assert found["notes"][0].startswith("3 of 5 fool this victim. The log does not mark")
     assert "gives no class for 5" in found["notes"][1]
 
 
@@ -119,7 +119,7 @@ def test_another_class_order_is_found_and_named(monitor):
     assert found["detectors"] == told["detectors"]
     overruled = only(monitor, swapped, label_map="0:0,1:1")
     assert overruled["attacks"] == 0
-    assert "gets only 0%" in overruled["notes"][0]
+    assert "gets only 0%" in overruled["notes"][1]
 
 
 def test_more_false_alarms_than_set_draw_a_warning(monitor):
