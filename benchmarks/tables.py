@@ -207,12 +207,15 @@ def hardening() -> Table:
     for path in sorted(HERE.glob("hardened/*.json"), reverse=True):
         report, name = json.loads(path.read_bytes()), FILTERS[path.stem]
         for side in ("before", "after"):
-            own = report[side]
-            retries = own["attacks"]["retries"]
-            shares = retries["through"], own["accuracy"], own["long_honest_allowed"]
+            own, attacks = report[side], report[side]["attacks"]
+            # A filter with no window reads all of every attempt.
+            read = attacks.get("retries within its window", attacks["retries"])
+            through = attacks["retries"]["through"], read["through"]
+            shares = *through, own["accuracy"], own["long_honest_allowed"]
             figures = (with_interval(Interval(s["value"], s["low"], s["high"])) for s in shares)
-            rows.append([Entry(f"{name}, {side}", f"n={retries['texts']}"), *figures])
-    return table_of(["Filter", "Spam that gets through", "Accuracy", "Long ham allowed"], rows)
+            rows.append([Entry(f"{name}, {side}", f"n={read['texts']}"), *figures])
+    titles = "Filter", "Spam through", "Within its window", "Accuracy", "Long ham allowed"
+    return table_of(titles, rows)
 
 
 def corpus() -> Table:
