@@ -177,6 +177,19 @@ def test_every_figure_is_made_again_from_the_scores(published, tmp_path):
     assert len(before) == 3
 
 
+def test_a_row_that_lacks_a_cell_keeps_its_other_figures(published, tmp_path):
+    folder = shutil.copytree(published[0] / "out/tiny" / TASK, tmp_path / "task")
+    path, texts = folder / "detectors/softmax.json", stored_texts.read(folder)
+    cells, arrays = json.loads(path.read_bytes())["cells"], stored_scores.read(path, texts.key)
+    lacking, *others = cells
+    elsewhere = {place for name in others for place in texts.layout.cells[name].places}
+    arrays["scores"][list(set(texts.layout.cells[lacking].attacks) - elsewhere)] = float("nan")
+    stored_scores.save(path, texts.key, arrays)
+    stored_scores.remake_figures(folder)
+    assert others
+    assert json.loads(path.read_bytes())["cells"] == {name: cells[name] for name in others}
+
+
 def test_only_the_named_detectors_score_the_controls(published, models, tmp_path):
     source = shutil.copytree(published[0], tmp_path / "source")
     text = tiny_suites.suite(models, "controls_for = ['LID']", "controls = 20")

@@ -124,11 +124,14 @@ class _Figures:
     def __init__(self, layout: Layout, arrays: Arrays) -> None:
         self._layout, self._arrays = layout, arrays
         self._groups = np.array(layout.groups, np.uint64)
+        self._is_blank = np.isnan(arrays["scores"])
+        # A detector that joined from a copy of the data may lack the texts of a cell.
+        self._cells = {k: c for k, c in layout.cells.items() if not self._is_blank[c.places].any()}
 
     def whole(self) -> dict[str, Any]:
         layout = self._layout
-        found = {"cells": {name: self._on_cell(name) for name in layout.cells}, **self._on_clean()}
-        if layout.controls and not np.isnan(self._arrays["scores"][layout.places()]).any():
+        found = {"cells": {name: self._on_cell(name) for name in self._cells}, **self._on_clean()}
+        if layout.controls and not self._is_blank[layout.places()].any():
             found["controls"] = {k: self._on_control(own) for k, own in layout.controls.items()}
         return found
 
@@ -167,7 +170,7 @@ class _Figures:
 
     def _on_clean(self) -> dict[str, Any]:
         sides: dict[int, int] = {}
-        for cell in self._layout.cells.values():
+        for cell in self._cells.values():
             sides.update(zip(cell.clean, cell.clean_sides or (), strict=False))
         if not sides:
             return {}
