@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from textattack_detect._benchmark import stored_attacks
-from textattack_detect._benchmark.stored_attacks import cell_counts
 from textattack_detect._defaults import FEW_ATTACKS
 from textattack_detect._evaluation.intervals import Interval, Share
 from textattack_detect._io import result_files
@@ -218,20 +217,6 @@ def hardening() -> Table:
     return table_of(titles, rows)
 
 
-def corpus() -> Table:
-    counts = cell_counts(TEST)
-    tasks = sorted({row["Task"] for row in counts})
-    rows: dict[str, dict[str, Entry]] = {}
-    for row in sorted(counts, key=lambda row: row["Cell"]):
-        notes = ["" if row["Keep meaning"] is None else str(row["Keep meaning"])]
-        notes.append("" if row["Ended by"] else "unfinished")
-        text = f"{row['Successes']}/{row['Attacked']}"
-        entry = Entry(text, ", ".join(filter(None, notes)), row["Successes"])
-        rows.setdefault(row["Cell"], {})[row["Task"]] = entry
-    body = ([Entry(cell), *(own.get(t, Entry()) for t in tasks)] for cell, own in rows.items())
-    return table_of(["Cell", *tasks], body)
-
-
 def measured(name: str) -> Any:
     return result_files.read(HERE / "speed" / f"{name}.json")["figures"]
 
@@ -273,7 +258,6 @@ TABLES: dict[str, Callable[[], Table]] = {
     "evasion_transferred": evasion_transferred,
     "memory": memory,
     "hardening": hardening,
-    "corpus": corpus,
     "speed": speed,
     "service": service,
 }
