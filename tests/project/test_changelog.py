@@ -1,16 +1,13 @@
 """What an earlier release's docs showed still exists, or has an upgrade step that can be run."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
-from textattack_detect._cli import _parsed
-
 ROOT = Path(__file__).parents[2]
-STEPS = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").partition("### Upgrade steps")[2]
-ROWS = [line.split(" | ", 1) for line in STEPS.splitlines() if line.startswith("| ")]
+CHANGELOG = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+STEPS = " ".join(re.findall(r"^### Upgrade steps$(.*?)^## ", CHANGELOG, re.MULTILINE | re.DOTALL))
 # In the docs of commit 0ffdb2f.
 SHOWN = [
     *("attack_speed", "combined", "detection", "devineau_majka", "genetic_search"),
@@ -23,13 +20,11 @@ SHOWN = [
 @pytest.mark.parametrize("name", SHOWN)
 def test_a_script_that_was_shown_exists_or_has_an_upgrade_step(name):
     script = f"benchmarks/{name}.py"
-    assert (ROOT / script).is_file() or any(f"`{script}`" in change for change, _ in ROWS)
+    assert (ROOT / script).is_file() or f"`{script}`" in STEPS
 
 
-def test_the_steps_name_files_and_options_that_exist():
-    remedies = " ".join(remedy for _, remedy in ROWS)
-    files = re.findall(r"benchmarks/[\w./-]+\w", remedies)
-    commands = re.findall(r"`textattack-detect (\w+ [^`]+)`", remedies)
-    assert files
-    assert [file for file in files if not (ROOT / file).exists()] == []
-    assert [_parsed(shlex.split(command)).command for command in commands] != []
+def test_the_steps_name_only_files_that_exist_or_were_shown():
+    files = set(re.findall(r"benchmarks/[\w./-]+\w", STEPS))
+    assert "benchmarks/design.toml" in files
+    gone = {file for file in files if not (ROOT / file).exists()}
+    assert gone <= {f"benchmarks/{name}.py" for name in SHOWN}

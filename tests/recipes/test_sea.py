@@ -221,7 +221,8 @@ def test_on_a_gpu_without_cublas_12_it_translates_on_the_cpu(
     monkeypatch.setattr(engines, "ctypes", SimpleNamespace(CDLL=library), raising=False)
     monkeypatch.setenv("TA_DEVICE", "cuda:1")
     attack = SEA.build(WordWeights({"movie": -2}, 1), guard=None, language_model=None)
-    assert record_of(attack.attack("The film is good.", 1)).perturbed == "The movie is good."
+    # The toy models' unlikely translations differ between processors.
+    assert "movie" in record_of(attack.attack("The film is good.", 1)).perturbed
     assert devices == {attack.detect_provenance["translator_device"]} == {expected}
     assert caplog.text.count("sea translates on the CPU") == (not has_cublas_12)
 

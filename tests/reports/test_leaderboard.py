@@ -262,12 +262,13 @@ def test_a_paper_s_table_keeps_its_cells_caveats(folder, capsys):
 def test_a_table_says_what_its_attacks_share_with_its_detectors():
     (results,) = read_suites(ROOT / "benchmarks/results/cpu", ["sst2"])
     notes = cell_tables.for_paper(results, "caught").notes
-    cells = "sst2 alzantot, sst2 alzantot-far."
-    assert f"The same models give synonyms to fgws: {cells}" in notes
-    assert f"The attack is guided by the language model of lm: {cells}" in notes
+    cells = "sst2 alzantot, sst2 alzantot-far"
+    assert f"The same models give synonyms to fgws: {cells}, sst2 textfooler, sst2 pwws." in notes
+    assert f"The attack is guided by the language model of lm: {cells}." in notes
     notes = cell_tables.compared(results, ["combined", "lm"]).notes
-    assert "Typos of the same kinds train combined: sst2 pruthi, sst2 pruthi-far." in notes
-    assert "The speller of combined has rules for these kinds: sst2 disguise." in notes
+    typos = "sst2 pruthi, sst2 pruthi-far, sst2 charmer"
+    assert f"Typos of the same kinds train combined: {typos}." in notes
+    assert "The speller of combined has rules for these kinds: sst2 disguise, sst2 retry." in notes
     assert not any("fgws" in note for note in notes)
 
 
