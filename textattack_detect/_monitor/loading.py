@@ -63,13 +63,7 @@ def load(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> Moni
 
 def load_outdated(folder: Path, model: Any, detectors: Iterable[registry.Choice]) -> MonitorState:
     """Open a monitor with a victim that has changed. It gives no right verdict until a refit."""
-    with _opening(folder):
-        key, (manifest, arrays, _) = state_key(folder), _read(folder)
-        revisions = {k: v for k, v in manifest.revisions.items() if k != manifest.victim_source}
-        with hub.pinned(revisions):
-            state = _state(manifest, arrays, folder, model, _classes_of(detectors))
-    folders = {folder.resolve(): SavedState(key or "", state.allow_list)}
-    return dataclasses.replace(state, revisions=revisions, folders=folders)
+    return _load(folder, model, _classes_of(detectors), is_outdated=True)
 
 
 def _classes_of(detectors: Iterable[registry.Choice]) -> _Classes:
@@ -79,20 +73,29 @@ def _classes_of(detectors: Iterable[registry.Choice]) -> _Classes:
     ]
 
 
-def _load(folder: Path, model: Any, classes: _Classes) -> MonitorState:
+def _load(
+    folder: Path, model: Any, classes: _Classes, *, is_outdated: bool = False
+) -> MonitorState:
     with _opening(folder):
         # The key is taken first, so that a save during the load counts as a later change.
         key = state_key(folder)
         manifest, arrays, version = _read(folder)
-        with hub.pinned(revisions := dict(manifest.revisions)):
+        changed = manifest.victim_source if is_outdated else None
+        revisions = {name: own for name, own in manifest.revisions.items() if name != changed}
+        with hub.pinned(revisions):
             state = _state(manifest, arrays, folder, model, classes)
-            if version < 3:
-                state = migrations.migrated(state, version, _require_unchanged)
-            else:
-                victim = as_stored(state.victim, state, manifest.victim_outputs)
-                _require_unchanged(state := dataclasses.replace(state, victim=victim))
+            if not is_outdated:
+                state = _verified(state, version, manifest.victim_outputs)
     folders = {folder.resolve(): SavedState(key or "", state.allow_list)}
     return dataclasses.replace(state, revisions=revisions, folders=folders)
+
+
+def _verified(state: MonitorState, version: int, kind: OutputKind | None) -> MonitorState:
+    if version < 3:
+        return migrations.migrated(state, version, _require_unchanged)
+    state = dataclasses.replace(state, victim=as_stored(state.victim, state, kind))
+    _require_unchanged(state)
+    return state
 
 
 def as_stored(victim: Victim, state: MonitorState, kind: OutputKind | None) -> Victim:
