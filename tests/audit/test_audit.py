@@ -304,6 +304,13 @@ def test_the_default_guard_s_page_in_a_browser(audited, show, browser, width):
     for outcome in find(".outcome"):
         assert sum(int(own.text) for own in outcome.find_elements("css selector", "b")) == 100
     assert {row.text.split()[0] for row in find("tbody th")} == {"Padding", "Disguises", "Typos"}
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.slow
+def test_what_got_through_is_shown_as_text_with_its_changes_marked(files, show, browser):
+    found, width = audit(*QUICK), 360
+    find = show(Path("audit/index.html").read_text(encoding="utf-8"), width)
     for summary in find("details:not([open]) summary"):
         summary.click()
     assert [own.text[: len(MARKUP)] for own in find("dd.original")] == [MARKUP] * sum(
