@@ -146,7 +146,7 @@ def test_the_paper_suite_runs_with_tiny_models_and_sizes(models, tmp_path, tmp_p
         # The only errors are texts of which the tiny translators make no paraphrase.
         for cell in facts["cells"].values():
             assert cell["outcomes"].get("error", 0) == cell.get("uneditable", 0)
-        assert len(list((tmp_path / "out/tiny" / task).glob("*/detectors/*"))) == 10
+        assert len(list((tmp_path / "out/tiny" / task).glob("*/detectors/*.npz"))) == 10
         mdre = result(tmp_path, "detectors/mdre.json", task)["cells"]["pruthi"]
         assert len(mdre["encoders"]) == 4
         assert "pruthi" in result(tmp_path, "transfer/xlnet.json", task)["cells"]
