@@ -38,7 +38,8 @@ def sources(tmp_path_factory):
         run("git", *step, cwd=clone)
     run(sys.executable, "-m", "build", "--outdir", folder, clone, cwd=folder)
     (wheel,) = folder.glob("*.whl")
-    return {"wheel": wheel.as_uri(), "git": f"git+{clone.as_uri()}"}
+    # The pip that Python 3.11 brings refuses a git URL without a host.
+    return {"wheel": wheel.as_uri(), "git": f"git+file://localhost{clone}"}
 
 
 class Environment:
