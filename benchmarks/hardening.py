@@ -1,12 +1,14 @@
 """Harden a spam filter of the cpu suite, and keep the report on the task's test texts."""
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 
 from design_texts import HERE, published_setup
 
 from textattack_detect import harden
+from textattack_detect._benchmark.sources import public_name
 from textattack_detect._io import storage
 
 
@@ -20,7 +22,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         out, report = None if victim.black_box else Path(folder, "model"), Path(folder, "report")
         harden(victim, job.rows[job.held :], test=setup.corpus.test, out=out, report=report)
-        storage.write_whole(HERE / "hardened" / f"{arguments.task}.json", report.read_text())
+        about = json.loads(report.read_bytes())
+    about["model"] = public_name(about["model"])
+    content = json.dumps(about, indent=1) + "\n"
+    storage.write_whole(HERE / "hardened" / f"{arguments.task}.json", content)
 
 
 if __name__ == "__main__":
