@@ -14,9 +14,10 @@ from typing import Any
 
 from textattack_detect._benchmark import stored_scores
 from textattack_detect._benchmark.bench import TaskData
-from textattack_detect._benchmark.cells import RecipeCell, log_sample
+from textattack_detect._benchmark.cells import RecipeCell
 from textattack_detect._benchmark.controls import EDITED
 from textattack_detect._benchmark.layout import Sample, laid_out
+from textattack_detect._benchmark.logged_cells import log_sample
 from textattack_detect._benchmark.scoring import ScoringJob, TimingJob, TransferJob
 from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.stored_texts import StoredTexts, edited_copies, letters_of, stored
