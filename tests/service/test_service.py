@@ -310,8 +310,11 @@ def test_no_work_is_done_for_a_caller_who_has_left_or_waited_too_long(start):
         late = service.send("late")
     assert (held.result().status_code, late.result().status_code) == (503, 503)
     assert service.client.get("/health").status_code == 503
+    # The refusal is sent a few turns of the event loop before the thread's job is withdrawn.
+    good = service.send("good")
+    until_waiting(service.client, 1)
     service.detector.released.set()
-    assert service.send("good").result().status_code == 200
+    assert good.result().status_code == 200
     assert service.detector.batches == [["wait"], ["good"]]
     assert figures(service.client)["guard_requests_total", "499"] == 1
 
