@@ -215,6 +215,19 @@ def test_a_bad_option_is_named(folder, options, message):
         main(["leaderboard", str(folder), *options])
 
 
+def test_a_stale_task_marks_no_row_of_another_and_does_not_describe_the_suite(folder):
+    shutil.copytree(folder / "imdb", folder / "sst2")
+    for path, change in {
+        "sst2/seed-0/task.json": {"task": "sst2", "about": "The later description."},
+        "imdb/seed-0/detectors/best.json": {"code": "earlier"},
+    }.items():
+        (folder / path).write_text(json.dumps(json.loads((folder / path).read_text()) | change))
+    (results,) = read_suites(folder)
+    assert "best (stale)" in board.summary(results)
+    assert "stale" not in board.summary(results.of_task("sst2"))
+    assert results.about == "The later description."
+
+
 def test_a_supervised_detector_has_a_row_for_each_training(folder):
     areas = {"pruthi": 0.6, "sea": 0.6}
     write_detector(folder, "lid", areas, regimes=("default", "same", "left_out"))
@@ -346,7 +359,9 @@ def test_the_board_tells_variants_apart_and_ranks_a_task_s_own_rows():
     about = {row[0].text: row[1].text for row in tables["detectors"].rows}
     about |= {row[0].text: row[2].text for row in tables["attacks"].rows}
     assert len(set(about.values())) == len(about)
-    assert not any("`" in text for text in about.values())
+    entries = [entry.text for own in tables.values() for row in own.rows for entry in row]
+    notes = [note for own in tables.values() for note in (own.about, *own.notes)]
+    assert [text for text in entries + notes if "`" in text] == []
     assert "lisp" in about["disguise-held-out"]
     assert "@minilm" in about["mdre-tuned"]
     ranked = [{row[1].text for row in tables[name].rows} for name in ("ranking", "ranking-sst2")]

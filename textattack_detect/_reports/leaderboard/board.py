@@ -43,7 +43,7 @@ def write(suites: Sequence[Results], out: Path) -> list[Path]:
     blocks, sections, files = ["# Leaderboard"], [], {}
     for suite in suites:
         with reading(suite):
-            about, own = next(iter(suite.tasks.values()))[0]["about"], tables(suite)
+            about, own = suite.about, tables(suite)
             pictures = {k: _quality_against_cost(standings(suite), *v) for k, v in _INCHES.items()}
             for suffix in (".tex", ".csv", ".md") if suite.figures else ():
                 table = written(cell_tables.for_paper(suite, "caught"), SUFFIXES[suffix])

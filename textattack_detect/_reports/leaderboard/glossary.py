@@ -98,7 +98,8 @@ def _detectors(results: Results) -> Table:
     rows = []
     for name, files in results.detectors.items():
         training = "self-made adversaries" if self_trains(results, name) else ""
-        rows.append(headers(name, _about(results, name), files[0]["access"], training))
+        needs = files[0]["access"].replace("`", "")
+        rows.append(headers(name, _about(results, name), needs, training))
     about = (
         "The victim is the classifier under attack. A detector sees one text and the victim, and "
         "gives a score. A victim pass is one plain prediction for a text."

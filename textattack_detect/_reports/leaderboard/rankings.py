@@ -235,7 +235,7 @@ def _notes(results: Results, rows: Sequence[Standing]) -> list[str]:
             cell not in cells and cell.task not in apart for cell in results.cells
         ),
         f"The means leave out {', '.join(apart)}, where the victim has no layers and some "
-        "detectors cannot run. `--task` ranks the others there.": bool(apart),
+        "detectors cannot run. The option --task ranks the others there.": bool(apart),
         "Cells that attack the least sure texts first favour detectors of low confidence.": any(
             results.cells[cell].get("unsure_first") for cell in cells
         ),

@@ -54,14 +54,23 @@ class Results:
     control_sizes: dict[Cell, int] = field(default_factory=dict)
     costs: dict[str, dict[str, dict[str, float]]] = field(default_factory=dict)
     """The times by detector and task, where a task's detectors were timed in one run."""
-    stale: set[str] = field(default_factory=set)
-    """The detectors and transfer models with figures from another version of their method."""
+    stale_tasks: dict[str, set[str]] = field(default_factory=dict)
+    """By task, the detectors and transfer models whose figures are from another version."""
     understated: set[tuple[str, str]] = field(default_factory=set)
     """Each detector and task whose guarded accuracy an earlier release put too low."""
 
     @property
     def fpr(self) -> float:
         return float(next(iter(self.tasks.values()))[0]["fpr"])
+
+    @property
+    def stale(self) -> set[str]:
+        return {name for task in self.tasks for name in self.stale_tasks.get(task, ())}
+
+    @property
+    def about(self) -> str:
+        """The suite's description. A stale task may hold an earlier one."""
+        return str(self.tasks[min(self.tasks, key=self.stale_tasks.__contains__)][0]["about"])
 
     def of_task(self, task: str) -> "Results":
         """Return what a ranking of that task alone needs."""
@@ -151,7 +160,8 @@ def _read_suite(suite: Path, tasks: Sequence[str]) -> Results:
                     if result_files.is_understated(content, "protect" in task):
                         results.understated.add((content["detector"], task["task"]))
                 if result_files.is_stale(content):
-                    results.stale.add(content.get("detector") or content["model"])
+                    name = content.get("detector") or content["model"]
+                    results.stale_tasks.setdefault(task["task"], set()).add(name)
                 for table, row, cell, figures in _file_figures(task, content, path):
                     by_seed[table, row, cell].append(figures)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
