@@ -41,6 +41,7 @@ METHODS = {
     **dict.fromkeys(("mle", "rde", "lid", "gradmask"), "The paper's"),
     **dict.fromkeys(("mdre", "mdre-tuned", "lm", "fgws", "disp", "wdr", "gps"), "A variant"),
 }
+GUARD_AND_BASELINE = "combined", "softmax"
 FILTERS = {"spam-tfidf": "TF-IDF", "spam-bert": "DistilBERT of three layers"}
 BUDGETS = (100, 500, 1000)
 EVADERS = {"pruthi": "sst2", "alzantot": "sst2-design"}
@@ -115,10 +116,11 @@ def ranking(*tasks: str) -> Table:
     return dataclasses.replace(table, headers=[title, method, *titles], rows=rows)
 
 
-def by_kind(*tasks: str) -> Table:
-    table = without(rankings.by_kind(as_they_come(TEST, *tasks)), "Cost")
+def by_kind() -> Table:
+    table = without(rankings.by_kind(as_they_come(TEST)), "Cost")
     titles = [dataclasses.replace(header, label="") for header in table.headers]
-    return dataclasses.replace(table, headers=titles)
+    rows = [row for row in table.rows if row[0].text in GUARD_AND_BASELINE]
+    return dataclasses.replace(table, headers=titles, rows=rows)
 
 
 def guarded() -> Table:
@@ -140,7 +142,7 @@ def guarded() -> Table:
 
 
 def controls() -> Table:
-    results, names = as_they_come(TEST, "sst2"), ("combined", "softmax")
+    results, names = as_they_come(TEST, "sst2"), GUARD_AND_BASELINE
     cells = {cell.attack: cell for cell in results.control_sizes}
     rows = (
         [
