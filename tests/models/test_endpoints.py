@@ -367,3 +367,18 @@ def test_an_attack_stops_at_its_cap_and_a_higher_one_continues_it(attack, worker
         whole = read_log("log.jsonl")
         assert (len(whole), whole[: len(first)]) == (60, first)
         assert 0 < len(first) < 60
+
+
+def test_a_worker_that_is_killed_while_it_counts_leaves_the_tally_whole(monkeypatch):
+    def killed(path, *_, **__):
+        path.write_bytes(b"")
+        raise KeyboardInterrupt
+
+    with max_queries(10):
+        with queries.shared_with_workers():
+            queries.charge(3)
+            with monkeypatch.context() as patch:
+                patch.setattr(Path, "write_text", killed)
+                with pytest.raises(KeyboardInterrupt):
+                    queries.charge(2)
+        assert queries.spent() == 3

@@ -19,6 +19,7 @@ import filelock
 from textattack_detect._console import say
 from textattack_detect._defaults import ENDPOINT_QUERIES
 from textattack_detect._errors import DetectError, Halt
+from textattack_detect._io.storage import write_whole
 from textattack_detect._processes import restoring_variables
 from textattack_detect._text import Text
 
@@ -51,9 +52,13 @@ class _Run:
             if self.spent + count > cap:
                 return False
             self.spent += count
-            if self.tally:
-                self.tally.write_text(json.dumps({"limit": self.limit, "spent": self.spent}))
+            self.store()
         return True
+
+    def store(self) -> None:
+        # A worker is killed when the run ends, and must not leave half a file.
+        if self.tally:
+            write_whole(self.tally, json.dumps({"limit": self.limit, "spent": self.spent}))
 
 
 _NO_LOCK = contextlib.nullcontext()
@@ -84,7 +89,7 @@ def shared_with_workers(folder: Path | None = None) -> Iterator[None]:
         return
     with tempfile.TemporaryDirectory(dir=folder) as own, restoring_variables([TALLY_VARIABLE]):
         run.tally = Path(own, "queries.json")
-        run.tally.write_text(json.dumps({"limit": run.limit, "spent": run.spent}))
+        run.store()
         os.environ[TALLY_VARIABLE] = str(run.tally)
         try:
             yield
