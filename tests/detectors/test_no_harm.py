@@ -64,6 +64,20 @@ def test_words_in_a_link_that_move_the_victim_are_an_attack(guard):
     assert (found.prediction, found.flagged, found.robust_prediction) == (1, True, 0)
 
 
+def test_a_link_s_syntax_and_words_that_barely_move_the_victim_are_no_attack(models):
+    weights = {"tardy": -0.05, "net": 2, "com": 2, "video": 0.1, "lovely": 2}
+
+    def model(texts):
+        own = [sum(weights.get(w, 0) for w in re.findall("[a-z]+", text)) for text in texts]
+        sure = [0 if "tardy" in text else (-1) ** len(text) for text in texts]
+        return expit(2 * np.add(own, sure))[:, None]
+
+    links = ["example.com/net", "example.org/watch-video", "example.org/watch-lovely"]
+    found = fitted(model, models).score(f"tardy film {link}" for link in links)
+    assert [own.prediction for own in found] == [1, 1, 1]
+    assert [own.robust_prediction for own in found] == [1, 1, 0]
+
+
 @pytest.mark.parametrize(
     "word",
     [

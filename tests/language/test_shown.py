@@ -115,6 +115,16 @@ def test_the_changes_lead_from_any_text_to_what_is_shown(text):
     assert replace(text, changes_between(text, seen)) == seen
 
 
+@given(*[st.lists(st.sampled_from(["a", "b", "c", " ", "<i>"])).map("".join)] * 2)
+def test_the_changes_lead_to_the_other_text_whatever_its_words_meant(text, other):
+    assert replace(text, changes_between(text, other, {"a": "b", "c": "a b"})) == other
+
+
+def test_a_mended_word_is_not_paired_with_the_handle_before_it():
+    found = changes_between("by @ann teh end", "by the end", {"teh": "the"})
+    assert {word.text.strip(): own for word, own in found.items()} == {"@ann": "", "teh": "the"}
+
+
 @given(st.text("ab <>&'\"=/", min_size=1))
 def test_escaped_text_is_shown_as_it_was_written(text):
     assert shown(f"<p>{html.escape(text)}</p>").text == " ".join(text.split())

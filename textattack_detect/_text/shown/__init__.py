@@ -6,6 +6,7 @@ same for the parts of Unicode that hide, reorder or restyle letters.
 
 import itertools
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -44,18 +45,25 @@ def shown(text: Text) -> Shown:
     return Shown(from_fields(parts), " ".join(hidden), is_disguised, is_too_complex)
 
 
-def changes_between(text: Text, other: Text) -> dict[Word, str]:
-    """Return replacements that turn the one text into the other, by whole words and tags."""
-    changes = {}
+def changes_between(
+    text: Text, other: Text, meant: Mapping[str, str] | None = None
+) -> dict[Word, str]:
+    """Return replacements that turn the one text into the other, by whole words and tags.
+
+    A word is paired with what it has `meant`, where its neighbour would fit as well.
+    """
+    changes, meant = {}, meant or {}
     for field, (old, new) in enumerate(zip(fields(text), fields(other), strict=True)):
         before, after = _TOKEN.findall(old), _TOKEN.findall(new)
         edges = [0, *itertools.accumulate(map(len, before))]
-        steps = Levenshtein.opcodes(before, after, score_hint=1)
+        steps = Levenshtein.opcodes([meant.get(own, own) for own in before], after, score_hint=1)
         for is_same, group in itertools.groupby(steps, lambda step: step.tag == "equal"):
-            if is_same:
-                continue
             run = list(group)
             first, last = run[0].src_start, run[-1].src_end
+            if is_same:
+                for n in (n for n in range(first, last) if before[n] in meant):
+                    changes[Word(before[n], field, edges[n], edges[n + 1])] = meant[before[n]]
+                continue
             written = "".join(after[run[0].dest_start : run[-1].dest_end])
             # Tags at the edges go on their own, so that a word can be mended between them.
             inner = [n for n in range(first, last) if not before[n].startswith("<")]

@@ -27,6 +27,9 @@ _CODE = re.compile(r"(?<![\w-])(?=[A-Z\d-]{6,40}(?![\w-]))(?=[\d-]*[A-Z])(?:[A-Z
 _LETTERS = re.compile(r"[^\W\d_]{3,40}")
 # Any link or handle may hold one word. Hidden writing needs no second one.
 _FEWEST_WORDS_OF_ASIDES = 2
+_LINK_SYNTAX = frozenset({"http", "https", "www", "com", "org", "net", "html", "htm", "php"})
+# The words of an honest link move the victim too, but by less than this share of a sure margin.
+_LEAST_SHIFT = 0.5
 _MOST_HIDDEN_CHARACTERS = 20_000
 # An editor's markup, or a link and a signature, add no more characters than this to a short text.
 _MOST_HONEST_EXTRA = 200
@@ -80,7 +83,7 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
         # An attack stops at the brink, where taking an aside away may undo it as a reading does.
         before, after = batch.of([seen.texts[row], whole.texts[row]]).predictions
         is_attack[row] = before == batch.predictions[row] != after or _is_moved_on_purpose(
-            batch, row, pages[row], asides[row], speller
+            batch, row, pages[row], asides[row], speller, sure_margin
         )
     # Where an aside decides whether a text is blocked, it stays, as a link is what spam is for.
     for row in np.flatnonzero(is_blocked | (is_turned & ~is_attack & batch.protects)).tolist():
@@ -92,7 +95,8 @@ def as_shown(batch: Batch, speller: Speller, sure_margin: float) -> Views:
     repairs = [own if is_attack[row] else spelled[row] for row, own in enumerate(changes)]
     for row, text in enumerate(batch.texts):
         if is_changed[row]:
-            changes[row] = changes_between(text, read.texts[row])
+            meant = {word.text: own for word, own in spelled[row].items()}
+            changes[row] = changes_between(text, read.texts[row], meant)
             is_whole = is_attack[row] or pages[row].is_disguised
             repairs[row] = changes[row] if is_whole else _among(changes[row], spelled[row])
     # The victim's answer for the start of a text says nothing of a disguise further on.
@@ -169,7 +173,7 @@ def _has_only_usual_extras(written: Text, read: Text) -> bool:
 
 
 def _is_moved_on_purpose(
-    batch: Batch, row: int, page: Shown, asides: Readings, speller: Speller
+    batch: Batch, row: int, page: Shown, asides: Readings, speller: Speller, sure_margin: float
 ) -> bool:
     """Tell whether a disguise or hidden words give the victim's class, and no other markup."""
 
@@ -177,10 +181,13 @@ def _is_moved_on_purpose(
         found = dict.fromkeys(_LETTERS.findall(text[:_MOST_HIDDEN_CHARACTERS].lower()))
         return [own for own in found if speller.is_standard(own) and not is_stop_word(own)]
 
-    plain, linked = replace(page.text, asides), words_in(" ".join(own.text for own in asides))
-    words = [*words_in(page.hidden), *linked * (len(linked) >= _FEWEST_WORDS_OF_ASIDES)]
+    plain, hidden = replace(page.text, asides), words_in(page.hidden)
+    linked = [w for w in words_in(" ".join(own.text for own in asides)) if w not in _LINK_SYNTAX]
+    words = [*hidden, *linked * (len(linked) >= _FEWEST_WORDS_OF_ASIDES)]
     asked = batch.of([plain, _followed_by(plain, "".join(f" {word}" for word in words))])
-    return page.is_disguised or batch.predictions[row] in asked.predictions
+    before, after = margins(log_of(asked.probabilities), batch.predictions[[row, row]])
+    is_far = bool(hidden) or after - before >= _LEAST_SHIFT * sure_margin
+    return bool(page.is_disguised or before > 0 or (after > 0 and is_far))
 
 
 def _joined(spelled: list[Readings], asides: list[Readings]) -> list[Readings]:
