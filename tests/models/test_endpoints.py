@@ -362,11 +362,13 @@ def test_an_attack_stops_at_its_cap_and_a_higher_one_continues_it(attack, worker
             attack(*options, "--max-queries=300", **given)
         assert "The attack expects to send about 1,800 texts" in capsys.readouterr().err
         assert len(server.texts()) <= 300
-        first = read_log("log.jsonl")
+        # One worker may use up the cap before the other has finished the first row.
+        log = Path("log.jsonl")
+        first = read_log(log) if not workers or (log.exists() and log.read_text()) else []
         attack(*options, **given)
-        whole = read_log("log.jsonl")
+        whole = read_log(log)
         assert (len(whole), whole[: len(first)]) == (60, first)
-        assert 0 < len(first) < 60
+        assert (0 if workers else 1) <= len(first) < 60
 
 
 def test_a_worker_that_is_killed_while_it_counts_leaves_the_tally_whole(monkeypatch):
