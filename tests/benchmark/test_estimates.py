@@ -3,6 +3,7 @@
 import re
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -11,6 +12,7 @@ from tiny_suites import OWN, run
 
 from textattack_detect import _console
 from textattack_detect._benchmark import estimates
+from textattack_detect._cli import benchmark_whole
 from textattack_detect._models.victim import Victim
 
 
@@ -73,3 +75,31 @@ def test_a_long_job_says_what_it_is_doing(capsys, monkeypatch):
         asked.acquire()
         asked.acquire()
     assert "at work\n" in capsys.readouterr().err
+
+
+BLACK_BOX = """
+from textattack_detect._benchmark import estimates
+from textattack_detect._models.victim import Victim
+
+inner = Victim.of({name!r})
+
+def model(texts):
+    estimates.time.now += {seconds} * len(texts)
+    return inner.probabilities(texts)
+"""
+
+
+@pytest.mark.usefixtures("clock")
+@pytest.mark.parametrize(("seconds", "least"), [(0, 1), (1, 300)])
+def test_the_estimate_for_a_black_box_counts_own_models_and_no_remembered_answer(
+    models, tmp_path, monkeypatch, seconds, least
+):
+    (tmp_path / "box.py").write_text(BLACK_BOX.format(name=models.victim, seconds=seconds))
+    box = SimpleNamespace(victim=f"{tmp_path}/box.py")
+    task = f"label_map = 'negative:0,positive:1'\ndetectors.lm = {{ model = '{models.lm}' }}"
+    text = tiny_suites.suite(box, "", task, '["softmax"]').partition(
+        "[tasks.reviews.attacks.stock"
+    )[0]
+    monkeypatch.setattr(benchmark_whole, "show", shown := mock.Mock())
+    run(tmp_path, text, "--check")
+    assert shown.call_args.args[0][-1].seconds > least

@@ -51,6 +51,8 @@ _PASSES = {
     "combined": (2, 3),
     **dict.fromkeys(("softmax", "mle", "rde", "lid", "mdre"), (1, 1.5)),
 }
+# These run models of their own, so a pass takes this long however quick the victim is.
+_LEAST_SECONDS_PER_WORD = dict.fromkeys(("fgws", "disp", "lm", "mdre", "combined"), 0.0008)
 
 
 @dataclass(frozen=True)
@@ -159,9 +161,9 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     scored += _CONTROL_KINDS * (task.controls or 0)
     scored += sum(2 * noisy.size for noisy in task.noisy.values())
     cells = len(run.cells) + len(setup.logs)
-    sample, passes, own = setup.splits.fit[:_TIMED_TEXTS], {}, []
+    sample, built_in, own = setup.splits.fit[:_TIMED_TEXTS], [], []
     words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
-    searches = False
+    one_pass, seconds, searches = _pass_seconds(victim, setup.splits), 0.0, False
     for name, entry in run.pending_entries().items():
         say(f"{setup.title}: loading {name}.")
         with within(name):
@@ -169,25 +171,27 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
         fitter.prepare(name, detector)
         if type(detector) in registry.BUILT_IN.values() and detector.name in _PASSES:
             for_reference, for_scored = _PASSES[detector.name]
-            passes[name] = for_reference * len(setup.splits.fit) + for_scored * scored
-            passes[name] += getattr(detector, "training_words", 0) / max(1, words)
+            passes = for_reference * len(setup.splits.fit) + for_scored * scored
+            passes += getattr(detector, "training_words", 0) / max(1, words)
+            seconds += passes * max(one_pass, words * _LEAST_SECONDS_PER_WORD.get(detector.name, 0))
+            built_in.append(name)
             searches |= detector.self_trains
         else:
-            seconds = measured_seconds(name, detector, victim, setup.splits, scored, cells)
-            own.append(Estimate(f"fit and score {name}", seconds))
-    seconds = sum(passes.values()) * _pass_seconds(victim, setup.splits)
-    seconds += _search_seconds(victim, setup.splits) if searches else 0
-    return [Estimate(f"fit and score {', '.join(passes)}", seconds), *own] if passes else own
+            measured = measured_seconds(name, detector, victim, setup.splits, scored, cells)
+            own.append(Estimate(f"fit and score {name}", measured))
+    seconds += _search_seconds(one_pass, setup.splits) if searches else 0
+    return [Estimate(f"fit and score {', '.join(built_in)}", seconds), *own] if built_in else own
 
 
 def _pass_seconds(victim: Victim, splits: Splits) -> float:
-    sample = splits.fit[:_TIMED_TEXTS]
+    # A black box has been asked about the first texts, and a run remembers its answers.
+    sample = splits.fit[-_TIMED_TEXTS:]
     return _each(lambda: victim.probabilities(sample), len(sample))
 
 
-def _search_seconds(victim: Victim, splits: Splits) -> float:
+def _search_seconds(one_pass: float, splits: Splits) -> float:
     """Estimate the search for the adversaries that a detector trains on when it has no log."""
-    return _PASSES_TO_ATTACK * len(splits.training) * _pass_seconds(victim, splits)
+    return _PASSES_TO_ATTACK * len(splits.training) * one_pass
 
 
 def measured_seconds(
@@ -225,7 +229,7 @@ def measured_seconds(
     scored = scored + examples * is_weighed
     seconds = fitting * len(splits.fit) + (scoring + scoring_again * (choices - 1)) * scored
     if learns or detector.self_trains:
-        seconds += _search_seconds(victim, splits)
+        seconds += _search_seconds(_pass_seconds(victim, splits), splits)
     if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
         seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells
         seconds += scoring_again * 2 * (scored + cells * (FOLDS + 1) * len(splits.calibration))
