@@ -1,5 +1,6 @@
 """What the benchmark command says of its time, before and during a run."""
 
+import json
 import re
 import threading
 from pathlib import Path
@@ -11,7 +12,7 @@ import tiny_suites
 from tiny_suites import OWN, run
 
 from textattack_detect import _console
-from textattack_detect._benchmark import estimates
+from textattack_detect._benchmark import bench, estimates
 from textattack_detect._cli import benchmark_whole
 from textattack_detect._models.victim import Victim
 
@@ -89,17 +90,27 @@ def model(texts):
 """
 
 
+def black_box_suite(models, folder, seconds, more=""):
+    (folder / "box.py").write_text(BLACK_BOX.format(name=models.victim, seconds=seconds))
+    box = SimpleNamespace(victim=folder / "box.py")
+    task = f"label_map = 'negative:0,positive:1'\n{more}"
+    text = tiny_suites.suite(box, "", task, '["softmax"]')
+    return text.partition("[tasks.reviews.attacks.stock")[0]
+
+
 @pytest.mark.usefixtures("clock")
 @pytest.mark.parametrize(("seconds", "least"), [(0, 1), (1, 300)])
 def test_the_estimate_for_a_black_box_counts_own_models_and_no_remembered_answer(
     models, tmp_path, monkeypatch, seconds, least
 ):
-    (tmp_path / "box.py").write_text(BLACK_BOX.format(name=models.victim, seconds=seconds))
-    box = SimpleNamespace(victim=f"{tmp_path}/box.py")
-    task = f"label_map = 'negative:0,positive:1'\ndetectors.lm = {{ model = '{models.lm}' }}"
-    text = tiny_suites.suite(box, "", task, '["softmax"]').partition(
-        "[tasks.reviews.attacks.stock"
-    )[0]
     monkeypatch.setattr(benchmark_whole, "show", shown := mock.Mock())
-    run(tmp_path, text, "--check")
+    detector = f"detectors.lm = {{ model = '{models.lm}' }}"
+    run(tmp_path, black_box_suite(models, tmp_path, seconds, detector), "--check")
     assert shown.call_args.args[0][-1].seconds > least
+
+
+def test_a_black_box_s_cost_is_timed_on_new_answers(models, tmp_path, clock, monkeypatch):
+    monkeypatch.setattr(bench, "time", SimpleNamespace(process_time=lambda: clock.now))
+    run(tmp_path, black_box_suite(models, tmp_path, 1))
+    found = json.loads(next(tmp_path.glob("out/**/softmax.json")).read_text())
+    assert found["cost"] == {"milliseconds": 1000, "victim_passes": 1}

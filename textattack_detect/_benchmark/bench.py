@@ -26,6 +26,7 @@ from textattack_detect._evaluation.cross_fitting import (
 )
 from textattack_detect._evaluation.scored_texts import UNKNOWN, Floats
 from textattack_detect._io.storage import Arrays
+from textattack_detect._models import queries
 from textattack_detect._models.batch import Batch
 from textattack_detect._monitor import calibration, fitting, registry, training, weights
 from textattack_detect._monitor.fitted import Fitted, columns
@@ -105,11 +106,17 @@ class Bench:
     def times(self, fitted: Fitted) -> Times:
         first = next(iter(self._layout.cells.values()))
         texts = [self._texts[place] for place in first.clean[:_TIMED_TEXTS]]
+
+        def seconds(work: Callable[[], object]) -> float:
+            # A remembered answer would take no time. An endpoint's costs money, and no processor.
+            with contextlib.nullcontext() if self._victim.is_remote else queries.asking_again():
+                return _seconds(work)
+
         with one_thread():
             # This warms the detector's caches alike, whether it was just fitted or read from disk.
             fitted.scores(Batch(self._data.splits.calibration[:_TIMED_TEXTS], self._victim))
-            plain = min(_seconds(lambda: self._victim.probabilities(texts)) for _ in range(2))
-            own = _seconds(lambda: fitted.scores(Batch(texts, self._victim)))
+            plain = min(seconds(lambda: self._victim.probabilities(texts)) for _ in range(2))
+            own = seconds(lambda: fitted.scores(Batch(texts, self._victim)))
         return Times(own / len(texts), plain / len(texts))
 
     def arrays(self, fitted: Fitted, known: Floats, choices: Choices, *, controls: bool) -> Arrays:

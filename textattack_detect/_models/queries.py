@@ -98,6 +98,17 @@ def shared_with_workers(folder: Path | None = None) -> Iterator[None]:
             run.tally = None
 
 
+@contextlib.contextmanager
+def asking_again() -> Iterator[None]:
+    """Set the run's answers aside within the block. Its queries still count."""
+    run = _current() or _Run(None, None)
+    known, run.answers = run.answers, cachetools.LRUCache(_REMEMBERED)
+    try:
+        yield
+    finally:
+        run.answers = known
+
+
 def _current() -> _Run | None:
     tally = os.environ.get(TALLY_VARIABLE)
     return _run.get() or (_of_parent(tally) if tally else None)
