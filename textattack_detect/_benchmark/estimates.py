@@ -21,7 +21,7 @@ from textattack_detect._evaluation.cross_fitting import FOLDS
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import UNEDITABLE, for_victim_of
 from textattack_detect._language.meaning import Judge
-from textattack_detect._models import label_matching
+from textattack_detect._models import label_matching, queries
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry, training
@@ -184,9 +184,9 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
 
 
 def _pass_seconds(victim: Victim, splits: Splits) -> float:
-    # A black box has been asked about the first texts, and a run remembers its answers.
-    sample = splits.fit[-_TIMED_TEXTS:]
-    return _each(lambda: victim.probabilities(sample), len(sample))
+    sample = splits.fit[:_TIMED_TEXTS]
+    with queries.asking_again():
+        return _each(lambda: victim.probabilities(sample), len(sample))
 
 
 def _search_seconds(one_pass: float, splits: Splits) -> float:
