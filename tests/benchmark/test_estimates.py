@@ -55,6 +55,27 @@ def test_the_estimate_measures_an_own_detector(tmp_path, estimate_over_time):
     assert 0.5 < estimate_over_time(f"{tmp_path}/mine.py:Length", "length") < 2
 
 
+TRAINED = """
+from textattack_detect import Detector
+from textattack_detect._benchmark import estimates
+
+class Trained(Detector):
+    def train(self, clean, attacked):
+        estimates.time.now += {seconds}
+
+    def score(self, batch):
+        return [len(text) for text in batch.texts]
+"""
+
+
+@pytest.mark.parametrize("seconds", ["600", "6 * (len(clean) + len(attacked))"])
+def test_the_estimate_tells_a_fixed_time_of_training_from_one_for_each_text(
+    tmp_path, estimate_over_time, seconds
+):
+    (tmp_path / "mine.py").write_text(TRAINED.format(seconds=seconds))
+    assert 0.5 < estimate_over_time(f"{tmp_path}/mine.py:Trained", "trained") < 3
+
+
 def test_the_estimate_counts_once_what_the_victim_is_asked_in_every_fold(
     clock, estimate_over_time, monkeypatch
 ):

@@ -27,11 +27,12 @@ from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry, training
 from textattack_detect._monitor.fitted import columns
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
-from textattack_detect._text import fields
+from textattack_detect._text import fields, mean_words
 from textattack_detect.detectors._base import Detector
 from textattack_detect.recipes._runner import attack_row
 
 _TRIAL_TEXTS = 8
+_MORE_COPIES = 7
 # Each training text comes as it is, attacked, and harmlessly changed.
 _EXAMPLES_PER_TEXT = 3
 _PASSES_TO_ATTACK = 16
@@ -161,8 +162,7 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     scored += _CONTROL_KINDS * (task.controls or 0)
     scored += sum(2 * noisy.size for noisy in task.noisy.values())
     cells = len(run.cells) + len(setup.logs)
-    sample, built_in, own = setup.splits.fit[:_TIMED_TEXTS], [], []
-    words = sum(len(" ".join(fields(text)).split()) for text in sample) / len(sample)
+    words, built_in, own = mean_words(setup.splits.fit), [], []
     one_pass, seconds, searches = _pass_seconds(victim, setup.splits), 0.0, False
     for name, entry in run.pending_entries().items():
         say(f"{setup.title}: loading {name}.")
@@ -172,7 +172,7 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
         if type(detector) in registry.BUILT_IN.values() and detector.name in _PASSES:
             for_reference, for_scored = _PASSES[detector.name]
             passes = for_reference * len(setup.splits.fit) + for_scored * scored
-            passes += getattr(detector, "training_words", 0) / max(1, words)
+            passes += getattr(detector, "training_words", 0) / words
             seconds += passes * max(one_pass, words * _LEAST_SECONDS_PER_WORD.get(detector.name, 0))
             built_in.append(name)
             searches |= detector.self_trains
@@ -207,9 +207,6 @@ def measured_seconds(
         Batch(splits.calibration[n::3][:_TRIAL_TEXTS], victim) for n in range(3)
     )
 
-    def teach() -> None:
-        detector.train(first.of(first.texts), second.of(second.texts))
-
     def score() -> None:
         columns(name, detector, third.of(third.texts))
 
@@ -217,7 +214,7 @@ def measured_seconds(
     try:
         with registry.blaming(name):
             fitting = _each(lambda: detector.fit(reference), len(reference))
-            teaching, teaching_again = (_each(teach, len(first) + len(second)) for _ in range(2))
+            start_up, teaching, teaching_again = _training_seconds(detector, first, second)
             choices = max(1, sum(map(len, detector.choices().values())))
         # The first texts also pay for whatever is loaded late.
         is_weighed = columns(name, detector, first).shape[1] > 1 or choices > 1
@@ -231,9 +228,27 @@ def measured_seconds(
     if learns or detector.self_trains:
         seconds += _search_seconds(_pass_seconds(victim, splits), splits)
     if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
+        seconds += start_up * (1 + 2 * FOLDS * cells)
         seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells
         seconds += scoring_again * 2 * (scored + cells * (FOLDS + 1) * len(splits.calibration))
     return seconds
+
+
+def _training_seconds(detector: Detector, clean: Batch, other: Batch) -> tuple[float, float, float]:
+    """Return what any training takes, and what a new text and a known text each add to that.
+
+    A fixed number of steps takes as long for the trial's few texts as for thousands.
+    """
+
+    def train(copies: int) -> float:
+        parts = [part.of([*part.texts] * copies) for part in (clean, other)]
+        return _each(lambda: detector.train(*parts), 1)
+
+    count = len(clean) + len(other)
+    new, known, many = train(1), train(1), train(1 + _MORE_COPIES)
+    for_known = max(0, many - known) / (_MORE_COPIES * count)
+    start_up = max(0, known - for_known * count)
+    return start_up, max(0, new - start_up) / count, for_known
 
 
 def _each(work: Callable[[], object], texts: int) -> float:
