@@ -272,7 +272,7 @@ def test_filler_from_the_data_is_stored_by_reference_and_comes_back_whole(tmp_pa
 
 
 def test_a_log_can_count_only_where_it_keeps_the_meaning_and_stay_unranked(
-    made, models, tmp_path, monkeypatch
+    made, models, tmp_path, monkeypatch, capsys
 ):
     records = [
         record for record in export(made[0], f"--data={SAMPLE}") if record.outcome == "successful"
@@ -286,6 +286,9 @@ def test_a_log_can_count_only_where_it_keeps_the_meaning_and_stay_unranked(
     facts = result(tmp_path, "task.json")["cells"]["old"]
     kept = sum(len(record.perturbed) % 2 == 0 for record in records)
     assert 0 < kept < len(records)
+    said = capsys.readouterr().err
+    assert f"old: checking {len(records)} logged rows" in said
+    assert f"judging the meaning of {len(records)} logged attacks" in said
     assert (facts["attacks"], facts["changed_meaning"]) == (kept, len(records) - kept)
     ranked = ranked_cells(read_suites(tmp_path / "out")[0])
     assert [own.attack for own in ranked] == ["greedy", "stock"]

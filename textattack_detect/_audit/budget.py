@@ -2,7 +2,6 @@
 
 import bisect
 import math
-import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +17,6 @@ from textattack_detect._text import Text, mean_words
 from textattack_detect.detectors import Combined
 from textattack_detect.detectors._base import Detector
 
-_TIMED_TEXTS = 32
 _LEAST_PASS_SECONDS = 0.001
 # Fitting, calibrating and scoring clean texts get these shares of the whole budget.
 _FIT_SHARE = 0.4
@@ -53,12 +51,6 @@ class Sizes(pydantic.BaseModel, frozen=True):
     training_words: int
     is_cut: bool
     """This is true if more time or queries would have given the guard more to learn from."""
-
-
-def seconds_per_pass(victim: Victim, texts: Sequence[Text]) -> float:
-    sample, start = texts[:_TIMED_TEXTS], time.perf_counter()
-    victim.outputs(sample)
-    return (time.perf_counter() - start) / len(sample)
 
 
 def affordable(

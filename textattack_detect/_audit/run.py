@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from textattack_detect._audit import data, measuring, summary
-from textattack_detect._audit.budget import affordable, seconds_per_pass
+from textattack_detect._audit.budget import affordable
 from textattack_detect._audit.folder import CLEAN, ON_GUARD, ON_MEMORY, Folder
 from textattack_detect._cache import key_of
 from textattack_detect._console import notice, say
@@ -23,6 +23,7 @@ from textattack_detect._monitor import registry, splits
 from textattack_detect._monitor.calibration_texts import HeldOut
 from textattack_detect._monitor.identity import reactions
 from textattack_detect._monitor.monitor import Monitor
+from textattack_detect._monitor.query_costs import seconds_per_pass
 from textattack_detect._plugin.families import RETRIES, attack_of
 from textattack_detect._settings import comma_list
 from textattack_detect._text import Text

@@ -21,11 +21,12 @@ from textattack_detect._evaluation.cross_fitting import FOLDS
 from textattack_detect._io.labels import parse_label_map
 from textattack_detect._io.records import UNEDITABLE, for_victim_of
 from textattack_detect._language.meaning import Judge
-from textattack_detect._models import label_matching, queries
+from textattack_detect._models import label_matching
 from textattack_detect._models.batch import Batch
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor import fitting, registry, training
 from textattack_detect._monitor.fitted import columns
+from textattack_detect._monitor.query_costs import seconds_per_pass
 from textattack_detect._monitor.splits import MIN_REFERENCE, Splits
 from textattack_detect._text import fields, mean_words
 from textattack_detect.detectors._base import Detector
@@ -163,7 +164,7 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
     scored += sum(2 * noisy.size for noisy in task.noisy.values())
     cells = len(run.cells) + len(setup.logs)
     words, built_in, own = mean_words(setup.splits.fit), [], []
-    one_pass, seconds, searches = _pass_seconds(victim, setup.splits), 0.0, False
+    one_pass, seconds, searches = seconds_per_pass(victim, setup.splits.fit), 0.0, False
     for name, entry in run.pending_entries().items():
         say(f"{setup.title}: loading {name}.")
         with within(name):
@@ -181,12 +182,6 @@ def _detector_estimates(run: TaskRun, victim: Victim) -> list[Estimate]:
             own.append(Estimate(f"fit and score {name}", measured))
     seconds += _search_seconds(one_pass, setup.splits) if searches else 0
     return [Estimate(f"fit and score {', '.join(built_in)}", seconds), *own] if built_in else own
-
-
-def _pass_seconds(victim: Victim, splits: Splits) -> float:
-    sample = splits.fit[:_TIMED_TEXTS]
-    with queries.asking_again():
-        return _each(lambda: victim.probabilities(sample), len(sample))
 
 
 def _search_seconds(one_pass: float, splits: Splits) -> float:
@@ -226,7 +221,7 @@ def measured_seconds(
     scored = scored + examples * is_weighed
     seconds = fitting * len(splits.fit) + (scoring + scoring_again * (choices - 1)) * scored
     if learns or detector.self_trains:
-        seconds += _search_seconds(_pass_seconds(victim, splits), splits)
+        seconds += _search_seconds(seconds_per_pass(victim, splits.fit), splits)
     if learns:  # It is trained anew for each fold of each cell: on that cell, and on the others.
         seconds += start_up * (1 + 2 * FOLDS * cells)
         seconds += teaching * examples + teaching_again * (FOLDS - 1) * scored * cells

@@ -14,7 +14,7 @@ from textattack_detect._benchmark.shards import JUDGE_FLAG
 from textattack_detect._benchmark.sources import public_name
 from textattack_detect._benchmark.task_setup import Setup
 from textattack_detect._cache import code_digest, key_of
-from textattack_detect._console import progress
+from textattack_detect._console import counted, progress, say
 from textattack_detect._evaluation.screening import Scorer, Screening
 from textattack_detect._io import storage
 from textattack_detect._io.labels import parse_label_map
@@ -40,6 +40,7 @@ def log_sample(setup: Setup, name: str) -> Sample:
     try:
         found = json.loads(path.read_bytes())
     except (OSError, ValueError):
+        say(f"{setup.title}/{name}: checking {counted(len(log), 'logged row')} on the victim.")
         found = _screened(setup, name, log)
         storage.write_whole(path, json.dumps(found))
     clean, attacks, originals = (list(map(as_text, texts)) for texts in found["texts"])
@@ -61,6 +62,7 @@ def _keeping_meaning(setup: Setup, originals: list[Text], attacks: list[Text]) -
     name = setup.located(setup.suite.judge)
 
     def judged() -> NDArray[np.bool_]:
+        say(f"{setup.title}: judging the meaning of {counted(len(attacks), 'logged attack')}.")
         judge, pairs = Judge(name, JUDGE_FLAG), list(zip(originals, attacks, strict=True))
         return np.array([judge.keeps_meaning(*pair) for pair in progress(pairs, "Judging")], bool)
 

@@ -1,15 +1,17 @@
-"""Rough counts of the texts that fitting and scoring send to a victim, for runs that have a cap."""
+"""Roughly how many texts fitting and scoring send to a victim, and how long each takes."""
 
 import math
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Sequence
 
 from textattack_detect._models import queries
 from textattack_detect._models.victim import Victim
 from textattack_detect._monitor.splits import MAX_TRAINING_TEXTS, Splits
 from textattack_detect._monitor.training_examples import MIN_SEARCHED, MOST_SEARCHED_WORDS
-from textattack_detect._text import mean_words
+from textattack_detect._text import Text, mean_words
 from textattack_detect.detectors._base import Detector
 
+_TIMED_TEXTS = 32
 _FOR_PROBES = 200
 _USUAL_BLOCKED_SHARE = 0.2
 _TRIES_TO_FLIP = 18
@@ -17,6 +19,13 @@ _REPAIRED_SHARE = 0.4
 _WORDS_PER_PART = 6
 # A fit is refused only if it is expected to pass the cap by this factor.
 _LEEWAY = 1.25
+
+
+def seconds_per_pass(victim: Victim, texts: Sequence[Text]) -> float:
+    sample, start = texts[:_TIMED_TEXTS], time.perf_counter()
+    with queries.asking_again():
+        victim.outputs(sample)
+    return (time.perf_counter() - start) / len(sample)
 
 
 def to_score(victim: Victim, detectors: Collection[Detector], words: float) -> float:
