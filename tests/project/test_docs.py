@@ -77,7 +77,7 @@ def run_commands(page, number, models):
 
 def test_the_attacking_page_s_command_ends_in_a_report(models, user_files, attack):
     ((_, *arguments),) = commands(block("attacking.md", "sh").replace("MODEL", models.victim))
-    attack(*arguments, model="", data="", recipe="")
+    attack(*arguments, "--num-examples=6", model="", data="", recipe="")
     assert "rde" in Path("report.html").read_text(encoding="utf-8")
 
 
@@ -128,7 +128,7 @@ def test_the_guarding_page_s_spam_filter_runs(user_files, tiny_default, attack, 
     pandas.DataFrame({"text": TEXTS, "label": LABELS})[700:].to_csv("test.csv", index=False)
     fit, (_, *attacking), evaluation = commands(block("guarding.md", "sh", 1))
     main(fit)
-    attack(*attacking, model="", data="", recipe="")
+    attack(*attacking, "--num-examples=6", model="", data="", recipe="")
     assert {record.label for record in read_log("attacks.jsonl")} == {1}
     main(evaluation)
     assert "among allowed texts" in capsys.readouterr().out
@@ -156,7 +156,7 @@ def test_the_memory_page_runs(user_files, monkeypatch, capsys):
 
 
 def test_the_example_detector_is_fitted_and_loaded_as_its_page_says(models, user_files, capsys):
-    shutil.copy(ROOT / "examples/wdr.py", ".")
+    shutil.copytree(ROOT / "examples", "examples")
     run_commands("ranking.md", 1, models)
     assert TEXTS[-1][:20] in capsys.readouterr().out
 
@@ -200,7 +200,9 @@ def test_the_example_suite_ranks_the_example_detector(models, user_files, tmp_pa
     cells = tiny_suites.result(tmp_path, "detectors/wdr.json")["cells"]
     assert {"same", "left_out"} <= cells["typos"].keys() & cells["old"].keys()
     assert tiny_suites.result(tmp_path, "detectors/lid-20.json")["settings"] == {"k": 20}
-    Path("out").rename("results")
+    (folder,) = (path for path in Path("out").iterdir() if path.is_dir())
+    Path("results").mkdir()
+    folder.rename("results/cpu")
     run_commands("ranking.md", 4, models)
     assert "Trained on the same attack: " in Path("auroc.tex").read_text(encoding="utf-8")
     assert "wdr minus softmax" in capsys.readouterr().out
