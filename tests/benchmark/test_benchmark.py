@@ -250,7 +250,12 @@ def attack(model):
         ('"deepwordbug"', '"deepwordbag"', [], "reviews: stock: unknown recipe.*deepwordbug"),
         ('"lid"', '"lidd"', [], "unknown detector 'lidd'"),
         ('"lid"', '"absent.py:Mine"', [], "no such Python file"),
-        ('["softmax", "lid"]', "{ lm = { model = '/absent' } }", [], "lm: cannot load '/absent'"),
+        (
+            '["softmax", "lid"]',
+            "{ lm = { model = '/absent' } }",
+            [],
+            "lm: cannot load '/absent'.* with `model` in a suite file's entry for lm",
+        ),
         ("clean_size = 40", "transfer = ['/absent']", [], "/absent.*`transfer`"),
         ("clean_size = 40", "transfer = ['@none']", [], "unknown model '@none'"),
         ("test_size = 120", "", [], "no reference texts are left"),

@@ -1,6 +1,9 @@
 """`benchmark` runs a suite, or sets detectors beside its published results."""
 
 import argparse
+import contextlib
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from textattack_detect._benchmark.sources import Folders
@@ -18,8 +21,20 @@ from textattack_detect._io.outputs import require_writable_folder
 from textattack_detect._settings import comma_list
 
 _OF_WHOLE_RUNS = ("attacks_only", "renew", "shard")
+_DETECTOR_SETTING = re.compile(r"--detector-setting (\w+)\.(\w+)=(?:[A-Z]+|\.\.\.)")
 
 
+@contextlib.contextmanager
+def _advising_on_the_suite() -> Iterator[None]:
+    """A detector advises a flag that this command lacks, so name the suite's key in its place."""
+    try:
+        yield
+    except DetectError as error:
+        error.args = (_DETECTOR_SETTING.sub(r"`\2` in a suite file's entry for \1", str(error)),)
+        raise
+
+
+@_advising_on_the_suite()
 def run_benchmark(arguments: argparse.Namespace) -> None:
     path = locate(arguments.suite)
     suite, chosen = read_suite(path), _chosen(arguments)
