@@ -17,6 +17,7 @@ from textattack_detect import Monitor
 from textattack_detect._io.datasets import texts_of
 from textattack_detect._text import Text
 
+# The service's memory may change `action`, so that is not compared.
 FIELDS = ("flagged", "prediction", "robust_prediction")
 CALLERS, READINGS, WARM_UP = 32, 10, 64
 
@@ -42,8 +43,10 @@ def compare(guard: str, address: str, texts: Sequence[Text]) -> dict[str, float]
     texts = texts[WARM_UP:]
     detections, own = timed(lambda: monitor.score(texts))
     served, seconds = timed(lambda: asyncio.run(asked(address, texts)))
-    expected = [{name: getattr(found, name) for name in FIELDS} for found in detections]
-    same = sum(one == other for one, other in zip(served, expected, strict=True))
+    same = sum(
+        all(answer[name] == getattr(found, name) for name in FIELDS)
+        for answer, found in zip(served, detections, strict=True)
+    )
     print(
         f"Monitor.score: {len(texts) / own:.1f} texts a second. {CALLERS} callers: "
         f"{len(texts) / seconds:.1f}, or {own / seconds:.0%} of that. "
