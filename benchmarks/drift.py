@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from timing import save, with_save
 
-from textattack_detect import Detection, DriftWatch, Monitor
+from textattack_detect import DetectError, Detection, DriftWatch, Monitor
 from textattack_detect._io.datasets import texts_of
 from textattack_detect._monitor.calibration import threshold
 from textattack_detect._monitor.splits import shuffled
@@ -38,6 +38,17 @@ def first_alarm(watch: DriftWatch, stream: Scored, rng: np.random.Generator) -> 
     return np.inf
 
 
+def recalibrate(monitor: Monitor, sample: Sequence[Text]) -> str:
+    """Say whether the sample is taken. A refused one is forced, so that its effect is known."""
+    try:
+        monitor.recalibrate(sample)
+    except DetectError as error:
+        print(f"Refused: {error}")
+        monitor.recalibrate(sample, force=True)
+        return "refused unless it is forced"
+    return "accepted"
+
+
 def main() -> None:
     parser = with_save(argparse.ArgumentParser(description=__doc__))
     parser.add_argument("guard", help="a saved monitor with one detector, which is not changed")
@@ -63,7 +74,8 @@ def main() -> None:
         f"{WITHIN} texts; the median is {median:.0f}"
     )
     (name,) = monitor.detectors
-    known = monitor.recalibrate(others[WITHIN:]).calibration_scores[name]
+    outcome = recalibrate(monitor, others[WITHIN:])
+    known = monitor.calibration_scores[name]
     flags = np.greater([found.scores[name] for _, found in other], threshold(known, monitor.fpr))
     print(f"Other, recalibrated on {WITHIN} more: {flags.mean():.1%} flagged")
     save(
@@ -72,6 +84,7 @@ def main() -> None:
         usual_rate=usual_rate,
         other_texts=len(other),
         other_rate=other_rate,
+        recalibration=outcome,
         recalibrated_rate=flags.mean(),
         streams=STREAMS,
         false_alarms=false,

@@ -96,7 +96,8 @@ SERVICE = (
     (
         "Does recalibrating help?",
         "drift",
-        "After it has seen {other_texts} other articles, the guard flags {recalibrated_rate:.1%}.",
+        "A sample of {other_texts} other articles is {recalibration}. The guard then flags "
+        "{recalibrated_rate:.1%}.",
     ),
 )
 
