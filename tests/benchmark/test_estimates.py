@@ -15,6 +15,7 @@ from textattack_detect import _console
 from textattack_detect._benchmark import bench, estimates
 from textattack_detect._cli import benchmark_whole
 from textattack_detect._models.victim import Victim
+from textattack_detect._monitor import query_costs
 
 
 def test_check_estimates_and_runs_nothing(models, tmp_path, capsys):
@@ -28,6 +29,7 @@ def clock(monkeypatch):
     clock = mock.Mock(now=0)
     clock.perf_counter = lambda: clock.now
     monkeypatch.setattr(estimates, "time", clock)
+    monkeypatch.setattr(query_costs, "time", clock)
     return clock
 
 
