@@ -499,6 +499,7 @@ def test_a_log_of_an_earlier_method_is_kept_and_made_anew(files):
     assert Path("audit/logs/padding.1.jsonl").read_text() == earlier
 
 
+@pytest.mark.slow
 def test_a_model_of_labels_is_audited_without_the_attacks_that_need_scores(files, models):
     labels = "lambda texts: [['ham', 'spam'][n] for n in pipeline.predict(texts)]"
     Path("filter.py").write_text(f"{FILTER}\npipeline = model\nmodel = {labels}")

@@ -93,10 +93,8 @@ for texts in (["a wondrful film"], ["." * 999_000] * 20, ["the flim drags " * 66
 """
 
 
-@pytest.mark.parametrize(
-    "names",
-    ["softmax,mle,lid,gradmask,fgws,combined", pytest.param("disp", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("names", ["softmax,mle,lid,gradmask,fgws,combined", "disp"])
 def test_the_longest_texts_take_little_more_memory_than_a_short_one(models, tmp_path, names):
     settings = settings_for(models, *names.split(","))
     fit_on(models.victim, TEXTS[:300], names, settings=settings).save(tmp_path / "guard")
